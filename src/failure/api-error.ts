@@ -1,0 +1,74 @@
+/** The body of an API server's refusal. */
+export interface ApiStatus {
+  code?: number
+  reason?: string
+  message?: string
+  details?: {
+    name?: string
+    group?: string
+    kind?: string
+    causes?: { reason?: string; message?: string; field?: string }[]
+    retryAfterSeconds?: number
+  }
+}
+
+/**
+ * A request to the API server failed. When no answer came, `code` is 0 and `reason` is `Unreachable`.
+ *
+ * @example
+ * if (error instanceof ApiError && error.reason === 'AlreadyExists') return
+ */
+export class ApiError extends Error implements ApiStatus {
+  override readonly name = 'ApiError'
+  readonly code: number
+  readonly reason: string
+  readonly details: ApiStatus['details']
+  /** The wait that the server asked for, in milliseconds. */
+  readonly retryAfterMs: number | undefined
+
+  constructor(status: ApiStatus, options: ErrorOptions & { retryAfterMs?: number } = {}) {
+    super(status.message || `The API server answered ${status.code ?? 'with an error'}`, options)
+    const seconds = status.details?.retryAfterSeconds
+    this.code = status.code ?? 0
+    this.reason = reasonOf(status)
+    this.details = status.details
+    this.retryAfterMs = options.retryAfterMs ?? (seconds ? seconds * 1000 : undefined)
+  }
+}
+
+const reasonByCode: Record<number, string> = {
+  400: 'BadRequest',
+  401: 'Unauthorized',
+  403: 'Forbidden',
+  404: 'NotFound',
+  405: 'MethodNotAllowed',
+  406: 'NotAcceptable',
+  409: 'Conflict',
+  410: 'Expired',
+  413: 'RequestEntityTooLarge',
+  415: 'UnsupportedMediaType',
+  422: 'Invalid',
+  429: 'TooManyRequests',
+  500: 'InternalError',
+  503: 'ServiceUnavailable',
+  504: 'Timeout',
+}
+
+const knownReasons = new Set([
+  ...Object.values(reasonByCode),
+  ...['AlreadyExists', 'Gone', 'ServerTimeout', 'StorageReadError', 'Unreachable'],
+])
+
+const reasonOf = ({ reason, code = 0 }: ApiStatus): string => reason || (reasonByCode[code] ?? 'Unknown')
+
+/** The reason to judge by. Webhooks may invent reasons, and then the code decides. */
+export const standardReason = (error: ApiError): string =>
+  knownReasons.has(error.reason) ? error.reason : reasonOf({ code: error.code })
+
+/** Whether this is a refusal from our own client with the given reason. */
+export const hasReason = (error: unknown, reason: string): error is ApiError =>
+  error instanceof ApiError && error.reason === reason
+
+/** Whether a write that failed in this way may have landed all the same. */
+export const mayHaveLanded = (error: unknown): boolean =>
+  !(error instanceof ApiError) || error.code === 0 || error.code >= 500

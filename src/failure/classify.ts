@@ -1,0 +1,109 @@
+import { messageOf } from '../observe/usage-error.js'
+import { standardReason, type ApiError } from './api-error.js'
+import { CapacityError, TerminalError, TransientError } from './errors.js'
+import { asApiError, isStatus } from './foreign-errors.js'
+
+/** The four classes of error. */
+export type ErrorClass = 'Transient' | 'Capacity' | 'Retriable' | 'Terminal'
+
+/** An error's class, with the facts that the class's handling needs. */
+export type Diagnosis = { message: string } & (
+  | { class: 'Transient'; conflict: boolean; retryAfterMs?: number }
+  | { class: 'Capacity'; pool: string; quota?: string }
+  | { class: 'Retriable'; retryAfterMs?: number }
+  | { class: 'Terminal'; reason: string }
+)
+
+/**
+ * Names the class of an `ApiError`, a bare `Status`, an `@kubernetes/client-node` exception, a Node.js
+ * system error or anything else that was thrown. It looks through `cause`. No error gives `undefined`.
+ *
+ * @example
+ * if (classifyError(error) === 'Transient') return tryLater()
+ */
+export function classifyError(error: unknown): ErrorClass | undefined {
+  if (error === undefined || error === null || (isStatus(error) && error.status === 'Success'))
+    return undefined
+  return diagnose(error).class
+}
+
+// Bounds the walk, since causes can form a ring.
+const deepestCause = 8
+
+/** Classifies by the outermost error that we recognise. */
+export function diagnose(error: unknown): Diagnosis {
+  const message = messageOf(error)
+  let link = error
+  for (let depth = 0; depth < deepestCause; depth++) {
+    const found = recognise(link, message)
+    if (found) return found
+    if (!(link instanceof Error)) break
+    link = link.cause
+  }
+  return { class: 'Retriable', message }
+}
+
+function recognise(error: unknown, message: string): Diagnosis | undefined {
+  if (error instanceof TransientError) {
+    return { class: 'Transient', message, conflict: false, retryAfterMs: error.retryAfterMs }
+  }
+  if (error instanceof CapacityError) return { class: 'Capacity', message, pool: error.pool }
+  if (error instanceof TerminalError) return { class: 'Terminal', message, reason: error.reason }
+  if (typeof error === 'object' && error !== null && 'code' in error && error.code === 'ENOSPC') {
+    return { class: 'Capacity', message, pool: 'ENOSPC' }
+  }
+  const refusal = asApiError(error)
+  return refusal && diagnoseRefusal(refusal, message)
+}
+
+const fullQuota = /(?:exceeded quota|status unknown for quota): ?([^,\s]+)/
+const policyDenial = /admission webhook .* denied the request|ValidatingAdmissionPolicy .* denied request/
+const tooLarge = /request is too large|trying to send message larger than max/
+// The server drops the detail of a JSON patch that did not apply. Older ones name the failed test.
+const failedJsonPatch = /server rejected our request due to an error in our request|testing value .* failed/i
+
+function diagnoseRefusal(error: ApiError, message: string): Diagnosis {
+  const { retryAfterMs } = error
+  const causes = error.details?.causes ?? []
+  const causedBy = (reason: string): boolean => causes.some((cause) => cause.reason === reason)
+  const transient = (conflict: boolean): Diagnosis => ({
+    class: 'Transient',
+    message,
+    conflict,
+    retryAfterMs,
+  })
+  const terminal: Diagnosis = { class: 'Terminal', message, reason: 'Terminal' }
+
+  // A policy picks its own code, but only 429 and 5xx say that it might answer otherwise later.
+  if (policyDenial.test(error.message) && error.code < 500 && error.code !== 429) return terminal
+  if (tooLarge.test(error.message)) return terminal
+
+  switch (standardReason(error)) {
+    case 'Conflict':
+      return causedBy('FieldManagerConflict') ? terminal : transient(!error.message.includes('uid mismatch'))
+    case 'Invalid':
+      return causes.length === 0 && failedJsonPatch.test(error.message) ? transient(true) : terminal
+    case 'Forbidden': {
+      const quota = fullQuota.exec(error.message)?.[1]
+      if (quota) return { class: 'Capacity', message, pool: quota, quota }
+      return causedBy('NamespaceTerminating') ? transient(false) : terminal
+    }
+    case 'ServerTimeout':
+    case 'Timeout':
+    case 'ServiceUnavailable':
+    case 'TooManyRequests':
+    case 'Unreachable':
+      return transient(false)
+    case 'BadRequest':
+    case 'RequestEntityTooLarge':
+      return terminal
+    default:
+      return { class: 'Retriable', message, retryAfterMs }
+  }
+}
+
+/** Whether this is a conflict that a fresh read can cure. */
+export function isConflict(error: unknown): boolean {
+  const diagnosis = diagnose(error)
+  return diagnosis.class === 'Transient' && diagnosis.conflict
+}

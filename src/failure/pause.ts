@@ -1,0 +1,45 @@
+import { sleep, type Clock, type Random } from '../observe/clock.js'
+import { backoffDelay } from './backoff.js'
+
+export interface PauseOptions {
+  /** Resolves to whether the server answers. */
+  reachable: () => Promise<boolean>
+  onChange: (paused: boolean) => void
+  signal: AbortSignal
+  clock: Clock
+  random: Random
+}
+
+const probeBackoff = { baseMs: 200, maxMs: 5000 }
+
+/** One wait that everything shares while the API server is away, so that one probe replaces a storm. */
+export class SharedPause {
+  readonly #options: PauseOptions
+  #over: Promise<void> | undefined
+
+  constructor(options: PauseOptions) {
+    this.#options = options
+  }
+
+  /** Resolves when work may go on. It is `undefined` when nothing is paused. */
+  get over(): Promise<void> | undefined {
+    return this.#over
+  }
+
+  /** A request got no answer. One probe that succeeds ends the pause, so a lone reset costs little. */
+  begin(): void {
+    this.#over ??= this.#probe().finally(() => (this.#over = undefined))
+  }
+
+  async #probe(): Promise<void> {
+    const { reachable, onChange, signal, clock, random } = this.#options
+    let failures = 0
+    while (!signal.aborted && !(await reachable()) && !signal.aborted) {
+      if (++failures === 1) onChange(true)
+      await sleep(clock, backoffDelay(probeBackoff, failures, random), { signal, purpose: 'retry' }).catch(
+        () => {},
+      )
+    }
+    if (failures > 0 && !signal.aborted) onChange(false)
+  }
+}

@@ -1,0 +1,56 @@
+import { destination, pino, stdTimeFunctions } from 'pino'
+import { formatLogLine } from './log-format.js'
+import { UsageError } from './usage-error.js'
+
+/** Writes one line: a message, with or without fields before it. */
+export interface LogMethod {
+  (message: string): void
+  (fields: object, message: string): void
+}
+
+/** A structured logger. A pino logger fits. */
+export interface Logger {
+  debug: LogMethod
+  info: LogMethod
+  warn: LogMethod
+  error: LogMethod
+  /** A logger that adds these fields to each line. */
+  child(fields: Record<string, unknown>): Logger
+}
+
+/** The levels that a logger can be set to. */
+export const logLevels = ['debug', 'info', 'warn', 'error', 'silent'] as const
+
+/** Options of {@link createLogger}. */
+export interface LoggerOptions {
+  /** Default: `info`. */
+  level?: (typeof logLevels)[number]
+  /** Default: `text` on a terminal, otherwise `json`. */
+  format?: 'json' | 'text'
+  /** Takes each line. Default: standard error. */
+  write?: (line: string) => void
+}
+
+/**
+ * Makes a logger that writes JSON lines, or readable ones on a terminal.
+ *
+ * @example
+ * createLogger({ level: 'debug' }).info({ pods: 3 }, 'Synchronized')
+ */
+export function createLogger({ level = 'info', format, write }: LoggerOptions = {}): Logger {
+  if (!logLevels.includes(level)) {
+    throw new UsageError(`"${level}" is not a log level. Use one of ${logLevels.join(', ')}.`)
+  }
+  const onTerminal = !write && process.stderr.isTTY
+  const sink = write ? { write } : destination({ fd: 2, sync: true })
+  const readable = { write: (line: string) => void sink.write(formatLogLine(line, onTerminal)) }
+  return pino(
+    {
+      level,
+      base: null,
+      timestamp: stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+    },
+    (format ?? (onTerminal ? 'text' : 'json')) === 'text' ? readable : sink,
+  )
+}
