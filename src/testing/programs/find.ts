@@ -1,0 +1,85 @@
+import { accessSync, constants, statSync } from 'node:fs'
+import { delimiter, join, resolve } from 'node:path'
+import { messageOf, UsageError } from '../../observe/index.js'
+import { addToCache, cachedPrograms } from './cache.js'
+import { sourceOf, type ProgramName } from './catalogue.js'
+import { download } from './download.js'
+import { runProgram } from './run.js'
+
+interface Search {
+  onProgress: (message: string) => void
+  env?: NodeJS.ProcessEnv
+}
+
+const pathOf = (env: NodeJS.ProcessEnv) => env.PATH?.split(delimiter) ?? []
+
+/** The first executable file of this name in these folders. */
+export function locate(name: string, folders: readonly (string | undefined)[]): string | undefined {
+  return folders.flatMap((folder) => (folder ? [resolve(folder, name)] : [])).find(isExecutable)
+}
+
+/** A program that is already here: in KUBEBUILDER_ASSETS, on PATH, or in the cache. */
+export const installed = (name: string, env = process.env): string | undefined =>
+  locate(name, [env.KUBEBUILDER_ASSETS, ...pathOf(env), cachedPrograms(env)])
+
+/** The path of each program. Those that are not here come from conda-forge, or else from their official releases. */
+export async function findPrograms<Name extends ProgramName>(
+  names: readonly Name[],
+  { onProgress, env = process.env }: Search,
+): Promise<Record<Name, string>> {
+  const missing = () => names.filter((name) => !installed(name, env))
+  const problems: string[] = []
+  for (const install of [installFromConda, installReleases]) {
+    if (missing().length === 0) break
+    await install(missing(), { onProgress, env }).catch((error: unknown) => problems.push(messageOf(error)))
+  }
+  if (missing().length > 0)
+    throw new UsageError(
+      `Cannot find or install ${missing().join(', ')}: ${problems.join('; ')}. ` +
+        'Put the programs on PATH or in the folder that KUBEBUILDER_ASSETS names, or install micromamba.',
+    )
+  return Object.fromEntries(names.map((name) => [name, installed(name, env)])) as Record<Name, string>
+}
+
+async function installFromConda(wanted: ProgramName[], { onProgress, env }: Required<Search>): Promise<void> {
+  const names = wanted.filter((name) => sourceOf(name).conda)
+  const conda = ['micromamba', 'mamba', 'conda'].map((name) => locate(name, pathOf(env))).find(Boolean)
+  if (!conda || names.length === 0) return
+  onProgress(`Installing ${names.join(', ')} from conda-forge. This is needed only once…`)
+  await addToCache(env, async (folder) => {
+    const prefix = join(folder, 'conda')
+    const packages = new Set(names.flatMap((name) => sourceOf(name).conda ?? []))
+    const flags = ['--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge']
+    await runProgram(conda, ['create', ...flags, ...packages], { env })
+    return Object.fromEntries(names.map((name) => [name, join(prefix, 'bin', name)]))
+  })
+}
+
+async function installReleases(names: ProgramName[], { onProgress, env }: Required<Search>): Promise<void> {
+  if (process.platform !== 'linux') throw new Error('the official releases are for Linux only')
+  for (const name of names) {
+    const { release } = sourceOf(name)
+    if (!release || installed(name, env)) continue
+    onProgress(`Downloading ${release.url}…`)
+    await addToCache(env, async (folder) => {
+      const file = await download(release, folder, env)
+      // One archive may hold several of the programs.
+      const within = names.filter((other) => sourceOf(other).release?.url === release.url)
+      return Object.fromEntries(
+        within.map((other) => {
+          const member = sourceOf(other).release?.member
+          return [other, member ? join(folder, member) : file]
+        }),
+      )
+    })
+  }
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK)
+    return statSync(path).isFile()
+  } catch {
+    return false
+  }
+}

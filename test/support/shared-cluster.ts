@@ -1,0 +1,17 @@
+import type { TestProject } from 'vitest/node'
+import { startCluster } from '../../src/testing/index.js'
+
+declare module 'vitest' {
+  interface ProvidedContext {
+    kubeconfig: string
+    kubectl: string
+  }
+}
+
+/** One cluster for all `*.cluster.test.ts` files. A test that stops the API server starts its own. */
+export default async function setup(project: TestProject) {
+  const cluster = await startCluster()
+  project.provide('kubeconfig', cluster.kubeconfig)
+  project.provide('kubectl', cluster.programs.kubectl)
+  return () => cluster.stop()
+}
