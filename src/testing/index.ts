@@ -5,3 +5,7 @@
  */
 export { startCluster, type Cluster, type ClusterOptions } from './cluster/cluster.js'
 export type { Identity } from './cluster/identity.js'
+export { faults, type Fault, type Reply } from './proxy/faults.js'
+export { startFaultProxy, type FaultProxy } from './proxy/proxy.js'
+export type { ProxiedRequest, RequestMatch, Verb } from './proxy/request.js'
+export type { Rule, RuleOptions } from './proxy/rules.js'

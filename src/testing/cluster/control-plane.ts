@@ -1,14 +1,13 @@
-import { randomBytes, randomInt } from 'node:crypto'
-import { once } from 'node:events'
+import { randomBytes } from 'node:crypto'
 import { access } from 'node:fs/promises'
 import { request } from 'node:https'
-import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { ApiError } from '../../failure/api-error.js'
 import { messageOf } from '../../observe/index.js'
 import { createAuthority } from '../certificates.js'
 import { formatKubeconfig } from '../kubeconfig.js'
+import { freePort } from '../ports.js'
 import type { Keeper } from './keeper.js'
 
 export const controlPlanePrograms = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'] as const
@@ -148,20 +147,5 @@ export class ControlPlane {
     this.keeper.write('server.key', server.key)
     this.keeper.write('service-accounts.key', this.authority.issue('service-accounts', {}).key)
     this.keeper.write('tokens.csv', `${this.#token},admin,admin,system:masters\n`)
-  }
-}
-
-/** Below the range that the kernel hands out by itself, so that it stays free while the server is stopped. */
-async function freePort(): Promise<number> {
-  for (let tries = 1; ; tries++) {
-    const port = randomInt(12_000, 30_000)
-    const server = createServer()
-    try {
-      await once(server.listen(port, '127.0.0.1'), 'listening')
-      await once(server.close(), 'close')
-      return port
-    } catch (error) {
-      if (tries === 100) throw error
-    }
   }
 }

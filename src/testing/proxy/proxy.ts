@@ -1,0 +1,148 @@
+import { randomBytes } from 'node:crypto'
+import { once } from 'node:events'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:https'
+import type { Socket } from 'node:net'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { toMs, type Duration } from '../../observe/index.js'
+import { createAuthority } from '../certificates.js'
+import { formatKubeconfig } from '../kubeconfig.js'
+import { listenOnFreePort } from '../ports.js'
+import { exchange } from './exchange.js'
+import { faults, type Fault } from './faults.js'
+import { matches, type ProxiedRequest, type RequestMatch } from './request.js'
+import { Rules, type Rule, type RuleOptions } from './rules.js'
+import { connectUpstream } from './upstream.js'
+import { Watches } from './watches.js'
+
+/** Stands between a client and the real API server, records each request, and does harm to order. */
+export interface FaultProxy extends AsyncDisposable {
+  /** The path of the kubeconfig to give to the code under test. */
+  readonly kubeconfig: string
+  /** The proxy's URL, on loopback. */
+  readonly server: string
+
+  /** The requests so far, in order of arrival. */
+  requests(match?: RequestMatch): ProxiedRequest[]
+  /** How many requests have come. */
+  count(match?: RequestMatch): number
+  /** Forgets the requests so far. */
+  clearRequests(): void
+
+  /** Strikes matching requests with a fault, or with one drawn from several. */
+  inject(match: RequestMatch, fault: Fault | readonly Fault[], options?: RuleOptions): Rule
+  /** Keeps matching requests from the real server until the rule is removed. */
+  hold(match: RequestMatch, options?: RuleOptions): Rule
+
+  /** Keeps the events of matching watches, later ones too, from the client until removed. None is lost. */
+  holdWatches(match?: RequestMatch): { remove(): void }
+  /** Delivers each event of matching watches, later ones too, this much late until removed. */
+  delayWatches(by: Duration, match?: RequestMatch): { remove(): void }
+  /** Breaks the connections of open watches, losing any events held back. Returns how many it struck. */
+  cutWatches(match?: RequestMatch): number
+  /** Ends open watches with a 410, losing any events held back. Returns how many it struck. */
+  expireWatches(match?: RequestMatch): number
+  /** Leaves open watches connected, but they never say anything again. Returns how many it struck. */
+  silenceWatches(match?: RequestMatch): number
+
+  /** Breaks every connection and refuses new ones. */
+  goOffline(): Promise<void>
+  /** Accepts connections again, at the same address. */
+  goOnline(): Promise<void>
+  /** Removes every rule, hold and delay. */
+  clearFaults(): void
+  /** Ends the proxy. Rejects if a fault or a predicate of yours has thrown. */
+  stop(): Promise<void>
+}
+
+/**
+ * Starts a fault proxy in front of the server in `kubeconfig`. Requests go on with that file's credentials.
+ *
+ * @example
+ * const proxy = await startFaultProxy({ kubeconfig: cluster.kubeconfig })
+ * proxy.inject({ verb: 'write' }, [faults.conflict(), faults.lostReply()], { share: 0.3 })
+ * const client = createClient({ kubeconfig: proxy.kubeconfig })
+ */
+export async function startFaultProxy(options: { kubeconfig: string }): Promise<FaultProxy> {
+  const upstream = connectUpstream(options.kubeconfig)
+  const parts = {
+    upstream,
+    rules: new Rules(),
+    watches: new Watches(),
+    requests: new Array<ProxiedRequest>(),
+  }
+  const { rules, watches, requests } = parts
+  const thrown: unknown[] = []
+  const sockets = new Set<Socket>()
+  const authority = createAuthority()
+  const token = randomBytes(24).toString('hex')
+
+  const listener = createServer(
+    authority.issue('fault-proxy', { hosts: ['127.0.0.1'] }),
+    (incoming, response) => {
+      if (incoming.headers.authorization !== `Bearer ${token}`) return void response.writeHead(401).end()
+      exchange(incoming, response, parts).catch((error: unknown) => {
+        thrown.push(error)
+        response.destroy()
+      })
+    },
+  )
+  // Closing an idle connection just as the client reuses it would be a fault that nobody ordered.
+  listener.keepAliveTimeout = 0
+  listener.on('connection', (socket: Socket) => sockets.add(socket.on('close', () => sockets.delete(socket))))
+  const port = await listenOnFreePort(listener)
+  const server = `https://127.0.0.1:${port}`
+
+  const directory = mkdtempSync(join(tmpdir(), 'evenkeel-proxy-'))
+  const removeDirectory = () => rmSync(directory, { recursive: true, force: true })
+  const kubeconfig = join(directory, 'kubeconfig')
+  const { namespace } = upstream
+  writeFileSync(
+    kubeconfig,
+    formatKubeconfig({ server, ca: authority.cert, credential: { token }, namespace }),
+  )
+
+  async function goOffline(): Promise<void> {
+    const closed = new Promise((resolve) => listener.close(resolve))
+    for (const socket of sockets) socket.destroy()
+    await closed
+  }
+
+  async function stop(): Promise<void> {
+    await goOffline()
+    upstream.close()
+    removeDirectory()
+    if (thrown.length > 0) throw thrown.splice(0)[0]
+  }
+
+  const chosen = (match: RequestMatch = {}) => requests.filter((request) => matches(match, request))
+  return {
+    kubeconfig,
+    server,
+    requests: chosen,
+    count: (match) => chosen(match).length,
+    clearRequests: () => void (requests.length = 0),
+    inject: (match, fault, options) => rules.add(match, [fault].flat(), options),
+    hold(match, options) {
+      let release = () => {}
+      const released = new Promise<void>((resolve) => (release = resolve))
+      return rules.add(match, [faults.before(() => released)], options, release)
+    },
+    holdWatches: (match = {}) => watches.lag({ match, ms: Infinity }),
+    delayWatches: (by, match = {}) => watches.lag({ match, ms: toMs(by, 'The delay') }),
+    cutWatches: (match = {}) => watches.strike('cut', match),
+    expireWatches: (match = {}) => watches.strike('expire', match),
+    silenceWatches: (match = {}) => watches.strike('silence', match),
+    goOffline,
+    async goOnline() {
+      if (!listener.listening) await once(listener.listen(port, '127.0.0.1'), 'listening')
+    },
+    clearFaults() {
+      rules.clear()
+      watches.clearLags()
+    },
+    stop,
+    [Symbol.asyncDispose]: stop,
+  }
+}
