@@ -9,14 +9,14 @@ const { addToCache } = await load('programs/cache')
 const { installed, findPrograms } = await load('programs/find')
 const { runProgram } = await load('programs/run')
 const { controlPlanePrograms } = await load('cluster/control-plane')
+const { nodePrograms, whyNoNode } = await load('node/requirements')
 
 // conda-forge's etcd cannot serve streaming lists, and it has no containerd. Debian 13's builds also
 // run on Debian 12, so they are unpacked into the cache. Nothing on the machine is upgraded.
 const debianPrograms = {
   etcd: ['etcd-server', 'usr/bin/etcd'],
   containerd: ['containerd', 'usr/bin/containerd'],
-  'containerd-shim-runc-v2': ['containerd', 'usr/bin/containerd-shim-runc-v2'],
-  ctr: ['containerd', 'usr/bin/ctr'],
+  'cni-bridge': ['containernetworking-plugins', 'usr/lib/cni/bridge'],
   busybox: ['busybox-static', 'usr/bin/busybox'],
 }
 const debianSources = '/etc/apt/sources.list.d/debian.sources'
@@ -51,4 +51,6 @@ if (fromDebian.length > 0 && existsSync(debianSources)) {
     console.error(`Other sources will be tried, because ${error.message}`),
   )
 }
-await findPrograms(controlPlanePrograms, { onProgress: console.error })
+await findPrograms([...controlPlanePrograms, ...(whyNoNode() ? [] : nodePrograms)], {
+  onProgress: console.error,
+})

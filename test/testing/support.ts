@@ -1,9 +1,11 @@
-import { execFile } from 'node:child_process'
-import { readFileSync } from 'node:fs'
+import { execFile, spawn, spawnSync } from 'node:child_process'
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs'
 import { request } from 'node:https'
+import { basename } from 'node:path'
 import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
 import { promisify } from 'node:util'
+import { onTestFinished } from 'vitest'
 import { parse } from 'yaml'
 
 export const run = promisify(execFile)
@@ -58,3 +60,43 @@ export function wire(kubeconfig, headers = {}) {
     },
   }
 }
+
+/** Starts caller.js as the leader of a process group, and waits for its cluster. */
+export async function startCaller(options, { root = '.', env = process.env } = {}) {
+  const child = spawn(process.execPath, [`${root}/test/testing/caller.js`, JSON.stringify(options)], {
+    detached: true,
+    stdio: ['pipe', 'pipe', 'inherit'],
+    env,
+  })
+  onTestFinished(() => void child.kill('SIGKILL'))
+  for await (const line of createInterface(child.stdout)) return { child, ...JSON.parse(line) }
+  throw new Error('The caller ended without a cluster')
+}
+
+/** What /proc says of a process in one file or link, or nothing if it has ended. */
+function about(pid, name, read = readFileSync) {
+  try {
+    return String(read(`/proc/${pid}/${name}`))
+  } catch {
+    return ''
+  }
+}
+
+/** All that the machine holds of the cluster in this directory. */
+export function traces(directory) {
+  const id = basename(directory)
+  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name))
+  const belongs = (pid) => (about(pid, 'cwd', readlinkSync) + about(pid, 'cgroup')).includes(id)
+  const cgroups = spawnSync('find', ['/sys/fs/cgroup', '-name', id, '-prune'], { encoding: 'utf8' }).stdout
+  return {
+    directory: existsSync(directory),
+    processes: pids
+      .filter(belongs)
+      .map((pid) => about(pid, 'comm').trim())
+      .filter(Boolean),
+    mounts: pids.some((pid) => about(pid, 'mountinfo').includes(id)),
+    cgroups: cgroups !== '',
+  }
+}
+
+export const noTraces = { directory: false, processes: [], mounts: false, cgroups: false }

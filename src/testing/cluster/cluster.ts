@@ -1,4 +1,8 @@
 import { randomUUID } from 'node:crypto'
+import { UsageError } from '../../observe/index.js'
+import { egressFlag } from '../node/network.js'
+import { startNode, type ClusterNode } from '../node/node.js'
+import { nodePrograms, whyNoNode } from '../node/requirements.js'
 import { findPrograms } from '../programs/find.js'
 import { ControlPlane, controlPlanePrograms } from './control-plane.js'
 import { kubeconfigOf, type Identity } from './identity.js'
@@ -6,6 +10,8 @@ import { Keeper } from './keeper.js'
 
 /** Options of {@link startCluster}. */
 export interface ClusterOptions {
+  /** Adds a node on which pods really run. It needs Linux and root: see {@link whyNoNode}. Default: false. */
+  node?: boolean
   /** More flags for kube-apiserver, such as `--feature-gates=WatchList=false`. Default: none. */
   apiServerFlags?: readonly string[]
   /** Is told of each slow step, in one line. Default: writes to standard error. */
@@ -24,6 +30,8 @@ export interface Cluster extends AsyncDisposable {
   readonly programs: Readonly<
     Record<'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kubectl', string>
   >
+  /** The real node, if one was asked for. */
+  readonly node: ClusterNode | undefined
   /** The path of a kubeconfig for a user or a service account, to test RBAC with. */
   kubeconfigFor(identity: Identity): Promise<string>
   /** Kills the API server. What it stored is kept. */
@@ -45,15 +53,31 @@ export interface Cluster extends AsyncDisposable {
  * // …
  * await cluster.stop()
  */
+export function startCluster(
+  options: ClusterOptions & { node: true },
+): Promise<Cluster & { readonly node: ClusterNode }>
+/** Starts a private cluster, with a node only if `options.node` says so. */
+export function startCluster(options?: ClusterOptions): Promise<Cluster>
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
   const { apiServerFlags = [], onProgress = (message) => console.error(message) } = options
+  const problem = options.node && whyNoNode()
+  if (problem) throw new UsageError(problem)
   const programs = await findPrograms(controlPlanePrograms, { onProgress })
+  const forNode = options.node && (await findPrograms(nodePrograms, { onProgress }))
   const keeper = await Keeper.start()
-  const plane = new ControlPlane(keeper, programs, apiServerFlags)
+  const plane = new ControlPlane(keeper, programs, [
+    ...(forNode ? [egressFlag(keeper)] : []),
+    ...apiServerFlags,
+  ])
   const stop = () => keeper.close()
+  let node: ClusterNode | undefined
   try {
     onProgress('Starting a private cluster…')
     await plane.start()
+    if (forNode) {
+      onProgress('Starting its node…')
+      node = await startNode(keeper, plane, forNode)
+    }
   } catch (error) {
     await stop()
     throw error
@@ -63,6 +87,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     server: plane.server,
     directory: keeper.directory,
     programs,
+    node,
     kubeconfigFor: async (identity) =>
       keeper.write(`kubeconfig-${randomUUID()}`, await kubeconfigOf(identity, plane)),
     stopApiServer: () => keeper.kill('kube-apiserver'),

@@ -1,13 +1,20 @@
 import { spawn, type ChildProcess } from 'node:child_process'
-import { readFileSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import { messageOf, UsageError } from '../../observe/index.js'
 import { asset } from '../assets.js'
 
+interface RunOptions {
+  /** The command only waits for a child, which is what has to be killed. */
+  forks?: boolean
+  /** Cgroups that the command makes, to be removed at the end. */
+  cgroups?: string[]
+}
+
 export type Order =
-  | { type: 'start'; name: string; command: string; args: string[] }
+  | ({ type: 'start'; name: string; command: string; args: string[] } & RunOptions)
   | { type: 'kill'; name: string }
   | { type: 'close' }
 export type Report = { type: 'ready'; directory: string } | { type: 'ended'; name: string }
@@ -60,17 +67,18 @@ export class Keeper {
   /** Writes a file in the cluster's directory, and returns its path. */
   write(name: string, content: string): string {
     const path = join(this.directory, name)
+    mkdirSync(dirname(path), { recursive: true })
     writeFileSync(path, content, { mode: 0o600 })
     return path
   }
 
   /** Starts a program in the cluster's directory, unless it is running. Its output goes to `<name>.log`. */
-  run(name: string, command: string, args: string[]): void {
+  run(name: string, command: string, args: string[], options: RunOptions = {}): void {
     if (this.#closed)
       throw new UsageError('This cluster has been stopped. Start another with startCluster().')
     if (this.#running.has(name)) return
     this.#running.add(name)
-    this.#send({ type: 'start', name, command, args })
+    this.#send({ type: 'start', name, command, args, ...options })
   }
 
   async kill(name: string): Promise<void> {

@@ -1,5 +1,10 @@
+import { spawnSync } from 'node:child_process'
+
 export const kubernetesVersion = '1.34.3'
 const etcdVersion = 'v3.5.21'
+const containerdVersion = '1.7.28'
+const runcVersion = 'v1.3.3'
+const cniVersion = 'v1.7.1'
 
 /** A file that a project publishes. */
 export interface Release {
@@ -15,6 +20,10 @@ interface Source {
   conda?: string
   /** The official release for Linux. */
   release?: Release
+  /** Where packages put it, if not on PATH. */
+  usualPaths?: string[]
+  /** Whether a copy that is already here will do. */
+  suits?: (path: string) => boolean
 }
 
 const architectures: Partial<Record<string, string>> = { x64: 'amd64', ppc64: 'ppc64le' }
@@ -32,6 +41,10 @@ function gitHub(repository: string, tag: string, file: string, checksums: string
 }
 
 const etcd = `etcd-${etcdVersion}-linux-${architecture}`
+const containerd = `containerd-${containerdVersion}-linux-${architecture}.tar.gz`
+const cni = `cni-plugins-linux-${architecture}-${cniVersion}.tgz`
+
+const output = (command: string, ...args: string[]) => String(spawnSync(command, args).stdout)
 
 /** Where each program can be had. */
 export const catalogue = {
@@ -42,6 +55,30 @@ export const catalogue = {
   'kube-apiserver': kubernetes('kube-apiserver', 'server'),
   'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
   kubectl: kubernetes('kubectl', 'client'),
+  'kube-scheduler': kubernetes('kube-scheduler', 'server'),
+  kubelet: kubernetes('kubelet', 'node'),
+  runc: {
+    conda: 'runc',
+    release: gitHub('opencontainers/runc', runcVersion, `runc.${architecture}`, 'runc.sha256sum'),
+  },
+  // ctr and the shim are taken from beside it. NRI came with 1.7.
+  containerd: {
+    release: gitHub(
+      'containerd/containerd',
+      `v${containerdVersion}`,
+      containerd,
+      `${containerd}.sha256sum`,
+      'bin/containerd',
+    ),
+    suits: (path) => !/containerd\S* v?1\.[0-6]\./.test(output(path, '--version')),
+  },
+  // The other CNI plug-ins are taken from beside it. A `bridge` on PATH is a different program.
+  'cni-bridge': {
+    release: gitHub('containernetworking/plugins', cniVersion, cni, `${cni}.sha256`, 'bridge'),
+    usualPaths: ['/opt/cni/bin/bridge', '/usr/lib/cni/bridge', '/usr/libexec/cni/bridge'],
+  },
+  // It goes into an image alone, so it may need no library.
+  busybox: { suits: (path) => !output('ldd', path).includes('=>') },
 } satisfies Record<string, Source>
 
 export type ProgramName = keyof typeof catalogue

@@ -13,14 +13,18 @@ interface Search {
 
 const pathOf = (env: NodeJS.ProcessEnv) => env.PATH?.split(delimiter) ?? []
 
-/** The first executable file of this name in these folders. */
-export function locate(name: string, folders: readonly (string | undefined)[]): string | undefined {
-  return folders.flatMap((folder) => (folder ? [resolve(folder, name)] : [])).find(isExecutable)
-}
+const within = (folders: (string | undefined)[], name: string) =>
+  folders.flatMap((folder) => (folder ? [resolve(folder, name)] : []))
+
+export const onPath = (name: string, env = process.env): string | undefined =>
+  within(pathOf(env), name).find(isExecutable)
 
 /** A program that is already here: in KUBEBUILDER_ASSETS, on PATH, or in the cache. */
-export const installed = (name: string, env = process.env): string | undefined =>
-  locate(name, [env.KUBEBUILDER_ASSETS, ...pathOf(env), cachedPrograms(env)])
+export function installed(name: ProgramName, env = process.env): string | undefined {
+  const { usualPaths = [], suits = () => true } = sourceOf(name)
+  const paths = within([env.KUBEBUILDER_ASSETS, ...pathOf(env), cachedPrograms(env)], name)
+  return [...paths, ...usualPaths].find((path) => isExecutable(path) && suits(path))
+}
 
 /** The path of each program. Those that are not here come from conda-forge, or else from their official releases. */
 export async function findPrograms<Name extends ProgramName>(
@@ -43,7 +47,7 @@ export async function findPrograms<Name extends ProgramName>(
 
 async function installFromConda(wanted: ProgramName[], { onProgress, env }: Required<Search>): Promise<void> {
   const names = wanted.filter((name) => sourceOf(name).conda)
-  const conda = ['micromamba', 'mamba', 'conda'].map((name) => locate(name, pathOf(env))).find(Boolean)
+  const conda = ['micromamba', 'mamba', 'conda'].map((name) => onPath(name, env)).find(Boolean)
   if (!conda || names.length === 0) return
   onProgress(`Installing ${names.join(', ')} from conda-forge. This is needed only once…`)
   await addToCache(env, async (folder) => {
@@ -59,18 +63,11 @@ async function installReleases(names: ProgramName[], { onProgress, env }: Requir
   if (process.platform !== 'linux') throw new Error('the official releases are for Linux only')
   for (const name of names) {
     const { release } = sourceOf(name)
-    if (!release || installed(name, env)) continue
+    if (!release) continue
     onProgress(`Downloading ${release.url}…`)
     await addToCache(env, async (folder) => {
       const file = await download(release, folder, env)
-      // One archive may hold several of the programs.
-      const within = names.filter((other) => sourceOf(other).release?.url === release.url)
-      return Object.fromEntries(
-        within.map((other) => {
-          const member = sourceOf(other).release?.member
-          return [other, member ? join(folder, member) : file]
-        }),
-      )
+      return { [name]: release.member ? join(folder, release.member) : file }
     })
   }
 }

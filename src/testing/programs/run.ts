@@ -1,11 +1,12 @@
 import { execFile, type ExecFileOptions } from 'node:child_process'
 import { basename } from 'node:path'
+import { pipeline, Readable } from 'node:stream'
 
 /** Runs a program to its end and returns its output. A failure carries the end of what it said. */
 export function runProgram(
   command: string,
   args: readonly string[],
-  options: ExecFileOptions = {},
+  { input = Readable.from([]), ...options }: ExecFileOptions & { input?: AsyncIterable<Buffer> } = {},
 ): Promise<string> {
   return new Promise((resolve, reject) => {
     const child = execFile(
@@ -16,10 +17,11 @@ export function runProgram(
         if (!error) return resolve(stdout)
         const said = (stderr.trim() || stdout.trim()).split('\n').slice(-5).join('\n')
         reject(
-          new Error(`${basename(command)} failed (${error.code ?? error.signal}): ${said}`, { cause: error }),
+          new Error(said || `${basename(command)} failed (${error.code ?? error.signal})`, { cause: error }),
         )
       },
     )
-    child.stdin?.end()
+    // A program whose input breaks off fails by itself.
+    if (child.stdin) pipeline(input, child.stdin, () => {})
   })
 }

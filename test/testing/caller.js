@@ -1,0 +1,13 @@
+// Starts a cluster, prints where it is, and never stops it. It exits when its input ends.
+import { createJiti } from 'jiti'
+
+const jiti = createJiti(import.meta.url, { fsCache: false })
+const { startCluster } = await jiti.import('../../src/testing/cluster/cluster.ts')
+const { node, uid } = JSON.parse(process.argv[2])
+if (uid) {
+  process.setgid(uid)
+  process.setuid(uid)
+}
+const { directory, kubeconfig } = await startCluster({ node, onProgress() {} })
+console.log(JSON.stringify({ directory, kubeconfig }))
+process.stdin.resume()
