@@ -1,0 +1,57 @@
+import { execFile } from 'node:child_process'
+import fs from 'node:fs'
+import { promisify } from 'node:util'
+
+/** What is needed of the file system. Failures are Node.js system errors, with a `code`. */
+export interface FileSystem {
+  readFile(path: string): Promise<string>
+  /** Opens the file and writes once. To resctrl, each write is one command. */
+  appendFile(path: string, text: string): Promise<void>
+  /** The names of the folders directly in a folder. */
+  subfolders(path: string): Promise<string[]>
+  mkdir(path: string): Promise<void>
+  rmdir(path: string): Promise<void>
+  /** As `fs.access`. */
+  access(path: string, mode?: number): Promise<void>
+  mountResctrl(path: string): Promise<void>
+}
+
+const open = promisify(fs.open)
+const read = promisify(fs.read)
+const close = promisify(fs.close)
+
+// Kernel files report size 0, for which `fs.readFile` would take 64 KiB to read a few digits.
+async function readFile(path: string): Promise<string> {
+  const descriptor = await open(path, 'r')
+  try {
+    const buffer = Buffer.allocUnsafe(1024)
+    for (let text = ''; ;) {
+      const { bytesRead } = await read(descriptor, buffer, 0, buffer.length, null)
+      if (bytesRead === 0) return text
+      text += buffer.toString('latin1', 0, bytesRead)
+    }
+  } finally {
+    await close(descriptor)
+  }
+}
+
+/** Nothing here is synchronous, so a kernel call that hangs cannot hold up an answer to the runtime. */
+export const systemFiles: FileSystem = {
+  readFile,
+  appendFile: (path, text) => fs.promises.appendFile(path, text),
+  async subfolders(path) {
+    const entries = await fs.promises.readdir(path, { withFileTypes: true })
+    return entries.filter((entry) => entry.isDirectory()).map((entry) => entry.name)
+  },
+  mkdir: (path) => fs.promises.mkdir(path),
+  rmdir: (path) => fs.promises.rmdir(path),
+  access: (path, mode) => fs.promises.access(path, mode),
+  async mountResctrl(path) {
+    await promisify(execFile)('mount', ['-t', 'resctrl', 'resctrl', path], {
+      env: { ...process.env, LC_ALL: 'C' },
+    })
+  },
+}
+
+/** Reads a list of thread ids, one to a line. */
+export const parseIds = (text: string): number[] => (text.match(/^\d+$/gm) ?? []).map(Number)

@@ -1,0 +1,27 @@
+/** A pod's sandbox, as the runtime describes it. One pod can have several, with one `uid`. */
+export interface PodSandbox {
+  id: string
+  uid: string
+  name: string
+  namespace: string
+  cgroupParent: string
+}
+
+/** A container, as the runtime describes it. */
+export interface Container {
+  id: string
+  podSandboxId: string
+  cgroupsPath: string
+  /** The resctrl control group that the runtime put it in, if any. */
+  rdtClass?: string
+}
+
+/** Takes the runtime's calls, in order. A call can begin before the one before it has ended. */
+export interface NriHandler {
+  /** All that runs now. It comes once on each connection, whole, however many parts it arrived in. */
+  synchronize(pods: readonly PodSandbox[], containers: readonly Container[]): Promise<void>
+  runPodSandbox(pod: PodSandbox): Promise<void>
+  removePodSandbox(pod: PodSandbox): Promise<void>
+  startContainer(container: Container, pod?: PodSandbox): Promise<void>
+  removeContainer(container: Container): Promise<void>
+}
