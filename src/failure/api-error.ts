@@ -25,13 +25,16 @@ export class ApiError extends Error implements ApiStatus {
   readonly details: ApiStatus['details']
   /** The wait that the server asked for, in milliseconds. */
   readonly retryAfterMs: number | undefined
+  /** The namespace that the request was for. */
+  readonly namespace: string | undefined
 
-  constructor(status: ApiStatus, options: ErrorOptions & { retryAfterMs?: number } = {}) {
+  constructor(status: ApiStatus, options: ErrorOptions & { retryAfterMs?: number; namespace?: string } = {}) {
     super(status.message || `The API server answered ${status.code ?? 'with an error'}`, options)
     const seconds = status.details?.retryAfterSeconds
     this.code = status.code ?? 0
     this.reason = reasonOf(status)
     this.details = status.details
+    this.namespace = options.namespace
     this.retryAfterMs = options.retryAfterMs ?? (seconds ? seconds * 1000 : undefined)
   }
 }

@@ -9,7 +9,7 @@ export type ErrorClass = 'Transient' | 'Capacity' | 'Retriable' | 'Terminal'
 /** An error's class, with the facts that the class's handling needs. */
 export type Diagnosis = { message: string } & (
   | { class: 'Transient'; conflict: boolean; retryAfterMs?: number }
-  | { class: 'Capacity'; pool: string; quota?: string }
+  | { class: 'Capacity'; pool: string; isQuota?: boolean }
   | { class: 'Retriable'; retryAfterMs?: number }
   | { class: 'Terminal'; reason: string }
 )
@@ -85,7 +85,7 @@ function diagnoseRefusal(error: ApiError, message: string): Diagnosis {
       return causes.length === 0 && failedJsonPatch.test(error.message) ? transient(true) : terminal
     case 'Forbidden': {
       const quota = fullQuota.exec(error.message)?.[1]
-      if (quota) return { class: 'Capacity', message, pool: quota, quota }
+      if (quota) return { class: 'Capacity', message, pool: quotaPool(error.namespace, quota), isQuota: true }
       return causedBy('NamespaceTerminating') ? transient(false) : terminal
     }
     case 'ServerTimeout':
@@ -107,3 +107,7 @@ export function isConflict(error: unknown): boolean {
   const diagnosis = diagnose(error)
   return diagnosis.class === 'Transient' && diagnosis.conflict
 }
+
+/** The name of the pool for a ResourceQuota. */
+export const quotaPool = (namespace: string | undefined, quota: string): string =>
+  namespace ? `${namespace}/${quota}` : quota

@@ -1,0 +1,238 @@
+import { ApiError, hasReason } from '../failure/api-error.js'
+import { systemClock, type Clock, type Random } from '../observe/clock.js'
+import { toMs, type Duration } from '../observe/duration.js'
+import type * as Api from './client-types.js'
+import { fieldOf, isFields, isList, type MergePatch } from './json.js'
+import { addressOf, type Kind, type KubeObject, type Manifest, type ObjectRef } from './kind.js'
+import { Pod } from './kinds.js'
+import { findAccess, type Access, type AccessOptions } from './kubeconfig.js'
+import { pagesOf, type Collection } from './listing.js'
+import { collectionPath, objectPath, withQuery, type Query } from './paths.js'
+import { compileSelector } from './selector.js'
+import { Transport, type Request, type TransportHooks } from './transport.js'
+import { Watch } from './watch.js'
+
+/** Options of {@link createClient}. */
+export interface ClientOptions extends AccessOptions {
+  /** The namespace for a name that comes without one. Default: that of the context, or of the pod. */
+  namespace?: string
+  /** Default: `evenkeel`. */
+  fieldManager?: string
+  /** The deadline of each request. Default: 60 s. */
+  timeout?: Duration
+  clock?: Clock
+  random?: Random
+}
+
+/** A client with connections of its own. Idle ones do not keep the process alive. */
+export interface ConnectedClient extends Api.Client {
+  /** Ends every request and watch. */
+  close(): Promise<void>
+}
+
+/**
+ * Makes a client from a kubeconfig, or from the pod's own credentials.
+ *
+ * @example
+ * const client = createClient()
+ * const pods = await client.list(Pod, { namespace: 'shop', selector: { tier: 'web' } })
+ */
+export function createClient(options: ClientOptions = {}): ConnectedClient {
+  return new HttpClient(findAccess(options), options)
+}
+
+export class HttpClient implements ConnectedClient {
+  readonly namespace: string
+  readonly #transport: Transport
+  readonly #options: ClientOptions
+  readonly #timeoutMs: number
+  readonly #closing = new AbortController()
+
+  constructor(access: Access, options: ClientOptions = {}, hooks?: TransportHooks) {
+    this.namespace = options.namespace ?? access.namespace
+    this.#transport = new Transport(access, options.clock ?? systemClock, hooks)
+    this.#options = options
+    this.#timeoutMs = toMs(options.timeout ?? 60_000, 'timeout')
+  }
+
+  async get<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    options: Api.CallOptions = {},
+  ): Promise<T | undefined> {
+    return this.#json<T>({ method: 'GET', path: this.#pathOf(kind, ref) }, options).catch(absentIfMissing)
+  }
+
+  async list<T extends KubeObject>(kind: Kind<T>, options: Api.ListOptions = {}): Promise<T[]> {
+    const items: T[] = []
+    for await (const page of pagesOf<T>(
+      this.#transport,
+      collectionOf(kind, options),
+      this.#limits(options),
+    )) {
+      items.push(...page.items)
+    }
+    return items
+  }
+
+  watch<T extends KubeObject>(
+    kind: Kind<T>,
+    options: Api.WatchOptions = {},
+  ): AsyncIterable<Api.WatchEvent<T>> {
+    const { clock = systemClock, random = Math.random } = this.#options
+    return new Watch<T>({
+      transport: this.#transport,
+      collection: collectionOf(kind, options),
+      idleMs: toMs(options.timeout ?? 90_000, 'timeout'),
+      signal: AbortSignal.any([this.#closing.signal, ...(options.signal ? [options.signal] : [])]),
+      clock,
+      random,
+    })
+  }
+
+  async create<T extends KubeObject>(
+    kind: Kind<T>,
+    object: Manifest,
+    options: Api.WriteOptions = {},
+  ): Promise<T> {
+    const path = collectionPath(kind, object.metadata.namespace || this.namespace)
+    return this.#write({ method: 'POST', path, body: identified(kind, object) }, options)
+  }
+
+  async update<T extends KubeObject>(kind: Kind<T>, object: T, options: Api.UpdateOptions = {}): Promise<T> {
+    const path = this.#pathOf(kind, object, options.subresource)
+    return this.#write({ method: 'PUT', path, body: identified(kind, object) }, options)
+  }
+
+  async patch<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    body: MergePatch<T> | Api.JsonPatchStep[],
+    options: Api.PatchOptions = {},
+  ): Promise<T> {
+    const type = isList(body) ? 'json' : options.strategic ? 'strategic-merge' : 'merge'
+    const path = this.#pathOf(kind, ref, options.subresource)
+    return this.#write(
+      { method: 'PATCH', path, body, contentType: `application/${type}-patch+json` },
+      options,
+    )
+  }
+
+  async apply<T extends KubeObject>(
+    kind: Kind<T>,
+    object: Manifest,
+    options: Api.ApplyOptions = {},
+  ): Promise<T> {
+    const { name, namespace } = object.metadata
+    const path = objectPath(kind, namespace || this.namespace, name, options.subresource)
+    const body = identified(kind, { ...object, metadata: { ...object.metadata, managedFields: undefined } })
+    const contentType = 'application/apply-patch+yaml'
+    return this.#write({ method: 'PATCH', path, body, contentType }, options, { force: options.force })
+  }
+
+  async delete<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    options: Api.DeleteOptions = {},
+  ): Promise<T | undefined> {
+    const { uid = uidOf(ref), propagation = 'Background', gracePeriodSeconds } = options
+    const body = { propagationPolicy: propagation, gracePeriodSeconds, preconditions: { uid } }
+    try {
+      const answer = await this.#json<T>({ method: 'DELETE', path: this.#pathOf(kind, ref), body }, options)
+      return answer.kind === kind.kind && answer.metadata.deletionTimestamp && !isGone(answer)
+        ? answer
+        : undefined
+    } catch (error) {
+      // The name has passed to another object, so ours is gone.
+      if (hasReason(error, 'Conflict') && /UID in (the )?precondition/.test(error.message)) return undefined
+      return absentIfMissing(error)
+    }
+  }
+
+  async logs(pod: ObjectRef, options: Api.LogOptions = {}): Promise<string> {
+    const { container, tailLines, previous, limitBytes = 64 * 2 ** 20 } = options
+    const path = withQuery(this.#pathOf(Pod, pod, 'log'), { container, tailLines, previous, limitBytes })
+    return (await this.#transport.send({ method: 'GET', path, accept: '*/*', ...this.#limits(options) })).body
+  }
+
+  /** Reads a path that belongs to no kind, such as `/version`. */
+  read<T>(path: string, options: Api.CallOptions = {}): Promise<T> {
+    return this.#json({ method: 'GET', path }, options)
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort()
+    await this.#transport.close()
+  }
+
+  #pathOf(kind: Kind, ref: ObjectRef, subresource?: string): string {
+    const { namespace, name } = addressOf(kind, ref, this.namespace)
+    return objectPath(kind, namespace, name, subresource)
+  }
+
+  #limits({ signal, timeout }: Api.CallOptions): Pick<Request, 'signal' | 'timeoutMs'> {
+    return { signal, timeoutMs: timeout === undefined ? this.#timeoutMs : toMs(timeout, 'timeout') }
+  }
+
+  #write<T>(request: Omit<Request, 'timeoutMs'>, options: Api.WriteOptions, query?: Query): Promise<T> {
+    const fieldManager = options.fieldManager ?? this.#options.fieldManager ?? 'evenkeel'
+    const path = withQuery(request.path, {
+      fieldManager,
+      dryRun: options.dryRun ? 'All' : undefined,
+      ...query,
+    })
+    return this.#json({ ...request, path }, options)
+  }
+
+  async #json<T>(request: Omit<Request, 'timeoutMs'>, options: Api.CallOptions): Promise<T> {
+    const { body } = await this.#transport.send({ ...request, ...this.#limits(options) })
+    try {
+      return JSON.parse(body) as T
+    } catch {
+      const message = `${this.#transport.server.origin} did not answer in JSON. Check that it is an API server.`
+      throw new ApiError({ reason: 'Unreachable', message })
+    }
+  }
+}
+
+const identified = (kind: Kind, object: Manifest): Manifest => ({
+  ...object,
+  apiVersion: kind.apiVersion,
+  kind: kind.kind,
+})
+
+function collectionOf(
+  kind: Kind,
+  { namespace, selector, fieldSelector, metadataOnly }: Api.WatchOptions,
+): Collection {
+  const query = { labelSelector: compileSelector(selector).text, fieldSelector }
+  return { kind, path: collectionPath(kind, namespace), query, metadataOnly }
+}
+
+export function uidOf(ref: ObjectRef): string | undefined {
+  const uid = typeof ref === 'string' ? undefined : fieldOf('metadata' in ref ? ref.metadata : ref, 'uid')
+  return typeof uid === 'string' ? uid : undefined
+}
+
+/** Whether a 404 is about the kind, which the server does not serve, and not about one object. */
+export const isUnserved = (error: unknown): boolean =>
+  hasReason(error, 'NotFound') && /could not find the requested resource|page not found/.test(error.message)
+
+function absentIfMissing(error: unknown): undefined {
+  if (hasReason(error, 'NotFound') && !isUnserved(error)) return undefined
+  throw error
+}
+
+/** Whether the answer to a write shows an object that the write itself removed. */
+export function isGone(object: KubeObject): boolean {
+  const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata
+  if (!deletionTimestamp || deletionGracePeriodSeconds || finalizers?.length) return false
+  // A namespace keeps finalizers in its spec too.
+  const spec = fieldOf(object, 'spec')
+  return !(
+    object.kind === 'Namespace' &&
+    isFields(spec) &&
+    isList(spec.finalizers) &&
+    spec.finalizers.length > 0
+  )
+}

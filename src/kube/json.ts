@@ -1,0 +1,73 @@
+/** A JSON object. */
+export type Fields = Record<string, unknown>
+
+export const isFields = (value: unknown): value is Fields =>
+  typeof value === 'object' && value !== null && !Array.isArray(value)
+
+export const isList = (value: unknown): value is unknown[] => Array.isArray(value)
+
+/** A top-level field that the type of `object` does not name. */
+export const fieldOf = (object: object, name: string): unknown => (object as Fields)[name]
+
+/** A deep copy as JSON would make it: no `undefined` fields, and dates as text. Far faster than `structuredClone`. */
+export function clone<T>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value
+  if (isList(value)) return value.map(clone) as T
+  if (value instanceof Date) return value.toJSON() as T
+  const copy: Fields = {}
+  for (const name of Object.keys(value)) {
+    const field = fieldOf(value, name)
+    if (field !== undefined) put(copy, name, clone(field))
+  }
+  return copy as T
+}
+
+// `__proto__` is a legal ConfigMap key, and plain assignment would take it as a change of prototype.
+function put(fields: Fields, name: string, value: unknown): void {
+  if (name !== '__proto__') fields[name] = value
+  else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true })
+}
+
+/** A field that is the object's own, and not `constructor` or the like. */
+export const own = (fields: Fields, name: string): unknown =>
+  Object.hasOwn(fields, name) ? fields[name] : undefined
+
+/** Whether two values are the same JSON. An `undefined` field counts as absent. */
+export function equal(a: unknown, b: unknown): boolean {
+  if (a === b) return true
+  if (isList(a)) return isList(b) && a.length === b.length && a.every((item, index) => equal(item, b[index]))
+  if (!isFields(a) || !isFields(b)) return false
+  return (
+    Object.keys(a).every((name) => equal(a[name], own(b, name))) &&
+    Object.keys(b).every((name) => b[name] === undefined || Object.hasOwn(a, name))
+  )
+}
+
+/** A JSON merge patch: objects merge, `null` removes a field, and a list is replaced whole. */
+export type MergePatch<T> = T extends readonly unknown[]
+  ? T
+  : T extends object
+    ? { [K in keyof T]?: MergePatch<T[K]> | null }
+    : T
+
+/** Applies a merge patch (RFC 7386), leaving both arguments as they were. */
+export function merge(target: unknown, patch: unknown): unknown {
+  if (!isFields(patch)) return patch
+  const merged: Fields = isFields(target) ? { ...target } : {}
+  for (const [name, value] of Object.entries(patch)) {
+    if (value === null) delete merged[name]
+    else if (value !== undefined) put(merged, name, merge(own(merged, name), value))
+  }
+  return merged
+}
+
+/** The smallest merge patch that turns `before` into `after`. */
+export function difference(before: Fields, after: Fields): Fields {
+  const patch: Fields = {}
+  for (const name of new Set([...Object.keys(before), ...Object.keys(after)])) {
+    const [was, now] = [own(before, name), own(after, name)]
+    if (!equal(was, now))
+      put(patch, name, isFields(was) && isFields(now) ? difference(was, now) : (now ?? null))
+  }
+  return patch
+}
