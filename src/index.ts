@@ -15,3 +15,30 @@ export { CapacityError, TerminalError, TransientError } from './failure/errors.j
 export { probeUntilRefused, type ProbeResult } from './failure/pass.js'
 export type { RetryOptions } from './failure/policy.js'
 export type { Duration } from './observe/duration.js'
+export type * from './kube/client-types.js'
+export { createClient, type ClientOptions, type ConnectedClient } from './kube/client.js'
+export type { MergePatch } from './kube/json.js'
+export type {
+  Kind,
+  KubeObject,
+  Manifest,
+  ManifestOf,
+  ObjectMeta,
+  ObjectOf,
+  ObjectRef,
+  OwnerReference,
+} from './kube/kind.js'
+export type { AccessOptions } from './kube/kubeconfig.js'
+export type { LabelSelector, Selector } from './kube/selector.js'
+export type { Wire } from './kube/wire.js'
+export { freeForm, type SchemaMeta, type ValidationRule } from './resource/annotations.js'
+export {
+  standingOf,
+  type Condition,
+  type ConditionInput,
+  type RuntimeStatus,
+  type Standing,
+} from './resource/conditions.js'
+export { crdOf } from './resource/crd.js'
+export type { PrinterColumn, Resource, ResourceOptions } from './resource/resource-types.js'
+export { defineResource } from './resource/resource.js'

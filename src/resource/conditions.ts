@@ -1,0 +1,108 @@
+/** A standard Kubernetes condition. */
+export interface Condition {
+  type: string
+  status: 'True' | 'False' | 'Unknown'
+  reason: string
+  message: string
+  lastTransitionTime: string
+  observedGeneration?: number
+}
+
+/** A condition as a controller states it. The runtime fills in the time and the generation. */
+export interface ConditionInput {
+  type: string
+  status: Condition['status']
+  /** Default: the type. */
+  reason?: string
+  message?: string
+}
+
+/** Where an object stands, by kstatus rules. */
+export interface Standing {
+  state: 'Ready' | 'Reconciling' | 'Stalled'
+  reason: string
+  message: string
+}
+
+/** The status fields that the runtime keeps in each resource. */
+export interface RuntimeStatus {
+  /** The generation that the conditions describe, or -1 before the first reconcile. */
+  observedGeneration?: number
+  conditions?: Condition[]
+  /** Attempts spent since the last progress. */
+  retryCount?: number
+  lastRetryTime?: string
+  nextRetryTime?: string
+  /** Each child that `ctx.createOnce` has made, as `Kind/name`. */
+  createdOnce?: string[]
+}
+
+export const runtimeConditionTypes: ReadonlySet<string> = new Set(['Ready', 'Reconciling', 'Stalled'])
+
+const longestMessage = 4096
+
+/** `Reconciling` and `Stalled` are present only while they are true. */
+export function conditionsFor({ state, reason, message }: Standing): ConditionInput[] {
+  const ready: ConditionInput = {
+    type: 'Ready',
+    status: state === 'Ready' ? 'True' : 'False',
+    reason,
+    message,
+  }
+  return state === 'Ready' ? [ready] : [ready, { type: state, status: 'True', reason, message }]
+}
+
+/** Completes a condition. Its time moves only when its status does, so an unchanged one needs no write. */
+export function stamp(
+  input: ConditionInput,
+  stored: readonly Condition[],
+  generation: number | undefined,
+  now: number,
+): Condition {
+  const before = stored.find(({ type, status }) => type === input.type && status === input.status)
+  return {
+    type: input.type,
+    status: input.status,
+    reason: asReason(input.reason ?? input.type),
+    message: shorten(input.message ?? '', longestMessage),
+    lastTransitionTime: before?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+Z$/, 'Z'),
+    observedGeneration: generation,
+  }
+}
+
+/** A reason must be one identifier, so `no space` becomes `NoSpace`. */
+export function asReason(text: string): string {
+  if (/^[A-Za-z]\w{0,127}$/.test(text)) return text
+  const words = text.match(/[A-Za-z][A-Za-z\d]*/g) ?? ['Unknown']
+  return words
+    .map((word) => word.charAt(0).toUpperCase() + word.slice(1))
+    .join('')
+    .slice(0, 128)
+}
+
+/** Cuts text to a number of UTF-8 bytes. The result is what the server would store, broken characters included. */
+export function shorten(text: string, maxBytes: number): string {
+  const bytes = Buffer.from(text)
+  return bytes.length <= maxBytes
+    ? bytes.toString()
+    : `${bytes.toString('utf8', 0, maxBytes - 6).replace(/\uFFFD$/, '')}…`
+}
+
+/**
+ * Where an object stands, or `undefined` if no controller has yet seen its present generation.
+ *
+ * @example
+ * if (standingOf(database)?.state !== 'Ready') return { waiting: 'for the database' }
+ */
+export function standingOf(object: {
+  metadata: { generation?: number }
+  status?: RuntimeStatus
+}): Standing | undefined {
+  const { observedGeneration, conditions = [] } = object.status ?? {}
+  if (observedGeneration !== object.metadata.generation) return undefined
+  for (const state of ['Stalled', 'Reconciling', 'Ready'] as const) {
+    const found = conditions.find(({ type, status }) => type === state && status === 'True')
+    if (found) return { state, reason: found.reason, message: found.message }
+  }
+  return undefined
+}

@@ -1,0 +1,75 @@
+import type { z } from 'zod'
+import type { Kind, KubeObject, Manifest } from '../kube/kind.js'
+import type { NamespacedObject } from '../kube/wire.js'
+import type { ValidationRule } from './annotations.js'
+import type { RuntimeStatus } from './conditions.js'
+
+/** A column of `kubectl get`. */
+export interface PrinterColumn {
+  name: string
+  /** Such as `.spec.size`. */
+  jsonPath: string
+  /** Default: `string`. */
+  type?: 'string' | 'integer' | 'number' | 'boolean' | 'date'
+  description?: string
+  /** Above 0, it shows only with `-o wide`. Default: 0. */
+  priority?: number
+}
+
+/** Whether a resource's objects live in namespaces. */
+export type Scope = 'Namespaced' | 'Cluster'
+
+/** Options of `defineResource`. */
+export interface ResourceOptions<
+  Spec extends z.ZodType = z.ZodType,
+  Status extends z.ZodObject = z.ZodObject,
+  S extends Scope = Scope,
+  External extends boolean = boolean,
+> {
+  /** A domain of yours, such as `example.com`. */
+  group: string
+  /** The version that is stored, and that controllers use. */
+  version: string
+  kind: string
+  /** Default: an empty object. */
+  spec?: Spec
+  /** Its top-level fields are all optional, since status is written in parts. Default: none of your own. */
+  status?: Status
+  /** Default: `Namespaced`. */
+  scope?: S
+  /** Default: the English plural of the lower-case kind. */
+  plural?: string
+  /** More versions to serve, with the same schema. */
+  versions?: string[]
+  shortNames?: string[]
+  categories?: string[]
+  description?: string
+  /** Shown before the Ready, Reason and Age columns. */
+  printerColumns?: PrinterColumn[]
+  /** CEL rules for the whole object. A field's own go in its `.meta({ rules })`. */
+  rules?: ValidationRule[]
+  /** The resource is someone else's: no CRD is made, and no status is kept. Default: false. */
+  external?: External
+}
+
+/** A kind made by `defineResource`. */
+export interface Resource<T extends KubeObject = KubeObject, Input extends Manifest = Manifest> extends Kind<
+  T,
+  Input
+> {
+  readonly definition: ResourceOptions
+}
+
+/** The stored object of a resource. */
+export type ResourceObject<Spec, Status, S extends Scope, External extends boolean> = (S extends 'Cluster'
+  ? KubeObject
+  : NamespacedObject) & {
+  spec: Spec
+  status?: External extends true
+    ? Partial<Status>
+    : Partial<Omit<Status, keyof RuntimeStatus>> & RuntimeStatus
+}
+
+/** A resource's object as it is written: fields with defaults may be left out. */
+export type ResourceManifest<Spec> = Manifest &
+  (Record<never, never> extends Spec ? { spec?: Spec } : { spec: Spec })

@@ -1,0 +1,136 @@
+import { z } from 'zod'
+import { TerminalError } from '../failure/errors.js'
+import { fieldOf, isFields, isList } from '../kube/json.js'
+import { pluralOf, type Kind, type KubeObject } from '../kube/kind.js'
+import { refuseUnknownOptions } from '../observe/options.js'
+import { UsageError } from '../observe/usage-error.js'
+import { crdOf } from './crd.js'
+import type { Resource, ResourceManifest, ResourceObject, ResourceOptions, Scope } from './resource-types.js'
+
+type NoFields = z.ZodObject<{ [name in never]: never }, z.core.$strip>
+type FieldsOf<Schema extends z.ZodType> = string extends keyof z.output<Schema>
+  ? z.output<Schema> extends Record<string, never>
+    ? unknown
+    : z.output<Schema>
+  : z.output<Schema>
+
+/**
+ * Describes a custom resource. One schema gives its TypeScript type and its CRD.
+ *
+ * @example
+ * const Greeting = defineResource({
+ *   group: 'example.com',
+ *   version: 'v1',
+ *   kind: 'Greeting',
+ *   spec: z.object({ message: z.string() }),
+ * })
+ * type Greeting = ObjectOf<typeof Greeting>
+ */
+export function defineResource<
+  Spec extends z.ZodType = NoFields,
+  Status extends z.ZodObject = NoFields,
+  S extends Scope = 'Namespaced',
+  External extends boolean = false,
+>(
+  options: ResourceOptions<Spec, Status, S, External>,
+): Resource<ResourceObject<z.output<Spec>, FieldsOf<Status>, S, External>, ResourceManifest<z.input<Spec>>>
+export function defineResource(definition: ResourceOptions): Resource {
+  check(definition)
+  const { group, version, kind, plural = pluralOf(kind), scope, spec, external } = definition
+  const resource: Resource = {
+    group,
+    version,
+    apiVersion: group ? `${group}/${version}` : version,
+    kind,
+    plural,
+    namespaced: scope !== 'Cluster',
+    parse: (object) => (spec ? withParsedSpec(object, spec, external) : { spec: {}, ...object }),
+    definition,
+  }
+  // Finds a schema that cannot be expressed now, and not at the first deployment.
+  if (!external) crdOf(resource)
+  return resource
+}
+
+/** Whether the runtime makes this kind's CRD, and so can keep its status. */
+export const isOwnResource = (kind: Kind): kind is Resource =>
+  'definition' in kind && isFields(kind.definition) && kind.definition.external !== true
+
+function withParsedSpec(
+  object: KubeObject,
+  schema: z.ZodType,
+  external = false,
+): KubeObject & { spec: unknown } {
+  const stored = fieldOf(object, 'spec') ?? {}
+  const result = schema.safeParse(stored)
+  if (!result.success)
+    throw new TerminalError(describeIssues('spec', result.error), { reason: 'InvalidSpec' })
+  return { ...object, spec: external ? keepingUnknown(result.data, stored) : result.data }
+}
+
+// A schema for someone else's resource may name only a few fields, and an update must not drop the rest.
+function keepingUnknown(parsed: unknown, stored: unknown): unknown {
+  if (isList(parsed) && isList(stored))
+    return parsed.map((item, index) => keepingUnknown(item, stored[index]))
+  if (!isFields(parsed) || !isFields(stored)) return parsed
+  const known = Object.entries(parsed).map(
+    ([name, value]) => [name, keepingUnknown(value, stored[name])] as const,
+  )
+  return { ...stored, ...Object.fromEntries(known) }
+}
+
+export function describeIssues(root: string, error: z.core.$ZodError): string {
+  return error.issues
+    .map(({ path, message }) => `${z.core.toDotPath([root, ...path])}: ${message}`)
+    .join('; ')
+}
+
+const optionNames = [
+  ...[
+    'group',
+    'version',
+    'kind',
+    'spec',
+    'status',
+    'scope',
+    'plural',
+    'versions',
+    'shortNames',
+    'categories',
+  ],
+  ...['description', 'printerColumns', 'rules', 'external'],
+]
+
+function check(options: ResourceOptions): void {
+  const {
+    group,
+    version,
+    kind,
+    plural,
+    scope,
+    versions = [],
+    shortNames = [],
+    spec,
+    status,
+    external,
+  } = options
+  const expect = (holds: boolean, mend: string): void => {
+    if (!holds) throw new UsageError(`defineResource(${String(kind)}): ${mend}`)
+  }
+  const matches = (pattern: RegExp) => (text: unknown) => typeof text === 'string' && pattern.test(text)
+  const isLabel = matches(/^[a-z]([a-z\d-]{0,61}[a-z\d])?$/)
+  refuseUnknownOptions(`defineResource(${String(kind)})`, options, optionNames)
+  expect(matches(/^[A-Z][A-Za-z\d]{0,58}$/)(kind), 'kind must be one capitalised word, such as Greeting.')
+  expect(
+    matches(external ? /^[a-z\d.-]*$/ : /^[a-z\d-]+(\.[a-z\d-]+)+$/)(group),
+    'group must be a lower-case domain with a dot, such as example.com.',
+  )
+  expect(
+    [version, ...versions].every(isLabel),
+    'a version must be a lower-case word, such as v1 or v1alpha1.',
+  )
+  expect([plural ?? 'a', ...shortNames].every(isLabel), 'plural and shortNames must be lower-case words.')
+  expect([undefined, 'Namespaced', 'Cluster'].includes(scope), `scope must be 'Namespaced' or 'Cluster'.`)
+  expect(!spec || spec instanceof z.ZodType, 'spec must be a zod 4 schema, such as z.object({}).')
+  expect(!status || status instanceof z.ZodObject, 'status must be a z.object() of zod 4.')
+}
