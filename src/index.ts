@@ -42,3 +42,25 @@ export {
 export { crdOf } from './resource/crd.js'
 export type { PrinterColumn, Resource, ResourceOptions } from './resource/resource-types.js'
 export { defineResource } from './resource/resource.js'
+export type { SourceOptions } from './runtime/cache/cache.js'
+export type * from './runtime/context-types.js'
+export type {
+  CleanupResult,
+  Controller,
+  ControllerOptions,
+  ErrorReport,
+  Failure,
+  Indexes,
+  Limit,
+  Lookup,
+  Note,
+  Owned,
+  Result,
+  Watched,
+} from './runtime/controller-types.js'
+export { defineController } from './runtime/controller.js'
+export type { LeaderElectionOptions } from './runtime/leadership.js'
+export type { Activity } from './runtime/loop.js'
+export type { Manager, ManagerOptions } from './runtime/manager-types.js'
+export { createManager } from './runtime/manager.js'
+export { rulesFor } from './runtime/permissions.js'

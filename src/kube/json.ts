@@ -29,8 +29,8 @@ function put(fields: Fields, name: string, value: unknown): void {
 }
 
 /** A field that is the object's own, and not `constructor` or the like. */
-export const own = (fields: Fields, name: string): unknown =>
-  Object.hasOwn(fields, name) ? fields[name] : undefined
+export const own = (fields: object, name: string): unknown =>
+  Object.hasOwn(fields, name) ? fieldOf(fields, name) : undefined
 
 /** Whether two values are the same JSON. An `undefined` field counts as absent. */
 export function equal(a: unknown, b: unknown): boolean {
@@ -62,7 +62,7 @@ export function merge(target: unknown, patch: unknown): unknown {
 }
 
 /** The smallest merge patch that turns `before` into `after`. */
-export function difference(before: Fields, after: Fields): Fields {
+export function difference(before: object, after: object): Fields {
   const patch: Fields = {}
   for (const name of new Set([...Object.keys(before), ...Object.keys(after)])) {
     const [was, now] = [own(before, name), own(after, name)]

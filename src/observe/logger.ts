@@ -14,6 +14,8 @@ export interface Logger {
   info: LogMethod
   warn: LogMethod
   error: LogMethod
+  /** The lowest level that is written. */
+  readonly level?: string
   /** A logger that adds these fields to each line. */
   child(fields: Record<string, unknown>): Logger
 }

@@ -1,0 +1,2 @@
+/** A time for a Lease or an Event. The server insists on six digits after the second. */
+export const microTime = (ms: number): string => new Date(ms).toISOString().replace('Z', '000Z')

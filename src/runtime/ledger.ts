@@ -1,0 +1,67 @@
+import { createHash } from 'node:crypto'
+import type { KubeObject } from '../kube/kind.js'
+import { conditionsFor, stamp, standingOf, type Standing } from '../resource/conditions.js'
+import type { Turn } from './turn.js'
+import { statusOf } from './writes/held-status.js'
+import { presentObject } from './writes/ownership.js'
+import { writeStatus, type UserStatus } from './writes/status.js'
+
+/** Where an object stands and what it has spent. */
+export interface Entry {
+  standing?: Standing
+  retryCount: number
+  lastRetryTime?: string
+  nextRetryTime?: string
+}
+
+/** The entry for the object's present generation: from its status, or from memory for a kind that keeps none. */
+export function readEntry({ runtime, memory }: Turn, object: KubeObject): Entry {
+  const { generation } = object.metadata
+  const remembered =
+    memory.record && memory.record.revision === revisionOf(object) ? memory.record.status : undefined
+  const status = runtime.settings.keepsStatus ? statusOf(object) : remembered
+  if (!status || status.observedGeneration !== generation) return { retryCount: 0 }
+  const { retryCount = 0, lastRetryTime, nextRetryTime } = status
+  return {
+    standing: standingOf({ metadata: { generation }, status }),
+    retryCount,
+    lastRetryTime,
+    nextRetryTime,
+  }
+}
+
+/** Records an entry, with the user's fields, in one write. Resolves to whether that changed anything. */
+export async function writeEntry(
+  turn: Turn,
+  entry: Entry & { standing: Standing },
+  fields?: UserStatus,
+): Promise<boolean> {
+  const object = presentObject(turn)
+  const { generation } = object.metadata
+  const { standing, retryCount, lastRetryTime, nextRetryTime } = entry
+  const runtime = { observedGeneration: generation, retryCount, lastRetryTime, nextRetryTime }
+  const { memory } = turn
+
+  if (turn.runtime.settings.keepsStatus) {
+    const { unsaved } = memory
+    const changed = await writeStatus(turn, { fields: { ...unsaved, ...fields }, runtime, standing })
+    if (memory.unsaved === unsaved) memory.unsaved = undefined
+    return changed
+  }
+  const before = readEntry(turn, object)
+  const conditions = conditionsFor(standing).map((condition) => stamp(condition, [], generation, 0))
+  memory.record =
+    standing.state === 'Ready'
+      ? undefined
+      : { revision: revisionOf(object), status: { ...runtime, conditions } }
+  return before.retryCount !== retryCount || before.standing?.message !== conditions[0]?.message
+}
+
+/** Kinds such as ConfigMap have no generation, so their content stands in for it. */
+function revisionOf(object: KubeObject): string {
+  const { generation, deletionTimestamp } = object.metadata
+  const content = generation ?? { ...object, metadata: undefined, status: undefined }
+  return createHash('sha256')
+    .update(JSON.stringify([content, deletionTimestamp]))
+    .digest('base64')
+}

@@ -1,0 +1,175 @@
+import type { Client } from '../kube/client-types.js'
+import type { Kind } from '../kube/kind.js'
+import { Event, Lease, ResourceQuota, SelfSubjectAccessReview, type PolicyRule } from '../kube/kinds.js'
+import type { Controller } from './controller-types.js'
+import { settingsOf } from './controller.js'
+
+/** One verb on one resource. */
+export interface Permission {
+  group: string
+  /** With its subresource, as in `greetings/status`. */
+  resource: string
+  verb: string
+  /** Only this object. */
+  name?: string
+  /** Only in this namespace. Default: in those that the manager watches. */
+  namespace?: string
+  clusterScoped?: boolean
+  /** The controller cannot work at all without it. */
+  vital?: boolean
+}
+
+const reading = ['get', 'list', 'watch']
+
+function allow(
+  kind: Kind,
+  verbs: string[],
+  { subresource, ...rest }: Partial<Permission> & { subresource?: string } = {},
+): Permission[] {
+  const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural
+  return verbs.map((verb) => ({
+    group: kind.group,
+    resource,
+    verb,
+    clusterScoped: !kind.namespaced,
+    ...rest,
+  }))
+}
+
+/** What a controller's definition says that it will do. */
+export function permissionsOf(controller: Controller): Permission[] {
+  const { kind, options, keepsStatus, owns, watches } = settingsOf(controller)
+  return [
+    ...allow(kind, ['list', 'watch'], { vital: true }),
+    ...allow(kind, ['get']),
+    ...allow(kind, ['patch'], { vital: options.finalizer !== undefined }),
+    ...(keepsStatus ? allow(kind, ['patch'], { subresource: 'status', vital: true }) : []),
+    // Some clusters demand this of whoever sets blockOwnerDeletion.
+    ...(owns.length > 0 ? allow(kind, ['update'], { subresource: 'finalizers' }) : []),
+    ...[...owns, ...watches].flatMap(({ kind, optional, namespace }) =>
+      reading.flatMap((verb) => allow(kind, [verb], { namespace, vital: !optional && verb !== 'get' })),
+    ),
+    ...owns.flatMap(({ kind, namespace }) => allow(kind, ['create', 'patch', 'delete'], { namespace })),
+    ...(options.reads ?? []).flatMap((read) => allow(read, ['get', 'list'])),
+    ...allow(Event, ['create', 'patch'], kind.namespaced ? {} : { namespace: 'default' }),
+    ...allow(ResourceQuota, owns.length > 0 ? ['list', 'watch'] : []),
+    ...(options.rules ?? []).flatMap(permissionsIn),
+  ]
+}
+
+export const leasePermissions = (namespace?: string): Permission[] =>
+  allow(Lease, ['get', 'create', 'update'], { namespace, vital: true })
+
+function permissionsIn({ apiGroups = [''], resources = [], verbs, resourceNames }: PolicyRule): Permission[] {
+  return apiGroups.flatMap((group) =>
+    resources.flatMap((resource) =>
+      verbs.flatMap((verb) =>
+        (resourceNames ?? [undefined]).map((name) => ({ group, resource, verb, name })),
+      ),
+    ),
+  )
+}
+
+/** Folds permissions into as few RBAC rules as stay readable: one for each group and set of verbs. */
+export function asRules(permissions: readonly Permission[]): PolicyRule[] {
+  const verbsOf = new Map<string, Permission & { verbs: Set<string> }>()
+  for (const permission of permissions) {
+    const id = [permission.group, permission.resource, permission.name ?? ''].join(' ')
+    verbsOf.set(id, {
+      ...permission,
+      verbs: (verbsOf.get(id)?.verbs ?? new Set<string>()).add(permission.verb),
+    })
+  }
+  const rules = new Map<string, PolicyRule>()
+  for (const [, { group, resource, name, verbs }] of [...verbsOf].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const sorted = [...verbs].sort()
+    const id = JSON.stringify([group, sorted, name])
+    const resources = [...(rules.get(id)?.resources ?? []), resource]
+    rules.set(id, {
+      apiGroups: [group],
+      resources,
+      ...(name !== undefined && { resourceNames: [name] }),
+      verbs: sorted,
+    })
+  }
+  return [...rules.values()]
+}
+
+/**
+ * The RBAC rules that these controllers need.
+ *
+ * @example
+ * await client.apply(ClusterRole, { metadata: { name: 'greetings' }, rules: rulesFor([controller]) })
+ */
+export function rulesFor(controllers: readonly Controller[]): PolicyRule[] {
+  const nonResource = controllers
+    .flatMap(({ options }) => options.rules ?? [])
+    .filter((rule) => rule.nonResourceURLs)
+  return [...asRules(controllers.flatMap(permissionsOf)), ...nonResource]
+}
+
+/** Asks the server which permissions we lack. One that it will not judge counts as held. */
+export async function lacking(
+  client: Client,
+  permissions: readonly Permission[],
+  namespaces: readonly string[],
+): Promise<Permission[]> {
+  const allowed = async ({
+    group,
+    resource: path,
+    verb,
+    name,
+    namespace,
+  }: Permission): Promise<boolean | undefined> => {
+    const [resource, subresource] = path.split('/')
+    const spec = { resourceAttributes: { group, resource, subresource, verb, name, namespace } }
+    const review = await client
+      .create(SelfSubjectAccessReview, { metadata: {}, spec }, { timeout: '10s' })
+      .catch(() => undefined)
+    return review?.status?.allowed
+  }
+  if ((await allowed({ group: '*', resource: '*', verb: '*' })) !== false) return []
+
+  const placed = permissions.flatMap((permission) =>
+    permission.clusterScoped || permission.namespace || namespaces.length === 0
+      ? [permission]
+      : namespaces.map((namespace) => ({ ...permission, namespace })),
+  )
+  const vitalLast = placed.sort((a, b) => Number(a.vital ?? false) - Number(b.vital ?? false))
+  const distinct = [
+    ...new Map(
+      vitalLast.map((each) => [
+        JSON.stringify([each.group, each.resource, each.verb, each.name, each.namespace]),
+        each,
+      ]),
+    ).values(),
+  ]
+  const missing: Permission[] = []
+  for (let start = 0; start < distinct.length; start += 8) {
+    const batch = distinct.slice(start, start + 8)
+    const answers = await Promise.all(batch.map(allowed))
+    missing.push(...batch.filter((_, index) => answers[index] === false))
+  }
+  return missing
+}
+
+/** Such as `create, patch on configmaps in namespace shop; list on jobs.batch`. */
+export function describePermissions(permissions: readonly Permission[]): string {
+  const verbsOn = new Map<string, string[]>()
+  for (const { group, resource, name, namespace, verb } of permissions) {
+    const [plural, subresource] = resource.split('/')
+    const subject = [
+      plural,
+      group && `.${group}`,
+      subresource && `/${subresource}`,
+      name && ` named ${name}`,
+      namespace && ` in namespace ${namespace}`,
+    ]
+    const text = subject.filter(Boolean).join('')
+    verbsOn.set(text, [...(verbsOn.get(text) ?? []), verb])
+  }
+  return [...verbsOn]
+    .map(([subject, verbs]) => `${verbs.sort().join(', ')} on ${subject}`)
+    .sort()
+    .join('; ')
+}
