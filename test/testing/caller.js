@@ -3,11 +3,12 @@ import { createJiti } from 'jiti'
 
 const jiti = createJiti(import.meta.url, { fsCache: false })
 const { startCluster } = await jiti.import('../../src/testing/cluster/cluster.ts')
+const { whyNoNode } = await jiti.import('../../src/testing/node/requirements.ts')
 const { node, uid } = JSON.parse(process.argv[2])
 if (uid) {
   process.setgid(uid)
   process.setuid(uid)
 }
 const { directory, kubeconfig } = await startCluster({ node, onProgress() {} })
-console.log(JSON.stringify({ directory, kubeconfig }))
+console.log(JSON.stringify({ directory, kubeconfig, whyNoNode: whyNoNode() }))
 process.stdin.resume()

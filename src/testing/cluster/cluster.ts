@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { UsageError } from '../../observe/index.js'
+import { refuseUnknownOptions } from '../../observe/options.js'
 import { egressFlag } from '../node/network.js'
 import { startNode, type ClusterNode } from '../node/node.js'
 import { nodePrograms, whyNoNode } from '../node/requirements.js'
@@ -59,6 +60,7 @@ export function startCluster(
 /** Starts a private cluster, with a node only if `options.node` says so. */
 export function startCluster(options?: ClusterOptions): Promise<Cluster>
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
+  refuseUnknownOptions('startCluster', options, ['node', 'apiServerFlags', 'onProgress'])
   const { apiServerFlags = [], onProgress = (message) => console.error(message) } = options
   const problem = options.node && whyNoNode()
   if (problem) throw new UsageError(problem)

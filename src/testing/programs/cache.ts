@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, lstatSync } from 'node:fs'
 import { mkdir, mkdtemp, rm, symlink } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join, relative, resolve } from 'node:path'
@@ -29,8 +29,8 @@ export async function addToCache(
     for (const [name, path] of Object.entries(await fill(folder))) {
       const link = join(bin, name)
       if (!existsSync(path)) throw new Error(`the package holds no ${name}`)
-      if (existsSync(link)) continue
-      await rm(link, { force: true }) // its target may have been deleted
+      const isDangling = lstatSync(link, { throwIfNoEntry: false }) && !existsSync(link)
+      if (isDangling) await rm(link, { force: true })
       await symlink(relative(bin, path), link).then(
         () => (used = true),
         (error: NodeJS.ErrnoException) => error.code === 'EEXIST' || Promise.reject(error),

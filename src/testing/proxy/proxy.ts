@@ -65,7 +65,7 @@ export interface FaultProxy extends AsyncDisposable {
  * const client = createClient({ kubeconfig: proxy.kubeconfig })
  */
 export async function startFaultProxy(options: { kubeconfig: string }): Promise<FaultProxy> {
-  const upstream = connectUpstream(options.kubeconfig)
+  const upstream = await connectUpstream(options.kubeconfig)
   const parts = {
     upstream,
     rules: new Rules(),

@@ -1,4 +1,5 @@
 import { UsageError } from '../../observe/index.js'
+import { refuseUnknownOptions } from '../../observe/options.js'
 import { seededRandom } from '../random.js'
 import type { Fault, Reply } from './faults.js'
 import { matches, type ProxiedRequest, type RequestMatch } from './request.js'
@@ -41,6 +42,7 @@ export class Rules {
     options: RuleOptions = {},
     onRemove?: () => void,
   ): Rule {
+    refuseUnknownOptions('A rule', options, ['times', 'skip', 'share', 'seed'])
     const { times = Infinity, skip = 0, share = 1, seed = 1 } = options
     if (!(share >= 0 && share <= 1)) throw new UsageError(`share is ${share}. Give a number from 0 to 1.`)
     if (!(times >= 0 && skip >= 0)) throw new UsageError('times and skip must be numbers, 0 or more.')

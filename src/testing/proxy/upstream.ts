@@ -1,48 +1,40 @@
-import { readFileSync } from 'node:fs'
-import type { IncomingMessage } from 'node:http'
-import { Agent, request } from 'node:https'
-import { parse } from 'yaml'
+import { Agent as HttpAgent, request as httpRequest, type IncomingMessage } from 'node:http'
+import { Agent as HttpsAgent, request as httpsRequest } from 'node:https'
+import { Credentials } from '../../kube/credentials.js'
+import { findAccess } from '../../kube/kubeconfig.js'
+import { systemClock, UsageError } from '../../observe/index.js'
+import type { Reply } from './faults.js'
 
+/** The way to the real server. Unlike a client's transport, it passes every answer on as it came. */
 export interface Upstream {
-  namespace: string | undefined
-  send(
-    method: string,
-    path: string,
-    headers: Record<string, string | string[] | undefined>,
-    body: Buffer,
-  ): Promise<IncomingMessage>
+  namespace: string
+  send(method: string, path: string, headers: Reply['headers'], body: Buffer): Promise<IncomingMessage>
   close(): void
 }
 
-interface Kubeconfig {
-  clusters: [{ cluster: { server: string; 'certificate-authority-data': string } }]
-  users: [{ user: Record<string, string | undefined> }]
-  contexts: [{ context: { namespace?: string } }]
-}
-
-/** The way to the real server. */
-export function connectUpstream(kubeconfig: string): Upstream {
-  const {
-    clusters: [{ cluster }],
-    users: [{ user }],
-    contexts: [{ context }],
-  } = parse(readFileSync(kubeconfig, 'utf8')) as Kubeconfig
-  const decode = (data: string | undefined) => data && Buffer.from(data, 'base64')
-  const agent = new Agent({
-    keepAlive: true,
-    ca: decode(cluster['certificate-authority-data']),
-    cert: decode(user['client-certificate-data']),
-    key: decode(user['client-key-data']),
-  })
-  const authorization = user.token && { authorization: `Bearer ${user.token}` }
+export async function connectUpstream(kubeconfig: string): Promise<Upstream> {
+  // Left to the defaults, this could pick the cluster of the person who runs the tests.
+  if (!kubeconfig)
+    throw new UsageError('startFaultProxy needs the path of a kubeconfig, such as cluster.kubeconfig.')
+  const access = findAccess({ kubeconfig })
+  if (access.cluster['proxy-url'])
+    throw new UsageError(
+      `The fault proxy must reach the server directly. Remove proxy-url from ${kubeconfig}.`,
+    )
+  const credentials = new Credentials(access, systemClock)
+  await credentials.current()
+  const server = new URL(access.cluster.server)
+  const [Agent, request] =
+    server.protocol === 'https:' ? [HttpsAgent, httpsRequest] : [HttpAgent, httpRequest]
+  const agent = new Agent({ keepAlive: true, timeout: 30_000 })
   return {
-    namespace: context.namespace,
-    send: (method, path, headers, body) =>
-      new Promise((resolve, reject) => {
-        request(cluster.server, { agent, method, path, headers: { ...headers, ...authorization } }, resolve)
-          .on('error', reject)
-          .end(body)
-      }),
+    namespace: access.namespace,
+    async send(method, target, headers, body) {
+      const identity = await credentials.current()
+      const path = server.pathname.replace(/\/$/, '') + target
+      const options = { ...identity.tls, agent, method, path, headers: { ...headers, ...identity.headers } }
+      return new Promise((resolve, reject) => request(server, options, resolve).on('error', reject).end(body))
+    },
     close: () => agent.destroy(),
   }
 }

@@ -1,0 +1,123 @@
+import { randomBytes } from 'node:crypto'
+import { setMaxListeners } from 'node:events'
+import { createClient } from '../../kube/client.js'
+import { addressOf, keyOf, type ObjectRef } from '../../kube/kind.js'
+import { Node, Pod } from '../../kube/kinds.js'
+import { UsageError } from '../../observe/index.js'
+import { refuseUnknownOptions } from '../../observe/options.js'
+import { listenOnFreePort } from '../ports.js'
+import { createLogServer } from './log-server.js'
+import type { PodOutcome } from './outcome.js'
+import { PodRun, type PodScript } from './pod-run.js'
+
+/** Options of {@link startScriptedPods}. */
+export interface ScriptedPodsOptions {
+  /** An administrator's kubeconfig, for a cluster on this machine that has no real node. */
+  kubeconfig: string
+  /** Default: every namespace. */
+  namespace?: string
+  /** Is called once for each new pod. Default: one that gives no answer. */
+  script?: PodScript
+}
+
+/** A stand-in for the scheduler and a kubelet. */
+export interface ScriptedPods extends AsyncDisposable {
+  /** Every pod that it has taken on, in order, as it was then. Deleted ones stay in the list. */
+  readonly started: readonly Pod[]
+  /** Ends a pod from `started`, unless it has ended, and resolves once its status says so. Default: exit 0. */
+  end(pod: ObjectRef, outcome?: PodOutcome): Promise<void>
+  /** Removes its Node. Rejects if the script has thrown. */
+  stop(): Promise<void>
+}
+
+/**
+ * Takes each new pod through its life as `script` says, and runs nothing. Statuses and logs come through the real API
+ * server, so Jobs and Deployments follow by themselves.
+ *
+ * @example
+ * const pods = await startScriptedPods({
+ *   kubeconfig: cluster.kubeconfig,
+ *   script: (pod) => (pod.metadata.name.startsWith('bad') ? { exitCode: 1, log: 'no\n' } : { exitCode: 0 }),
+ * })
+ */
+export async function startScriptedPods(options: ScriptedPodsOptions): Promise<ScriptedPods> {
+  refuseUnknownOptions('startScriptedPods', options, ['kubeconfig', 'namespace', 'script'])
+  const { kubeconfig, namespace, script = () => undefined } = options
+  const client = createClient({ kubeconfig, namespace, fieldManager: 'scripted-kubelet' })
+  const node = `scripted-${randomBytes(4).toString('hex')}`
+  const stopping = new AbortController()
+  const { signal } = stopping
+  setMaxListeners(0, signal)
+  const runs = new Map<string, PodRun>()
+  const started: Pod[] = []
+  const thrown: unknown[] = []
+  const inBackground = (work: Promise<unknown>) =>
+    void work.catch((error: unknown) => signal.aborted || thrown.push(error))
+
+  async function takeOn(pod: Pod): Promise<void> {
+    const run = new PodRun(pod, client, signal)
+    runs.set(keyOf(pod.metadata), run)
+    if (!(await run.bind(node))) return
+    started.push(pod)
+    await run.play(script)
+  }
+
+  async function follow(): Promise<void> {
+    for await (const event of client.watch(Pod, { namespace, signal })) {
+      if (!('object' in event) || event.type === 'DELETED') continue
+      const { metadata, spec } = event.object
+      const run = runs.get(keyOf(metadata))
+      if (run?.pod.metadata.uid === metadata.uid) {
+        if (metadata.deletionTimestamp && spec?.nodeName === node) inBackground(run.remove())
+      } else if (!spec?.nodeName && !spec?.schedulingGates?.length && !metadata.deletionTimestamp) {
+        inBackground(takeOn(event.object))
+      }
+    }
+  }
+
+  const logs = createLogServer((namespace, name, container) =>
+    runs.get(keyOf({ namespace, name }))?.log(container),
+  )
+  async function close(): Promise<void> {
+    logs.close().closeAllConnections()
+    await client.close()
+  }
+  try {
+    await client.create(Node, nodeManifest(node, await listenOnFreePort(logs)))
+  } catch (error) {
+    await close()
+    throw error
+  }
+  inBackground(follow())
+
+  async function stop(): Promise<void> {
+    if (signal.aborted) return
+    stopping.abort()
+    // The cluster may have been stopped first.
+    await client.delete(Node, node).catch(() => {})
+    await close()
+    if (thrown.length > 0) throw thrown[0]
+  }
+
+  return {
+    started,
+    async end(pod, outcome = {}) {
+      const key = keyOf(addressOf(Pod, pod, client.namespace))
+      const run = runs.get(key)
+      if (!run || !started.includes(run.pod))
+        throw new UsageError(`Pod ${key} has not started. Wait until it is in "started".`)
+      await run.end(outcome)
+    },
+    stop,
+    [Symbol.asyncDispose]: stop,
+  }
+}
+
+const nodeManifest = (name: string, port: number) => ({
+  metadata: { name },
+  status: {
+    addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
+    daemonEndpoints: { kubeletEndpoint: { Port: port } },
+    conditions: [{ type: 'Ready', status: 'True' }],
+  },
+})

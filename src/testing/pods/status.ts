@@ -1,0 +1,132 @@
+import type { Container, ContainerStatus, Pod } from '../../kube/kinds.js'
+import { UsageError } from '../../observe/index.js'
+import type { ContainerOutcome, PodOutcome } from './outcome.js'
+
+export type PodStatus = NonNullable<Pod['status']>
+
+/** Beside what a script may choose, a pod can end because it was deleted. */
+export type Fate = Omit<PodOutcome, 'ends'> & { ends?: PodOutcome['ends'] | 'deletion' }
+
+interface Times {
+  startedAt: string
+  now: string
+}
+
+const killings = {
+  eviction: { exitCode: 137, reason: 'Evicted', message: 'The node was low on resource: memory.' },
+  deadline: {
+    exitCode: 137,
+    reason: 'DeadlineExceeded',
+    message: 'Pod was active on the node longer than the specified deadline',
+  },
+  deletion: { exitCode: 143, reason: undefined, message: undefined },
+}
+
+export function outcomeFor(pod: Pod, fate: Fate, container: string): ContainerOutcome {
+  return fate.containers?.[container] ?? (container === pod.spec?.containers[0]?.name ? fate : {})
+}
+
+export function checkOutcome(pod: Pod, outcome: PodOutcome): void {
+  const { containers = [], initContainers = [] } = pod.spec ?? {}
+  const names = [...initContainers, ...containers].map(({ name }) => name)
+  const stranger = Object.keys(outcome.containers ?? {}).find((name) => !names.includes(name))
+  if (stranger)
+    throw new UsageError(
+      `Pod ${pod.metadata.name} has no container "${stranger}". It has ${names.join(', ')}.`,
+    )
+  if (!['exit', 'eviction', 'deadline', 'never'].includes(outcome.ends ?? 'exit'))
+    throw new UsageError(`A pod cannot end by "${outcome.ends}". Use exit, eviction, deadline or never.`)
+}
+
+/** Whether the pod gets as far as running. */
+export const startsUp = (pod: Pod, outcome: PodOutcome): boolean =>
+  outcome.waiting === undefined &&
+  !pod.spec?.initContainers?.some(({ name }) => outcomeFor(pod, outcome, name).exitCode)
+
+/** The status that a kubelet would report for a pod with this fate. */
+export function statusOf(pod: Pod, fate: Fate, times: Times): PodStatus {
+  const { containers = [], initContainers = [], restartPolicy } = pod.spec ?? {}
+  const { ends = 'exit' } = fate
+  const killing = ends === 'exit' || ends === 'never' ? undefined : killings[ends]
+  let blocked = fate.waiting !== undefined
+  const exitCodes: number[] = []
+
+  function run(container: Container, isInit: boolean): ContainerStatus {
+    const { name, image = '' } = container
+    const base = { name, image, imageID: '', restartCount: 0, ready: false, started: false }
+    if (blocked)
+      return {
+        ...base,
+        state: {
+          waiting: { reason: fate.waiting ?? 'PodInitializing', message: fate.waiting && fate.message },
+        },
+      }
+    const precedes = isInit && container.restartPolicy !== 'Always'
+    if (ends === 'never' && !precedes)
+      return { ...base, ready: true, started: true, state: { running: { startedAt: times.startedAt } } }
+
+    const terminated = termination(
+      outcomeFor(pod, fate, name),
+      precedes ? 0 : (killing?.exitCode ?? 0),
+      times,
+    )
+    const failed = terminated.exitCode !== 0
+    if (precedes && failed) blocked = true
+    const restarts = !killing && (failed ? restartPolicy !== 'Never' : restartPolicy === 'Always' && !isInit)
+    if (restarts)
+      return {
+        ...base,
+        restartCount: 1,
+        lastState: { terminated },
+        state: { waiting: { reason: 'CrashLoopBackOff' } },
+      }
+    if (precedes || !isInit) exitCodes.push(terminated.exitCode)
+    return { ...base, ready: precedes && !failed, state: { terminated } }
+  }
+
+  const initContainerStatuses = initContainers.map((container) => run(container, true))
+  const containerStatuses = containers.map((container) => run(container, false))
+  const failed = exitCodes.some((code) => code !== 0)
+  const allEnded = containerStatuses.every(({ state }) => state?.terminated)
+  const phase =
+    killing || (failed && (blocked || allEnded))
+      ? 'Failed'
+      : blocked
+        ? 'Pending'
+        : allEnded
+          ? 'Succeeded'
+          : 'Running'
+
+  const condition = (type: string, holds: boolean, reason?: string) => ({
+    type,
+    status: holds ? 'True' : 'False',
+    reason,
+    lastTransitionTime: times.now,
+  })
+  const ready = containerStatuses.every((status) => status.ready)
+  const conditions = [
+    condition('Initialized', !blocked || initContainers.length === 0),
+    condition('ContainersReady', ready),
+    condition('Ready', ready),
+    ...(ends === 'eviction' ? [condition('DisruptionTarget', true, 'TerminationByKubelet')] : []),
+  ]
+  const { reason, message } = killing ?? {}
+  return {
+    phase,
+    reason,
+    message,
+    startTime: times.startedAt,
+    conditions,
+    initContainerStatuses,
+    containerStatuses,
+  }
+}
+
+function termination(outcome: ContainerOutcome, usualCode: number, { startedAt, now }: Times) {
+  const { exitCode = usualCode, reason = exitCode === 0 ? 'Completed' : 'Error' } = outcome
+  const message = outcome.message && Buffer.from(outcome.message).subarray(-4096).toString()
+  return { exitCode, reason, message, startedAt, finishedAt: now }
+}
+
+export const hasEnded = (status: PodStatus | undefined): boolean =>
+  status?.phase === 'Succeeded' || status?.phase === 'Failed'
