@@ -17,6 +17,8 @@ export interface ListOptions extends CallOptions {
   selector?: Selector
   /** Such as `status.phase=Running`. */
   fieldSelector?: string
+  /** Gets objects with nothing but their metadata. Default: false. */
+  metadataOnly?: boolean
 }
 
 /** Options of every write. */
@@ -65,10 +67,7 @@ export interface LogOptions extends CallOptions {
 }
 
 /** Options of `watch`. Its `timeout` is the longest silence before it connects again. Default: 90 s. */
-export interface WatchOptions extends ListOptions {
-  /** Gets objects with nothing but their metadata. Default: false. */
-  metadataOnly?: boolean
-}
+export type WatchOptions = ListOptions
 
 /**
  * A watch starts with `LISTING`, a `LISTED` for each object and `SYNCED`, and does so again whenever it

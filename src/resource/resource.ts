@@ -85,21 +85,10 @@ export function describeIssues(root: string, error: z.core.$ZodError): string {
     .join('; ')
 }
 
-const optionNames = [
-  ...[
-    'group',
-    'version',
-    'kind',
-    'spec',
-    'status',
-    'scope',
-    'plural',
-    'versions',
-    'shortNames',
-    'categories',
-  ],
-  ...['description', 'printerColumns', 'rules', 'external'],
-]
+const optionNames =
+  'group version kind spec status scope plural versions shortNames categories description printerColumns rules external'.split(
+    ' ',
+  )
 
 function check(options: ResourceOptions): void {
   const {

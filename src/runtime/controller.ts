@@ -1,11 +1,12 @@
 import { checkConflictBudget, type ConflictBudget } from '../failure/conflict-retry.js'
 import { retryPolicy, type RetryPolicy } from '../failure/policy.js'
 import { isFields, isList } from '../kube/json.js'
-import type { Kind, KubeObject } from '../kube/kind.js'
+import { resourceName, type Kind, type KubeObject } from '../kube/kind.js'
 import { compileSelector } from '../kube/selector.js'
 import { toMs } from '../observe/duration.js'
 import { refuseUnknownOptions } from '../observe/options.js'
 import { messageOf, UsageError } from '../observe/usage-error.js'
+import type { Resource } from '../resource/resource-types.js'
 import { isOwnResource } from '../resource/resource.js'
 import { managerPrefix } from './cache/trim.js'
 import type {
@@ -65,21 +66,10 @@ export interface Settings extends Controller {
   conflictBudget: Required<ConflictBudget>
 }
 
-const optionNames = [
-  ...[
-    'name',
-    'reconcile',
-    'finalizer',
-    'owns',
-    'watches',
-    'reads',
-    'rules',
-    'selector',
-    'indexes',
-    'concurrency',
-  ],
-  ...['timeout', 'resync', 'retry', 'conflictRetry', 'limits', 'onFailure', 'onError', 'metrics'],
-]
+const optionNames =
+  'name reconcile finalizer owns watches reads rules selector indexes concurrency timeout resync retry conflictRetry limits onFailure onError metrics'.split(
+    ' ',
+  )
 const kindOptionNames = ['kind', 'selector', 'namespace', 'metadataOnly', 'optional', 'indexes']
 
 export function settingsOf(controller: Controller): Settings {
@@ -101,6 +91,18 @@ export function settingsOf(controller: Controller): Settings {
   } catch (error) {
     throw new UsageError(`Controller ${name}: ${messageOf(error)}`)
   }
+}
+
+/** The resources that these controllers use, and whose CRDs are ours to make. */
+export function resourcesOf(controllers: readonly Controller[]): Resource[] {
+  const kinds = controllers
+    .map(settingsOf)
+    .flatMap(({ kind, owns, watches, options }) => [
+      kind,
+      ...[...owns, ...watches].map((entry) => entry.kind),
+      ...(options.reads ?? []),
+    ])
+  return [...new Map(kinds.filter(isOwnResource).map((kind) => [resourceName(kind), kind])).values()]
 }
 
 function expect(holds: boolean, mend: string): void {

@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto'
 import type { KubeObject } from '../kube/kind.js'
 import { conditionsFor, stamp, standingOf, type Standing } from '../resource/conditions.js'
+import type { Settings } from './controller.js'
+import type { Memory } from './memory.js'
 import type { Turn } from './turn.js'
 import { statusOf } from './writes/held-status.js'
 import { presentObject } from './writes/ownership.js'
@@ -15,11 +17,11 @@ export interface Entry {
 }
 
 /** The entry for the object's present generation: from its status, or from memory for a kind that keeps none. */
-export function readEntry({ runtime, memory }: Turn, object: KubeObject): Entry {
+export function entryOf({ keepsStatus }: Settings, memory: Memory, object: KubeObject): Entry {
   const { generation } = object.metadata
   const remembered =
     memory.record && memory.record.revision === revisionOf(object) ? memory.record.status : undefined
-  const status = runtime.settings.keepsStatus ? statusOf(object) : remembered
+  const status = keepsStatus ? statusOf(object) : remembered
   if (!status || status.observedGeneration !== generation) return { retryCount: 0 }
   const { retryCount = 0, lastRetryTime, nextRetryTime } = status
   return {
@@ -29,6 +31,9 @@ export function readEntry({ runtime, memory }: Turn, object: KubeObject): Entry 
     nextRetryTime,
   }
 }
+
+export const readEntry = ({ runtime, memory }: Turn, object: KubeObject): Entry =>
+  entryOf(runtime.settings, memory, object)
 
 /** Records an entry, with the user's fields, in one write. Resolves to whether that changed anything. */
 export async function writeEntry(

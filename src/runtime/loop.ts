@@ -4,24 +4,17 @@ import type { Change } from './cache/store.js'
 import type { Settings } from './controller.js'
 import { Dependencies } from './dependencies.js'
 import { isSettled, Limits } from './limits.js'
+import { entryOf } from './ledger.js'
+import type { Activity, ObjectState } from './manager-types.js'
 import { isBlank, type Memory } from './memory.js'
 import type { Metrics } from './metrics.js'
-import type { Outcome } from './outcome.js'
+import { ready, type Outcome } from './outcome.js'
 import { WorkQueue, type Priority } from './queue.js'
 import { takeTurn } from './reconcile.js'
 import type { Runtime, Shared } from './runtime.js'
 import { Sources, type Input } from './sources.js'
 import { keysFor } from './triggers.js'
 import { Turn, versionOf } from './turn.js'
-
-/** What a manager's controllers are doing now. */
-export interface Activity {
-  /** Objects that wait for a worker. */
-  queued: number
-  running: number
-  /** Objects that wait for room in a pool. */
-  parked: number
-}
 
 interface Running {
   turn: Turn
@@ -66,6 +59,27 @@ export class ControllerLoop {
       running: this.#running.size,
       parked: this.#parked.size,
     }
+  }
+
+  inspect(): ObjectState[] {
+    const { settings, sources } = this.runtime
+    return sources.primary.all().map((object) => {
+      const { namespace, name, deletionTimestamp } = object.metadata
+      const key = keyOf(object.metadata)
+      const memory = this.#memories.get(key) ?? {}
+      const busy = this.#queue.has(key) || memory.timer?.isRetry === true
+      const { standing, retryCount } = entryOf(settings, memory, object)
+      // For a kind that keeps no status, only trouble is remembered.
+      const presumed = settings.keepsStatus || busy || this.#state !== 'running' ? undefined : ready
+      const identity = { controller: settings.name, kind: settings.kind.kind, namespace, name }
+      return {
+        ...identity,
+        standing: standing ?? presumed,
+        retryCount,
+        deleting: Boolean(deletionTimestamp),
+        busy,
+      }
+    })
   }
 
   /** Call it once the caches are warm. */

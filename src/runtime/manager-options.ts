@@ -10,16 +10,9 @@ import type { ManagerOptions } from './manager-types.js'
 
 const durations = ['shutdownTimeout', 'requestTimeout', 'watchTimeout'] as const
 const optionNames = [
-  ...[
-    'controllers',
-    'kubeconfig',
-    'context',
-    'namespaces',
-    'leaderElection',
-    'metricsAddress',
-    'healthProbeAddress',
-  ],
-  ...[...durations, 'log', 'clock', 'connectionClock', 'random'],
+  ...'controllers kubeconfig context namespaces leaderElection metricsAddress healthProbeAddress'.split(' '),
+  ...durations,
+  ...'log clock connectionClock random'.split(' '),
 ]
 
 export function checkManagerOptions(options: ManagerOptions): void {
@@ -34,13 +27,17 @@ export function checkManagerOptions(options: ManagerOptions): void {
     const tooShort = toMs(options[name] ?? 1, name) === 0 && name !== 'shutdownTimeout'
     if (tooShort) throw new UsageError(`${name} must be longer than 0.`)
   }
+  checkNamespaces(namespaces)
+  checkControllerSet(controllers)
+}
+
+export function checkNamespaces(namespaces: readonly string[]): void {
   const badNamespace = namespaces.find((namespace) => !/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(namespace))
   if (badNamespace !== undefined) {
     throw new UsageError(
       `"${badNamespace}" cannot name a namespace. Use lower-case letters, digits and dashes.`,
     )
   }
-  checkControllerSet(controllers)
 }
 
 /** Refuses controllers that would get in each other's way. */

@@ -3,9 +3,32 @@ import type { AccessOptions } from '../kube/kubeconfig.js'
 import type { Clock, Random } from '../observe/clock.js'
 import type { Duration } from '../observe/duration.js'
 import type { Logger } from '../observe/logger.js'
+import type { Standing } from '../resource/conditions.js'
 import type { Controller } from './controller-types.js'
 import type { LeaderElectionOptions } from './leadership.js'
-import type { Activity } from './loop.js'
+
+/** What a manager's controllers are doing now. */
+export interface Activity {
+  /** Objects that wait for a worker. */
+  queued: number
+  running: number
+  /** Objects that wait for room in a pool. */
+  parked: number
+}
+
+/** One object, as its controller sees it now. */
+export interface ObjectState {
+  controller: string
+  kind: string
+  namespace?: string
+  name: string
+  /** `undefined` until its present generation has been reconciled. It is known even for kinds that keep no status. */
+  standing: Standing | undefined
+  retryCount: number
+  deleting: boolean
+  /** It is queued or being reconciled, or waits to be tried again. */
+  busy: boolean
+}
 
 /** Options of `createManager`. */
 export interface ManagerOptions extends AccessOptions {
@@ -45,6 +68,8 @@ export interface Manager extends AsyncDisposable {
   /** Says that a pool has room, so that the objects parked in it are tried now. */
   wake(pool: string): void
   activity(): Activity
+  /** Every object that the controllers look after. */
+  inspect(): ObjectState[]
   /** Resolves when the manager has stopped, and rejects if it had to, as when the lease is lost. */
   readonly stopped: Promise<void>
   readonly registry: Registry

@@ -17,8 +17,8 @@ import { checkManagerOptions, defaultLeaseName } from './manager-options.js'
 import { settingsOf } from './controller.js'
 import { EventRecorder } from './events.js'
 import { Leadership } from './leadership.js'
-import { ControllerLoop, type Activity } from './loop.js'
-import type { Manager, ManagerOptions } from './manager-types.js'
+import { ControllerLoop } from './loop.js'
+import type { Activity, Manager, ManagerOptions, ObjectState } from './manager-types.js'
 import { Metrics } from './metrics.js'
 import { leasePermissions, permissionsOf } from './permissions.js'
 import { checkConnection, checkPermissions, firstList } from './preflight.js'
@@ -167,6 +167,10 @@ class ControllerManager implements Manager {
     const each = this.#loops.map((loop) => loop.activity())
     const total = (field: keyof Activity): number => each.reduce((sum, activity) => sum + activity[field], 0)
     return { queued: total('queued'), running: total('running'), parked: total('parked') }
+  }
+
+  inspect(): ObjectState[] {
+    return this.#loops.flatMap((loop) => loop.inspect())
   }
 
   async #start(): Promise<void> {

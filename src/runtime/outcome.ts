@@ -29,6 +29,8 @@ export interface Outcome {
   error?: { thrown: unknown; diagnosis: Diagnosis }
 }
 
+export const ready: Readonly<Standing> = Object.freeze({ state: 'Ready', reason: 'Reconciled', message: '' })
+
 export const onChange: Outcome = { next: { on: 'change' } }
 export const again: Outcome = { next: { on: 'timer', afterMs: 0, purpose: 'requeue' } }
 
@@ -42,7 +44,7 @@ export function outcomeOfResult(turn: Turn, before: Entry, returned: unknown, cl
   const { waiting, failed, requeueAfter, progressed, status } = result
   const afterMs = requeueAfter === undefined ? undefined : toMs(requeueAfter, 'requeueAfter')
 
-  let standing: Standing = { state: 'Ready', reason: 'Reconciled', message: '' }
+  let standing = ready
   if (isNote(failed)) standing = standingFor('Stalled', 'Failed', failed)
   else if (isNote(waiting)) standing = standingFor('Reconciling', 'Waiting', waiting)
   else if (cleaningUp && afterMs !== undefined)

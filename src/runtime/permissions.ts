@@ -70,43 +70,13 @@ function permissionsIn({ apiGroups = [''], resources = [], verbs, resourceNames 
   )
 }
 
-/** Folds permissions into as few RBAC rules as stay readable: one for each group and set of verbs. */
-export function asRules(permissions: readonly Permission[]): PolicyRule[] {
-  const verbsOf = new Map<string, Permission & { verbs: Set<string> }>()
-  for (const permission of permissions) {
-    const id = [permission.group, permission.resource, permission.name ?? ''].join(' ')
-    verbsOf.set(id, {
-      ...permission,
-      verbs: (verbsOf.get(id)?.verbs ?? new Set<string>()).add(permission.verb),
-    })
-  }
-  const rules = new Map<string, PolicyRule>()
-  for (const [, { group, resource, name, verbs }] of [...verbsOf].sort(([a], [b]) => (a < b ? -1 : 1))) {
-    const sorted = [...verbs].sort()
-    const id = JSON.stringify([group, sorted, name])
-    const resources = [...(rules.get(id)?.resources ?? []), resource]
-    rules.set(id, {
-      apiGroups: [group],
-      resources,
-      ...(name !== undefined && { resourceNames: [name] }),
-      verbs: sorted,
-    })
-  }
-  return [...rules.values()]
-}
-
-/**
- * The RBAC rules that these controllers need.
- *
- * @example
- * await client.apply(ClusterRole, { metadata: { name: 'greetings' }, rules: rulesFor([controller]) })
- */
-export function rulesFor(controllers: readonly Controller[]): PolicyRule[] {
-  const nonResource = controllers
-    .flatMap(({ options }) => options.rules ?? [])
-    .filter((rule) => rule.nonResourceURLs)
-  return [...asRules(controllers.flatMap(permissionsOf)), ...nonResource]
-}
+/** Gives each permission that follows the manager's namespaces a copy for each of them. */
+export const placedIn = (namespaces: readonly string[], permissions: readonly Permission[]): Permission[] =>
+  permissions.flatMap((permission) => {
+    if (permission.clusterScoped) return [{ ...permission, namespace: undefined }]
+    if (permission.namespace || namespaces.length === 0) return [permission]
+    return namespaces.map((namespace) => ({ ...permission, namespace }))
+  })
 
 /** Asks the server which permissions we lack. One that it will not judge counts as held. */
 export async function lacking(
@@ -130,12 +100,9 @@ export async function lacking(
   }
   if ((await allowed({ group: '*', resource: '*', verb: '*' })) !== false) return []
 
-  const placed = permissions.flatMap((permission) =>
-    permission.clusterScoped || permission.namespace || namespaces.length === 0
-      ? [permission]
-      : namespaces.map((namespace) => ({ ...permission, namespace })),
+  const vitalLast = placedIn(namespaces, permissions).sort(
+    (a, b) => Number(a.vital ?? false) - Number(b.vital ?? false),
   )
-  const vitalLast = placed.sort((a, b) => Number(a.vital ?? false) - Number(b.vital ?? false))
   const distinct = [
     ...new Map(
       vitalLast.map((each) => [

@@ -33,6 +33,11 @@ export class WorkQueue {
     return this.#lines[priority].addedAt.size
   }
 
+  /** Whether a key is waiting or out. */
+  has(key: string): boolean {
+    return this.#active.has(key) || this.#lines.fresh.addedAt.has(key) || this.#lines.backlog.addedAt.has(key)
+  }
+
   /** Returns false if the key was waiting already. */
   add(key: string, priority: Priority): boolean {
     const { fresh, backlog } = this.#lines

@@ -5,6 +5,8 @@
  */
 export { startCluster, type Cluster, type ClusterOptions } from './cluster/cluster.js'
 export type { Identity } from './cluster/identity.js'
+export { applyManifests, installCrds, type Applied, type ApplyTarget } from './install.js'
+export { readManifests, type AnyManifest } from './manifests.js'
 export { faults, type Fault, type Reply } from './proxy/faults.js'
 export { startFaultProxy, type FaultProxy } from './proxy/proxy.js'
 export type { ProxiedRequest, RequestMatch, Verb } from './proxy/request.js'

@@ -1,0 +1,21 @@
+import { Command } from 'commander'
+import { moduleHelp } from './options.js'
+
+/** `evenkeel crds`: the CRDs of the resources that controllers use. */
+export function crdsCommand(): Command {
+  return new Command('crds')
+    .description('print the CRDs that the controllers need, as YAML')
+    .argument('<module...>', moduleHelp)
+    .action(print)
+}
+
+async function print(modules: string[]): Promise<void> {
+  const { crdOf } = await import('../resource/crd.js')
+  const { resourcesOf } = await import('../runtime/controller.js')
+  const { loadControllers } = await import('./modules.js')
+  const { asYaml } = await import('./yaml-output.js')
+  const resources = resourcesOf(await loadControllers(modules))
+  if (resources.length === 0)
+    console.error('These controllers use only built-in and external kinds, so they need no CRD.')
+  process.stdout.write(asYaml(resources.map(crdOf)))
+}

@@ -1,0 +1,58 @@
+import { InvalidArgumentError, Option, type Command } from 'commander'
+import { toMs } from '../observe/duration.js'
+import type { LoggerOptions } from '../observe/logger.js'
+
+export const moduleHelp =
+  'a .ts, .js or .mjs file whose default export is a controller or a list of them; or "agents" or "notebooks"'
+
+export interface LogFlags {
+  logLevel: LoggerOptions['level']
+  logFormat: LoggerOptions['format']
+}
+
+export interface ServingFlags {
+  metricsBindAddress: string
+  healthProbeBindAddress: string
+}
+
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
+
+export const durationOption = (flag: string, description: string): Option =>
+  new Option(`${flag} <duration>`, description).argParser((value) => {
+    try {
+      return toMs(value)
+    } catch {
+      throw new InvalidArgumentError('Write a duration like 500ms, 90s, 5m or 1h30m.')
+    }
+  })
+
+/** It takes a list with commas, and may be repeated. */
+export const watchNamespaceOption = (description: string): Option =>
+  new Option('--watch-namespace <names>', description).argParser((value, earlier: string[] = []) => [
+    ...earlier,
+    ...value.split(/[\s,]+/).filter(Boolean),
+  ])
+
+export const withAccessOptions = (command: Command): Command =>
+  command
+    .option('--kubeconfig <path>', 'default: KUBECONFIG, then in-cluster, then ~/.kube/config')
+    .option('--context <name>', "default: the kubeconfig's current context")
+
+export const withLogOptions = (command: Command, level = 'info'): Command =>
+  command
+    .option('--log-level <level>', 'debug, info, warn, error or silent', level)
+    .addOption(
+      new Option('--log-format <format>', 'default: text on a terminal, otherwise json').choices([
+        'json',
+        'text',
+      ]),
+    )
+
+export const withServingOptions = (command: Command): Command =>
+  command
+    .option('--metrics-bind-address <address>', 'where to serve /metrics; 0 for nowhere', ':8080')
+    .option(
+      '--health-probe-bind-address <address>',
+      'where to serve /healthz and /readyz; 0 for nowhere',
+      ':8081',
+    )

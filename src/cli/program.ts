@@ -1,0 +1,20 @@
+import { Command } from 'commander'
+import { crdsCommand } from './crds.js'
+import { devCommand } from './dev.js'
+import { runToExit } from './exit.js'
+import { ownPackage } from './own-package.js'
+import { rbacCommand } from './rbac.js'
+import { resctrlCommand } from './resctrl.js'
+import { runCommand } from './run.js'
+import { whyCommand } from './why.js'
+
+// Each command imports what it needs when it runs, so none pays for another's code.
+const commands = [devCommand, runCommand, crdsCommand, rbacCommand, whyCommand, resctrlCommand]
+
+export function runProgram(): Promise<never> {
+  const program = new Command('evenkeel')
+    .description('A Kubernetes controller runtime for TypeScript')
+    .version(ownPackage.version)
+  for (const command of commands) program.addCommand(command())
+  return runToExit(program)
+}

@@ -1,0 +1,27 @@
+import { Command } from 'commander'
+import type { AccessOptions } from '../kube/kubeconfig.js'
+import { UsageError } from '../observe/usage-error.js'
+import { withAccessOptions } from './options.js'
+
+/** `evenkeel why`: where an object stands, in plain words. */
+export function whyCommand(): Command {
+  const command = new Command('why')
+    .description('explain where an object stands, from the API server alone')
+    .argument('<kind/name>', 'such as greeting/hello; the kind may be plural, short or with its group')
+    .argument('[name]', 'for the form "why greeting hello"')
+    .option('-n, --namespace <name>', "default: the kubeconfig's")
+  return withAccessOptions(command).action(explain)
+}
+
+async function explain(
+  first: string,
+  second: string | undefined,
+  flags: AccessOptions & { namespace?: string },
+): Promise<void> {
+  const [kind, name, ...rest] = [...first.split('/'), ...(second === undefined ? [] : [second])]
+  if (!kind || !name || rest.length > 0)
+    throw new UsageError(`"${first}" does not name an object. Write KIND/NAME, such as greeting/hello.`)
+  const { inquire } = await import('../runtime/inquiry.js')
+  const { explanationOf } = await import('./explanation.js')
+  console.log(explanationOf(await inquire(kind, name, flags), Date.now()))
+}
