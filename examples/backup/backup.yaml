@@ -1,0 +1,6 @@
+apiVersion: example.com/v1
+kind: Backup
+metadata:
+  name: nightly
+spec:
+  command: [echo, backed up]

@@ -1,0 +1,6 @@
+apiVersion: example.com/v1
+kind: Bucket
+metadata:
+  name: photos
+spec:
+  gigabytes: 50

@@ -1,0 +1,6 @@
+apiVersion: example.com/v1
+kind: Tenant
+metadata:
+  name: shop
+spec:
+  environments: [staging, live]
