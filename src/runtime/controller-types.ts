@@ -39,6 +39,8 @@ export interface Failure {
   retryCount: number
   /** Where the object is parked, for the class `Capacity`. */
   pool?: string
+  /** What was thrown. An object that one of its `limits` keeps out has none. */
+  error?: unknown
 }
 
 /** What `onError` is told besides the error. */
@@ -82,7 +84,8 @@ export interface Watched<O extends KubeObject = KubeObject, T = KubeObject> exte
 
 /**
  * A counted pool. An object that is neither Ready nor Stalled needs a slot in each of its pools before it is
- * reconciled, and keeps them for as long as `holds` is true of it.
+ * reconciled, and keeps them for as long as `holds` is true of it. A Ready or Stalled object needs none: to start
+ * work again with no edit, first return `waiting` with `requeueAfter: 0`.
  */
 export interface Limit<T = KubeObject> {
   /** The pool's name. `undefined` exempts the object. */
@@ -106,6 +109,8 @@ export interface ControllerOptions<
   /** Holds a deleted object until `cleanup` has succeeded. It may run twice, or before any reconcile. */
   finalizer?: {
     name: string
+    /** Whether an object needs the finalizer. One that has it already keeps it. Default: all do. */
+    when?(object: T): boolean
     cleanup(object: T, ctx: Context<T, Status>): Promise<CleanupResult | void> | CleanupResult | void
   }
   /** Kinds that it creates. A change to a child reconciles its owner. */

@@ -140,6 +140,7 @@ function check({ name, kind, options }: Controller): void {
   )
   compileSelector(options.selector)
   if (finalizer) {
+    refuseUnknownOptions('finalizer', finalizer, ['name', 'when', 'cleanup'])
     expect(
       /^[a-z\d.-]+\/[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/.test(finalizer.name),
       'finalizer.name must look like example.com/cleanup.',

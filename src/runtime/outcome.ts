@@ -79,12 +79,20 @@ export function outcomeOfError(turn: Turn, before: Entry, thrown: unknown): Outc
     case 'requeue':
       return { error, next: { on: 'timer', afterMs: verdict.afterMs, purpose: 'retry' } }
     case 'park':
-      return { error, ...parked(turn, before, verdict.pool), next: { on: 'capacity', pool: verdict.pool } }
+      return {
+        error,
+        ...parked(turn, before, verdict.pool, thrown),
+        next: { on: 'capacity', pool: verdict.pool },
+      }
     case 'retry': {
       const { retryCount, afterMs } = verdict
       const standing: Standing = { state: 'Reconciling', reason: 'Retriable', message }
       const times = { lastRetryTime: timeText(clock.now()), nextRetryTime: timeText(clock.now() + afterMs) }
-      const recorded = failing(turn, { standing, retryCount, ...times }, { class: 'Retriable', final: false })
+      const recorded = failing(
+        turn,
+        { standing, retryCount, ...times },
+        { class: 'Retriable', final: false, error: thrown },
+      )
       return { error, ...recorded, next: { on: 'timer', afterMs, purpose: 'retry' } }
     }
     case 'stall': {
@@ -96,7 +104,7 @@ export function outcomeOfError(turn: Turn, before: Entry, thrown: unknown): Outc
       const entry = { standing, retryCount: before.retryCount, lastRetryTime: before.lastRetryTime }
       return {
         error,
-        ...failing(turn, entry, { class: exhausted ? 'Retriable' : 'Terminal', final: true }),
+        ...failing(turn, entry, { class: exhausted ? 'Retriable' : 'Terminal', final: true, error: thrown }),
         ...onChange,
       }
     }
@@ -114,19 +122,28 @@ export const poolIn = (message: string): string | undefined =>
   /^Waiting for room in pool (.*)$/s.exec(message)?.[1]
 
 // The message holds no figures from the refusal, so that a repeated one writes nothing.
-function parked(turn: Turn, { retryCount, lastRetryTime }: Entry, pool: string): Omit<Outcome, 'next'> {
+function parked(
+  turn: Turn,
+  { retryCount, lastRetryTime }: Entry,
+  pool: string,
+  error?: unknown,
+): Omit<Outcome, 'next'> {
   const standing: Standing = {
     state: 'Reconciling',
     reason: 'Capacity',
     message: `Waiting for room in pool ${pool}`,
   }
-  return failing(turn, { standing, retryCount, lastRetryTime }, { class: 'Capacity', final: false, pool })
+  return failing(
+    turn,
+    { standing, retryCount, lastRetryTime },
+    { class: 'Capacity', final: false, pool, error },
+  )
 }
 
 function failing(
   turn: Turn,
   entry: Entry & { standing: Standing },
-  facts: Pick<Failure, 'class' | 'final' | 'pool'>,
+  facts: Pick<Failure, 'class' | 'final' | 'pool' | 'error'>,
 ): Omit<Outcome, 'next'> {
   const { settings } = turn.runtime
   const failure = {

@@ -93,8 +93,13 @@ async function reconcile(turn: Turn, stored: KubeObject, entry: Entry): Promise<
   const fullPool = limits.admit(turn.key, stored)
   if (fullPool !== undefined) return outcomeOfLimit(turn, entry, fullPool)
 
-  if (options.finalizer && !stored.metadata.finalizers?.includes(options.finalizer.name)) {
-    const held = await setFinalizer(turn, kind, stored, options.finalizer.name, true)
+  const { finalizer } = options
+  if (
+    finalizer &&
+    !stored.metadata.finalizers?.includes(finalizer.name) &&
+    (finalizer.when?.(object) ?? true)
+  ) {
+    const held = await setFinalizer(turn, kind, stored, finalizer.name, true)
     if (!held || held.metadata.deletionTimestamp || turn.stale) return again
     object = handOut(kind, held)
   }

@@ -32,7 +32,9 @@ export async function connectUpstream(kubeconfig: string): Promise<Upstream> {
     async send(method, target, headers, body) {
       const identity = await credentials.current()
       const path = server.pathname.replace(/\/$/, '') + target
-      const options = { ...identity.tls, agent, method, path, headers: { ...headers, ...identity.headers } }
+      // Without a length, Node.js sends the body of a DELETE unframed, and it spoils the next request.
+      const sent = { ...headers, ...identity.headers, 'content-length': body.length }
+      const options = { ...identity.tls, agent, method, path, headers: sent }
       return new Promise((resolve, reject) => request(server, options, resolve).on('error', reject).end(body))
     },
     close: () => agent.destroy(),
