@@ -9,7 +9,9 @@ import { isController } from '../runtime/controller.js'
 import { checkControllerSet } from '../runtime/manager-options.js'
 import { ownPackage } from './own-package.js'
 
-const builtIn = new Map<string, () => Promise<unknown>>([])
+const builtIn = new Map<string, () => Promise<unknown>>([
+  ['agents', async () => (await import('../agents/index.js')).createAgentControllers()],
+])
 
 const ownRequire = createRequire(import.meta.url)
 const ownCode = join(ownPackage.directory, 'dist', sep)

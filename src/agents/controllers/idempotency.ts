@@ -1,0 +1,52 @@
+import { TerminalError, TransientError, type Context } from '../../index.js'
+import { ConfigMap } from '../../kube/kinds.js'
+import { isOwnedBy } from '../decide/job-state.js'
+import { claimName, labelsFor } from '../decide/names.js'
+import { refusal, wait, type Refusal, type Wait } from '../decide/refusal.js'
+import { AgentRun, isFinished, wantsToRun } from '../resources/run.js'
+
+/** Takes the run's idempotency key, or says why it cannot. The server lets only one run create the claim. */
+export async function claimKey(run: AgentRun, ctx: Context<AgentRun>): Promise<Refusal | Wait | undefined> {
+  const name = claimName(run)
+  if (!name) return undefined
+  const claim = await ctx.get(ConfigMap, name)
+  if (!claim) {
+    const contenders = await ctx.list(AgentRun, { index: { name: 'claim', value: name } })
+    const elder = contenders.find((other) => isAhead(other, run))
+    if (elder) return duplicateOf(elder)
+    await createClaim(run, name, ctx)
+    return undefined
+  }
+  if (isOwnedBy(claim, run)) return undefined
+
+  const owner = claim.metadata.ownerReferences?.find(({ kind }) => kind === AgentRun.kind)
+  const holder = owner && (await ctx.get(AgentRun, owner.name, { live: true }))
+  const stillHeld = holder && isOwnedBy(claim, holder)
+  if (stillHeld && !holder.metadata.deletionTimestamp) return duplicateOf(holder)
+  if (!stillHeld) await ctx.delete(ConfigMap, claim)
+  return wait(
+    'IdempotencyKeyInUse',
+    'Waiting for a deleted run to give up spec.idempotencyKey',
+    stillHeld ? undefined : 0,
+  )
+}
+
+/** Runs that are admitted together reach the claim in any order, and the older must win. */
+const isAhead = (other: AgentRun, run: AgentRun): boolean =>
+  other.metadata.creationTimestamp < run.metadata.creationTimestamp &&
+  wantsToRun(other) &&
+  !other.metadata.deletionTimestamp
+
+async function createClaim(run: AgentRun, name: string, ctx: Context<AgentRun>): Promise<void> {
+  const labels = labelsFor({ 'agent-run': run.metadata.name, agent: run.spec.agentRef.name })
+  await ctx.apply(ConfigMap, { metadata: { name, labels } }).catch((cause: unknown) => {
+    const lostRace = cause instanceof TerminalError && cause.reason === 'NotOwned'
+    throw lostRace ? new TransientError('Another run has just claimed the idempotency key', { cause }) : cause
+  })
+}
+
+function duplicateOf(holder: AgentRun): Refusal {
+  const reason = isFinished(holder) ? 'IdempotencyKeyCompleted' : 'IdempotencyKeyInUse'
+  const message = `AgentRun ${holder.metadata.name} holds spec.idempotencyKey. Use another key, or delete that run.`
+  return refusal('Duplicate', reason, message)
+}

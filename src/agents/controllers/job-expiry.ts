@@ -1,0 +1,37 @@
+import { defineController, type Controller } from '../../index.js'
+import { Job } from '../../kube/kinds.js'
+import { currentAttempt, jobNamesOf } from '../decide/attempt.js'
+import { hasEnded, isOwnedBy } from '../decide/job-state.js'
+import { AgentRun, isFinished } from '../resources/run.js'
+import type { Settings } from '../settings.js'
+import { childSelector } from './runs.js'
+
+const [shortestTtl, longestTtl] = [30, 7 * 86_400]
+
+/**
+ * Gives a Job its TTL only once the stored run has its result, so that the evidence cannot go first.
+ * As a controller of Jobs it costs nothing for the many finished runs whose Jobs are gone.
+ */
+export const jobExpiryController = ({ jobTtlSeconds, conflictRetry }: Settings): Controller =>
+  defineController(Job, {
+    name: 'agentrun-job',
+    selector: childSelector,
+    watches: [AgentRun],
+    rules: [{ apiGroups: [Job.group], resources: [Job.plural], verbs: ['delete'] }],
+    conflictRetry,
+    async reconcile(job, ctx) {
+      const owner = job.metadata.ownerReferences?.find(({ kind }) => kind === AgentRun.kind)
+      const run = owner && (await ctx.get(AgentRun, owner.name))
+      if (!run || !isOwnedBy(job, run)) return
+      const { name } = job.metadata
+      // A create that was still on its way when the run was cancelled can land afterwards.
+      if (isFinished(run) && !hasEnded(job) && run.status?.runtimeRef?.name !== name)
+        return ctx.delete(Job, job)
+
+      const recorded = isFinished(run) || (jobNamesOf(run).has(name) && currentAttempt(run).jobName !== name)
+      const seconds = run.spec.runtime.config?.ttlSecondsAfterFinished ?? jobTtlSeconds
+      if (!recorded || seconds === 0 || job.spec?.ttlSecondsAfterFinished !== undefined) return
+      const ttlSecondsAfterFinished = Math.min(Math.max(seconds, shortestTtl), longestTtl)
+      await ctx.patch(Job, job, { spec: { ttlSecondsAfterFinished } })
+    },
+  })

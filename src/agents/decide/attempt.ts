@@ -1,0 +1,46 @@
+import type { Step } from '../resources/run-spec.js'
+import type { AgentRun } from '../resources/run.js'
+import { childName } from './names.js'
+
+/** One try at one step. It gets at most one Job. A run of the `job` runtime is a single attempt. */
+export interface Attempt {
+  step: Step | undefined
+  /** Of the step, from 0. */
+  index: number
+  /** From 1. */
+  number: number
+  jobName: string
+  specName: string
+  inputsName: string
+}
+
+export const stepsOf = ({ spec }: AgentRun): Step[] =>
+  (spec.runtime.type === 'workflow' && spec.workflow?.steps) || []
+
+export function attemptAt(run: AgentRun, index: number, number: number): Attempt {
+  const step = stepsOf(run)[index]
+  const suffix = step && `step-${index + 1}-attempt-${number}`
+  return {
+    step,
+    index,
+    number,
+    jobName: childName(run, suffix ?? 'job'),
+    specName: childName(run, 'spec', suffix),
+    inputsName: childName(run, 'inputs', suffix),
+  }
+}
+
+/** The attempt that is under way, or is next. It follows from the stored status alone, so a crash cannot change it. */
+export function currentAttempt(run: AgentRun): Attempt {
+  const steps = run.status?.workflow?.steps ?? []
+  const unfinished = steps.findIndex(({ phase }) => phase !== 'Succeeded')
+  const index = unfinished < 0 ? Math.max(0, steps.length - 1) : unfinished
+  const { phase, attempt = 0 } = steps[index] ?? {}
+  return attemptAt(run, index, phase === 'Retrying' ? attempt + 1 : Math.max(1, attempt))
+}
+
+/** The names of the Jobs that have been created for the run. */
+export function jobNamesOf({ status }: AgentRun): Set<string> {
+  const created = status?.createdOnce?.map((entry) => entry.replace(/^Job\//, '')) ?? []
+  return new Set(status?.runtimeRef ? [...created, status.runtimeRef.name] : created)
+}

@@ -1,0 +1,143 @@
+import type { Agent, AgentProvider } from '../resources/definitions.js'
+import type { Implementation, Resources } from '../resources/fields.js'
+import { longestParameter } from '../resources/run-spec.js'
+import { invalid, type Refusal } from './refusal.js'
+import { pullSecretsOf, type Task } from './task.js'
+
+// What a schema cannot check. Each message names the field.
+
+export function checkTask(task: Task): Refusal | undefined {
+  return (
+    checkProvider(task.provider) ??
+    checkImplementation(task.implementation) ??
+    checkSystemPrompt(task.agent) ??
+    checkWorkload(task) ??
+    checkParameters(task) ??
+    checkAllowed(task)
+  )
+}
+
+export function checkProvider({ metadata, spec }: AgentProvider): Refusal | undefined {
+  const subject = `AgentProvider ${metadata.name}: spec`
+  if (!spec.binary.trim())
+    return invalid('MissingBinary', `${subject}.binary is blank. Name the program to run.`)
+  return quantityProblem(spec.workload?.resources, `${subject}.workload.resources`)
+}
+
+export function checkImplementation({ text, summary, contract }: Implementation): Refusal | undefined {
+  if (!text.trim() && !summary?.trim())
+    return invalid('MissingText', "The implementation's text is blank. Write the prompt there.")
+  const mapped = contract?.mappings?.flatMap(({ from, to }) => [from, to]) ?? []
+  if ([...(contract?.requiredKeys ?? []), ...mapped].every((key) => key.trim())) return undefined
+  return invalid(
+    'InvalidContract',
+    "A name in the implementation's contract.requiredKeys or mappings is blank.",
+  )
+}
+
+export function checkSystemPrompt({ metadata, spec: { defaults } }: Agent): Refusal | undefined {
+  if (defaults?.systemPrompt?.trim() || defaults?.systemPromptRef) return undefined
+  return invalid(
+    'MissingSystemPromptConfiguration',
+    `Agent ${metadata.name} needs spec.defaults.systemPrompt or spec.defaults.systemPromptRef.`,
+  )
+}
+
+const quantity = /^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$/
+
+function checkQuantity(value: unknown, field: string): Refusal | undefined {
+  if ((typeof value === 'string' || typeof value === 'number') && quantity.test(String(value)))
+    return undefined
+  return invalid('InvalidQuantity', `${field} is ${JSON.stringify(value)}. Write it like 500m, 2 or 1Gi.`)
+}
+
+export const quantityProblem = (resources: Resources | undefined, field: string): Refusal | undefined =>
+  Object.entries(resources ?? {})
+    .flatMap(([list, values = {}]) =>
+      Object.entries(values).map(([name, value]) => checkQuantity(value, `${field}.${list}.${name}`)),
+    )
+    .find(Boolean)
+
+const stepField = ({ attempt }: Task): string => `spec.workflow.steps[${attempt.index}]`
+const workloadField = (task: Task): string =>
+  `${task.attempt.step?.workload ? stepField(task) : 'spec'}.workload`
+
+function checkWorkload(task: Task): Refusal | undefined {
+  const { image, workload, config, provider } = task
+  const field = workloadField(task)
+  if (!image) {
+    const others = `spec.workload.image of AgentProvider ${provider.metadata.name}, or the controller's AGENTS_AGENT_RUNNER_IMAGE`
+    return invalid('MissingWorkloadImage', `No image is named. Set ${field}.image, ${others}.`)
+  }
+  if (pullSecretsOf(task).includes(undefined))
+    return invalid(
+      'InvalidField',
+      'Each of spec.runtime.config.imagePullSecrets must be a name, or { name }.',
+    )
+  return (
+    quantityProblem(workload.resources, `${field}.resources`) ??
+    quantityProblem(config.resources, 'spec.runtime.config.resources') ??
+    workload.volumes
+      ?.map(({ sizeLimit = 0 }, index) => checkQuantity(sizeLimit, `${field}.volumes[${index}].sizeLimit`))
+      .find(Boolean)
+  )
+}
+
+function checkParameters(task: Task): Refusal | undefined {
+  const { parameters, implementation, attempt } = task
+  const given = new Map(Object.entries(parameters))
+  for (const [key, value] of given) {
+    if (Buffer.byteLength(value) <= longestParameter) continue
+    const owner = Object.hasOwn(attempt.step?.parameters ?? {}, key) ? stepField(task) : 'spec'
+    const message = `${owner}.parameters.${key} is over ${longestParameter} bytes. Put long text in the implementation.`
+    return invalid('ParameterValueTooLarge', message)
+  }
+  const requiredKeys = implementation.contract?.requiredKeys ?? []
+  const missingKeys = requiredKeys.filter((key) => !given.get(key)?.trim())
+  if (missingKeys.length === 0) return undefined
+  const where = attempt.step ? `spec.parameters or ${stepField(task)}.parameters` : 'spec.parameters'
+  const message = `The implementation's contract requires ${missingKeys.join(', ')} in ${where}.`
+  return { ...invalid('MissingRequiredMetadata', message), contract: { requiredKeys, missingKeys } }
+}
+
+function checkAllowed(task: Task): Refusal | undefined {
+  const { run, agent, provider, workload, implementation, serviceAccount } = task
+  const check = (
+    reason: string,
+    list: keyof NonNullable<Agent['spec']['security']>,
+    field: string,
+    names: (string | undefined)[] = [],
+  ): Refusal | undefined => {
+    const allowed = agent.spec.security?.[list] ?? []
+    const stray = names.find((name) => name !== undefined && allowed.length > 0 && !allowed.includes(name))
+    if (stray === undefined) return undefined
+    return invalid(
+      reason,
+      `${field} names ${stray}, which spec.security.${list} of Agent ${agent.metadata.name} lacks.`,
+    )
+  }
+  const secrets = (field: string, names?: (string | undefined)[]) =>
+    check('SecretNotAllowed', 'allowedSecrets', field, names)
+  const secretNames = (entries: { secretName?: string }[] = []) => entries.map(({ secretName }) => secretName)
+  return (
+    secrets('spec.secrets', run.spec.secrets) ??
+    secrets(`${workloadField(task)}.volumes`, secretNames(workload.volumes)) ??
+    secrets('spec.runtime.config.imagePullSecrets', pullSecretsOf(task)) ??
+    secrets(
+      `spec.secretEnv of AgentProvider ${provider.metadata.name}`,
+      secretNames(provider.spec.secretEnv),
+    ) ??
+    check(
+      'ServiceAccountNotAllowed',
+      'allowedServiceAccounts',
+      'spec.runtime.config.serviceAccount, or its default,',
+      [serviceAccount],
+    ) ??
+    check(
+      'SourceProviderNotAllowed',
+      'allowedImplementationSourceProviders',
+      "The implementation's source.provider",
+      [implementation.source?.provider],
+    )
+  )
+}

@@ -1,0 +1,142 @@
+import { z } from 'zod'
+import type { KubeObject } from '../../index.js'
+import type { Job, Pod } from '../../kube/kinds.js'
+import { artifact, runnerStatus, type RunStatus } from '../resources/run-status.js'
+import { containerName } from './manifests.js'
+
+/** An attempt whose Job, or one of whose pods, may still be at work. */
+export interface Active {
+  is: 'active'
+  job: Job | undefined
+  reason: 'Running' | 'Stopping'
+  message: string
+}
+
+/** An attempt of which nothing is running any more. */
+export interface Ended extends Pick<RunStatus, 'runner' | 'artifacts'> {
+  is: 'ended'
+  job: Job | undefined
+  outcome: 'Succeeded' | 'Failed' | 'TimedOut' | 'Missing' | 'Cancelled'
+  reason: string
+  message: string
+}
+
+export const isOwnedBy = (child: KubeObject, owner: KubeObject): boolean =>
+  child.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid) ?? false
+
+const conditionOf = ({ status }: Job, type: string) =>
+  status?.conditions?.find((condition) => condition.type === type && condition.status === 'True')
+
+const hasSucceeded = (job: Job): boolean => Boolean(job.status?.succeeded || conditionOf(job, 'Complete'))
+
+/** A failed pod is not a failed Job: only the condition says that no other pod will follow. */
+export const hasEnded = (job: Job): boolean => hasSucceeded(job) || conditionOf(job, 'Failed') !== undefined
+
+export const isLive = ({ status }: Pod): boolean =>
+  status?.phase !== 'Succeeded' && status?.phase !== 'Failed'
+
+const containerOf = ({ status }: Pod) => status?.containerStatuses?.find(({ name }) => name === containerName)
+
+export function running(job: Job, pods: readonly Pod[]): Active {
+  const hindrance = pods.map(hindranceOf).find(Boolean)
+  const { name } = job.metadata
+  const message = hindrance
+    ? `The pod of Job ${name} cannot start yet: ${hindrance}`
+    : `Job ${name} is running`
+  return { is: 'active', job, reason: 'Running', message }
+}
+
+function hindranceOf(pod: Pod): string | undefined {
+  const unscheduled = pod.status?.conditions?.find(
+    ({ type, status }) => type === 'PodScheduled' && status === 'False',
+  )
+  const { reason, message } = unscheduled ?? containerOf(pod)?.state?.waiting ?? {}
+  if (!reason || reason === 'ContainerCreating' || reason === 'PodInitializing') return undefined
+  return message ? `${reason}: ${message}` : reason
+}
+
+/** Where an attempt stands once its Job has ended or is gone. */
+export function afterJob(
+  name: string,
+  job: Job | undefined,
+  pods: readonly Pod[],
+  cancelled: boolean,
+): Active | Ended {
+  if (pods.some(isLive))
+    return { is: 'active', job, reason: 'Stopping', message: `Waiting for the pods of Job ${name} to stop` }
+  if (!job) {
+    return cancelled
+      ? { is: 'ended', job, outcome: 'Cancelled', ...cancelRequested }
+      : {
+          is: 'ended',
+          job,
+          outcome: 'Missing',
+          reason: 'JobMissing',
+          message: `Job ${name} was deleted before its result was recorded`,
+        }
+  }
+
+  const { runner, artifacts, cause } = lastWords(pods.filter((pod) => isOwnedBy(pod, job)))
+  const ended = (
+    outcome: Ended['outcome'],
+    reason: string,
+    what: string,
+    ...details: (string | undefined)[]
+  ): Ended => {
+    const message = [`Job ${name} ${what}`, ...details].filter(Boolean).join(': ')
+    return { is: 'ended', job, outcome, reason, message, runner, artifacts }
+  }
+  const failure = conditionOf(job, 'Failed')
+  // A program that is stopped at its deadline may well report that it was cancelled.
+  if (failure?.reason === 'DeadlineExceeded')
+    return ended(
+      'TimedOut',
+      failure.reason,
+      `was stopped after its timeout of ${job.spec?.activeDeadlineSeconds} s`,
+    )
+  if (runner?.status === 'cancelled')
+    return ended('Cancelled', 'RunnerCancelled', 'reported that it was cancelled', runner.error)
+  if (runner?.status === 'failed') return ended('Failed', 'RunnerFailed', 'reported a failure', runner.error)
+  if (hasSucceeded(job)) return ended('Succeeded', 'Completed', 'succeeded')
+  return ended('Failed', failure?.reason || 'JobFailed', 'failed', cause ?? failure?.message)
+}
+
+export const cancelRequested = { reason: 'CancelRequested', message: 'Cancelled by spec.cancel' }
+
+// The program writes this, so a field of the wrong shape costs only itself.
+const { status, exitCode, error } = runnerStatus.shape
+const report = z.object({
+  status: status.catch(undefined),
+  exitCode: exitCode.catch(undefined),
+  error: error.catch(undefined),
+  artifacts: z.array(artifact.optional().catch(undefined)).optional().catch(undefined),
+})
+
+/** What the newest pod said as it ended. */
+function lastWords(pods: Pod[]): Pick<Ended, 'runner' | 'artifacts'> & { cause?: string } {
+  const newestFirst = pods.toSorted((a, b) =>
+    b.metadata.creationTimestamp.localeCompare(a.metadata.creationTimestamp),
+  )
+  const pod = newestFirst.find(({ status }) => status?.phase === 'Succeeded') ?? newestFirst[0]
+  const terminated = pod && containerOf(pod)?.state?.terminated
+  const podCause = pod?.status?.reason && [pod.status.reason, pod.status.message].filter(Boolean).join(': ')
+  if (!terminated) return { cause: podCause }
+
+  const { artifacts, ...runner } = parseReport(terminated.message)
+  const { exitCode, reason = 'Error', message } = terminated
+  // Any other message is the program's own, and may hold what does not belong in status.
+  const detail = reason === 'StartError' ? `${reason}: ${message}` : reason
+  return {
+    runner: { ...runner, exitCode: runner.exitCode ?? exitCode },
+    artifacts: artifacts?.filter((entry) => entry !== undefined).slice(0, 50),
+    cause: podCause ?? `exit code ${exitCode} (${detail})`,
+  }
+}
+
+function parseReport(text = ''): Partial<z.output<typeof report>> {
+  try {
+    return report.parse(JSON.parse(text.trim()))
+  } catch {
+    return {}
+  }
+}

@@ -1,0 +1,204 @@
+import type { ManifestOf } from '../../index.js'
+import type { ConfigMap, EnvVar, Job, ResourceRequirements, Volume, VolumeMount } from '../../kube/kinds.js'
+import type { RunVolume } from '../resources/run-spec.js'
+import type { Settings } from '../settings.js'
+import { labelsFor } from './names.js'
+import { implementationFor, pullSecretsOf, type Task } from './task.js'
+import { escapeForKubelet, fillPrompt, render, renderForKubelet } from './template.js'
+
+export const containerName = 'agent-runner'
+
+const paths = {
+  run: '/workspace/run.json',
+  runner: '/workspace/agent-runner.json',
+  systemPrompt: '/workspace/.codex/system-prompt.txt',
+  report: '/workspace/.agent/status.json',
+}
+
+/** The children of one attempt. */
+export interface Manifests {
+  configMaps: ManifestOf<typeof ConfigMap>[]
+  job: ManifestOf<typeof Job>
+}
+
+export function manifestsFor(task: Task, settings: Settings): Manifests {
+  const { run, attempt, agent, provider, config, workload } = task
+  const { step } = attempt
+  const { defaults } = agent.spec
+  const scope = templateScope(task)
+  const labels = childLabels(task)
+  const mounts = [...fileMounts(task), ...(workload.volumes ?? []).map(workloadMount)]
+  const container = {
+    name: containerName,
+    image: task.image,
+    command: [provider.spec.binary],
+    args: provider.spec.argsTemplate?.map((argument) => renderForKubelet(argument, scope)),
+    env: environment(task, scope),
+    envFrom: run.spec.secrets?.map((name) => ({ secretRef: { name } })),
+    resources: mergedResources(task, settings),
+    volumeMounts: mounts.flatMap(({ volume, at }) => at.map((mount) => ({ name: volume.name, ...mount }))),
+    terminationMessagePath: paths.report,
+  }
+  const pod = {
+    restartPolicy: 'Never',
+    serviceAccountName: task.serviceAccount,
+    containers: [container],
+    volumes: mounts.map(({ volume }) => volume),
+    nodeSelector: config.nodeSelector,
+    tolerations: config.tolerations,
+    affinity: config.affinity,
+    topologySpreadConstraints: config.topologySpreadConstraints,
+    securityContext: config.podSecurityContext,
+    priorityClassName: config.priorityClassName,
+    schedulerName: config.schedulerName,
+    imagePullSecrets: config.imagePullSecrets && pullSecretsOf(task).map((name) => ({ name })),
+  }
+  const inputs = provider.spec.inputFiles?.map(
+    ({ content }, k) => [`input-${k}`, render(content, scope)] as const,
+  )
+  return {
+    configMaps: [
+      { metadata: { name: attempt.specName, labels }, data: specFiles(task, scope) },
+      ...(inputs?.length
+        ? [{ metadata: { name: attempt.inputsName, labels }, data: Object.fromEntries(inputs) }]
+        : []),
+    ],
+    job: {
+      metadata: { name: attempt.jobName, labels },
+      spec: {
+        // A step's retries are Jobs of their own, so the Agent's retryLimit must not count here too.
+        backoffLimit: config.backoffLimit ?? (step ? 0 : (defaults?.retryLimit ?? 0)),
+        // Kubernetes keeps the deadline, so it holds while this controller is away.
+        activeDeadlineSeconds: (step?.timeoutSeconds ?? defaults?.timeoutSeconds) || undefined,
+        podReplacementPolicy: 'Failed',
+        template: { metadata: { labels }, spec: pod },
+      },
+    },
+  }
+}
+
+type Scope = ReturnType<typeof templateScope>
+
+function templateScope({ run, agent, implementation, parameters }: Task) {
+  const { name, uid, namespace } = run.metadata
+  const { config = {}, env = [] } = agent.spec
+  const { text, summary = '' } = implementation
+  return {
+    agentRun: { name, uid, namespace },
+    agent: { name: agent.metadata.name, config, env },
+    implementation,
+    parameters,
+    inputs: parameters,
+    prompt: fillPrompt(text.trim() ? text : summary, parameters),
+  }
+}
+
+function childLabels({ run, attempt, agent, provider }: Task): Record<string, string> {
+  const source = implementationFor(run, attempt)
+  return labelsFor({
+    'agent-run': run.metadata.name,
+    agent: agent.metadata.name,
+    provider: provider.metadata.name,
+    implementation: typeof source === 'string' ? source : undefined,
+    step: attempt.step?.name,
+    'step-index': attempt.step && String(attempt.index + 1),
+  })
+}
+
+function specFiles({ run, agent, provider }: Task, scope: Scope): Record<string, string> {
+  const { agentRun, implementation, parameters, prompt } = scope
+  const { adapter, outputArtifacts = [] } = provider.spec
+  const artifacts = outputArtifacts.map(({ name, ...places }) => ({
+    name,
+    ...Object.fromEntries(Object.entries(places).map(([field, place]) => [field, render(place, scope)])),
+  }))
+  const systemPrompt = agent.spec.defaults?.systemPrompt
+  const json = (fields: object): string =>
+    JSON.stringify({ provider: provider.metadata.name, ...fields }, null, 2)
+  return {
+    'run.json': json({
+      agentRun,
+      prompt,
+      systemPrompt,
+      implementation,
+      parameters,
+      artifacts,
+      goal: run.spec.goal,
+    }),
+    'agent-runner.json': json({ inputs: parameters, adapter }),
+  }
+}
+
+function environment({ agent, provider }: Task, scope: Scope): EnvVar[] {
+  const { envTemplate = {}, secretEnv = [] } = provider.spec
+  const variables: EnvVar[] = [
+    { name: 'AGENT_RUN_SPEC', value: paths.run },
+    { name: 'AGENT_RUNNER_SPEC_PATH', value: paths.runner },
+    { name: 'AGENT_PROVIDER', value: provider.metadata.name },
+    ...(agent.spec.defaults?.systemPromptRef
+      ? [{ name: 'CODEX_SYSTEM_PROMPT_PATH', value: paths.systemPrompt }]
+      : []),
+    ...secretEnv.map(({ name, secretName, key, optional }) => ({
+      name,
+      valueFrom: { secretKeyRef: { name: secretName, key, optional } },
+    })),
+    ...Object.entries(envTemplate).map(([name, value]) => ({ name, value: renderForKubelet(value, scope) })),
+    ...(agent.spec.env ?? []).map(({ name, value }) => ({ name, value: escapeForKubelet(value) })),
+  ]
+  return [...new Map(variables.map((variable) => [variable.name, variable])).values()]
+}
+
+function mergedResources({ provider, config, workload }: Task, settings: Settings): ResourceRequirements {
+  const layers = [settings.resources, provider.spec.workload?.resources, config.resources, workload.resources]
+  const merged = (list: 'requests' | 'limits'): Record<string, string> =>
+    Object.fromEntries(
+      layers.flatMap((layer) =>
+        Object.entries(layer?.[list] ?? {}).map(([name, value]) => [name, String(value)]),
+      ),
+    )
+  return { requests: merged('requests'), limits: merged('limits') }
+}
+
+interface Mounted {
+  volume: Volume
+  at: Omit<VolumeMount, 'name'>[]
+}
+
+function fileMounts({ attempt, agent, provider }: Task): Mounted[] {
+  const file = (subPath: string, mountPath: string) => ({ subPath, mountPath, readOnly: true })
+  const mounted: Mounted[] = [
+    {
+      volume: { name: 'agentrun-spec', configMap: { name: attempt.specName } },
+      at: [file('run.json', paths.run), file('agent-runner.json', paths.runner)],
+    },
+  ]
+  const { inputFiles = [] } = provider.spec
+  if (inputFiles.length > 0) {
+    mounted.push({
+      volume: { name: 'agentrun-inputs', configMap: { name: attempt.inputsName } },
+      at: inputFiles.map(({ path }, k) => file(`input-${k}`, path)),
+    })
+  }
+  const { systemPromptRef } = agent.spec.defaults ?? {}
+  if (systemPromptRef) {
+    const { kind, name, key } = systemPromptRef
+    const items = [{ key, path: 'system-prompt.txt' }]
+    const source =
+      kind === 'Secret' ? { secret: { secretName: name, items } } : { configMap: { name, items } }
+    mounted.push({
+      volume: { name: 'agentrun-system-prompt', ...source },
+      at: [file('system-prompt.txt', paths.systemPrompt)],
+    })
+  }
+  return mounted
+}
+
+function workloadMount(volume: RunVolume): Mounted {
+  const { type, name, mountPath, readOnly, claimName = '', secretName, medium, sizeLimit } = volume
+  const sources = {
+    emptyDir: { emptyDir: { medium, sizeLimit: sizeLimit?.toString() } },
+    pvc: { persistentVolumeClaim: { claimName, readOnly } },
+    secret: { secret: { secretName } },
+  }
+  return { volume: { name, ...sources[type] }, at: [{ mountPath, readOnly }] }
+}

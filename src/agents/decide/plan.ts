@@ -1,0 +1,55 @@
+import type { AgentRun } from '../resources/run.js'
+import type { Settings } from '../settings.js'
+import { attemptAt, stepsOf, type Attempt } from './attempt.js'
+import { checkTask } from './checks.js'
+import { manifestsFor, type Manifests } from './manifests.js'
+import { invalid, type Refusal, type Wait } from './refusal.js'
+import { findUnsupported } from './support.js'
+import { resolveTask, type Definitions } from './task.js'
+import { mostBytes } from './template.js'
+
+export type Plan = (Manifests & { is: 'ready' }) | Refusal | Wait
+
+// Linux will not start a program with a longer argument or variable.
+const longestArgument = 2 ** 17 - 1
+
+/** What to create for an attempt. The first also checks every later step, before anything has had an effect. */
+export function plan(run: AgentRun, attempt: Attempt, found: Definitions, settings: Settings): Plan {
+  const own = findUnsupported(run, found) ?? planAlone(run, attempt, found, settings)
+  if (own.is !== 'ready' || attempt.index > 0 || attempt.number > 1) return own
+  for (let index = 1; index < stepsOf(run).length; index++) {
+    const later = planAlone(run, attemptAt(run, index, 1), found, settings)
+    if (later.is !== 'ready') return later
+  }
+  return own
+}
+
+function planAlone(run: AgentRun, attempt: Attempt, found: Definitions, settings: Settings): Plan {
+  const task = resolveTask(run, attempt, found, settings)
+  if (task.is === 'waiting') return task
+  const refused = checkTask(task)
+  if (refused) return refused
+  const manifests = manifestsFor(task, settings)
+  return checkSizes(manifests) ?? { is: 'ready', ...manifests }
+}
+
+function checkSizes({ configMaps, job }: Manifests): Refusal | undefined {
+  const bytes = (texts: string[]): number => texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0)
+  const full = configMaps.find(({ data = {} }) => bytes(Object.values(data)) > mostBytes)
+  if (full) {
+    const subject = full.data?.['run.json']
+      ? "run.json, with the implementation's text,"
+      : "The AgentProvider's inputFiles"
+    return invalid(
+      'InputTooLarge',
+      `${subject} would be over 1 MiB when filled in. Pass large input in a volume.`,
+    )
+  }
+  const { args = [], env = [] } = job.spec?.template.spec?.containers[0] ?? {}
+  const texts = [...args, ...env.map(({ name, value = '' }) => `${name}=${value}`)]
+  if (texts.every((text) => bytes([text]) <= longestArgument && !text.includes('\0'))) return undefined
+  return invalid(
+    'InputTooLarge',
+    "An entry of the AgentProvider's argsTemplate or envTemplate would be over 128 KiB, or hold a NUL, when filled in. Pass it in inputFiles.",
+  )
+}

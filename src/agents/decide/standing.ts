@@ -1,0 +1,78 @@
+import { standingOf, type Failure, type Limit, type Result, type StatusUpdate } from '../../index.js'
+import { qualified } from '../resources/fields.js'
+import { hasStarted, isFinished, isTemplate, wantsToRun, type AgentRun } from '../resources/run.js'
+import type { Settings } from '../settings.js'
+import { dated, resultFor } from './advance.js'
+import { conditionsFor, ownConditions, type Verdict } from './conditions.js'
+
+// What follows from the stored run alone: a template, the queue, an error, the end.
+
+const pools = {
+  perAgent: ({ metadata, spec }: AgentRun) => `agent:${metadata.namespace}/${spec.agentRef.name}`,
+  perNamespace: ({ metadata }: AgentRun) => `namespace:${metadata.namespace}`,
+  cluster: () => 'cluster',
+}
+
+/** A run that will start nothing is exempt, so a cancel never waits in the queue. */
+export const limitsFor = ({ concurrency }: Settings): Limit<AgentRun>[] =>
+  (['perAgent', 'perNamespace', 'cluster'] as const).map((scope) => ({
+    pool: (run) => (wantsToRun(run) ? pools[scope](run) : undefined),
+    max: concurrency[scope],
+    holds: hasStarted,
+  }))
+
+/** The result for a run that is a template, or that must go to the queue before it may start. */
+export function beforeQueue(run: AgentRun, now: number): Result<AgentRun> | undefined {
+  const result = (verdict: Verdict): Result<AgentRun> => ({
+    ...resultFor(verdict),
+    status: {
+      ...dated(run, verdict, new Date(now).toISOString()),
+      conditions: conditionsFor(verdict, false),
+    },
+  })
+  if (isTemplate(run))
+    return result({ phase: 'Template', reason: 'Template', message: 'A template is never started' })
+  // Limits pass over a Ready or Stalled object, such as a former template. Its spec is also still open to edits.
+  const skippedQueue =
+    run.status?.phase === 'Template' || (standingOf(run)?.state ?? 'Reconciling') !== 'Reconciling'
+  if (!skippedQueue || hasStarted(run)) return undefined
+  return { ...result({ phase: 'Pending', reason: 'Queued', message: 'Joining the queue' }), requeueAfter: 0 }
+}
+
+/** Status for a parking or an error. An error of the controller's own never ends a run. */
+export function onFailure(run: AgentRun, failure: Failure): StatusUpdate<AgentRun> | undefined {
+  if (isFinished(run) || isTemplate(run)) return undefined
+  const { pool, message } = failure
+  const blocked = failure.class === 'Capacity'
+  const byLimit = Object.values(pools).some((nameFor) => nameFor(run) === pool)
+  const reason = blocked ? (byLimit ? 'ConcurrencyLimit' : 'QuotaExceeded') : failure.reason
+  const phase = hasStarted(run) ? 'Running' : 'Pending'
+  const warning = run.status?.conditions?.find(({ type }) => type === 'Warning')
+  return {
+    phase,
+    reason,
+    message,
+    conditions: conditionsFor({ phase, reason, message, blocked }, hasStarted(run), warning),
+  }
+}
+
+/** Says again how a finished run ended. Its conditions come too, so that they keep up with its generation. */
+export function restate({ status = {} }: AgentRun): Result<AgentRun> {
+  const { phase = 'Failed', reason = phase, message = '' } = status
+  return {
+    ...resultFor({ phase, reason, message }),
+    status: { conditions: ownConditions(status.conditions) },
+  }
+}
+
+/** How long until a run that finished at `finishedAt` is deleted. `undefined` means never. */
+export function timeToLive(
+  { metadata, spec }: AgentRun,
+  finishedAt: string | undefined,
+  settings: Settings,
+  now: number,
+): number | undefined {
+  const seconds = spec.ttlSecondsAfterFinished ?? settings.retentionSeconds
+  if (!finishedAt || seconds === 0 || metadata.annotations?.[qualified('retain')] === 'true') return undefined
+  return Math.max(0, Date.parse(finishedAt) + seconds * 1000 - now)
+}

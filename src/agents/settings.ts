@@ -1,0 +1,137 @@
+import { z } from 'zod'
+import type { ConflictBudget } from '../index.js'
+import { UsageError } from '../observe/index.js'
+import { quantityProblem } from './decide/checks.js'
+import { objectName, resources, type Resources } from './resources/fields.js'
+
+/** Options of `createAgentControllers`. One that is left out comes from the variable named, or else is the default. */
+export interface AgentOptions {
+  /**
+   * For status, finalizer and label writes. `JANGAR_CONTROLLER_CONFLICT_RETRY_ATTEMPTS` and `…_BASE_MS`.
+   * Default: 3 retries from 200 ms.
+   */
+  conflictRetry?: ConflictBudget
+  /**
+   * How many runs may be running at once. 0 starts none. `AGENTS_CONTROLLER_CONCURRENCY_AGENT`, `…_NAMESPACE`
+   * and `…_CLUSTER`. Default: 5, 10 and 100.
+   */
+  concurrency?: { perAgent?: number; perNamespace?: number; cluster?: number }
+  /** Where neither run nor provider names one. `AGENTS_AGENT_RUNNER_IMAGE`. Default: none. */
+  image?: string
+  /** Where neither run nor provider names one. `AGENTS_AGENT_RUNNER_SERVICE_ACCOUNT`. Default: `default`. */
+  serviceAccount?: string
+  /** Under those of the provider and the run. `AGENTS_AGENT_RUNNER_RESOURCES`, as JSON. Default: none. */
+  resources?: { requests?: Record<string, string | number>; limits?: Record<string, string | number> }
+  /** How long a finished Job is kept. 0 means for ever. `AGENTS_AGENT_RUNNER_JOB_TTL_SECONDS`. Default: 600. */
+  jobTtlSeconds?: number
+  /**
+   * How long a finished run is kept. 0 means for ever. `AGENTS_CONTROLLER_AGENTRUN_RETENTION_SECONDS`.
+   * Default: 30 days.
+   */
+  retentionSeconds?: number
+  /** Default: `process.env`. */
+  env?: Readonly<Record<string, string | undefined>>
+}
+
+export interface Settings {
+  conflictRetry: Required<ConflictBudget>
+  concurrency: Required<NonNullable<AgentOptions['concurrency']>>
+  image: string | undefined
+  serviceAccount: string
+  resources: Resources
+  jobTtlSeconds: number
+  retentionSeconds: number
+}
+
+interface Format<T> {
+  schema: z.ZodType<T>
+  fromText(text: string): unknown
+  mend: string
+}
+
+const wholeNumber: Format<number> = {
+  schema: z.int().min(0),
+  // Helm writes a large number as 2.592e+06.
+  fromText: (text) => (/^\d+(\.\d+e\+\d+|e\+\d+)?$/.test(text) ? Number(text) : text),
+  mend: 'Use a whole number, 0 or more.',
+}
+const imageName: Format<string> = {
+  schema: z.string().regex(/^\S+$/),
+  fromText: String,
+  mend: 'Use the name of an image, such as busybox:1.',
+}
+const accountName: Format<string> = {
+  schema: objectName,
+  fromText: String,
+  mend: 'Use the name of a ServiceAccount.',
+}
+const resourceLists: Format<Resources> = {
+  schema: resources.strict().refine((value) => !quantityProblem(value, 'resources')),
+  fromText(text): unknown {
+    try {
+      return JSON.parse(text)
+    } catch {
+      return text
+    }
+  },
+  mend: 'Write it like {"requests":{"cpu":"250m"},"limits":{"memory":"1Gi"}}.',
+}
+
+export function readSettings({ env = process.env, ...options }: AgentOptions = {}): Settings {
+  function read<T>(format: Format<T>, option: string, given: unknown, ...variables: string[]): T | undefined {
+    const variable = given === undefined ? variables.find((name) => env[name]?.trim()) : undefined
+    const value = variable ? format.fromText(env[variable]?.trim() ?? '') : given
+    if (value === undefined) return undefined
+    const result = format.schema.safeParse(value)
+    if (result.success) return result.data
+    const shown = typeof value === 'number' ? String(value) : JSON.stringify(value)
+    throw new UsageError(`${variable ?? `The option ${option}`} is ${shown}. ${format.mend}`)
+  }
+  const conflicts = (option: keyof ConflictBudget, suffix: string) =>
+    read(
+      wholeNumber,
+      `conflictRetry.${option}`,
+      options.conflictRetry?.[option],
+      `JANGAR_CONTROLLER_CONFLICT_RETRY_${suffix}`,
+      `AGENTS_CONTROLLER_CONFLICT_RETRY_${suffix}`,
+    )
+  const limit = (option: keyof Settings['concurrency'], suffix: string) =>
+    read(
+      wholeNumber,
+      `concurrency.${option}`,
+      options.concurrency?.[option],
+      `AGENTS_CONTROLLER_CONCURRENCY_${suffix}`,
+    )
+  const plain = <T>(format: Format<T>, option: keyof typeof options, variable: string) =>
+    read(format, option, options[option], variable)
+
+  const settings: Settings = {
+    conflictRetry: {
+      retries: conflicts('retries', 'ATTEMPTS') ?? 3,
+      baseMs: conflicts('baseMs', 'BASE_MS') ?? 200,
+    },
+    concurrency: {
+      perAgent: limit('perAgent', 'AGENT') ?? 5,
+      perNamespace: limit('perNamespace', 'NAMESPACE') ?? 10,
+      cluster: limit('cluster', 'CLUSTER') ?? 100,
+    },
+    image: plain(imageName, 'image', 'AGENTS_AGENT_RUNNER_IMAGE'),
+    serviceAccount: plain(accountName, 'serviceAccount', 'AGENTS_AGENT_RUNNER_SERVICE_ACCOUNT') ?? 'default',
+    resources: plain(resourceLists, 'resources', 'AGENTS_AGENT_RUNNER_RESOURCES') ?? {},
+    jobTtlSeconds: plain(wholeNumber, 'jobTtlSeconds', 'AGENTS_AGENT_RUNNER_JOB_TTL_SECONDS') ?? 600,
+    retentionSeconds:
+      plain(wholeNumber, 'retentionSeconds', 'AGENTS_CONTROLLER_AGENTRUN_RETENTION_SECONDS') ?? 30 * 86_400,
+  }
+  refuseUnknown(options, settings)
+  refuseUnknown(options.conflictRetry, settings.conflictRetry)
+  refuseUnknown(options.concurrency, settings.concurrency)
+  return settings
+}
+
+function refuseUnknown(given: unknown, known: object): void {
+  const names = Object.keys(known)
+  const stray =
+    typeof given === 'object' ? Object.keys(given ?? {}).find((name) => !names.includes(name)) : given
+  if (stray !== undefined)
+    throw new UsageError(`createAgentControllers: ${JSON.stringify(stray)} is none of ${names.join(', ')}.`)
+}

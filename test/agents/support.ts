@@ -1,0 +1,79 @@
+import { expect, onTestFinished } from 'vitest'
+import { Agent, AgentProvider, AgentRun, createAgentControllers } from 'evenkeel/agents'
+import { Job } from 'evenkeel/kinds'
+import { startScriptedPods } from 'evenkeel/testing'
+import { startScene } from '../support/scene.js'
+
+export const group = 'agents.proompteng.ai'
+export const finalizer = `${group}/runtime-cleanup`
+
+export const providerSpec = { binary: '/bin/sh', workload: { image: 'localhost/busybox:1' } }
+export const agentSpec = { providerRef: { name: 'shell' }, defaults: { systemPrompt: 'Be brief.' } }
+export const runSpec = {
+  agentRef: { name: 'helper' },
+  implementation: { inline: { text: 'Do it.' } },
+  runtime: { type: 'job' },
+}
+export const workflow = (...steps) => ({ runtime: { type: 'workflow' }, workflow: { steps } })
+export const forever = () => ({ ends: 'never' })
+
+export const jobOf = (pod) => pod.metadata.labels['job-name']
+
+/** A run's conditions as `{ Ready: 'True/Reconciled' }`. */
+export const conditionsOf = ({ status }) =>
+  Object.fromEntries(status.conditions.map(({ type, status, reason }) => [type, `${status}/${reason}`]))
+
+/** A scene with the controllers running, the Agent `helper`, and pods that follow `script` unless a node runs them. */
+export async function startAgents({ script, options, kubeconfig, realNode = false, define = true } = {}) {
+  const scene = await startScene(kubeconfig && { kubeconfig })
+  const { client, namespace, proxy } = scene
+  const pods = realNode
+    ? undefined
+    : await startScriptedPods({ kubeconfig: scene.kubeconfig, namespace, script })
+  onTestFinished(() => pods?.stop())
+  scene.skipRetryWaits()
+
+  const agents = {
+    ...scene,
+    pods,
+    manager: undefined,
+    /** Crashes the manager, if there is one, and starts another. */
+    async restart(settings = options, managerOptions = {}) {
+      await agents.manager?.abort()
+      agents.manager = await scene.start(createAgentControllers({ env: {}, ...settings }), managerOptions)
+    },
+    provider: (spec = {}) =>
+      client.apply(AgentProvider, { metadata: { name: 'shell' }, spec: { ...providerSpec, ...spec } }),
+    agent: (spec = {}, name = 'helper') =>
+      client.apply(Agent, { metadata: { name }, spec: { ...agentSpec, ...spec } }),
+    submit: (name, spec = {}, metadata = {}) =>
+      client.create(AgentRun, { metadata: { name, ...metadata }, spec: { ...runSpec, ...spec } }),
+    cancel: (name) => client.patch(AgentRun, name, { spec: { cancel: true } }),
+    runs: () => client.list(AgentRun, { namespace }),
+    jobs: async () => (await client.list(Job, { namespace })).map(({ metadata }) => metadata.name),
+    /** The name of each Job that the server has created, in order. */
+    created: () =>
+      proxy
+        .requests({ verb: 'create', resource: 'jobs' })
+        .filter(({ serverCode }) => serverCode === 201)
+        .map(({ name }) => name),
+    /** Waits until the run has this phase or reason, and returns it. */
+    async reach(name, wanted) {
+      let run
+      const look = async () => {
+        run = await client.get(AgentRun, name)
+        return [run?.status.phase, run?.status.reason, run?.status.message]
+      }
+      await expect.poll(look, { timeout: 120_000 }).toContain(wanted)
+      return run
+    },
+    async podOf(job) {
+      const find = () => pods.started.find((pod) => jobOf(pod) === job)
+      await expect.poll(find).toBeDefined()
+      return find()
+    },
+  }
+  await agents.restart()
+  if (define) await Promise.all([agents.provider(), agents.agent()])
+  return agents
+}
