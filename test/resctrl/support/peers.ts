@@ -14,7 +14,7 @@ const version = readdirSync(sources, { recursive: true, encoding: 'utf8' })
   .reduce((hash, name) => hash.update(readFileSync(join(sources, name))), createHash('sha256'))
   .digest('hex')
   .slice(0, 16)
-const programs = join(
+export const programs = join(
   process.env.XDG_CACHE_HOME || join(homedir(), '.cache'),
   'evenkeel-resctrl-peers',
   version,
@@ -35,8 +35,8 @@ export function buildPeers() {
   return spawnSync('go', ['build', ...flags, './...'], { cwd: sources, env, encoding: 'utf8' })
 }
 
-function start(command: string[]) {
-  const child = spawn(command[0], command.slice(1), { stdio: ['pipe', 'pipe', 'inherit'] })
+function start(name: string, args: string[], launch = spawn) {
+  const child = launch(join(programs, name), args, { stdio: ['pipe', 'pipe', 'inherit'] })
   const exited = once(child, 'exit')
   return {
     input: child.stdin,
@@ -51,7 +51,7 @@ function start(command: string[]) {
 
 /** The NRI project's own library, as the runtime's side. Messages are in protobuf's JSON form. */
 export async function startGoRuntime(folder: string, snapshot: object = {}) {
-  const { input, lines, stop } = start([join(programs, 'nri-runtime'), folder])
+  const { input, lines, stop } = start('nri-runtime', [folder])
   const replies = lines[Symbol.asyncIterator]()
   async function send(method: string, request: object = {}) {
     input.write(`${JSON.stringify({ method, request })}\n`)
@@ -63,10 +63,10 @@ export async function startGoRuntime(folder: string, snapshot: object = {}) {
   return { socket: join(folder, 'nri.sock'), send, stop }
 }
 
-/** Mounts the FUSE stand-in for resctrl. `wrap` can run it in other namespaces. */
-export async function mountStandIn(root: string, flags: string[], wrap = (command: string[]) => command) {
+/** Mounts the FUSE stand-in for resctrl. `launch` can run it in other namespaces. */
+export async function mountStandIn(root: string, flags: string[], launch = spawn) {
   mkdirSync(root, { recursive: true })
-  const { lines, exited, stop } = start(wrap([join(programs, 'fuse-resctrl'), ...flags, root]))
+  const { lines, exited, stop } = start('fuse-resctrl', [...flags, root], launch)
   const [first] = await Promise.race([once(lines, 'line'), exited])
   if (first !== 'mounted') throw new Error(`The stand-in could not mount ${root}`)
   const operations: string[] = []

@@ -1,0 +1,74 @@
+import { spawnSync } from 'node:child_process'
+import { once } from 'node:events'
+import { createServer } from 'node:net'
+import { join } from 'node:path'
+import { describe, expect, onTestFinished, test } from 'vitest'
+import { agentArguments, runAgent } from './support/agent-process.js'
+import { container, pod } from './support/fake-kernel.js'
+import { fakeRuntime, scratchFolder, writeTree } from './support/fake-runtime.js'
+
+function plainFolders() {
+  const folder = scratchFolder({
+    'resctrl/mon_groups/': '',
+    'cgroup/cgroup.controllers': '',
+    'cgroup/c/cgroup.threads': '7\n',
+    'empty/': '',
+  })
+  const at = (name: string) => join(folder, name)
+  return { folder, socket: at('nri.sock'), resctrlRoot: at('resctrl'), cgroupRoot: at('cgroup') }
+}
+
+function refusal(args: string[], env = {}) {
+  const paths = plainFolders()
+  const options = {
+    cwd: paths.folder,
+    env: { ...process.env, ...env },
+    encoding: 'utf8',
+    timeout: 30_000,
+  } as const
+  const { status, stderr } = spawnSync(process.execPath, [...agentArguments(paths), ...args], options)
+  expect(status).toBeGreaterThan(0)
+  expect(stderr).not.toMatch(/^\s+at /m)
+  return stderr
+}
+
+describe('evenkeel resctrl', () => {
+  test('waits for its socket, takes a root by its layout, and stops on SIGTERM', async () => {
+    const paths = plainFolders()
+    const agent = await runAgent(paths)
+    onTestFinished(() => agent.stop('SIGKILL'))
+    await expect.poll(agent.readiness).toContain('Enable NRI')
+
+    const runtime = await fakeRuntime(paths.socket)
+    await (await runtime.accept()).handshake([pod('u')], [container('c', 'u')])
+    await expect.poll(() => agent.metric('pod_reconciled_containers', 'u')).toBe(1)
+    writeTree(paths.resctrlRoot, { 'mon_groups/pod_u/mon_data/mon_L3_00/llc_occupancy': '4096\n' })
+    expect(await agent.metrics()).toContain(
+      'evenkeel_resctrl_llc_occupancy_bytes{namespace="default",pod="name-u",uid="u"} 4096',
+    )
+    expect(await agent.stop()).toBe(0)
+  })
+
+  test.each([
+    [['--resctrl-root', 'empty'], /resctrl is not mounted at .*empty.*mount -t resctrl/],
+    [['--resctrl-root', ''], /--resctrl-root is empty/],
+    [['--cgroup-root', 'empty'], /Mount the host's \/sys\/fs\/cgroup/],
+    [['--retry-interval', '0'], /Use 10ms or more/],
+    [['--log-level', 'loud'], /Use one of debug/],
+  ])('%j says what to change', (args, message) => {
+    expect(refusal(args)).toMatch(message)
+  })
+
+  test('a retry interval that is no duration is refused', () => {
+    expect(refusal([], { RESCTRL_RETRY_INTERVAL: 'soon' })).toMatch(/RESCTRL_RETRY_INTERVAL.*"soon"/)
+  })
+
+  test('a port that is taken ends it, with nothing left running', async () => {
+    const server = createServer().listen(0, '127.0.0.1')
+    onTestFinished(() => void server.close())
+    await once(server, 'listening')
+    expect(refusal(['--health-probe-bind-address', `127.0.0.1:${server.address().port}`])).toContain(
+      'Choose another',
+    )
+  })
+})
