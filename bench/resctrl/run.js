@@ -89,7 +89,12 @@ async function measure(count, folder, cleanups) {
   await waitUntil(async () => (await reconciled()) === count, 1000)
 
   const steady = { began: performance.now(), cpuMs: cpuMs(agent.pid) }
-  for (let done = 0; done < scrapes; done++) await Promise.all([agent.metrics(), sleep(scrapeEveryMs)])
+  const scrapeCosts = []
+  for (let done = 0; done < scrapes; done++) {
+    const before = cpuMs(agent.pid)
+    const scrape = agent.metrics().then(() => scrapeCosts.push(cpuMs(agent.pid) - before))
+    await Promise.all([scrape, sleep(scrapeEveryMs)])
+  }
   const cpuShare = (cpuMs(agent.pid) - steady.cpuMs) / (performance.now() - steady.began)
 
   // At its start a container is the runtime's held init process, which has about six threads.
@@ -113,6 +118,7 @@ async function measure(count, folder, cleanups) {
     'Until every pod has its group (s)': settled.seconds,
     'CPU until then, start-up included (s)': settled.cpuSeconds,
     'Steady CPU (% of a core)': cpuShare * 100,
+    'CPU for one scrape, median (ms)': percentile(scrapeCosts, 0.5),
     'Peak memory (MB)': peakMb(agent.pid),
     'Load average at the end': loadavg()[0],
   }

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8'
 import { Command, Option } from 'commander'
 import type { LoggerOptions } from '../observe/index.js'
 import { UsageError } from '../observe/usage-error.js'
@@ -44,6 +45,8 @@ export function resctrlCommand(): Command {
 }
 
 async function run({ logLevel, logFormat, ...options }: Flags): Promise<void> {
+  // One agent runs on every node. Left alone, V8 grows its space for short-lived objects by 30 MB.
+  setFlagsFromString('--semi-space-growth-factor=1')
   const { createLogger } = await import('../observe/index.js')
   const { startResctrlAgent } = await import('../resctrl/index.js')
   const log = createLogger({ level: logLevel, format: logFormat })

@@ -29,6 +29,8 @@ export class HiddenThreads extends ResctrlError {
 
 // `pids` is first because it also counts the threads that it hides.
 const v1Controllers = ['pids', 'cpu', 'cpu,cpuacct', 'memory']
+// Every container that has exited is looked for in these, at each pass, so other services are left out.
+const runtimeService = /(containerd|crio|k0s|k3s|rke2).*\.service$/
 
 /**
  * Reads threads from the host's cgroups, for containerd and CRI-O with either cgroup driver.
@@ -97,7 +99,7 @@ class Cgroups implements ThreadSource {
     yield join(this.#root, cgroupsPath)
     yield join(slice, cgroupsPath)
     for (const service of await this.#files.subfolders(slice).catch(ifMissing([]))) {
-      if (service.endsWith('.service')) yield join(slice, service, cgroupsPath)
+      if (runtimeService.test(service)) yield join(slice, service, cgroupsPath)
     }
   }
 

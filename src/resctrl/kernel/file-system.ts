@@ -5,8 +5,8 @@ import { promisify } from 'node:util'
 /** What is needed of the file system. Failures are Node.js system errors, with a `code`. */
 export interface FileSystem {
   readFile(path: string): Promise<string>
-  /** Opens the file and writes once. To resctrl, each write is one command. */
-  appendFile(path: string, text: string): Promise<void>
+  /** Opens a file for appending. To resctrl, each write is one command. */
+  openToAppend(path: string): Promise<{ write(text: string): Promise<void>; close(): Promise<void> }>
   /** The names of the folders directly in a folder. */
   subfolders(path: string): Promise<string[]>
   mkdir(path: string): Promise<void>
@@ -18,6 +18,7 @@ export interface FileSystem {
 
 const open = promisify(fs.open)
 const read = promisify(fs.read)
+const write = promisify(fs.write)
 const close = promisify(fs.close)
 
 // Kernel files report size 0, for which `fs.readFile` would take 64 KiB to read a few digits.
@@ -27,8 +28,9 @@ async function readFile(path: string): Promise<string> {
     const buffer = Buffer.allocUnsafe(1024)
     for (let text = ''; ;) {
       const { bytesRead } = await read(descriptor, buffer, 0, buffer.length, null)
-      if (bytesRead === 0) return text
       text += buffer.toString('latin1', 0, bytesRead)
+      // The kernel fills a buffer that is smaller than a page unless the file has ended.
+      if (bytesRead < buffer.length) return text
     }
   } finally {
     await close(descriptor)
@@ -38,7 +40,10 @@ async function readFile(path: string): Promise<string> {
 /** Nothing here is synchronous, so a kernel call that hangs cannot hold up an answer to the runtime. */
 export const systemFiles: FileSystem = {
   readFile,
-  appendFile: (path, text) => fs.promises.appendFile(path, text),
+  async openToAppend(path) {
+    const descriptor = await open(path, 'a')
+    return { write: async (text) => void (await write(descriptor, text)), close: () => close(descriptor) }
+  },
   async subfolders(path) {
     const entries = await fs.promises.readdir(path, { withFileTypes: true })
     return entries.filter((entry) => entry.isDirectory()).map((entry) => entry.name)

@@ -110,14 +110,18 @@ export class Resctrl {
    */
   async assignThreads(path: string, threads: readonly number[]): Promise<number[]> {
     const elsewhere: number[] = []
-    // To the kernel, 0 means the writer itself.
-    for (const thread of threads.filter((id) => id > 0)) {
-      try {
-        await this.#files.appendFile(join(path, 'tasks'), `${thread}\n`)
-      } catch (error) {
-        if (hasCode(error, 'EINVAL')) elsewhere.push(thread)
-        else if (!hasCode(error, 'ESRCH')) throw explain(error, `move threads into ${path}`)
+    const action = `move threads into ${path}`
+    const tasks = await attempt(action, this.#files.openToAppend(join(path, 'tasks')))
+    try {
+      // To the kernel, 0 means the writer itself.
+      for (const thread of threads.filter((id) => id > 0)) {
+        await tasks.write(`${thread}\n`).catch((error: unknown) => {
+          if (hasCode(error, 'EINVAL')) elsewhere.push(thread)
+          else if (!hasCode(error, 'ESRCH')) throw explain(error, action)
+        })
       }
+    } finally {
+      await attempt(action, tasks.close())
     }
     return elsewhere
   }

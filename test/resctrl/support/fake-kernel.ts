@@ -83,7 +83,12 @@ export class FakeKernel implements FileSystem, ThreadSource {
     if (this.useLimbo) this.limbo++
   }
 
-  async appendFile(path: string, text: string) {
+  async openToAppend(path: string) {
+    this.#require(dirname(path))
+    return { write: (text: string) => this.#write(path, text), close: async () => {} }
+  }
+
+  async #write(path: string, text: string) {
     await this.#enter('write', path)
     const [group, id] = [dirname(path), Number(text)]
     this.#require(group)
