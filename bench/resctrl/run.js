@@ -89,13 +89,14 @@ async function measure(count, folder, cleanups) {
   await waitUntil(async () => (await reconciled()) === count, 1000)
 
   const steady = { began: performance.now(), cpuMs: cpuMs(agent.pid) }
-  const scrapeCosts = []
+  let scrapesCpuMs = 0
   for (let done = 0; done < scrapes; done++) {
     const before = cpuMs(agent.pid)
-    const scrape = agent.metrics().then(() => scrapeCosts.push(cpuMs(agent.pid) - before))
+    const scrape = agent.metrics().then(() => (scrapesCpuMs += cpuMs(agent.pid) - before))
     await Promise.all([scrape, sleep(scrapeEveryMs)])
   }
-  const cpuShare = (cpuMs(agent.pid) - steady.cpuMs) / (performance.now() - steady.began)
+  const steadyCpuMs = cpuMs(agent.pid) - steady.cpuMs
+  const steadyMs = performance.now() - steady.began
 
   // At its start a container is the runtime's held init process, which has about six threads.
   const times = []
@@ -117,8 +118,9 @@ async function measure(count, folder, cleanups) {
     'Synchronize holds the runtime (ms)': held.ms,
     'Until every pod has its group (s)': settled.seconds,
     'CPU until then, start-up included (s)': settled.cpuSeconds,
-    'Steady CPU (% of a core)': cpuShare * 100,
-    'CPU for one scrape, median (ms)': percentile(scrapeCosts, 0.5),
+    'CPU apart from scrapes (% of a core)': ((steadyCpuMs - scrapesCpuMs) / steadyMs) * 100,
+    'CPU for one scrape (ms)': scrapesCpuMs / scrapes,
+    'CPU with a scrape every 15 s (% of a core)': (steadyCpuMs / steadyMs) * 100,
     'Peak memory (MB)': peakMb(agent.pid),
     'Load average at the end': loadavg()[0],
   }

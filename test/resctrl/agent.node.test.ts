@@ -55,7 +55,7 @@ describe.skipIf(lacks(whyNoNode() ?? fuseProblem()))('the agent on a real node',
   }
 
   const groupName = (name: string) => `pod_${pods[name].metadata.uid}`
-  const ids = (text: string) => text.trim().split('\n').sort()
+  const ids = (text: string) => [...new Set(text.trim().split('\n'))].sort()
   const groups = async () => ids(await node.exec('ls', [join(paths.resctrlRoot, 'mon_groups')]))
   const podsIn = async (state: string) =>
     [...(await agent.metrics()).matchAll(/pod="(\w+)".*group_state="(\w+)"/g)]
@@ -65,7 +65,8 @@ describe.skipIf(lacks(whyNoNode() ?? fuseProblem()))('the agent on a real node',
   async function expectMonitored(name: string) {
     await expect.poll(() => agent.metric('pod_reconciled_containers', name), patiently).toBe(1)
     const id = pods[name].status.containerStatuses[0].containerID.replace('containerd://', '')
-    const search = ['/sys/fs/cgroup/memory/', '-path', `*/${id}/tasks`, '-exec', 'cat', '{}', '+']
+    const v1OrV2 = ['(', '-path', `*/${id}/tasks`, '-o', '-path', `*/${id}/cgroup.threads`, ')']
+    const search = ['/sys/fs/cgroup/', ...v1OrV2, '-exec', 'cat', '{}', '+']
     const tasks = join(paths.resctrlRoot, 'mon_groups', groupName(name), 'tasks')
     const compare = async () => {
       const threads = ids(await node.exec('find', search))

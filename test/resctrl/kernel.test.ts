@@ -149,6 +149,7 @@ describe.each([
     ['kubelet-kubepods.slice:crio:c1', 'kubelet.slice/kubelet-kubepods.slice/crio-c1.scope'],
     ['-.slice:crio:c1', 'crio-c1.scope'],
     [`${slice}:cri-containerd:c1`, `system.slice/containerd.service/${slice}:cri-containerd:c1`],
+    [`${slice}:cri-containerd:c1`, `system.slice/k3s-agent.service/${slice}:cri-containerd:c1`],
     [`${slice}:cri-containerd:c1`, `system.slice/${slice}:cri-containerd:c1`],
   ])('%s is read from %s and its children', async (cgroupsPath, folder) => {
     const threads = await open({

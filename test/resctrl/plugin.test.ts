@@ -65,10 +65,15 @@ describe('threads', () => {
     expect(await plugin.retryContainerReconcile('c')).toBe('Reconciled')
   })
 
-  test('a container that starts with no thread in sight gets a warning', async () => {
+  test('a container with no thread in sight gets one warning, whether it runs already or starts', async () => {
     const { plugin, warnings } = await setUp()
-    await plugin.startContainer(container('c', 'u'), pod('u'))
-    expect(warnings).toEqual([expect.stringMatching(/--cgroup-root.*hostPID/)])
+    await plugin.synchronize([pod('u')], [container('running', 'u')])
+    await plugin.startContainer(container('starting', 'u'))
+    await plugin.retryAllOnce()
+    expect(warnings).toEqual([
+      expect.stringMatching(/"running".*--cgroup-root.*hostPID/),
+      expect.stringContaining('"starting"'),
+    ])
   })
 })
 

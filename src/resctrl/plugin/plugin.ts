@@ -179,7 +179,7 @@ export class ResctrlPlugin implements NriHandler {
       for (const container of due) {
         container.tried = true
         try {
-          if ((await groups.reconcile(container)) || container !== starting) continue
+          if (await groups.reconcile(container)) continue
           const mend = "Check that --cgroup-root is the host's cgroup mount, and that hostPID is true."
           groups.report(container, `Found no thread in the cgroup "${container.cgroupsPath}". ${mend}`)
         } catch (error) {
