@@ -27,7 +27,7 @@ function refusal(args: string[], env = {}) {
     timeout: 30_000,
   } as const
   const { status, stderr } = spawnSync(process.execPath, [...agentArguments(paths), ...args], options)
-  expect(status).toBeGreaterThan(0)
+  expect(status).toBe(2)
   expect(stderr).not.toMatch(/^\s+at /m)
   return stderr
 }
@@ -60,7 +60,9 @@ describe('evenkeel resctrl', () => {
   })
 
   test('a retry interval that is no duration is refused', () => {
-    expect(refusal([], { RESCTRL_RETRY_INTERVAL: 'soon' })).toMatch(/RESCTRL_RETRY_INTERVAL.*"soon"/)
+    expect(refusal([], { RESCTRL_RETRY_INTERVAL: 'soon' })).toMatch(
+      /'soon'.*RESCTRL_RETRY_INTERVAL.*Write a duration/,
+    )
   })
 
   test('a port that is taken ends it, with nothing left running', async () => {

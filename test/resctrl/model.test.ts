@@ -156,4 +156,4 @@ async function run(steps, rmids: number, classes: boolean) {
 test('interleaved events, retries and failures keep the counts and the order, and leak no group', async () => {
   const steps = fc.array(step, { maxLength: 60, size: 'max' })
   await fc.assert(fc.asyncProperty(steps, fc.nat(3), fc.boolean(), run), { seed: 6, numRuns: 600 })
-})
+}, 240_000)

@@ -29,8 +29,8 @@ async function readFile(path: string): Promise<string> {
     for (let text = ''; ;) {
       const { bytesRead } = await read(descriptor, buffer, 0, buffer.length, null)
       text += buffer.toString('latin1', 0, bytesRead)
-      // The kernel fills a buffer that is smaller than a page unless the file has ended.
-      if (bytesRead < buffer.length) return text
+      // A list of numbers fills the buffer until it ends. Long lines, as in the list of mounts, may not.
+      if (bytesRead === 0 || (bytesRead < buffer.length && /^\d+\n/.test(text))) return text
     }
   } finally {
     await close(descriptor)
