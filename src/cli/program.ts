@@ -1,4 +1,5 @@
 import { Command } from 'commander'
+import { checkCommand } from './check.js'
 import { crdsCommand } from './crds.js'
 import { devCommand } from './dev.js'
 import { runToExit } from './exit.js'
@@ -9,7 +10,7 @@ import { runCommand } from './run.js'
 import { whyCommand } from './why.js'
 
 // Each command imports what it needs when it runs, so none pays for another's code.
-const commands = [devCommand, runCommand, crdsCommand, rbacCommand, whyCommand, resctrlCommand]
+const commands = [devCommand, runCommand, crdsCommand, rbacCommand, checkCommand, whyCommand, resctrlCommand]
 
 export function runProgram(): Promise<never> {
   const program = new Command('evenkeel')

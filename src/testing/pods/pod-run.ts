@@ -39,12 +39,17 @@ export class PodRun {
   #fate: Fate = {}
   #status: PodStatus | undefined
   #removing = false
+  #unsent = 0
 
   constructor(
     readonly pod: Pod,
     private readonly client: Client,
     private readonly signal: AbortSignal,
   ) {}
+
+  get isWriting(): boolean {
+    return this.#unsent > 0
+  }
 
   /** Resolves to whether the pod is now on this node. Another may have been quicker, or the pod deleted. */
   async bind(node: string): Promise<boolean> {
@@ -117,7 +122,8 @@ export class PodRun {
         })
       }
     })
-    this.#writes = written.catch(() => {})
+    this.#unsent++
+    this.#writes = written.catch(() => {}).then(() => this.#unsent--)
     return written
   }
 

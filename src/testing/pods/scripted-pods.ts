@@ -42,6 +42,19 @@ export interface ScriptedPods extends AsyncDisposable {
  */
 export async function startScriptedPods(options: ScriptedPodsOptions): Promise<ScriptedPods> {
   refuseUnknownOptions('startScriptedPods', options, ['kubeconfig', 'namespace', 'script'])
+  return playPods(options, () => true)
+}
+
+export interface PodPlayer extends ScriptedPods {
+  /** Whether a change to the pod is on its way to the server. */
+  readonly isPlaying: (pod: Pod) => boolean
+}
+
+/** Scripted pods that leave alone any pod that `accepts` does not. */
+export async function playPods(
+  options: ScriptedPodsOptions,
+  accepts: (pod: Pod) => boolean,
+): Promise<PodPlayer> {
   const { kubeconfig, namespace, script = () => undefined } = options
   const client = createClient({ kubeconfig, namespace, fieldManager: 'scripted-kubelet' })
   const node = `scripted-${randomBytes(4).toString('hex')}`
@@ -70,7 +83,7 @@ export async function startScriptedPods(options: ScriptedPodsOptions): Promise<S
       if (run?.pod.metadata.uid === metadata.uid) {
         if (metadata.deletionTimestamp && spec?.nodeName === node) inBackground(run.remove())
       } else if (!spec?.nodeName && !spec?.schedulingGates?.length && !metadata.deletionTimestamp) {
-        inBackground(takeOn(event.object))
+        if (accepts(event.object)) inBackground(takeOn(event.object))
       }
     }
   }
@@ -101,6 +114,7 @@ export async function startScriptedPods(options: ScriptedPodsOptions): Promise<S
 
   return {
     started,
+    isPlaying: (pod) => runs.get(keyOf(pod.metadata))?.isWriting ?? false,
     async end(pod, outcome = {}) {
       const key = keyOf(addressOf(Pod, pod, client.namespace))
       const run = runs.get(key)

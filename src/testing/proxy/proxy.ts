@@ -16,6 +16,13 @@ import { Rules, type Rule, type RuleOptions } from './rules.js'
 import { connectUpstream } from './upstream.js'
 import { Watches } from './watches.js'
 
+/** Options of {@link startFaultProxy}. A `Cluster` fits. */
+export interface FaultProxyOptions {
+  kubeconfig: string
+  /** The default namespace in the proxy's own kubeconfig. Default: that of `kubeconfig`. */
+  namespace?: string
+}
+
 /** Stands between a client and the real API server, records each request, and does harm to order. */
 export interface FaultProxy extends AsyncDisposable {
   /** The path of the kubeconfig to give to the code under test. */
@@ -64,7 +71,7 @@ export interface FaultProxy extends AsyncDisposable {
  * proxy.inject({ verb: 'write' }, [faults.conflict(), faults.lostReply()], { share: 0.3 })
  * const client = createClient({ kubeconfig: proxy.kubeconfig })
  */
-export async function startFaultProxy(options: { kubeconfig: string }): Promise<FaultProxy> {
+export async function startFaultProxy(options: FaultProxyOptions): Promise<FaultProxy> {
   const upstream = await connectUpstream(options.kubeconfig)
   const parts = {
     upstream,
@@ -97,7 +104,7 @@ export async function startFaultProxy(options: { kubeconfig: string }): Promise<
   const directory = mkdtempSync(join(tmpdir(), 'evenkeel-proxy-'))
   const removeDirectory = () => rmSync(directory, { recursive: true, force: true })
   const kubeconfig = join(directory, 'kubeconfig')
-  const { namespace } = upstream
+  const { namespace = upstream.namespace } = options
   writeFileSync(
     kubeconfig,
     formatKubeconfig({ server, ca: authority.cert, credential: { token }, namespace }),

@@ -1,0 +1,75 @@
+import { Command, InvalidArgumentError } from 'commander'
+import type { CheckOptions, ControllerSource, FaultName } from '../testing/index.js'
+import { collect, durationOption, moduleHelp } from './options.js'
+
+interface Flags extends Pick<
+  CheckOptions,
+  'ignore' | 'replay' | 'budget' | 'concurrency' | 'quiet' | 'stepTimeout'
+> {
+  apply: string[]
+  fault?: FaultName[]
+}
+
+/** `evenkeel check`: searches for a fault after which a controller does not converge. */
+export function checkCommand(): Command {
+  return new Command('check')
+    .description('search for a fault after which the controllers do not converge')
+    .argument('<module...>', moduleHelp)
+    .requiredOption('--apply <path>', 'a YAML or JSON file, or a folder of them; may be repeated', collect)
+    .option(
+      '--ignore <path>',
+      'a field or kind not to compare, such as Greeting:status.note; may be repeated',
+      collect,
+    )
+    .option('--fault <name>', 'try only this fault, such as crash-after; may be repeated', collect)
+    .option('--replay <plan>', 'run only this plan, as a report names it')
+    .addOption(durationOption('--budget', 'start no run after this long; default: 5m'))
+    .option('--concurrency <runs>', 'how many runs go on at once; default: 4', wholeNumber)
+    .addOption(durationOption('--quiet', 'how long nothing must happen before a step is over; default: 1s'))
+    .addOption(durationOption('--step-timeout', 'how long a step may take; default: 2m'))
+    .action(check)
+}
+
+function wholeNumber(value: string): number {
+  if (!/^[1-9]\d*$/.test(value)) throw new InvalidArgumentError('Give a whole number, 1 or more.')
+  return Number(value)
+}
+
+async function check(modules: string[], { fault, ...flags }: Flags): Promise<void> {
+  const { checkConvergence, ConvergenceError } = await import('../testing/index.js')
+  const { formatReport } = await import('../testing/check/report.js')
+  const { loadControllers } = await import('./modules.js')
+  // This explains a bad module before a cluster is started.
+  await loadControllers(modules)
+  const controllers = [...new Set(modules)].map((module): ControllerSource =>
+    module.includes('.') ? module : () => loadControllers([module]),
+  )
+
+  const progress = showProgress()
+  const report = await checkConvergence({ ...flags, faults: fault, controllers, onProgress: progress.show })
+    .catch((error: unknown) => {
+      if (error instanceof ConvergenceError) return error.report
+      throw error
+    })
+    .finally(progress.end)
+  console.log(formatReport(report, (plan) => `add --replay '${plan.replaceAll("'", `'\\''`)}'`))
+  process.exitCode = report.finding ? 1 : 0
+}
+
+/** On a terminal, each line replaces the one before. */
+function showProgress(): { show: (message: string) => void; end: () => void } {
+  const { stderr } = process
+  const erase = '\r\x1b[K'
+  let hasWarned = false
+  return {
+    show(message) {
+      if (!hasWarned)
+        console.error(
+          'Calls that the controllers make outside the cluster are real, and are repeated in every run.',
+        )
+      hasWarned = true
+      stderr.write(stderr.isTTY ? erase + message.slice(0, stderr.columns - 1) : `${message}\n`)
+    },
+    end: () => void (stderr.isTTY && stderr.write(erase)),
+  }
+}

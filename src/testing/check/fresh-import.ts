@@ -1,0 +1,82 @@
+import { createJiti, type Jiti } from 'jiti'
+import { readFileSync, realpathSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname, extname, isAbsolute, join, sep } from 'node:path'
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import { runInThisContext } from 'node:vm'
+
+const ownFile = fileURLToPath(import.meta.url)
+const ownCode = join(dirname(ownFile), '..', '..', sep)
+
+type Import = (specifier: string) => Promise<unknown>
+type Body = (module: { exports: object }, load: Import) => Promise<void>
+
+/**
+ * Runs the user's files as often as asked, compiling each once. Node.js runs an ES module only once, and so does
+ * jiti unless it is TypeScript. Packages and Evenkeel itself are shared.
+ */
+export class FreshImporter {
+  readonly #compiled = new Map<string, { body: Body; jiti: Jiti }>()
+
+  /** An `import` with a module cache of its own, as a new process would have. */
+  begin(): (file: string | URL) => Promise<unknown> {
+    const modules = new Map<string, { exports: object }>()
+    const load = async (file: string): Promise<unknown> => {
+      if (file.startsWith(ownCode)) return importOwn(file)
+      const known = modules.get(file)
+      if (known) return known.exports
+      const module = { exports: {} }
+      modules.set(file, module)
+      const { body, jiti } = this.#compile(file)
+      await body(module, (specifier) => {
+        if (/^evenkeel(\/\w+)?$/.test(specifier)) return importOwn(entryPoint(specifier))
+        // zod is a peer of ours, so a lone file may rely on the copy that we use.
+        if (specifier === 'zod' && !jiti.esmResolve(specifier, { try: true })) return import('zod')
+        const isLocal = /^(\.|#|file:)/.test(specifier) || isAbsolute(specifier)
+        const path = isLocal ? pathOf(jiti.esmResolve(specifier)) : ''
+        return /\.(m?js|m?ts)$/.test(path) ? load(path) : jiti.import(specifier)
+      })
+      return module.exports
+    }
+    return async (file) => load(pathOf(file))
+  }
+
+  #compile(filename: string): { body: Body; jiti: Jiti } {
+    const known = this.#compiled.get(filename)
+    if (known) return known
+    const jiti = createJiti(filename)
+    const source = readFileSync(filename, 'utf8')
+    const code = jiti.transform({ filename, source, ts: filename.endsWith('ts'), async: true })
+    // These are the names that jiti's output refers to.
+    const parameters = 'exports, module, jitiImport, jitiESMResolve, require, __filename, __dirname'
+    const run = runInThisContext(`(async (${parameters}) => {${code}\n})`, { filename }) as (
+      ...values: unknown[]
+    ) => Promise<void>
+    const body: Body = async (module, load) => {
+      await run(
+        module.exports,
+        module,
+        load,
+        jiti.esmResolve.bind(jiti),
+        createRequire(filename),
+        filename,
+        dirname(filename),
+      )
+      if ('__JITI_ERROR__' in module.exports)
+        throw new SyntaxError(`${filename}: ${JSON.stringify(module.exports.__JITI_ERROR__)}`)
+    }
+    this.#compiled.set(filename, { body, jiti })
+    return { body, jiti }
+  }
+}
+
+const pathOf = (file: string | URL): string =>
+  realpathSync(String(file).startsWith('file:') ? fileURLToPath(file) : file)
+
+const importOwn = (file: string): Promise<unknown> => import(pathToFileURL(file).href)
+
+/** `evenkeel` always means the running copy, since the errors of another would not be recognised. */
+function entryPoint(specifier: string): string {
+  const [, part = ''] = specifier.split('/')
+  return join(ownCode, part === 'kinds' ? 'kube/kinds' : join(part, 'index')) + extname(ownFile)
+}

@@ -1,0 +1,125 @@
+import { isFields } from '../../kube/json.js'
+import { CustomResourceDefinition } from '../../kube/kinds.js'
+import { messageOf, toMs, UsageError } from '../../observe/index.js'
+import { refuseUnknownOptions } from '../../observe/options.js'
+import type { Controller } from '../../runtime/controller-types.js'
+import { isController } from '../../runtime/controller.js'
+import { readManifests, type AnyManifest } from '../manifests.js'
+import { FreshImporter } from './fresh-import.js'
+import { ignoring, type Ignored } from './ignore.js'
+import { faultNames, parsePlan, undisturbed, type FaultName, type Plan } from './plans.js'
+import type { CheckOptions, ControllerSource, ControllerStart, Fakes, ScenarioRun } from './types.js'
+
+export type AnyFakes = Fakes | undefined
+export type AnyOptions = CheckOptions<AnyFakes>
+
+export interface Step {
+  name: string
+  /** The first apply and the deletion, which every scenario has, need none. */
+  act?: (run: ScenarioRun<AnyFakes>) => unknown
+}
+
+/** The options of a check, validated and with defaults filled in. */
+export interface Scenario extends Pick<AnyOptions, 'setup' | 'pods' | 'invariants'> {
+  crds: AnyManifest[]
+  manifests: AnyManifest[]
+  steps: Step[]
+  /** Controllers that remember nothing of any made before. */
+  makeControllers(start: Omit<ControllerStart<AnyFakes>, 'load'>): Promise<Controller[]>
+  ignored: Ignored
+  faults: readonly FaultName[]
+  /** The plans to run in place of all. */
+  replay: Plan[] | undefined
+  concurrency: number
+  budgetMs: number
+  quietMs: number
+  stepTimeoutMs: number
+}
+
+const optionNames =
+  'controllers apply setup steps invariants pods ignore faults replay budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
+    ' ',
+  )
+
+export function scenarioOf(options: AnyOptions): Scenario {
+  check(options)
+  const { setup, pods, invariants, replay, faults = faultNames, concurrency = 4 } = options
+  const all = options.apply.flatMap((source) =>
+    typeof source === 'string' ? readManifests([source]) : [source],
+  )
+  const isCrd = ({ kind }: AnyManifest) => kind === CustomResourceDefinition.kind
+  const own = Object.entries(options.steps ?? {}).map(([name, act]) => ({ name, act }))
+  const steps = [{ name: 'apply' }, ...own, { name: 'delete' }]
+  const importer = new FreshImporter()
+  return {
+    ...{ setup, pods, invariants, steps, faults, concurrency },
+    crds: all.filter(isCrd),
+    manifests: all.filter((manifest) => !isCrd(manifest)),
+    async makeControllers(start) {
+      const load = importer.begin() as ControllerStart['load']
+      const controllers: Controller[] = []
+      for (const source of [options.controllers].flat())
+        controllers.push(...(await make(source, { ...start, load })))
+      return controllers
+    },
+    ignored: ignoring(options.ignore ?? []),
+    replay:
+      replay === undefined ? undefined : replay === undisturbed ? [] : [parsePlan(replay, steps.length)],
+    budgetMs: toMs(options.budget ?? '5m', 'budget'),
+    quietMs: toMs(options.quiet ?? '1s', 'quiet'),
+    stepTimeoutMs: toMs(options.stepTimeout ?? '2m', 'stepTimeout'),
+  }
+}
+
+async function make(
+  source: ControllerSource<AnyFakes>,
+  start: ControllerStart<AnyFakes>,
+): Promise<Controller[]> {
+  const fromFile = async (file: string | URL) => {
+    const exports = await start.load(file).catch((cause: unknown) => {
+      throw new UsageError(`Cannot load ${String(file)}: ${messageOf(cause)}`, { cause })
+    })
+    return exports.default
+  }
+  const made = [await (typeof source === 'function' ? source(start) : fromFile(source))].flat()
+  if (made.length > 0 && made.every(isController)) return made
+  const subject =
+    typeof source === 'function'
+      ? 'What a function in controllers returns'
+      : `The default export of ${String(source)}`
+  throw new UsageError(`${subject} must be the result of defineController, or a list of them.`)
+}
+
+function check(options: AnyOptions): void {
+  const expect = (holds: boolean, mend: string): void => {
+    if (!holds) throw new UsageError(mend)
+  }
+  refuseUnknownOptions('checkConvergence', options, optionNames)
+  const {
+    controllers,
+    apply,
+    steps = {},
+    invariants = {},
+    ignore = [],
+    faults = faultNames,
+    concurrency = 1,
+  } = options
+  const sources: unknown[] = [controllers].flat()
+  const isSource = (source: unknown) =>
+    ['string', 'function'].includes(typeof source) || source instanceof URL
+  expect(
+    sources.length > 0 && sources.every(isSource),
+    "controllers must be a module's path or URL, or a function that makes the controllers, so that a crash can drop their memory.",
+  )
+  expect([apply, ignore, faults].every(Array.isArray), 'apply, ignore and faults must be lists.')
+  expect(
+    [steps, invariants].every(
+      (named) => isFields(named) && Object.values(named).every((each) => typeof each === 'function'),
+    ),
+    "steps and invariants are functions by name, as in { 'scale up': ({ client }) => … }.",
+  )
+  const stranger = faults.find((fault) => !faultNames.includes(fault))
+  expect(stranger === undefined, `There is no fault "${stranger}". The faults are ${faultNames.join(', ')}.`)
+  expect(faults.length > 0, 'faults is empty. Name at least one, or leave it out to try all.')
+  expect(Number.isInteger(concurrency) && concurrency > 0, 'concurrency must be a whole number, 1 or more.')
+}

@@ -1,0 +1,126 @@
+import type { Client } from '../../kube/client-types.js'
+import type { ObjectRef } from '../../kube/kind.js'
+import type { Pod } from '../../kube/kinds.js'
+import type { Duration } from '../../observe/duration.js'
+import type { Controller } from '../../runtime/controller-types.js'
+import type { AnyManifest } from '../manifests.js'
+import type { PodOutcome } from '../pods/outcome.js'
+import type { PodScript } from '../pods/pod-run.js'
+import type { FaultName } from './plans.js'
+
+/** Where one run of a scenario takes place. No fault strikes what goes through `client` or `kubeconfig`. */
+export interface RunPlace {
+  /** The run's own namespace, which is the default one of `client` and `kubeconfig`. */
+  readonly namespace: string
+  readonly kubeconfig: string
+  readonly client: Client
+}
+
+/** What `setup` returns: stand-ins for the world outside, which survive a crash. */
+export type Fakes = object & {
+  /** What exists out there now, to compare between runs. The order of lists does not count. */
+  state?(): unknown
+  /** Is called when the run ends. */
+  stop?(): unknown
+}
+
+/** What steps, invariants and the pod script get. */
+export interface ScenarioRun<F = undefined> extends RunPlace {
+  readonly fakes: F
+  /** Moves the controllers' clock, which otherwise stands still. */
+  readonly advance: (duration: Duration) => Promise<void>
+  /** Ends a scripted pod that is still running. Default: exit 0. */
+  readonly endPod: (pod: ObjectRef, outcome?: PodOutcome) => Promise<void>
+}
+
+/** What a function that makes controllers gets, at the start of a run and after each crash. */
+export interface ControllerStart<F = undefined> {
+  readonly namespace: string
+  readonly fakes: F
+  /** Imports a file afresh, so that its variables, and those of the files that it imports, start anew. */
+  readonly load: <Module = Record<string, unknown>>(file: string | URL) => Promise<Module>
+}
+
+/** A file whose default export is a controller or a list of them, or a function that makes them. */
+export type ControllerSource<F = undefined> =
+  | string
+  | URL
+  | ((
+      start: ControllerStart<F>,
+    ) => Controller | readonly Controller[] | Promise<Controller | readonly Controller[]>)
+
+/** Options of `checkConvergence`. */
+export interface CheckOptions<F extends Fakes | undefined = undefined> {
+  /** Makes the fakes for one run, before anything is applied. Default: none. */
+  setup?: (place: RunPlace) => F | Promise<F>
+  controllers: ControllerSource<NoInfer<F>> | readonly ControllerSource<NoInfer<F>>[]
+  /** Objects, files and folders that each run starts with. CRDs among them are installed once. */
+  apply: readonly (string | AnyManifest)[]
+  /** What happens next, by name and in order. Each starts once all is at rest, and fails the check if it throws. */
+  steps?: Readonly<Record<string, (run: ScenarioRun<NoInfer<F>>) => unknown>>
+  /** What must hold whenever a step has come to rest, by name. One fails by throwing or by returning `false`. */
+  invariants?: Readonly<Record<string, (run: ScenarioRun<NoInfer<F>>) => unknown>>
+  /** Says what becomes of each pod, as for `startScriptedPods`. Default: no answer. */
+  pods?: (pod: Pod, run: ScenarioRun<NoInfer<F>>) => ReturnType<PodScript>
+  /** What not to compare: `status.note`, `Greeting:status.note`, `fakes:calls`, or a whole kind. `*` is any text. */
+  ignore?: readonly string[]
+  /** The faults to try. Default: all. */
+  faults?: readonly FaultName[]
+  /** Runs only this plan, as a finding names it. */
+  replay?: string
+  /** No run starts after this long. Default: 5 minutes. */
+  budget?: Duration
+  /** How many runs go on at once, if they keep to their own namespaces. Default: 4. */
+  concurrency?: number
+  /** How long nothing must happen before an undisturbed step counts as over. Default: 1 s. */
+  quiet?: Duration
+  /** How long one step may take to come to rest. Default: 2 minutes. */
+  stepTimeout?: Duration
+  /** An administrator's kubeconfig for a test cluster with no real node. Default: a private cluster. */
+  kubeconfig?: string
+  /** Is told how far the check has got, in one line. Default: nobody. */
+  onProgress?: (message: string) => void
+}
+
+/** What is wrong with a run. */
+export interface Problem {
+  /**
+   * - `different-state`: it came to rest in another state than the undisturbed run.
+   * - `extra-child`: the controller created more than in the undisturbed run.
+   * - `false-failure`: an object was Stalled, if only for a moment, that never was in the undisturbed run.
+   * - `leak`: something outlived the deletion.
+   * - `endless-writing`: the writes do not stop, or every reconcile changes something.
+   * - `stuck`: it never came to rest, or an object keeps failing.
+   * - `assertion`: a step or an invariant of yours failed.
+   */
+  type:
+    'different-state' | 'extra-child' | 'false-failure' | 'leak' | 'endless-writing' | 'stuck' | 'assertion'
+  message: string
+}
+
+/** A run that did not converge. */
+export interface Finding {
+  /** The value for `replay`. */
+  plan: string
+  /** The plan in words. */
+  description: string
+  /** The step after which it showed. */
+  step: string
+  problems: Problem[]
+  timeline: string[]
+}
+
+/** What a check has done. */
+export interface CheckReport {
+  /** The plans whose fault struck, and whose runs converged. */
+  passed: string[]
+  /** The plans that were not tried, or whose write did not come up again. */
+  notReached: string[]
+  /** The first in the order of plans, if there is one. The check ends there. */
+  finding: Finding | undefined
+  /** Where each object stood before the deletion when undisturbed, such as `Greeting hello: Ready`. */
+  undisturbed: string[]
+  /** The fields whose values differ between undisturbed runs, and so were not compared. */
+  varying: string[]
+  durationMs: number
+}

@@ -1,0 +1,63 @@
+import type { KubeObject } from '../../kube/kind.js'
+import type { Deployment, Job, Pod } from '../../kube/kinds.js'
+import { compileSelector } from '../../kube/selector.js'
+import { hasEnded } from '../pods/status.js'
+
+const isPod = (object: KubeObject): object is Pod => object.apiVersion === 'v1' && object.kind === 'Pod'
+const isJob = (object: KubeObject): object is Job => object.apiVersion === 'batch/v1' && object.kind === 'Job'
+
+/** StatefulSets and ReplicaSets have the fields that are read here, too. */
+const hasReplicas = (object: KubeObject): object is Deployment =>
+  object.apiVersion === 'apps/v1' && ['Deployment', 'StatefulSet', 'ReplicaSet'].includes(object.kind)
+
+/**
+ * How many of these objects Kubernetes or the scripted kubelet still has work to do on. The Job controller, for
+ * one, lets a second pass before it notices a pod, and that silence must not be taken for rest.
+ */
+export function countUnfinished(objects: KubeObject[], isPlaying: (pod: Pod) => boolean): number {
+  const podsOf = ({ metadata, spec }: Job | Deployment) => {
+    const selector = compileSelector(spec?.selector)
+    const all = objects
+      .filter(isPod)
+      .filter((pod) => pod.metadata.namespace === metadata.namespace && selector.matches(pod.metadata.labels))
+    const live = all.filter((pod) => !hasEnded(pod.status) && !pod.metadata.deletionTimestamp)
+    const ready = live.filter((pod) => pod.status?.containerStatuses?.every((container) => container.ready))
+    return {
+      live: live.length,
+      ready: ready.length,
+      uncounted: all.some((pod) => !live.includes(pod) && pod.metadata.finalizers?.length),
+    }
+  }
+
+  function isJobAtRest(job: Job): boolean {
+    const { active = 0, ready = 0, terminating = 0, conditions = [] } = job.status ?? {}
+    const holds = (...types: string[]) =>
+      conditions.some(({ type, status }) => status === 'True' && types.includes(type))
+    const pods = podsOf(job)
+    const isCounted = active === pods.live && ready === pods.ready && terminating === 0 && !pods.uncounted
+    return holds('Complete', 'Failed') || (isCounted && (job.spec?.suspend ? holds('Suspended') : active > 0))
+  }
+
+  function areReplicasAtRest(workload: Deployment): boolean {
+    const wanted = workload.spec?.replicas ?? 1
+    const { observedGeneration, replicas = 0, readyReplicas = 0, updatedReplicas = 0 } = workload.status ?? {}
+    const { live, ready } = podsOf(workload)
+    const isCounted =
+      observedGeneration === workload.metadata.generation && replicas === live && readyReplicas === ready
+    const isRolledOut = live === wanted && (workload.kind === 'ReplicaSet' || updatedReplicas === wanted)
+    return isCounted && (isRolledOut || ready < live)
+  }
+
+  return objects.filter((object) => {
+    const { deletionTimestamp, deletionGracePeriodSeconds, finalizers = [] } = object.metadata
+    if (finalizers.some(isKubernetes) && deletionTimestamp) return true
+    if (deletionTimestamp) return Boolean(deletionGracePeriodSeconds)
+    if (isPod(object))
+      return isPlaying(object) || (!object.status?.containerStatuses && !object.spec?.schedulingGates?.length)
+    if (isJob(object)) return !isJobAtRest(object)
+    return hasReplicas(object) && !areReplicasAtRest(object)
+  }).length
+}
+
+const isKubernetes = (finalizer: string): boolean =>
+  /^(foregroundDeletion|orphan|([\w.]+\.)?kubernetes\.io\/.*)$/.test(finalizer)

@@ -1,0 +1,180 @@
+import { defineController } from 'evenkeel'
+import { ConfigMap, Pod, Secret } from 'evenkeel/kinds'
+import { checkConvergence, ConvergenceError } from 'evenkeel/testing'
+import { randomUUID } from 'node:crypto'
+import { inject, test } from 'vitest'
+import { Widget, widget } from './fixtures/widget.js'
+
+const named = (name, more?) => ({ metadata: { name }, ...more })
+const finalizer = (cleanup) => ({ name: 'example.com/cleanup', cleanup })
+const pod = named('w', { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'none' }] } })
+
+function cloud() {
+  const disks = new Map()
+  return {
+    state: () => disks,
+    create(id = randomUUID()) {
+      disks.set(id, 'attached')
+      return id
+    },
+    remove(id) {
+      if (!disks.delete(id)) throw new Error(`There is no disk ${id}`)
+    },
+  }
+}
+
+// Each is given only the kind of fault that exposes it, to save time. The command's test tries them all.
+const cases = {
+  'a child with a random name': {
+    controller: () => ({
+      async reconcile({ status }, ctx) {
+        return {
+          status: {
+            note: status?.note ?? (await ctx.apply(ConfigMap, named(`w-${randomUUID()}`))).metadata.name,
+          },
+        }
+      },
+    }),
+    plan: 'crash-after:0:configmaps/w-*:1',
+    problem: /^extra-child: ConfigMap w-[\da-f-]{36} was created/m,
+  },
+
+  'a second write that is skipped once the first exists': {
+    controller: () => ({
+      async reconcile(_, ctx) {
+        if (await ctx.get(ConfigMap, 'w')) return
+        await ctx.apply(ConfigMap, named('w'))
+        await ctx.apply(Secret, named('w'))
+      },
+    }),
+    plan: 'unavailable:0:secrets/w:1',
+    problem: /^different-state: Secret w is missing$/,
+  },
+
+  'progress kept only in a variable of a module': {
+    options: { controllers: new URL('fixtures/forgetful.ts', import.meta.url) },
+    plan: 'crash-after:0:widgets/w/status:1',
+    problem: /ConfigMap w is missing/,
+  },
+
+  'cleanup that is not repeatable': {
+    controller: (disks) => ({
+      reconcile: () => void disks.create('w'),
+      finalizer: finalizer(() => disks.remove('w')),
+    }),
+    plan: 'crash-before:1:widgets/w:1',
+    problem: /^stuck: Widget w is never deleted. It is held by example.com\/cleanup/,
+  },
+
+  'a timestamp in status': {
+    controller: () => ({ reconcile: () => ({ status: { note: new Date().toISOString().slice(0, 19) } }) }),
+    plan: 'restart:0',
+    problem: /^endless-writing: .* Widget w: status.note is "20/,
+  },
+
+  'a timestamp that makes status loop': {
+    controller: () => ({
+      reconcile: () => ({ status: { note: new Date().toISOString() }, requeueAfter: '1s' }),
+    }),
+    plan: 'undisturbed',
+    problem: /^endless-writing: The controller wrote widgets\/w\/status more than 100 times/,
+  },
+
+  'any error taken for a failure': {
+    controller: () => ({
+      reconcile: (_, ctx) =>
+        ctx.apply(ConfigMap, named('w')).then(
+          () => {},
+          (error) => ({ failed: error.message, requeueAfter: '1m' }),
+        ),
+    }),
+    plan: 'quota:0:configmaps/w:1',
+    problem: /^false-failure: Widget w was Stalled as Failed: .*exceeded quota[^\n]*$/,
+  },
+
+  'an outside resource that is undone only by a catch block': {
+    controller: (disks) => ({
+      async reconcile({ status }, ctx) {
+        if (status?.note) return
+        const note = disks.create()
+        await ctx.saveStatus({ note }).catch((error) => {
+          disks.remove(note)
+          throw error
+        })
+      },
+    }),
+    plan: 'crash-before:0:widgets/w/status:1',
+    problem: /^different-state: fakes: \*\(2\) is "attached" instead of absent/,
+  },
+
+  'cleanup that trusts status to know of every child': {
+    controller: () => ({
+      async reconcile(_, ctx) {
+        await ctx.apply(ConfigMap, named('w'), { owner: false })
+        return { status: { note: 'w' } }
+      },
+      finalizer: finalizer(({ status }, ctx) => status?.note && ctx.delete(ConfigMap, status.note)),
+    }),
+    plan: 'crash-and-delete:0:widgets/w/status:1',
+    problem: /^leak: ConfigMap w outlives the deletion$/,
+  },
+
+  'a state that must be seen to be passed': {
+    controller: () => ({
+      owns: [Pod],
+      async reconcile({ status }, ctx) {
+        const phase = (await ctx.createOnce(Pod, pod)).status.phase
+        if (phase === 'Succeeded' && status?.note === 'ran') return
+        return { waiting: 'for its pod', status: phase === 'Running' ? { note: 'ran' } : {} }
+      },
+    }),
+    options: { pods: () => new Promise((resolve) => setTimeout(resolve, 1500, {})), quiet: '2s' },
+    plan: 'expired-watch:0:pods:1',
+    problem: /Widget w: status.note is absent instead of "ran"/,
+  },
+
+  'a cache taken for the truth': {
+    controller: () => ({
+      watches: [Secret],
+      reconcile: async ({ spec }, ctx) =>
+        spec.size > 1 && !(await ctx.get(Secret, 'licence')) ? { failed: 'No licence' } : {},
+    }),
+    options: {
+      steps: {
+        async grow({ client }) {
+          await client.create(Secret, named('licence'))
+          await new Promise((resolve) => setTimeout(resolve, 1000))
+          await client.patch(Widget, 'w', { spec: { size: 2 } })
+        },
+      },
+    },
+    plan: 'lagging-watch:1:secrets:1',
+    problem: /^false-failure: Widget w was Stalled as Failed: No licence$/,
+  },
+
+  'a reconcile that always throws': {
+    controller: () => ({ reconcile: () => Promise.reject(new Error('No route')) }),
+    plan: 'undisturbed',
+    problem: /^stuck: Widget w keeps failing: No route$/,
+  },
+}
+
+test.concurrent.for(Object.keys(cases))('finds %s', async (name, { expect }) => {
+  const { controller, options, plan, problem } = cases[name]
+  const error = await checkConvergence({
+    kubeconfig: inject('kubeconfig'),
+    setup: cloud,
+    controllers: ({ fakes }) => defineController(Widget, { owns: [ConfigMap], ...controller(fakes) }),
+    apply: [widget],
+    faults: plan === 'undisturbed' ? undefined : [plan.split(':')[0]],
+    ...options,
+  }).catch((thrown) => thrown)
+
+  expect(error).toBeInstanceOf(ConvergenceError)
+  const { finding } = error.report
+  expect(finding.plan, error.message).toBe(plan)
+  expect(
+    finding.problems.map(({ type, message }) => `${type}: ${message}`).join('\n'),
+    error.message,
+  ).toMatch(problem)
+})
