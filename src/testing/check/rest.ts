@@ -42,6 +42,10 @@ export async function comeToRest(run: Run, options: RestOptions): Promise<Snapsh
   let calmMs = 0
   let fruitless = 0
   const wait = (ms: number) => ((calmMs += ms), delay(ms))
+  function skipWaits(): void {
+    if (fruitless < mostRetries) clock.skip('retry')
+    clock.skip('requeue')
+  }
 
   for (;;) {
     const version = await untilIdle(run, deadline)
@@ -57,13 +61,18 @@ export async function comeToRest(run: Run, options: RestOptions): Promise<Snapsh
       continue
     }
     const hasTimers = clock.pending('retry').length + clock.pending('requeue').length > 0
-    const isRight = !saboteur?.isLagging && options.isRight(snapshot)
-    const isSpent = !hasTimers || fruitless >= (isRight || saboteur?.isLagging ? 1 : mostRetries)
-    if (isSpent && saboteur?.isLagging) {
-      saboteur.endLag()
-      await delay(5 * tickMs)
+    const isRight = options.isRight(snapshot)
+    if (saboteur?.isLagging) {
+      // The controller gets one more go with its stale cache, since minutes of lag would not be realistic.
+      if (fruitless++ === 0) skipWaits()
+      else if ((isRight && !options.isActing()) || calmMs >= scenario.quietMs) {
+        saboteur.endLag()
+        calmMs = fruitless = 0
+      }
+      await wait(5 * tickMs)
       continue
     }
+    const isSpent = !hasTimers || fruitless >= (isRight ? 1 : mostRetries)
     if (isSpent && !awaitsKubernetes && !options.isActing() && (isRight || calmMs >= options.patienceMs)) {
       if ((await territory.isCurrent()) && isIdle(run) && territory.version() === version) return snapshot
       continue
@@ -71,8 +80,8 @@ export async function comeToRest(run: Run, options: RestOptions): Promise<Snapsh
 
     if (!hasTimers || fruitless > 1)
       await wait(isRight ? tickMs : Math.max(tickMs, options.patienceMs / mostRetries))
-    if (fruitless++ < mostRetries) clock.skip('retry')
-    clock.skip('requeue')
+    skipWaits()
+    fruitless++
   }
 }
 

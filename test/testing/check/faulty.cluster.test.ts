@@ -2,12 +2,15 @@ import { defineController } from 'evenkeel'
 import { ConfigMap, Pod, Secret } from 'evenkeel/kinds'
 import { checkConvergence, ConvergenceError } from 'evenkeel/testing'
 import { randomUUID } from 'node:crypto'
+import { setTimeout as delay } from 'node:timers/promises'
 import { inject, test } from 'vitest'
 import { Widget, widget } from './fixtures/widget.js'
 
 const named = (name, more?) => ({ metadata: { name }, ...more })
 const finalizer = (cleanup) => ({ name: 'example.com/cleanup', cleanup })
 const pod = named('w', { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'none' }] } })
+
+let podsStarted = 0
 
 function cloud() {
   const disks = new Map()
@@ -128,7 +131,14 @@ const cases = {
         return { waiting: 'for its pod', status: phase === 'Running' ? { note: 'ran' } : {} }
       },
     }),
-    options: { pods: () => new Promise((resolve) => setTimeout(resolve, 1500, {})), quiet: '2s' },
+    options: {
+      quiet: '2s',
+      // In the two undisturbed runs the pod waits until it has been seen, however slow the machine.
+      async pods(_, { client }) {
+        const end = ++podsStarted > 2 ? Date.now() + 1000 : Infinity
+        while (Date.now() < end && !(await client.get(Widget, 'w')).status?.note) await delay(50)
+      },
+    },
     plan: 'expired-watch:0:pods:1',
     problem: /Widget w: status.note is absent instead of "ran"/,
   },
@@ -143,7 +153,7 @@ const cases = {
       steps: {
         async grow({ client }) {
           await client.create(Secret, named('licence'))
-          await new Promise((resolve) => setTimeout(resolve, 1000))
+          await delay(500) // for the watch to bring it
           await client.patch(Widget, 'w', { spec: { size: 2 } })
         },
       },
