@@ -126,7 +126,7 @@ const cases = {
     controller: () => ({
       owns: [Pod],
       async reconcile({ status }, ctx) {
-        const phase = (await ctx.createOnce(Pod, pod)).status.phase
+        const phase = ((await ctx.get(Pod, 'w')) ?? (await ctx.apply(Pod, pod))).status.phase
         if (phase === 'Succeeded' && status?.note === 'ran') return
         return { waiting: 'for its pod', status: phase === 'Running' ? { note: 'ran' } : {} }
       },
