@@ -66,7 +66,7 @@ export async function withConflictRetry<T>(
       }
       const waitMs = backoffDelay({ baseMs, maxMs: Math.max(baseMs, 30_000) }, tries, options.random)
       options.log?.info({ ...fields, waitMs }, 'Conflict (409): retrying after a fresh read')
-      await sleep(clock, waitMs, { signal, purpose: 'retry' })
+      if (waitMs > 0) await sleep(clock, waitMs, { signal, purpose: 'retry' })
     }
   }
 }

@@ -64,7 +64,7 @@ function withParsedSpec(
   const stored = fieldOf(object, 'spec') ?? {}
   const result = schema.safeParse(stored)
   if (!result.success)
-    throw new TerminalError(describeIssues('spec', result.error), { reason: 'InvalidSpec' })
+    throw new TerminalError(describeIssues(['spec'], result.error), { reason: 'InvalidSpec' })
   return { ...object, spec: external ? keepingUnknown(result.data, stored) : result.data }
 }
 
@@ -79,9 +79,9 @@ function keepingUnknown(parsed: unknown, stored: unknown): unknown {
   return { ...stored, ...Object.fromEntries(known) }
 }
 
-export function describeIssues(root: string, error: z.core.$ZodError): string {
+export function describeIssues(root: string[], error: z.core.$ZodError): string {
   return error.issues
-    .map(({ path, message }) => `${z.core.toDotPath([root, ...path])}: ${message}`)
+    .map(({ path, message }) => `${z.core.toDotPath([...root, ...path])}: ${message}`)
     .join('; ')
 }
 

@@ -61,7 +61,7 @@ export function checkStatus({ kind }: Settings, fields: unknown): UserStatus {
         : refuse(`status.${name} is not in the status schema of ${kind.kind}. Add it there.`))
     const result = value === undefined ? undefined : schema.safeParse(value)
     checked[name] = result?.error
-      ? refuse(describeIssues(`status.${name}`, result.error))
+      ? refuse(describeIssues(['status', name], result.error))
       : clone(result?.data)
   }
   return checked

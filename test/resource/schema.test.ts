@@ -1,0 +1,52 @@
+import { defineResource } from 'evenkeel'
+import { expect, test } from 'vitest'
+import { z } from 'zod'
+
+const identity = { group: 'example.com', version: 'v1', kind: 'Thing' }
+const tree = z.object({
+  get children() {
+    return z.array(tree)
+  },
+})
+
+test.each([
+  [z.date(), 'Use z.iso.datetime()'],
+  [z.bigint(), 'Use z.int()'],
+  [z.set(z.string()), 'Use z.array()'],
+  [z.tuple([z.string(), z.int()]), 'Use z.array() or z.object()'],
+  [z.string().transform(Number), 'in the controller'],
+  [z.union([z.string(), z.boolean()]), 'a union of different types'],
+  [z.string().regex(/^(?!kube-)/), 'look-around'],
+  [z.number().default(Math.random), 'a default that changes'],
+  [z.object({ a: z.string() }).catchall(z.int()), 'named fields beside'],
+  [
+    z.array(z.object({ id: z.string().optional() })).meta({ listMapKeys: ['id'] }),
+    'required or with a default',
+  ],
+  [tree, 'contains itself'],
+])('a schema that Kubernetes cannot express is refused with its path: %#', (field, mend) => {
+  const define = () =>
+    defineResource({ ...identity, spec: z.object({ parts: z.array(z.object({ field })) }) })
+  expect(define).toThrow('Thing.spec.parts[].field')
+  expect(define).toThrow(mend)
+})
+
+test.each([
+  [{ group: 'example' }, 'group must be'],
+  [{ kind: 'thing' }, 'kind must be'],
+  [{ versions: ['V2'] }, 'a version must be'],
+  [{ scope: 'cluster' }, 'scope must be'],
+  [{ spec: { size: 'number' } }, 'spec must be a zod 4 schema'],
+  [{ shortName: 't' }, 'there is no option "shortName"'],
+])('defineResource refuses %o', (options, message) => {
+  expect(() => defineResource({ ...identity, ...options })).toThrow(message)
+})
+
+test('an external resource keeps the fields that its schema does not name', () => {
+  const Theirs = defineResource({
+    ...identity,
+    external: true,
+    spec: z.object({ known: z.int().default(1) }),
+  })
+  expect(Theirs.parse?.({ metadata: {}, spec: { other: true } }).spec).toEqual({ known: 1, other: true })
+})
