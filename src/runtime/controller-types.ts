@@ -37,6 +37,8 @@ export interface Failure {
   reason: string
   message: string
   retryCount: number
+  /** Milliseconds since 1970 on the manager's clock. */
+  time: number
   /** Where the object is parked, for the class `Capacity`. */
   pool?: string
   /** What was thrown. An object that one of its `limits` keeps out has none. */

@@ -145,12 +145,13 @@ function failing(
   entry: Entry & { standing: Standing },
   facts: Pick<Failure, 'class' | 'final' | 'pool' | 'error'>,
 ): Omit<Outcome, 'next'> {
-  const { settings } = turn.runtime
+  const { settings, clock } = turn.runtime
   const failure = {
     ...facts,
     reason: entry.standing.reason,
     message: entry.standing.message,
     retryCount: entry.retryCount,
+    time: clock.now(),
   }
   try {
     const fields =
