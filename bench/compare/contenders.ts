@@ -1,0 +1,88 @@
+// How each contender is built and started.
+import { execFileSync } from 'node:child_process'
+import { existsSync, readFileSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { join, resolve } from 'node:path'
+
+export const contenderNames = ['evenkeel', 'cr-update', 'cr-apply', 'kube-rs', 'kopf'] as const
+export type ContenderName = (typeof contenderNames)[number]
+
+export interface Contender {
+  command: string
+  args: string[]
+  /** Of the framework and its language. */
+  versions: string
+}
+
+export interface BuildOptions {
+  /** A folder for Evenkeel's CPU profiles. */
+  profiles?: string
+}
+
+const root = join(import.meta.dirname, '../..')
+const sources = join(import.meta.dirname, 'contenders')
+const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'evenkeel', 'bench')
+
+// Both serve metrics and probes, as they do by default, but on ports that are sure to be free.
+const serving = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0']
+
+export const build: Record<ContenderName, (options: BuildOptions) => Contender> = {
+  evenkeel({ profiles }) {
+    const profiling = profiles ? ['--cpu-prof', `--cpu-prof-dir=${profiles}`] : []
+    const controller = join(sources, 'evenkeel/controller.js')
+    return {
+      command: process.execPath,
+      args: [...profiling, join(root, 'dist/cli/main.js'), 'run', controller, ...serving],
+      versions: `Evenkeel ${pinned(join(root, 'package.json'), /"version": "(.+?)"/)} on Node.js ${process.versions.node}`,
+    }
+  },
+
+  'cr-update': () => controllerRuntime([]),
+  'cr-apply': () => controllerRuntime(['--server-side']),
+
+  'kube-rs'() {
+    const target = join(cache, 'cargo')
+    run('kube-rs', 'cargo', 'build', '--release', '--locked', '--quiet', `--target-dir=${target}`)
+    const rust = run('kube-rs', 'rustc', '--version').split(' ')[1]
+    return {
+      command: join(target, 'release/widget-controller'),
+      args: [],
+      versions: `kube-rs ${pinned('kube-rs/Cargo.lock', /name = "kube"\nversion = "(.+)"/)} on Rust ${rust}`,
+    }
+  },
+
+  kopf() {
+    const python = join(cache, 'venv/bin/python')
+    if (!existsSync(python)) run('kopf', 'python3', '-m', 'venv', join(cache, 'venv'))
+    run('kopf', python, '-m', 'pip', 'install', '-q', '--disable-pip-version-check', '-r', 'requirements.txt')
+    const controller = join(sources, 'kopf/controller.py')
+    return {
+      command: python,
+      args: ['-m', 'kopf', 'run', '--standalone', '--all-namespaces', '--quiet', controller],
+      versions: `kopf ${pinned('kopf/requirements.txt', /^kopf==(.+)/m)} on ${run('kopf', python, '--version')}`,
+    }
+  },
+}
+
+function controllerRuntime(flags: string[]): Contender {
+  const command = join(cache, 'controller-runtime')
+  run('controller-runtime', 'go', 'build', '-o', command, '.')
+  const version = pinned('controller-runtime/go.mod', /sigs\.k8s\.io\/controller-runtime v(\S+)/)
+  const go = run('controller-runtime', 'go', 'env', 'GOVERSION').replace('go', 'Go ')
+  return { command, args: [...flags, ...serving], versions: `controller-runtime ${version} on ${go}` }
+}
+
+function run(folder: string, ...command: string[]): string {
+  return execFileSync('nice', ['-n', '19', ...command], {
+    cwd: join(sources, folder),
+    env: { ...process.env, CGO_ENABLED: '0' },
+    stdio: ['ignore', 'pipe', 'inherit'],
+    encoding: 'utf8',
+  }).trim()
+}
+
+function pinned(file: string, pattern: RegExp): string {
+  const version = pattern.exec(readFileSync(resolve(sources, file), 'utf8'))?.[1]
+  if (!version) throw new Error(`${file} names no version.`)
+  return version
+}
