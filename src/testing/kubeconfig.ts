@@ -3,8 +3,8 @@ import type { KeyPair } from './certificates.js'
 
 interface Access {
   server: string
-  /** The authority's certificate, as PEM. */
-  ca: string
+  /** The authority's certificate, as PEM. A server without TLS has none. */
+  ca?: string
   credential: { token: string } | KeyPair
   namespace?: string
 }
@@ -22,7 +22,7 @@ export function formatKubeconfig({ server, ca, credential, namespace }: Access):
     apiVersion: 'v1',
     kind: 'Config',
     'current-context': name,
-    clusters: [{ name, cluster: { server, 'certificate-authority-data': base64(ca) } }],
+    clusters: [{ name, cluster: { server, 'certificate-authority-data': ca && base64(ca) } }],
     users: [{ name, user }],
     contexts: [{ name, context: { cluster: name, user: name, namespace } }],
   })

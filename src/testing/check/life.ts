@@ -3,10 +3,11 @@ import type { Controller } from '../../runtime/controller-types.js'
 import type { Manager } from '../../runtime/manager-types.js'
 import { createManager } from '../../runtime/manager.js'
 import type { Fault } from '../proxy/faults.js'
-import { startFaultProxy, type FaultProxy } from '../proxy/proxy.js'
+import { openProxy, type FaultProxy } from '../proxy/proxy.js'
+import type { Upstream } from '../proxy/upstream.js'
 
 export interface LifeOptions {
-  kubeconfig: string
+  upstream: Upstream
   namespace: string
   controllers: readonly Controller[]
   namespaces: string[] | undefined
@@ -33,8 +34,8 @@ const never = new Promise<never>(() => {})
 
 /** The manager is left for the caller to start. */
 export async function prepareLife(options: LifeOptions): Promise<Life> {
-  const { kubeconfig, namespace, controllers, namespaces, clock, rule, note } = options
-  const proxy = await startFaultProxy({ kubeconfig, namespace })
+  const { upstream, namespace, controllers, namespaces, clock, rule, note } = options
+  const proxy = await openProxy(upstream, { namespace, tls: false })
   let alive = true
   proxy.inject({}, async (request, forward) => {
     const reply = await (alive ? rule(request, forward) : never)

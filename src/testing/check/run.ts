@@ -4,7 +4,7 @@ import type { Pod } from '../../kube/kinds.js'
 import { ManualClock } from '../../observe/index.js'
 import type { Controller } from '../../runtime/controller-types.js'
 import { applyManifests } from '../install.js'
-import { startFaultProxy, type FaultProxy } from '../proxy/proxy.js'
+import { openProxy, type FaultProxy } from '../proxy/proxy.js'
 import { prepareLife, type Life } from './life.js'
 import type { Stored } from './mirror.js'
 import type { Plan } from './plans.js'
@@ -69,7 +69,7 @@ export class Run implements Victim {
     const { site, territory } = this
     const { namespace } = territory
     await territory.open()
-    const proxy = await startFaultProxy({ kubeconfig: site.kubeconfig, namespace })
+    const proxy = await openProxy(site.upstream, { namespace, tls: true })
     const { kubeconfig } = proxy
     proxy.inject({}, this.traffic.rule('scenario'))
     const client = createClient({ kubeconfig, fieldManager: 'scenario' })
@@ -173,7 +173,7 @@ export class Run implements Victim {
     const named = [...territory.created.values()].flatMap(({ object }) => object.metadata.namespace ?? [])
     const record = this.traffic.rule('controller', (write) => this.saboteur?.strike(write))
     const life = await prepareLife({
-      ...{ controllers, clock, kubeconfig: this.site.kubeconfig, namespace: territory.namespace },
+      ...{ controllers, clock, upstream: this.site.upstream, namespace: territory.namespace },
       namespaces: controllers.every(({ kind }) => kind.namespaced)
         ? [...new Set([territory.namespace, ...named])]
         : undefined,

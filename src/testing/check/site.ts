@@ -17,7 +17,7 @@ interface PodOwner {
 export interface Site {
   readonly kubeconfig: string
   readonly admin: HttpClient
-  /** For the one request that a client cannot make. */
+  /** Its connections outlive each proxy, since handshakes would be half of a run's cost. */
   readonly upstream: Upstream
   readonly mirror: Mirror
   readonly pods: PodPlayer
@@ -51,7 +51,8 @@ export async function openSite(kubeconfig: string): Promise<Site> {
   }
   let installed: Promise<void> | undefined
   return {
-    ...{ kubeconfig, admin, upstream, mirror, pods, podOwners, close },
+    ...{ kubeconfig, admin, mirror, pods, podOwners, close },
+    upstream: { ...upstream, close() {} },
     installCrds: (controllers) => (installed ??= installCrds({ kubeconfig }, controllers)),
   }
 }

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { createServer } from 'node:https'
+import { createServer, type RequestListener } from 'node:http'
+import { createServer as createTlsServer } from 'node:https'
 import type { Socket } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -13,7 +14,7 @@ import { exchange } from './exchange.js'
 import { faults, type Fault } from './faults.js'
 import { matches, type ProxiedRequest, type RequestMatch } from './request.js'
 import { Rules, type Rule, type RuleOptions } from './rules.js'
-import { connectUpstream } from './upstream.js'
+import { connectUpstream, type Upstream } from './upstream.js'
 import { Watches } from './watches.js'
 
 /** Options of {@link startFaultProxy}. A `Cluster` fits. */
@@ -73,6 +74,14 @@ export interface FaultProxy extends AsyncDisposable {
  */
 export async function startFaultProxy(options: FaultProxyOptions): Promise<FaultProxy> {
   const upstream = await connectUpstream(options.kubeconfig)
+  return openProxy(upstream, { namespace: options.namespace ?? upstream.namespace, tls: true })
+}
+
+/** Without `tls` it costs far less, but kubectl will not send it the token. Stopping it closes `upstream`. */
+export async function openProxy(
+  upstream: Upstream,
+  { namespace, tls }: { namespace: string; tls: boolean },
+): Promise<FaultProxy> {
   const parts = {
     upstream,
     rules: new Rules(),
@@ -82,32 +91,31 @@ export async function startFaultProxy(options: FaultProxyOptions): Promise<Fault
   const { rules, watches, requests } = parts
   const thrown: unknown[] = []
   const sockets = new Set<Socket>()
-  const authority = createAuthority()
+  const authority = tls ? createAuthority() : undefined
   const token = randomBytes(24).toString('hex')
 
-  const listener = createServer(
-    authority.issue('fault-proxy', { hosts: ['127.0.0.1'] }),
-    (incoming, response) => {
-      if (incoming.headers.authorization !== `Bearer ${token}`) return void response.writeHead(401).end()
-      exchange(incoming, response, parts).catch((error: unknown) => {
-        thrown.push(error)
-        response.destroy()
-      })
-    },
-  )
+  const serve: RequestListener = (incoming, response) => {
+    if (incoming.headers.authorization !== `Bearer ${token}`) return void response.writeHead(401).end()
+    exchange(incoming, response, parts).catch((error: unknown) => {
+      thrown.push(error)
+      response.destroy()
+    })
+  }
+  const listener = authority
+    ? createTlsServer(authority.issue('fault-proxy', { hosts: ['127.0.0.1'] }), serve)
+    : createServer(serve)
   // Closing an idle connection just as the client reuses it would be a fault that nobody ordered.
   listener.keepAliveTimeout = 0
   listener.on('connection', (socket: Socket) => sockets.add(socket.on('close', () => sockets.delete(socket))))
   const port = await listenOnFreePort(listener)
-  const server = `https://127.0.0.1:${port}`
+  const server = `${tls ? 'https' : 'http'}://127.0.0.1:${port}`
 
   const directory = mkdtempSync(join(tmpdir(), 'evenkeel-proxy-'))
   const removeDirectory = () => rmSync(directory, { recursive: true, force: true })
   const kubeconfig = join(directory, 'kubeconfig')
-  const { namespace = upstream.namespace } = options
   writeFileSync(
     kubeconfig,
-    formatKubeconfig({ server, ca: authority.cert, credential: { token }, namespace }),
+    formatKubeconfig({ server, ca: authority?.cert, credential: { token }, namespace }),
   )
 
   async function goOffline(): Promise<void> {
