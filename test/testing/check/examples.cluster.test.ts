@@ -1,13 +1,13 @@
 import { ConfigMap, Deployment, Job, Namespace } from 'evenkeel/kinds'
 import { checkConvergence } from 'evenkeel/testing'
-import { describe, expect, inject, test } from 'vitest'
+import { describe, inject, test } from 'vitest'
 import { Backup } from '../../../examples/backup/controller.js'
 import { Bucket } from '../../../examples/bucket/controller.js'
 import { memoryStorage } from '../../../examples/bucket/storage.js'
 import { Tenant } from '../../../examples/tenant/controller.js'
 
-// scripts/check-examples.sh gives enough time for every plan. Greeting is checked through the command.
-const budget = process.env.CHECK_BUDGET ?? '12s'
+// scripts/check-examples.sh gives enough time for every plan.
+const budget = process.env.CHECK_BUDGET ?? '10s'
 
 async function check(example, sample, options) {
   const report = await checkConvergence({
@@ -23,6 +23,11 @@ async function check(example, sample, options) {
 }
 
 describe.concurrent('the examples converge', { timeout: 1_800_000 }, () => {
+  test('greeting', async ({ expect }) => {
+    const report = await check('greeting', 'greetings', {})
+    expect(report.undisturbed).toEqual(['Greeting hello: Ready'])
+  })
+
   test('bucket', async ({ expect }) => {
     const report = await check('bucket', 'bucket', {
       setup() {
@@ -59,7 +64,7 @@ describe.concurrent('the examples converge', { timeout: 1_800_000 }, () => {
   })
 
   // Its controller would reconcile the Tenants of other tests, so it has a cluster to itself.
-  test('tenant', async ({ expect: expectHere }) => {
+  test('tenant', async ({ expect }) => {
     const report = await check('tenant', 'tenant', {
       kubeconfig: undefined,
       steps: {
@@ -68,6 +73,6 @@ describe.concurrent('the examples converge', { timeout: 1_800_000 }, () => {
           expect(await client.get(Namespace, 'shop-staging')).toBeUndefined(),
       },
     })
-    expectHere(report.undisturbed).toEqual(['Tenant shop: Ready'])
+    expect(report.undisturbed).toEqual(['Tenant shop: Ready'])
   })
 })
