@@ -59,4 +59,4 @@ export const systemFiles: FileSystem = {
 }
 
 /** Reads a list of thread ids, one to a line. */
-export const parseIds = (text: string): number[] => (text.match(/^\d+$/gm) ?? []).map(Number)
+export const parseIds = (text: string): number[] => (text.match(/^\d+\b/gm) ?? []).map(Number)
