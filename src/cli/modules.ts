@@ -1,33 +1,37 @@
-import { readFileSync, realpathSync, statSync } from 'node:fs'
+import { realpathSync, statSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { dirname, join, sep } from 'node:path'
+import { join, sep } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { isFields } from '../kube/json.js'
 import { messageOf, UsageError } from '../observe/usage-error.js'
 import type { Controller } from '../runtime/controller-types.js'
 import { isController } from '../runtime/controller.js'
 import { checkControllerSet } from '../runtime/manager-options.js'
+import type { FreshImporter } from '../testing/check/fresh-import.js'
 import { ownPackage } from './own-package.js'
 
 const builtIn = new Map<string, () => Promise<unknown>>([
   ['agents', async () => (await import('../agents/index.js')).createAgentControllers()],
 ])
 
-const ownRequire = createRequire(import.meta.url)
 const ownCode = join(ownPackage.directory, 'dist', sep)
 
-/**
- * The controllers of each MODULE argument. With `fresh`, the user's files run again, and so start with no state.
- * Packages, and ES modules in plain JavaScript that a file imports, are loaded only once.
- */
+/** The controllers of each MODULE argument. An `importer` runs the user's files afresh, and learns their names. */
 export async function loadControllers(
   modules: readonly string[],
-  { fresh = false } = {},
+  importer?: FreshImporter,
 ): Promise<Controller[]> {
-  if (fresh) for (const file of loadedSources()) delete ownRequire.cache[file]
+  const files = modules.filter((module) => !builtIn.has(module)).map(fileOf)
+  // The compiler costs time and memory, so a built module that uses this copy of Evenkeel goes without it.
+  if (!files.every((file) => file.endsWith('js') && evenkeelFor(file) === join(ownCode, 'index.js')))
+    importer ??= new (await import('../testing/check/fresh-import.js')).FreshImporter()
+  const load = importer?.begin() ?? ((file: string): Promise<unknown> => import(pathToFileURL(file).href))
+
   const controllers: Controller[] = []
   for (const module of new Set(modules)) {
-    const exported = [await (builtIn.get(module)?.() ?? defaultExportOf(module, fresh))].flat()
+    const loading =
+      builtIn.get(module)?.() ?? load(fileOf(module)).then(defaultIn, (error) => refuse(module, error))
+    const exported = [await loading].flat()
     if (exported.length === 0 || !exported.every(isController)) {
       throw new UsageError(
         `${module} exports no controller. Its default export must be the result of defineController, or a list of them.`,
@@ -39,58 +43,34 @@ export async function loadControllers(
   return controllers
 }
 
-/** The user's own files that `fresh` would run again. */
-export const loadedSources = (): string[] =>
-  Object.keys(ownRequire.cache).filter(
-    (file) => !file.includes(`${sep}node_modules${sep}`) && !file.startsWith(ownCode),
+function fileOf(module: string): string {
+  if (/\.m?[jt]s$/.test(module) && statSync(module, { throwIfNoEntry: false })?.isFile())
+    return realpathSync(module)
+  throw new UsageError(
+    `${module} is not a module. Give a .ts, .js or .mjs file that exists, or "agents" or "notebooks".`,
   )
-
-async function defaultExportOf(module: string, fresh: boolean): Promise<unknown> {
-  if (!/\.[cm]?[jt]s$/.test(module) || !statSync(module, { throwIfNoEntry: false })?.isFile()) {
-    throw new UsageError(
-      `${module} is not a module. Give a .ts, .js or .mjs file that exists, or "agents" or "notebooks".`,
-    )
-  }
-  const file = realpathSync(module)
-  const needsNoHelp =
-    !fresh && file.endsWith('js') && resolveFrom(file, 'evenkeel') === join(ownCode, 'index.js')
-  try {
-    const exports: unknown = await (needsNoHelp ? import(pathToFileURL(file).href) : compileAndRun(file))
-    return isFields(exports) ? exports.default : undefined
-  } catch (error) {
-    const problem = messageOf(error)
-      .replace(/\nRequire stack:.*/s, '')
-      .replace(/\s+/g, ' ')
-      .trim()
-    const mend = /Cannot find (module|package)/.test(problem)
-      ? 'Correct the import, or install the package.'
-      : 'Mend it.'
-    throw new UsageError(
-      `Cannot load ${module}: ${problem}${error instanceof UsageError ? '' : `${placeOf(error)}. ${mend}`}`,
-    )
-  }
 }
 
-/** `evenkeel` always means the running copy, since the errors of another would not be recognised. */
-async function compileAndRun(file: string): Promise<unknown> {
-  const { createJiti } = await import('jiti')
-  const alias = Object.fromEntries(
-    Object.entries(ownPackage.exports).map(([name, path]) => [
-      `evenkeel${name.slice(1)}`,
-      join(ownPackage.directory, path),
-    ]),
-  )
-  if (!resolveFrom(file, 'zod')) alias.zod = dirname(ownRequire.resolve('zod/package.json'))
-  const jiti = createJiti(file, { alias, interopDefault: false, sourceMaps: true })
-  return jiti.evalModule(readFileSync(file, 'utf8'), { filename: file, async: true, forceTranspile: true })
-}
+const defaultIn = (exports: unknown): unknown => (isFields(exports) ? exports.default : undefined)
 
-function resolveFrom(file: string, name: string): string | undefined {
+function evenkeelFor(file: string): string | undefined {
   try {
-    return createRequire(file).resolve(name)
+    return createRequire(file).resolve('evenkeel')
   } catch {
     return undefined
   }
+}
+
+function refuse(module: string, error: unknown): never {
+  const problem = messageOf(error)
+    .replace(/\nRequire stack:.*/s, '')
+    .replace(/\s+/g, ' ')
+    .trim()
+  if (error instanceof UsageError) throw new UsageError(`Cannot load ${module}: ${problem}`)
+  const mend = /Cannot find (module|package)/.test(problem)
+    ? 'Correct the import, or install the package.'
+    : 'Mend it.'
+  throw new UsageError(`Cannot load ${module}: ${problem}${placeOf(error)}. ${mend}`)
 }
 
 /** The line of the user's code that threw, in place of a stack trace. */

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { fieldOf } from '../kube/json.js'
+import { fieldOf, isList } from '../kube/json.js'
 import { refuseField, type OpenApiSchema } from './open-api.js'
 
 // Those that mean the same to zod and to the API server.
@@ -68,5 +68,16 @@ export function choiceSchema(values: readonly unknown[], path: string): OpenApiS
     type: choices.every(Number.isInteger) ? 'integer' : type,
     enum: choices,
     nullable: values.includes(null) || undefined,
+  }
+}
+
+/** The server refuses null wherever there is an enum, even one that lists it. A pattern can say the same of text. */
+export function allowingNull(node: OpenApiSchema): OpenApiSchema {
+  if (!node.nullable || !isList(node.enum)) return { ...node }
+  const choices = node.enum.map((choice) => String(choice).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
+  return {
+    ...node,
+    enum: undefined,
+    pattern: node.type === 'string' ? `^(${choices.join('|')})$` : undefined,
   }
 }

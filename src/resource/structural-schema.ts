@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { clone, equal, fieldOf } from '../kube/json.js'
 import type { SchemaMeta } from './annotations.js'
 import { refuseField, type OpenApiSchema } from './open-api.js'
-import { choiceSchema, numberSchema, stringSchema } from './scalar-schema.js'
+import { allowingNull, choiceSchema, numberSchema, stringSchema } from './scalar-schema.js'
 import { unionSchema } from './union-schema.js'
 
 type Schema = z.core.$ZodType
@@ -34,7 +34,7 @@ function convert(schema: Schema, path: string, enclosing: Schema[]): OpenApiSche
   const meta: z.core.GlobalMeta & SchemaMeta = z.globalRegistry.get(schema) ?? {}
   const inner = (child: Schema, step = ''): OpenApiSchema =>
     convert(child, path + step, [...enclosing, schema])
-  const node = { ...shapeOf(schema as z.core.$ZodTypes, path, inner, meta) }
+  const node = allowingNull(shapeOf(schema as z.core.$ZodTypes, path, inner, meta))
 
   for (const [key, value] of Object.entries(meta)) {
     if (key === 'description' || key.startsWith('x-kubernetes-')) node[key] = value

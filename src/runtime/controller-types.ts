@@ -116,9 +116,9 @@ export interface ControllerOptions<
     cleanup(object: T, ctx: Context<T, Status>): Promise<CleanupResult | void> | CleanupResult | void
   }
   /** Kinds that it creates. A change to a child reconciles its owner. */
-  owns?: { [I in keyof Owns]: Kind | Owned<Owns[I]> }
+  owns?: { [I in keyof Owns]: Kind<Owns[I]> | Owned<Owns[I]> }
   /** Kinds that it caches. A change to an object reconciles those that read it. */
-  watches?: { [I in keyof Watches]: Kind | Watched<Watches[I], T> }
+  watches?: { [I in keyof Watches]: Kind<Watches[I]> | Watched<Watches[I], T> }
   /** Kinds that it reads from the server each time. */
   reads?: readonly Kind[]
   /** Permissions that it needs beyond those that its kinds give. */

@@ -18,7 +18,8 @@ const origins = new WeakMap<object, string>()
 /** The file that an object was read from, if it was. */
 export const originOf = (manifest: AnyManifest): string | undefined => origins.get(manifest)
 
-export const isManifestFile = (name: string): boolean => /^[^.].*\.(ya?ml|json)$/i.test(name)
+export const isManifestFile = (name: string): boolean =>
+  /^(?!\.|kustomization\.).*\.(ya?ml|json)$/i.test(name)
 
 /**
  * Reads YAML or JSON files, and the ones directly inside folders in order of name. A file may hold several
@@ -60,17 +61,19 @@ function readFile(path: string): AnyManifest[] {
 function documentsIn(text: string): unknown[] {
   // Files that were joined together have a BOM before each part, and old editors end lines with CR alone.
   const clean = text.replace(/\r\n?/g, '\n').replace(/^\uFEFF/gm, '')
+  // Tools such as jq print JSON objects one after another, with nothing between them.
+  const parted = /^\s*\{/.test(clean) ? clean.replace(/\}\s*\n(?=\{)/g, '}\n---\n') : clean
   // kubectl reads YAML 1.1, where `yes` is true and 0644 is octal, but keeps dates and 12:30 as text.
-  const documents = parseAllDocuments(clean, {
+  const documents = parseAllDocuments(parted, {
     version: '1.1',
     merge: true,
     customTags: (tags) => tags.filter((tag) => typeof tag === 'string' || !isTime(tag)),
   })
-  return documents.map((document): unknown => {
+  return documents.map((document) => {
     const [error] = document.errors
     // The parser's full message quotes the line, which may hold a secret.
     if (error) throw new Error(`${error.message.replace(/:?\n.*/s, '')}. Mend the YAML or JSON there`)
-    return document.toJS()
+    return document.toJS() as unknown
   })
 }
 

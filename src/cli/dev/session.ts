@@ -3,11 +3,12 @@ import { formatDuration } from '../../observe/duration.js'
 import { createLogger } from '../../observe/logger.js'
 import { messageOf, UsageError } from '../../observe/usage-error.js'
 import type { ObjectState } from '../../runtime/manager-types.js'
+import { FreshImporter } from '../../testing/check/fresh-import.js'
 import { startCluster, type Cluster } from '../../testing/cluster/cluster.js'
 import { readManifests, type AnyManifest } from '../../testing/manifests.js'
 import { whyNoNode } from '../../testing/node/requirements.js'
 import { describeFailure, interrupted } from '../exit.js'
-import { loadControllers, loadedSources } from '../modules.js'
+import { loadControllers } from '../modules.js'
 import type { LogFlags } from '../options.js'
 import { surviveStrayPromises } from '../run.js'
 import { Board } from './board.js'
@@ -22,16 +23,17 @@ export interface DevFlags extends LogFlags {
 }
 
 /** Runs once the cluster is up, and returns what to add to it. */
-export type Stage = (
-  cluster: Cluster,
-  say: (line: string) => void,
-) => Promise<{
+export type Stage = (cluster: Cluster, say: (line: string) => void) => Promise<Additions>
+
+interface Additions {
   modules: string[]
   manifests: (string | AnyManifest)[]
+  /** Is called just before the controllers first start. */
+  onApplied(): void
   /** Is awaited each time that the objects are shown. */
   onLook(objects: ObjectState[]): Promise<void>
   stop(): Promise<void>
-}>
+}
 
 const lookEveryMs = 100
 
@@ -49,22 +51,28 @@ export async function develop(modules: string[], flags: DevFlags, stage?: Stage)
   })
   // Bad input is found before the slow part.
   readManifests(apply)
-  let controllers = await loadControllers(modules, { fresh: true })
+  let importer = new FreshImporter()
+  const controllers = await loadControllers(modules, importer)
+
+  const saves = new SaveWatcher()
+  const saved = (): boolean => saves.changed([...importer.files, ...apply])
+  saved()
 
   const cluster = await startWithNodeIfPossible(flags.node, say)
   const workbench = new Workbench(cluster, log)
-  const saves = new SaveWatcher()
   let leaving = false
   void interrupted().then(() => (leaving = true))
   surviveStrayPromises(log)
-  let extra: Awaited<ReturnType<Stage>> | undefined
+  let extra: Additions | undefined
   try {
     say(
       `The cluster is up. To use it:\n  export KUBECONFIG=${cluster.kubeconfig}\n  ${cluster.programs.kubectl} get namespaces`,
     )
     extra = await stage?.(cluster, say)
     const added = await loadControllers(extra?.modules ?? [])
-    await workbench.run([...controllers, ...added], [...apply, ...(extra?.manifests ?? [])])
+    await workbench.install([...controllers, ...added], [...apply, ...(extra?.manifests ?? [])])
+    extra?.onApplied()
+    await workbench.restart()
 
     const deadline = systemClock.monotonic() + timeout
     while (!leaving) {
@@ -75,10 +83,11 @@ export async function develop(modules: string[], flags: DevFlags, stage?: Stage)
       if (untilSettled && (settled || systemClock.monotonic() > deadline))
         return board.conclude(settled ? undefined : `Not settled after ${formatDuration(timeout)}.`)
 
-      if (!untilSettled && saves.changed([...modules, ...loadedSources(), ...apply])) {
+      if (!untilSettled && saved()) {
         try {
-          controllers = await loadControllers(modules, { fresh: true })
-          await workbench.run([...controllers, ...added], apply)
+          importer = new FreshImporter()
+          await workbench.install([...(await loadControllers(modules, importer)), ...added], apply)
+          await workbench.restart()
           say('Reloaded.')
         } catch (error) {
           say(`${await describeFailure(error)}\nSave again to retry.`)

@@ -13,6 +13,7 @@ export class Workbench {
   readonly #cluster: Cluster
   readonly #log: Logger
   readonly #knownResources = new Set<string>()
+  #controllers: Controller[] = []
   #manager: Manager | undefined
 
   constructor(cluster: Cluster, log: Logger) {
@@ -20,14 +21,20 @@ export class Workbench {
     this.#log = log
   }
 
-  /** Replaces what was running. Objects are applied first, so that the new manager knows them all from its start. */
-  async run(controllers: Controller[], manifests: (string | AnyManifest)[]): Promise<void> {
+  /** Installs the CRDs and applies the objects, so that the next manager knows them all from its start. */
+  async install(controllers: Controller[], manifests: (string | AnyManifest)[]): Promise<void> {
     const { kubeconfig } = this.#cluster
     await installCrds({ kubeconfig }, controllers)
     const known = this.#knownResources.size
     for (const resource of resourcesOf(controllers)) this.#knownResources.add(resourceName(resource))
     if (this.#knownResources.size > known) await this.#cluster.restartControllerManager()
     await applyManifests({ kubeconfig }, manifests)
+    this.#controllers = controllers
+  }
+
+  /** Replaces what is running with what was last installed. */
+  async restart(): Promise<void> {
+    const [controllers, { kubeconfig }] = [this.#controllers, this.#cluster]
     await this.stop()
     if (controllers.length === 0) return
     this.#manager = createManager({ controllers, kubeconfig, log: this.#log, shutdownTimeout: '3s' })

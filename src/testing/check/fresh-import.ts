@@ -16,7 +16,13 @@ type Body = (module: { exports: object }, load: Import) => Promise<void>
  * jiti unless it is TypeScript. Packages and Evenkeel itself are shared.
  */
 export class FreshImporter {
+  readonly #files = new Set<string>()
   readonly #compiled = new Map<string, { body: Body; jiti: Jiti }>()
+
+  /** The user's files that it has read. */
+  get files(): string[] {
+    return [...this.#files]
+  }
 
   /** An `import` with a module cache of its own, as a new process would have. */
   begin(): (file: string | URL) => Promise<unknown> {
@@ -44,6 +50,7 @@ export class FreshImporter {
   #compile(filename: string): { body: Body; jiti: Jiti } {
     const known = this.#compiled.get(filename)
     if (known) return known
+    this.#files.add(filename)
     const jiti = createJiti(filename)
     const source = readFileSync(filename, 'utf8')
     const code = jiti.transform({ filename, source, ts: filename.endsWith('ts'), async: true })
@@ -62,8 +69,9 @@ export class FreshImporter {
         filename,
         dirname(filename),
       )
-      if ('__JITI_ERROR__' in module.exports)
-        throw new SyntaxError(`${filename}: ${JSON.stringify(module.exports.__JITI_ERROR__)}`)
+      // jiti turns a file that does not parse into one that exports the problem.
+      const { __JITI_ERROR__: bad }: { __JITI_ERROR__?: { message: string; line: number } } = module.exports
+      if (bad) throw new SyntaxError(`${bad.message.trim().replace(/\.$/, '')} (at ${filename}:${bad.line})`)
     }
     this.#compiled.set(filename, { body, jiti })
     return { body, jiti }
