@@ -32,7 +32,7 @@ const importDirection = [
 ]
 
 export default defineConfig(
-  globalIgnores(['dist', '**/target']),
+  globalIgnores(['dist', '.cache', '**/target']),
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   { files: ['**/*.ts'], extends: [tseslint.configs.recommended] },
