@@ -3,25 +3,13 @@ import { Agent, AgentProvider, AgentRun, createAgentControllers } from 'evenkeel
 import { Job } from 'evenkeel/kinds'
 import { startScriptedPods } from 'evenkeel/testing'
 import { startScene } from '../support/scene.js'
+import { agentSpec, group, providerSpec, runSpec } from './fixtures.js'
 
-export const group = 'agents.proompteng.ai'
+export * from './fixtures.js'
+
 export const finalizer = `${group}/runtime-cleanup`
-
-export const providerSpec = { binary: '/bin/sh', workload: { image: 'localhost/busybox:1' } }
-export const agentSpec = { providerRef: { name: 'shell' }, defaults: { systemPrompt: 'Be brief.' } }
-export const runSpec = {
-  agentRef: { name: 'helper' },
-  implementation: { inline: { text: 'Do it.' } },
-  runtime: { type: 'job' },
-}
-export const workflow = (...steps) => ({ runtime: { type: 'workflow' }, workflow: { steps } })
 export const forever = () => ({ ends: 'never' })
-
 export const jobOf = (pod) => pod.metadata.labels['job-name']
-
-/** A run's conditions as `{ Ready: 'True/Reconciled' }`. */
-export const conditionsOf = ({ status }) =>
-  Object.fromEntries(status.conditions.map(({ type, status, reason }) => [type, `${status}/${reason}`]))
 
 /** A scene with the controllers running, the Agent `helper`, and pods that follow `script` unless a node runs them. */
 export async function startAgents({ script, options, kubeconfig, realNode = false, define = true } = {}) {
@@ -58,13 +46,13 @@ export async function startAgents({ script, options, kubeconfig, realNode = fals
         .filter(({ serverCode }) => serverCode === 201)
         .map(({ name }) => name),
     /** Waits until the run has this phase or reason, and returns it. */
-    async reach(name, wanted) {
+    async reach(name, wanted, polling = {}) {
       let run
       const look = async () => {
         run = await client.get(AgentRun, name)
         return [run?.status.phase, run?.status.reason, run?.status.message]
       }
-      await expect.poll(look, { timeout: 120_000 }).toContain(wanted)
+      await expect.poll(look, polling).toContain(wanted)
       return run
     },
     async podOf(job) {
@@ -74,6 +62,10 @@ export async function startAgents({ script, options, kubeconfig, realNode = fals
     },
   }
   await agents.restart()
-  if (define) await Promise.all([agents.provider(), agents.agent()])
+  if (define) {
+    await Promise.all([agents.provider(), agents.agent()])
+    // Else a run could be reconciled before the cache has them, and lose its slot to a later one.
+    await scene.until(Agent, 'helper', 'Ready')
+  }
   return agents
 }

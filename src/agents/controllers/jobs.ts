@@ -30,6 +30,7 @@ export async function submit(
   try {
     for (const configMap of configMaps) await ctx.apply(ConfigMap, configMap)
     await ctx.createOnce(Job, job)
+    ctx.event('Submitted', `Created Job ${name}`)
     return undefined
   } catch (error) {
     // Once the Job exists the agent is at work, and no error of ours is the run's failure.

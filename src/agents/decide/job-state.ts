@@ -39,11 +39,10 @@ const containerOf = ({ status }: Pod) => status?.containerStatuses?.find(({ name
 
 export function running(job: Job, pods: readonly Pod[]): Active {
   const hindrance = pods.map(hindranceOf).find(Boolean)
-  const { name } = job.metadata
-  const message = hindrance
-    ? `The pod of Job ${name} cannot start yet: ${hindrance}`
-    : `Job ${name} is running`
-  return { is: 'active', job, reason: 'Running', message }
+  // A quota or an admission policy that refuses the pod tells only the Job's Events.
+  const usual = pods.length > 0 ? 'is running' : 'has no pod yet. If that lasts, see its Events.'
+  const state = hindrance ? `cannot start yet: ${hindrance}` : usual
+  return { is: 'active', job, reason: 'Running', message: `Job ${job.metadata.name} ${state}` }
 }
 
 function hindranceOf(pod: Pod): string | undefined {

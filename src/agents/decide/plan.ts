@@ -30,26 +30,34 @@ function planAlone(run: AgentRun, attempt: Attempt, found: Definitions, settings
   const refused = checkTask(task)
   if (refused) return refused
   const manifests = manifestsFor(task, settings)
-  return checkSizes(manifests) ?? { is: 'ready', ...manifests }
+  return checkFiles(manifests) ?? checkContainer(manifests) ?? { is: 'ready', ...manifests }
 }
 
-function checkSizes({ configMaps, job }: Manifests): Refusal | undefined {
-  const bytes = (texts: string[]): number => texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0)
-  const full = configMaps.find(({ data = {} }) => bytes(Object.values(data)) > mostBytes)
-  if (full) {
-    const subject = full.data?.['run.json']
-      ? "run.json, with the implementation's text,"
-      : "The AgentProvider's inputFiles"
-    return invalid(
-      'InputTooLarge',
-      `${subject} would be over 1 MiB when filled in. Pass large input in a volume.`,
-    )
-  }
-  const { args = [], env = [] } = job.spec?.template.spec?.containers[0] ?? {}
-  const texts = [...args, ...env.map(({ name, value = '' }) => `${name}=${value}`)]
-  if (texts.every((text) => bytes([text]) <= longestArgument && !text.includes('\0'))) return undefined
+function checkFiles({ configMaps }: Manifests): Refusal | undefined {
+  const full = configMaps.find(({ data = {} }) => Buffer.byteLength(Object.values(data).join('')) > mostBytes)
+  if (!full) return undefined
+  const subject = full.data?.['run.json'] ? "The implementation's text" : "The AgentProvider's inputFiles"
   return invalid(
     'InputTooLarge',
-    "An entry of the AgentProvider's argsTemplate or envTemplate would be over 128 KiB, or hold a NUL, when filled in. Pass it in inputFiles.",
+    `${subject} would need over 1 MiB when filled in. Pass large input in a volume.`,
+  )
+}
+
+function checkContainer({ job }: Manifests): Refusal | undefined {
+  const { containers, volumes = [] } = job.spec?.template.spec ?? {}
+  const { args = [], env = [], volumeMounts = [] } = containers?.[0] ?? {}
+  const texts = [...args, ...env.map(({ name, value = '' }) => `${name}=${value}`)]
+  const entry = (problem: string): string =>
+    `An entry of the AgentProvider's argsTemplate or envTemplate would ${problem} when filled in. Pass it in inputFiles.`
+  if (texts.some((text) => Buffer.byteLength(text) > longestArgument))
+    return invalid('InputTooLarge', entry('be over 128 KiB'))
+  if (texts.some((text) => text.includes('\0'))) return invalid('InvalidField', entry('hold a NUL'))
+
+  const taken = [...volumes.map(({ name }) => name), ...volumeMounts.map(({ mountPath }) => mountPath)]
+  const twice = taken.find((place, index) => taken.indexOf(place) < index)
+  if (twice === undefined) return undefined
+  return invalid(
+    'InvalidField',
+    `${twice} is used twice. Give each of workload.volumes and inputFiles its own name and path.`,
   )
 }

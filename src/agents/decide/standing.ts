@@ -48,10 +48,13 @@ export function onFailure(run: AgentRun, failure: Failure): StatusUpdate<AgentRu
   const reason = blocked ? (byLimit ? 'ConcurrencyLimit' : 'QuotaExceeded') : failure.reason
   const phase = hasStarted(run) ? 'Running' : 'Pending'
   const warning = run.status?.conditions?.find(({ type }) => type === 'Warning')
+  // There is no clock here, and a run is first parked as it is created.
+  const updatedAt = run.status?.updatedAt ?? run.metadata.creationTimestamp
   return {
     phase,
     reason,
     message,
+    updatedAt,
     conditions: conditionsFor({ phase, reason, message, blocked }, hasStarted(run), warning),
   }
 }
