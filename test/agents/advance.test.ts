@@ -4,6 +4,7 @@ import { advance } from '../../src/agents/decide/advance.js'
 import { currentAttempt } from '../../src/agents/decide/attempt.js'
 import { afterJob, hasEnded } from '../../src/agents/decide/job-state.js'
 import { isFinished } from '../../src/agents/resources/run.js'
+import { holds } from '../support/property.js'
 import { conditionsOf, stored, workflow } from './fixtures.js'
 
 const jobWith = (status) => ({
@@ -138,7 +139,7 @@ describe('a workflow', () => {
         expect(run.status.finishedAt).toBe(run.status.updatedAt)
       },
     )
-    fc.assert(property, { seed: 1 })
+    holds(property, 100)
   })
 })
 

@@ -2,6 +2,7 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { childName, labelValue } from '../../src/agents/decide/names.js'
 import { fillPrompt, mostBytes, render, renderForKubelet } from '../../src/agents/decide/template.js'
+import { holds } from '../support/property.js'
 
 const scope = {
   parameters: { a: '1', 'b.c': '2', sly: '{{parameters.a}} $& $1' },
@@ -36,24 +37,22 @@ test('filling stops soon after the size limit', () => {
 test("the kubelet gives back any value unchanged, and still expands the template's own references", () => {
   const kubelet = (text) => text.replace(/\$\$|\$\(KEY\)/g, (found) => (found === '$$' ? '$' : 'secret'))
   const value = fc.array(fc.constantFrom('$', '(', ')', 'KEY', '(KEY)', 'x')).map((parts) => parts.join(''))
-  fc.assert(
+  holds(
     fc.property(value, value, (a, b) => {
       expect(kubelet(renderForKubelet('$(KEY) ${{a}}{{b}}(KEY)', { a, b }))).toBe(`secret $${a}${b}(KEY)`)
     }),
-    { seed: 1, numRuns: 500 },
   )
 })
 
 test('names and label values are legal, and differ where their sources do', () => {
   const name = fc.stringMatching(/^a{0,200}[ab]([.-]?[ab]){0,20}$/, { size: 'large' })
   const jobName = (name) => childName({ metadata: { name } }, 'step-100-attempt-101')
-  fc.assert(
+  holds(
     fc.property(name, name, fc.string({ unit: 'grapheme', minLength: 1, maxLength: 80 }), (a, b, step) => {
       expect(jobName(a)).toMatch(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/)
       expect(jobName(a) === jobName(b)).toBe(a === b)
       for (const text of [a, step]) expect(labelValue(text)).toMatch(/^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i)
     }),
-    { seed: 1 },
   )
   expect(childName({ metadata: { name: 'a'.repeat(59) } }, 'job')).toBe(`${'a'.repeat(59)}-job`)
   expect(childName({ metadata: { name: 'a'.repeat(60) } }, 'job')).toMatch(/^a{54}-[\da-f]{8}$/)

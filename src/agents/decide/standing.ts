@@ -48,15 +48,8 @@ export function onFailure(run: AgentRun, failure: Failure): StatusUpdate<AgentRu
   const reason = blocked ? (byLimit ? 'ConcurrencyLimit' : 'QuotaExceeded') : failure.reason
   const phase = hasStarted(run) ? 'Running' : 'Pending'
   const warning = run.status?.conditions?.find(({ type }) => type === 'Warning')
-  // There is no clock here, and a run is first parked as it is created.
-  const updatedAt = run.status?.updatedAt ?? run.metadata.creationTimestamp
-  return {
-    phase,
-    reason,
-    message,
-    updatedAt,
-    conditions: conditionsFor({ phase, reason, message, blocked }, hasStarted(run), warning),
-  }
+  const conditions = conditionsFor({ phase, reason, message, blocked }, hasStarted(run), warning)
+  return { ...dated(run, { phase, reason, message }, new Date(failure.time).toISOString()), conditions }
 }
 
 /** Says again how a finished run ended. Its conditions come too, so that they keep up with its generation. */
