@@ -68,15 +68,15 @@ async function restart(arena: Arena, { size }: Load): Promise<Figures> {
   await arena.controller.stop()
   const traffic = meterTraffic(arena.cluster)
   const elapsed = stopwatch()
-  let firstServedSeconds: number | undefined
-  widgets.events.once('served', () => (firstServedSeconds = elapsed()))
+  const firstServed = once(widgets.events, 'served').then(elapsed)
   arena.startController()
 
   // A prime stride spreads the changes over the list, so that no order of work is favoured.
   let changes = 0
+  let firstServedSeconds: number | undefined
   while (firstServedSeconds === undefined) {
     widgets.change(nameOf((++changes * 7919) % size)).catch(arena.fail)
-    await Promise.race([sleep(restartChangeEveryMs, undefined, { signal }), once(widgets.events, 'served')])
+    firstServedSeconds = await Promise.race([firstServed, sleep(restartChangeEveryMs, undefined, { signal })])
   }
   await widgets.untilServed()
   const allServedSeconds = elapsed()
