@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
 import { availableParallelism, cpus, loadavg, totalmem } from 'node:os'
 import { dirname, resolve } from 'node:path'
+import { messageOf } from 'evenkeel/observe'
 import type { Cluster } from 'evenkeel/testing'
 import { Arena } from './arena.js'
 import { build, type Contender, type ContenderName } from './contenders.js'
@@ -39,10 +40,14 @@ export async function measure(plan: Plan): Promise<void> {
         for (const { name, contender } of [...built.slice(first), ...built.slice(0, first)]) {
           const wanted = { scenario, size, contender: name }
           if (earlier.filter((run) => sameCase(run, wanted)).length > round) continue
-          for await (const run of runCase(wanted, contender, plan)) {
+          const record = (run: Run): void => {
             console.log(describe(run))
             if (!profiles) appendRun(plan.results, { ...run, replacesEarlier: plan.redo && round === 0 })
           }
+          await runCase(wanted, contender, plan, record).catch((error: unknown) => {
+            console.error(`${scenario} ${size} ${name}: FAILED: ${messageOf(error)}`)
+            process.exitCode = 1
+          })
         }
       }
     }
@@ -52,7 +57,12 @@ export async function measure(plan: Plan): Promise<void> {
   )
 }
 
-async function* runCase(wanted: Case, contender: Contender, plan: Plan): AsyncGenerator<Run> {
+async function runCase(
+  wanted: Case,
+  contender: Contender,
+  plan: Plan,
+  record: (run: Run) => void,
+): Promise<void> {
   const { after, limitSeconds } = scenarios[wanted.scenario]
   const load = { size: wanted.size, fullSeconds: plan.fullSeconds }
   const [loadAverage = 0] = loadavg()
@@ -66,7 +76,7 @@ async function* runCase(wanted: Case, contender: Contender, plan: Plan): AsyncGe
         ? { figures: {}, unfinished: 'the objects never settled' }
         : await withinLimit(arena, scenario, load, plan.limit ?? limitSeconds)
       const { user, system } = process.cpuUsage(cpuBefore)
-      yield { ...wanted, scenario, ...outcome, time, driverCpuSeconds: (user + system) / 1e6, ...setting }
+      record({ ...wanted, scenario, ...outcome, time, driverCpuSeconds: (user + system) / 1e6, ...setting })
     }
   } finally {
     await arena.close()

@@ -26,7 +26,7 @@ interface Scenario {
 
 export const scenarios: Record<ScenarioName, Scenario> = {
   converge: { size: 5000, limitSeconds: 240, measure: converge },
-  restart: { size: 50_000, limitSeconds: 600, after: 'converge', measure: restart },
+  restart: { size: 50_000, limitSeconds: 900, after: 'converge', measure: restart },
   latency: { size: 1000, limitSeconds: 120, measure: latency },
   rival: { size: 500, limitSeconds: 120, measure: rival },
   quota: { size: 500, limitSeconds: 240, measure: quota },

@@ -70,7 +70,9 @@ async def reconcile(body: kopf.Body, patch: kopf.Patch, memo: kopf.Memo, **_: An
         "observedGeneration": generation,
         "lastTransitionTime": next(since, now),
     }
-    patch.status.update(configMap=body.meta.name, observedGeneration=generation, retryCount=0, conditions=[ready])
+    patch.status.update(
+        configMap=body.meta.name, observedGeneration=generation, retryCount=0, conditions=[ready]
+    )
 
 
 @kopf.on.delete(*WIDGETS)
