@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander'
 import type { CheckOptions, ControllerSource, FaultName } from '../testing/index.js'
+import { interrupted } from './exit.js'
 import { collect, durationOption, moduleHelp } from './options.js'
 
 interface Flags extends Pick<
@@ -46,6 +47,8 @@ async function check(modules: string[], { fault, ...flags }: Flags): Promise<voi
   )
 
   const progress = showProgress()
+  // The cluster removes itself when this process ends.
+  void interrupted().then(() => process.exit(2))
   const report = await checkConvergence({ ...flags, faults: fault, controllers, onProgress: progress.show })
     .catch((error: unknown) => {
       if (error instanceof ConvergenceError) return error.report

@@ -12,6 +12,7 @@ export interface LifeOptions {
   controllers: readonly Controller[]
   namespaces: string[] | undefined
   clock: Clock
+  skewMs: () => number
   /** Gets each request. */
   rule: Fault
   note: (line: string) => void
@@ -34,7 +35,7 @@ const never = new Promise<never>(() => {})
 
 /** The manager is left for the caller to start. */
 export async function prepareLife(options: LifeOptions): Promise<Life> {
-  const { upstream, namespace, controllers, namespaces, clock, rule, note } = options
+  const { upstream, namespace, controllers, namespaces, clock, skewMs, rule, note } = options
   const proxy = await openProxy(upstream, { namespace, tls: false })
   let alive = true
   proxy.inject({}, async (request, forward) => {
@@ -49,7 +50,10 @@ export async function prepareLife(options: LifeOptions): Promise<Life> {
   })
   const log = createLogger({ format: 'json', write: (line) => alive && note(`log: ${inShort(line)}`) })
   try {
-    const clocks = { clock: whileAlive(clock), connectionClock: whileAlive(systemClock, 10) }
+    const clocks = {
+      clock: { ...whileAlive(clock), now: () => clock.now() + skewMs() },
+      connectionClock: whileAlive(systemClock, 10),
+    }
     const manager = createManager({ kubeconfig: proxy.kubeconfig, controllers, namespaces, log, ...clocks })
     return {
       proxy,

@@ -62,7 +62,7 @@ async function playStep(
   step: number,
   reference: Reference | undefined,
 ): Promise<Recording['steps'][number]> {
-  const { steps, quietMs, ignored } = run.scenario
+  const { steps, quietMs } = run.scenario
   const { name, act } = steps[step] ?? {}
   const isDeletion = step === steps.length - 1
   const wasCutShort = run.deleting
@@ -102,25 +102,28 @@ async function playStep(
   const snapshot = await rest()
   if (run.deleting && !isDeletion) return { writes, rest: snapshot }
   if (!reference && step === steps.length - 2) fail(stillFailing(snapshot))
-  if (await restarted(run)) {
-    const changes = differences(flatten(snapshot, ignored), flatten(await rest(), ignored))
-    fail(
-      changes.map((change) =>
-        problem('endless-writing', `One more reconcile changed what had settled. ${change}`),
-      ),
-    )
-  }
+  if (run.saboteur?.wantsRestart) fail(await changesByRestart(run, snapshot, rest))
   for (const [invariant, holds] of Object.entries(run.scenario.invariants ?? {}))
     fail(await attempt(`Invariant "${invariant}"`, () => holds(run.view)))
   return { writes, rest: snapshot }
 }
 
-async function restarted({ saboteur }: Run): Promise<boolean> {
-  if (!saboteur?.wantsRestart) return false
-  // So that even a time in whole seconds has moved.
+/** What has settled must stay as it is, to the letter, when it is reconciled again. */
+async function changesByRestart(
+  run: Run,
+  settled: Snapshot,
+  rest: () => Promise<Snapshot>,
+): Promise<Problem[]> {
+  const { ignored } = run.scenario
+  // So that a timestamp moves, from either clock and even if it is in whole seconds.
   await delay(1000)
-  saboteur.restart()
-  return true
+  run.skewMs = 1000
+  run.saboteur?.restart()
+  const changes = differences(flatten(settled, ignored), flatten(await rest(), ignored))
+  run.skewMs = 0
+  return changes.map((change) =>
+    problem('endless-writing', `One more reconcile changed what had settled. ${change}`),
+  )
 }
 
 function fail(problems: Problem[]): void {

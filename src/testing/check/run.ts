@@ -27,12 +27,22 @@ export class Run implements Victim {
   controllers: Controller[] = []
   /** The deletion has begun, at the end or mid-way. */
   deleting = false
+  /** How far the controllers' time of day is ahead of `clock`. It moves no timer. */
+  skewMs = 0
   readonly #startedAt = performance.now()
   readonly #lives: Life[] = []
   readonly #failures = new Map<string, string>()
+  readonly #break = (error: unknown): undefined => void (this.#broken ??= { error })
   readonly #podOwner = {
     owns: (pod: Pod) => this.territory.holds(pod),
-    script: (pod: Pod) => this.scenario.pods?.(pod, this.view),
+    script: (pod: Pod) => {
+      try {
+        const answer = this.scenario.pods?.(pod, this.view)
+        return answer instanceof Promise ? answer.catch(this.#break) : answer
+      } catch (error) {
+        return this.#break(error)
+      }
+    },
   }
   #life: Life | undefined
   #restarting: Promise<void> | undefined
@@ -112,7 +122,7 @@ export class Run implements Victim {
       this.controllers = await this.scenario.makeControllers(this.view)
       await this.#start()
     })()
-      .catch((error: unknown) => void (this.#broken = { error }))
+      .catch(this.#break)
       .finally(() => (this.#restarting = undefined))
   }
 
@@ -178,11 +188,12 @@ export class Run implements Victim {
         ? [...new Set([territory.namespace, ...named])]
         : undefined,
       rule: (request, forward) => (this.#noteFailures(), record(request, forward)),
+      skewMs: () => this.skewMs,
       note: (line) => this.note(line),
     })
     this.#lives.push(life)
     this.#life = life
-    life.manager.stopped.catch((error: unknown) => (this.#broken = { error }))
+    life.manager.stopped.catch(this.#break)
     await life.manager.start()
   }
 

@@ -112,9 +112,11 @@ function essenceOf(object: KubeObject): Fields {
 function statusOf(object: KubeObject): Fields | undefined {
   const status = fieldOf(object, 'status')
   const writers = object.metadata.managedFields?.filter(({ subresource }) => subresource === 'status') ?? []
+  const isBuiltIn = /^(\w+\/|.*\.k8s\.io\/)?v\w+$/.test(object.apiVersion)
   // What Kubernetes reports of its own kinds depends on timing.
-  if (!isFields(status) || writers.every(({ manager = '' }) => /^kube-|^scripted-kubelet$/.test(manager)))
-    return undefined
+  const isKubernetes =
+    isBuiltIn && writers.every(({ manager = '' }) => /^kube-|^scripted-kubelet$/.test(manager))
+  if (!isFields(status) || isKubernetes) return undefined
   const listed = (isList(status.conditions) ? status.conditions : []).filter(isFields)
   const conditions = listed.map(
     ({ type, ...rest }) => [String(type), { ...rest, observedGeneration: undefined }] as const,

@@ -111,7 +111,8 @@ export async function openProxy(
   const server = `${tls ? 'https' : 'http'}://127.0.0.1:${port}`
 
   const directory = mkdtempSync(join(tmpdir(), 'evenkeel-proxy-'))
-  const removeDirectory = () => rmSync(directory, { recursive: true, force: true })
+  if (directories.size === 0) process.on('exit', removeDirectories)
+  directories.add(directory)
   const kubeconfig = join(directory, 'kubeconfig')
   writeFileSync(
     kubeconfig,
@@ -127,7 +128,7 @@ export async function openProxy(
   async function stop(): Promise<void> {
     await goOffline()
     upstream.close()
-    removeDirectory()
+    removeDirectory(directory)
     if (thrown.length > 0) throw thrown.splice(0)[0]
   }
 
@@ -160,4 +161,14 @@ export async function openProxy(
     stop,
     [Symbol.asyncDispose]: stop,
   }
+}
+
+/** Those of the proxies that have not been stopped. */
+const directories = new Set<string>()
+const removeDirectories = () => directories.forEach(removeDirectory)
+
+function removeDirectory(directory: string): void {
+  rmSync(directory, { recursive: true, force: true })
+  directories.delete(directory)
+  if (directories.size === 0) process.off('exit', removeDirectories)
 }

@@ -4,7 +4,7 @@ import { checkConvergence, ConvergenceError } from 'evenkeel/testing'
 import { randomUUID } from 'node:crypto'
 import { setTimeout as delay } from 'node:timers/promises'
 import { inject, test } from 'vitest'
-import { Widget, widget } from './fixtures/widget.js'
+import { Widget } from '../../support/widget.js'
 
 const named = (name, more?) => ({ metadata: { name }, ...more })
 const finalizer = (cleanup) => ({ name: 'example.com/cleanup', cleanup })
@@ -33,7 +33,7 @@ const cases = {
       async reconcile({ status }, ctx) {
         return {
           status: {
-            note: status?.note ?? (await ctx.apply(ConfigMap, named(`w-${randomUUID()}`))).metadata.name,
+            text: status?.text ?? (await ctx.apply(ConfigMap, named(`w-${randomUUID()}`))).metadata.name,
           },
         }
       },
@@ -70,14 +70,16 @@ const cases = {
   },
 
   'a timestamp in status': {
-    controller: () => ({ reconcile: () => ({ status: { note: new Date().toISOString().slice(0, 19) } }) }),
+    controller: () => ({
+      reconcile: (_, ctx) => ({ status: { text: new Date(ctx.now()).toISOString().slice(0, 19) } }),
+    }),
     plan: 'restart:0',
-    problem: /^endless-writing: .* Widget w: status.note is "20/,
+    problem: /^endless-writing: .* Widget w: status.text is "20/,
   },
 
   'a timestamp that makes status loop': {
     controller: () => ({
-      reconcile: () => ({ status: { note: new Date().toISOString() }, requeueAfter: '1s' }),
+      reconcile: () => ({ status: { text: new Date().toISOString() }, requeueAfter: '1s' }),
     }),
     plan: 'undisturbed',
     problem: /^endless-writing: The controller wrote widgets\/w\/status more than 100 times/,
@@ -98,10 +100,10 @@ const cases = {
   'an outside resource that is undone only by a catch block': {
     controller: (disks) => ({
       async reconcile({ status }, ctx) {
-        if (status?.note) return
-        const note = disks.create()
-        await ctx.saveStatus({ note }).catch((error) => {
-          disks.remove(note)
+        if (status?.text) return
+        const text = disks.create()
+        await ctx.saveStatus({ text }).catch((error) => {
+          disks.remove(text)
           throw error
         })
       },
@@ -114,9 +116,9 @@ const cases = {
     controller: () => ({
       async reconcile(_, ctx) {
         await ctx.apply(ConfigMap, named('w'), { owner: false })
-        return { status: { note: 'w' } }
+        return { status: { text: 'w' } }
       },
-      finalizer: finalizer(({ status }, ctx) => status?.note && ctx.delete(ConfigMap, status.note)),
+      finalizer: finalizer(({ status }, ctx) => status?.text && ctx.delete(ConfigMap, status.text)),
     }),
     plan: 'crash-and-delete:0:widgets/w/status:1',
     problem: /^leak: ConfigMap w outlives the deletion$/,
@@ -127,8 +129,8 @@ const cases = {
       owns: [Pod],
       async reconcile({ status }, ctx) {
         const phase = ((await ctx.get(Pod, 'w')) ?? (await ctx.apply(Pod, pod))).status.phase
-        if (phase === 'Succeeded' && status?.note === 'ran') return
-        return { waiting: 'for its pod', status: phase === 'Running' ? { note: 'ran' } : {} }
+        if (phase === 'Succeeded' && status?.text === 'ran') return
+        return { waiting: 'for its pod', status: phase === 'Running' ? { text: 'ran' } : {} }
       },
     }),
     options: {
@@ -136,25 +138,25 @@ const cases = {
       // In the two undisturbed runs the pod waits until it has been seen, however slow the machine.
       async pods(_, { client }) {
         const end = ++podsStarted > 2 ? Date.now() + 1000 : Infinity
-        while (Date.now() < end && !(await client.get(Widget, 'w')).status?.note) await delay(50)
+        while (Date.now() < end && !(await client.get(Widget, 'w')).status?.text) await delay(50)
       },
     },
     plan: 'expired-watch:0:pods:1',
-    problem: /Widget w: status.note is absent instead of "ran"/,
+    problem: /Widget w: status.text is absent instead of "ran"/,
   },
 
   'a cache taken for the truth': {
     controller: () => ({
       watches: [Secret],
       reconcile: async ({ spec }, ctx) =>
-        spec.size > 1 && !(await ctx.get(Secret, 'licence')) ? { failed: 'No licence' } : {},
+        spec.uses && !(await ctx.get(Secret, spec.uses)) ? { failed: 'No licence' } : {},
     }),
     options: {
       steps: {
-        async grow({ client }) {
+        async licence({ client }) {
           await client.create(Secret, named('licence'))
           await delay(500) // for the watch to bring it
-          await client.patch(Widget, 'w', { spec: { size: 2 } })
+          await client.patch(Widget, 'w', { spec: { uses: 'licence' } })
         },
       },
     },
@@ -175,7 +177,7 @@ test.concurrent.for(Object.keys(cases))('finds %s', async (name, { expect }) => 
     kubeconfig: inject('kubeconfig'),
     setup: cloud,
     controllers: ({ fakes }) => defineController(Widget, { owns: [ConfigMap], ...controller(fakes) }),
-    apply: [widget],
+    apply: ['test/testing/check/fixtures/widget.yaml'],
     faults: plan === 'undisturbed' ? undefined : [plan.split(':')[0]],
     ...options,
   }).catch((thrown) => thrown)

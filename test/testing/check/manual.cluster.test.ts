@@ -1,0 +1,93 @@
+import { execFile } from 'node:child_process'
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join, resolve } from 'node:path'
+import { beforeAll, describe, test } from 'vitest'
+
+// A user's project, made of the examples and of each block in the manual whose first line names a file.
+const project = mkdtempSync(join(tmpdir(), 'manual-test-'))
+const manual = readFileSync('docs/testing.md', 'utf8')
+
+beforeAll(() => {
+  cpSync('examples', project, { recursive: true, filter: (path) => !path.endsWith('.test.ts') })
+  for (const [, code, name] of manual.matchAll(/^```[jt]s\n(\/\/ (\S+\.m?[jt]s)\n.*?)^```/gms))
+    writeFileSync(join(project, name), code)
+  writeFileSync(join(project, 'package.json'), '{ "type": "module" }')
+  mkdirSync(join(project, 'node_modules'))
+  symlinkSync(resolve(), join(project, 'node_modules/evenkeel'))
+  for (const name of ['zod', 'vitest'])
+    symlinkSync(realpathSync(`node_modules/${name}`), join(project, 'node_modules', name))
+  return () => rmSync(project, { recursive: true })
+})
+
+const node = (...args) =>
+  new Promise((done) =>
+    execFile(
+      process.execPath,
+      args,
+      { cwd: project, env: { ...process.env, NO_COLOR: '1' } },
+      (error, stdout, stderr) => done({ code: error?.code ?? 0, stdout, stderr }),
+    ),
+  )
+const check = (...args) => node(resolve('dist/cli/main.js'), 'check', ...args)
+const greetings = ['--apply', 'greeting/greetings.yaml']
+
+describe.concurrent('the manual on testing', () => {
+  test('the command exits 0 if every run converges', async ({ expect }) => {
+    const { code, stdout, stderr } = await check('greeting/controller.ts', ...greetings)
+    expect(stdout).toMatch(/^Converges in 38 of 38 disturbed runs.*Greeting hello: Ready/s)
+    expect(stderr).toMatch(/outside the cluster are real.*Run 38 of 38/s)
+    expect(code).toBe(0)
+  })
+
+  test('it exits 1 with the report that is printed there, and the replay finds the same', async ({
+    expect,
+  }) => {
+    const timeless = (report) => report.replace(/^ +\d+\.\d\ds/gm, '').replace(/^Other runs.*\n/m, '')
+    const printed = timeless(/^```text\n(Does not converge.*?)^```/ms.exec(manual)[1])
+    const found = await check('greeting/faulty.ts', ...greetings)
+    const replayed = await check(
+      'greeting/faulty.ts',
+      ...greetings,
+      '--replay',
+      /--replay '(.*)'/.exec(found.stdout)[1],
+    )
+    expect([found, replayed].map(({ code, stdout }) => [code, timeless(stdout)])).toEqual([
+      [1, printed],
+      [1, printed],
+    ])
+    expect(replayed.stderr).toContain('Run 1 of 1')
+  })
+
+  test.for([
+    [['absent.ts', ...greetings], 'absent.ts is not a module'],
+    [['greeting/controller.ts'], '--apply'],
+    [['greeting/controller.ts', ...greetings, '--fault', 'flood'], 'no fault "flood"'],
+    [['greeting/controller.ts', ...greetings, '--concurrency', '0'], 'whole number'],
+  ])('it exits 2 for %j', async ([args, mend], { expect }) => {
+    const { code, stderr } = await check(...args)
+    expect([code, stderr]).toEqual([2, expect.stringContaining(mend)])
+    expect(stderr).not.toContain('    at ')
+  })
+
+  test('the vitest examples pass', async ({ expect }) => {
+    const { code, stdout, stderr } = await node('node_modules/vitest/vitest.mjs', 'run')
+    expect(stdout, stderr).toMatch(/Tests +2 passed \(2\)/)
+    expect(code).toBe(0)
+  })
+
+  test('the node:test example passes', async ({ expect }) => {
+    const { code, stdout } = await node('--test', '--test-reporter=tap', 'backup/check.mjs')
+    expect(stdout).toContain('# pass 1')
+    expect(code).toBe(0)
+  })
+})

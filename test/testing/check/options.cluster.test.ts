@@ -1,0 +1,178 @@
+import { crdOf, createClient, createManager, defineController, defineResource, standingOf } from 'evenkeel'
+import { ConfigMap, Namespace, Pod } from 'evenkeel/kinds'
+import { createLogger } from 'evenkeel/observe'
+import { checkConvergence } from 'evenkeel/testing'
+import { randomBytes } from 'node:crypto'
+import { describe, inject, test } from 'vitest'
+import { Widget } from '../../support/widget.js'
+
+const kubeconfig = inject('kubeconfig')
+const suffix = () => randomBytes(4).toString('hex')
+const pod = {
+  metadata: { name: 'w' },
+  spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'none' }] },
+}
+
+const check = (controller, options?) =>
+  checkConvergence({
+    kubeconfig,
+    controllers: () => defineController(Widget, controller),
+    apply: ['test/testing/check/fixtures/widget.yaml'],
+    faults: ['crash-after'],
+    ...options,
+  })
+const findingOf = (checking) =>
+  checking.then(
+    () => undefined,
+    (error) => error.report?.finding ?? Promise.reject(error),
+  )
+
+describe.concurrent('checkConvergence', () => {
+  test('accepts a random name that the controller finds again', async ({ expect }) => {
+    const report = await check({
+      owns: [ConfigMap],
+      async reconcile({ metadata }, ctx) {
+        const labels = { of: metadata.uid }
+        const [child] = await ctx.list(ConfigMap, { selector: labels })
+        const made = await ctx.apply(ConfigMap, {
+          metadata: { name: child?.metadata.name ?? `w-${suffix()}`, labels },
+        })
+        return { status: { id: made.metadata.name } }
+      },
+    })
+    expect(report.passed).toEqual(['crash-after:0:configmaps/w-*:1', 'crash-after:0:widgets/w/status:1'])
+    expect(report.varying).toEqual(['ConfigMap:metadata.labels.of', 'Widget:status.id'])
+  })
+
+  test('leaves out the fields and kinds that it is told to ignore', async ({ expect }) => {
+    const controller = {
+      async reconcile(_, ctx) {
+        await ctx.apply(ConfigMap, { metadata: { name: 'kept' } }, { owner: false })
+        return { status: { count: Date.now() } }
+      },
+    }
+    const report = await check(controller, {
+      faults: ['restart'],
+      ignore: ['Widget:status.co*', 'ConfigMap'],
+    })
+    expect(report.passed).toEqual(['restart:0'])
+  })
+
+  test('skips the waits of a bounded policy, and holds a deadline until the clock is moved', async ({
+    expect,
+  }) => {
+    const phases = []
+    const look = async ({ client }) => phases.push((await client.get(Widget, 'w')).status.phase)
+    await check(
+      {
+        retry: { delays: ['1h', '2h'] },
+        reconcile({ status }, ctx) {
+          if (ctx.attempt < 2 && !status.count) throw new Error('Not yet')
+          const count = status.count ?? ctx.now() + 3_600_000
+          return ctx.now() < count
+            ? { status: { count, phase: 'Alive' }, requeueAfter: count - ctx.now() }
+            : { status: { phase: 'Expired' } }
+        },
+      },
+      { replay: 'undisturbed', steps: { look, wait: ({ advance }) => advance('1h'), 'look again': look } },
+    )
+    expect(phases).toEqual(['Alive', 'Expired', 'Alive', 'Expired'])
+  })
+
+  test('plays pods, and a double of another controller for a CRD that is applied', async ({ expect }) => {
+    const Build = defineResource({ group: 'check.evenkeel.dev', version: 'v1', kind: 'Build' })
+    const report = await check(
+      {
+        owns: [Pod, Build],
+        async reconcile(_, ctx) {
+          if (standingOf(await ctx.apply(Build, { metadata: { name: 'w' }, spec: {} }))?.state !== 'Ready')
+            return { waiting: 'to build' }
+          const [{ state }] = (await ctx.createOnce(Pod, pod)).status.containerStatuses ?? [{}]
+          return state?.terminated
+            ? { failed: `Exit code ${state.terminated.exitCode}` }
+            : { waiting: 'to run' }
+        },
+      },
+      {
+        apply: [crdOf(Build), 'test/testing/check/fixtures/widget.yaml'],
+        async setup({ kubeconfig, namespace }) {
+          const controllers = [defineController(Build, { reconcile() {} })]
+          const builder = createManager({
+            kubeconfig,
+            controllers,
+            namespaces: [namespace],
+            log: createLogger({ level: 'silent' }),
+          })
+          await builder.start()
+          return builder
+        },
+        pods: () => ({ ends: 'never' }),
+        steps: { fail: ({ endPod }) => endPod('w', { exitCode: 3 }) },
+        replay: 'crash-after:0:pods/w:1',
+      },
+    )
+    expect(report.passed).toEqual(['crash-after:0:pods/w:1'])
+    expect(report.undisturbed).toEqual(['Widget w: Stalled (Failed: Exit code 3)'])
+  })
+
+  test('takes turns in a named namespace, clears it away, and says what the budget did not reach', async ({
+    expect,
+  }) => {
+    const namespace = `named-${suffix()}`
+    const apply = [
+      { apiVersion: Widget.apiVersion, kind: 'Widget', metadata: { namespace, name: 'w' }, spec: {} },
+    ]
+    const report = await check({ reconcile() {} }, { apply, budget: 0, faults: ['conflict', 'lost-reply'] })
+    expect(report.passed).toEqual([`lost-reply:0:widgets/${namespace}/w/status:1`])
+    expect(report.notReached).toEqual([`conflict:0:widgets/${namespace}/w/status:1`])
+    expect(await createClient({ kubeconfig }).get(Namespace, namespace)).toBeUndefined()
+  })
+
+  test.for([
+    [{ steps: { edit: () => Promise.reject(new Error('No good')) } }, 'edit', 'Step "edit" failed: No good'],
+    [
+      { invariants: { 'it exists': async ({ client }) => Boolean(await client.get(Widget, 'w')) } },
+      'delete',
+      'Invariant "it exists" does not hold',
+    ],
+  ])('reports a failed assertion in %o', async ([options, step, message], { expect }) => {
+    expect(await findingOf(check({ reconcile() {} }, options))).toMatchObject({
+      step,
+      problems: [{ type: 'assertion', message }],
+    })
+  })
+
+  test('gives up on a reconcile that never returns', async ({ expect }) => {
+    const { problems } = await findingOf(
+      check({ reconcile: () => new Promise(() => {}) }, { stepTimeout: '1s' }),
+    )
+    expect(problems).toEqual([{ type: 'stuck', message: 'After 1s, a reconcile is still running' }])
+  })
+
+  test('passes on the error of a pod script', async ({ expect }) => {
+    const controller = { owns: [Pod], reconcile: async (_, ctx) => void (await ctx.createOnce(Pod, pod)) }
+    await expect(check(controller, { pods: () => Promise.reject(new Error('Bad script')) })).rejects.toThrow(
+      /^Bad script$/,
+    )
+  })
+
+  test.for([
+    [{ controllers: defineController(Widget, { reconcile() {} }) }, 'so that a crash can drop their memory'],
+    [{ controllers: 'test/support/widget.ts' }, 'default export of test/support/widget.ts must be'],
+    [{ controllers: 'absent.ts' }, 'Cannot load absent.ts'],
+    [{ apply: [] }, 'nothing to check. Apply a Widget'],
+    [{ apply: 'widget.yaml' }, 'must be lists'],
+    [{ steps: [() => {}] }, 'functions by name'],
+    [{ faults: ['flood'] }, 'no fault "flood"'],
+    [{ ignore: ['.status'] }, 'Cannot ignore ".status"'],
+    [{ replay: 'restart:7' }, 'not a plan for this scenario'],
+    [{ replay: 'conflict:0:secrets/w:1' }, 'did not come up'],
+    [{ budget: 'long' }, 'not a duration'],
+    [{ step: {} }, 'no option "step"'],
+  ])('refuses %o', async ([options, mend], { expect }) => {
+    await expect(check({ reconcile() {} }, options)).rejects.toMatchObject({
+      name: 'UsageError',
+      message: expect.stringContaining(mend),
+    })
+  })
+})
