@@ -6,6 +6,8 @@ export interface Write {
   target: string
   /** Whether a quota could refuse it. */
   takesRoom: boolean
+  /** The server answered 409. That depends on timing, so plans do not count such a write. */
+  lostRace?: boolean
 }
 
 /** One fault at one place. */

@@ -63,7 +63,9 @@ export class Reference {
 
   get writesByStep(): Write[][] {
     return this.first.steps.map(({ writes }) =>
-      writes.map((write) => ({ ...write, target: this.mask(write.target) })),
+      writes
+        .filter(({ lostRace }) => !lostRace)
+        .map((write) => ({ ...write, target: this.mask(write.target) })),
     )
   }
 

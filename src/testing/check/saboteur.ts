@@ -17,7 +17,7 @@ export interface Victim {
 export class Saboteur {
   hasStruck = false
   #isDue = false
-  #seen = 0
+  readonly #candidates: Write[] = []
   #endLag: (() => void) | undefined
 
   /** @param mask blanks out the parts of a name that differ from run to run */
@@ -39,7 +39,19 @@ export class Saboteur {
     const { plan, victim } = this
     if (!this.#isDue || this.hasStruck || plan.fault === 'restart') return undefined
     if (strikesWatch(plan.fault)) return void this.#lag()
-    if (this.mask(write.target) !== plan.target || ++this.#seen !== plan.nth) return undefined
+    if (this.mask(write.target) !== plan.target) return undefined
+    this.#candidates.push(write)
+    if (this.#candidates.filter(({ lostRace }) => !lostRace).length < plan.nth) return undefined
+    if (plan.fault === 'crash-after' || plan.fault === 'lost-reply') {
+      return async (_, forward) => {
+        const reply = await forward()
+        if (write.lostRace || this.hasStruck) return reply
+        this.#announce(write.target)
+        if (plan.fault === 'crash-after') victim.crash()
+        return { code: 0 }
+      }
+    }
+
     this.#announce(write.target)
     const crashBefore = (meanwhile?: () => Promise<void>) => (victim.crash(meanwhile), faults.lostRequest())
     switch (plan.fault) {
@@ -49,10 +61,6 @@ export class Saboteur {
         return faults.unavailable()
       case 'quota':
         return faults.exceededQuota()
-      case 'lost-reply':
-        return faults.lostReply()
-      case 'crash-after':
-        return faults.after(() => victim.crash())
       case 'delete':
         return faults.before(() => victim.deleteObjects())
       case 'crash-and-delete':

@@ -1,13 +1,11 @@
 import { randomBytes } from 'node:crypto'
-import { buffer } from 'node:stream/consumers'
 import { setTimeout as delay } from 'node:timers/promises'
-import { hasReason } from '../../failure/api-error.js'
-import type { Kind, KubeObject } from '../../kube/kind.js'
-import { Namespace, Pod, ServiceAccount } from '../../kube/kinds.js'
-import { objectPath } from '../../kube/paths.js'
+import type { Kind, KubeObject, ObjectRef } from '../../kube/kind.js'
+import { Namespace, Pod } from '../../kube/kinds.js'
 import { UsageError } from '../../observe/index.js'
 import { versionOf } from '../../runtime/turn.js'
 import type { Stored } from './mirror.js'
+import { isHeld, release, takeCharge, unless } from './namespaces.js'
 import type { Site } from './site.js'
 
 export type Maker = 'controller' | 'scenario'
@@ -35,7 +33,7 @@ export class Territory {
 
   async open(): Promise<void> {
     await this.#site.admin.create(Namespace, { metadata: { name: this.namespace } })
-    await this.#admitPods(this.namespace)
+    await takeCharge(this.#site, this.namespace)
   }
 
   noteWrite(kind: Kind, namespace: string): void {
@@ -49,7 +47,7 @@ export class Territory {
     this.created.set(uid, { ...stored, maker })
     if (!isNamespace(stored)) return
     this.#ownNamespaces.add(name)
-    await this.#admitPods(name)
+    await takeCharge(this.#site, name)
   }
 
   /** Besides what the run has created, that is the pods that Kubernetes makes for it. */
@@ -96,23 +94,20 @@ export class Territory {
         ownerReferences.every(({ uid }) => this.created.has(uid) && !present.has(uid))
       return !deletionTimestamp && (isOrphan || ending.some((home) => isIn(home, stored)))
     })
-    const emptied = ending.filter(
-      (home) => !home.object.metadata.finalizers?.length && !objects.some((each) => isIn(home, each)),
-    )
-    // An owner may only seem to be gone, because the mirror has not heard of it yet.
+    const emptied = ending.filter((home) => isHeld(home.object) && !objects.some((each) => isIn(home, each)))
     if (doomed.length + emptied.length === 0) return false
+    // An owner may only seem to be gone, because the mirror has not heard of it yet.
     if (!(await this.isCurrent()) || versions(objects.map(({ object }) => object)) !== this.version())
       return true
     await Promise.all([
       ...doomed.map(({ kind, object }) => this.#site.admin.delete(kind, object)),
-      ...emptied.map(({ object }) => this.#finalize(object.metadata.name)),
+      ...emptied.map(({ object }) => release(this.#site, object)),
     ])
     return true
   }
 
   /** Removes all that the run has made, whatever holds it, so that the next can use the same names. */
   async clear(): Promise<void> {
-    const { admin } = this.#site
     const deadline = performance.now() + 60_000
     const isOurs = ({ object: { metadata } }: Stored) =>
       this.created.has(metadata.uid) || this.#ownNamespaces.has(metadata.namespace ?? '')
@@ -123,38 +118,19 @@ export class Territory {
         throw new UsageError(
           `Cannot remove ${left[0]?.kind.kind} ${left[0]?.object.metadata.name} after a run. Stop whatever holds it in the "stop" of your fakes.`,
         )
-      await Promise.all(left.map((stored) => this.#remove(stored)))
+      // Once a namespace has gone, the finalizers of what was in it can no longer be removed.
+      const contents = left.filter((stored) => !isNamespace(stored))
+      await Promise.all(
+        (contents.length > 0 ? contents : left).map(({ kind, object }) => this.#remove(kind, object)),
+      )
       await delay(20)
     }
-    await admin.delete(Namespace, this.namespace)
-    await this.#finalize(this.namespace)
+    await this.#remove(Namespace, this.namespace)
   }
 
-  async #remove(stored: Stored): Promise<void> {
-    const { kind, object } = stored
-    const held = await this.#site.admin.delete(kind, object, { gracePeriodSeconds: 0 })
-    if (held?.metadata.finalizers?.length)
-      await this.#site.admin.patch(kind, object, { metadata: { finalizers: null } }).catch(unless('NotFound'))
-    if (held && isNamespace(stored)) await this.#finalize(object.metadata.name)
+  async #remove(kind: Kind, ref: ObjectRef): Promise<void> {
+    const { admin } = this.#site
+    const held = await admin.delete(kind, ref, { gracePeriodSeconds: 0 })
+    if (held) await admin.patch(kind, ref, { metadata: { finalizers: null } }).catch(unless('NotFound'))
   }
-
-  /** The namespace controller would wait 5 s, and then ask after each of some 60 kinds. */
-  async #finalize(name: string): Promise<void> {
-    const current = await this.#site.admin.get(Namespace, name)
-    if (!current?.metadata.deletionTimestamp) return
-    const body = Buffer.from(JSON.stringify({ ...current, spec: { finalizers: [] } }))
-    const path = objectPath(Namespace, undefined, name, 'finalize')
-    await buffer(await this.#site.upstream.send('PUT', path, { 'content-type': 'application/json' }, body))
-  }
-
-  /** A new namespace refuses pods until it has this account, which would be a fault that no plan ordered. */
-  async #admitPods(namespace: string): Promise<void> {
-    await this.#site.admin
-      .create(ServiceAccount, { metadata: { namespace, name: 'default' } })
-      .catch(unless('AlreadyExists'))
-  }
-}
-
-const unless = (reason: string) => (error: unknown) => {
-  if (!hasReason(error, reason)) throw error
 }

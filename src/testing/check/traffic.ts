@@ -51,12 +51,13 @@ export class Traffic {
     this.territory.noteWrite(kind, namespace)
     const key = keyOf({ namespace: namespace === this.territory.namespace ? undefined : namespace, name })
     const target = [resource, key, subresource].filter(Boolean).join('/')
-    const write = { target, takesRoom: !subresource && !verb.startsWith('delete') }
+    const write: Write = { target, takesRoom: !subresource && !verb.startsWith('delete') }
     if (maker === 'controller') this.writes.push(write)
 
     const send = async (): Promise<Reply> => {
       const reply = await forward()
       this.note(`${maker}: ${verb} ${target} → ${reply.code}`)
+      write.lostRace = reply.code === 409
       if (reply.code === 201 && !subresource && !(reply.body instanceof Readable))
         await this.territory.noteCreation(
           { kind, object: JSON.parse(String(reply.body)) as KubeObject },
