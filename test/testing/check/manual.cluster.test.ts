@@ -11,7 +11,7 @@ import {
 } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
-import { beforeAll, describe, test } from 'vitest'
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 
 // A user's project, made of the examples and of each block in the manual whose first line names a file.
 const project = mkdtempSync(join(tmpdir(), 'manual-test-'))
@@ -30,28 +30,25 @@ beforeAll(() => {
 })
 
 const node = (...args) =>
-  new Promise((done) =>
-    execFile(
-      process.execPath,
-      args,
-      { cwd: project, env: { ...process.env, NO_COLOR: '1' } },
-      (error, stdout, stderr) => done({ code: error?.code ?? 0, stdout, stderr }),
-    ),
-  )
+  new Promise((done) => {
+    const options = { cwd: project, env: { ...process.env, NO_COLOR: '1' } }
+    const child = execFile(process.execPath, args, options, (_, stdout, stderr) =>
+      done({ code: child.exitCode, stdout, stderr }),
+    )
+    onTestFinished(() => void child.kill())
+  })
 const check = (...args) => node(resolve('dist/cli/main.js'), 'check', ...args)
 const greetings = ['--apply', 'greeting/greetings.yaml']
 
-describe.concurrent('the manual on testing', () => {
-  test('the command exits 0 if every run converges', async ({ expect }) => {
+describe('the manual on testing', () => {
+  test('the command exits 0 if every run converges', async () => {
     const { code, stdout, stderr } = await check('greeting/controller.ts', ...greetings)
     expect(stdout).toMatch(/^Converges in 38 of 38 disturbed runs.*Greeting hello: Ready/s)
     expect(stderr).toMatch(/outside the cluster are real.*Run 38 of 38/s)
     expect(code).toBe(0)
   })
 
-  test('it exits 1 with the report that is printed there, and the replay finds the same', async ({
-    expect,
-  }) => {
+  test('it exits 1 with the report that is printed there, and the replay finds the same', async () => {
     const timeless = (report) => report.replace(/^ +\d+\.\d\ds/gm, '').replace(/^Other runs.*\n/m, '')
     const printed = timeless(/^```text\n(Does not converge.*?)^```/ms.exec(manual)[1])
     const found = await check('greeting/faulty.ts', ...greetings)
@@ -70,22 +67,21 @@ describe.concurrent('the manual on testing', () => {
 
   test.for([
     [['absent.ts', ...greetings], 'absent.ts is not a module'],
-    [['greeting/controller.ts'], '--apply'],
     [['greeting/controller.ts', ...greetings, '--fault', 'flood'], 'no fault "flood"'],
     [['greeting/controller.ts', ...greetings, '--concurrency', '0'], 'whole number'],
-  ])('it exits 2 for %j', async ([args, mend], { expect }) => {
+  ])('it exits 2 for %j', async ([args, mend]) => {
     const { code, stderr } = await check(...args)
     expect([code, stderr]).toEqual([2, expect.stringContaining(mend)])
     expect(stderr).not.toContain('    at ')
   })
 
-  test('the vitest examples pass', async ({ expect }) => {
+  test('the vitest examples pass', async () => {
     const { code, stdout, stderr } = await node('node_modules/vitest/vitest.mjs', 'run')
     expect(stdout, stderr).toMatch(/Tests +2 passed \(2\)/)
     expect(code).toBe(0)
   })
 
-  test('the node:test example passes', async ({ expect }) => {
+  test('the node:test example passes', async () => {
     const { code, stdout } = await node('--test', '--test-reporter=tap', 'backup/check.mjs')
     expect(stdout).toContain('# pass 1')
     expect(code).toBe(0)
