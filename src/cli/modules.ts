@@ -12,6 +12,7 @@ import { ownPackage } from './own-package.js'
 
 const builtIn = new Map<string, () => Promise<unknown>>([
   ['agents', async () => (await import('../agents/index.js')).createAgentControllers()],
+  ['notebooks', async () => (await import('../notebooks/index.js')).createNotebookControllers()],
 ])
 
 const ownCode = join(ownPackage.directory, 'dist', sep)

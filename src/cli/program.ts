@@ -3,6 +3,7 @@ import { checkCommand } from './check.js'
 import { crdsCommand } from './crds.js'
 import { devCommand } from './dev.js'
 import { runToExit } from './exit.js'
+import { notebookCommand } from './notebook.js'
 import { ownPackage } from './own-package.js'
 import { rbacCommand } from './rbac.js'
 import { resctrlCommand } from './resctrl.js'
@@ -10,7 +11,16 @@ import { runCommand } from './run.js'
 import { whyCommand } from './why.js'
 
 // Each command imports what it needs when it runs, so none pays for another's code.
-const commands = [devCommand, runCommand, crdsCommand, rbacCommand, checkCommand, whyCommand, resctrlCommand]
+const commands = [
+  devCommand,
+  runCommand,
+  crdsCommand,
+  rbacCommand,
+  checkCommand,
+  whyCommand,
+  notebookCommand,
+  resctrlCommand,
+]
 
 export function runProgram(): Promise<never> {
   const program = new Command('evenkeel')
