@@ -50,9 +50,10 @@ async def reconcile(body: kopf.Body, patch: kopf.Patch, memo: kopf.Memo, **_: An
         "data": {"message": body.spec["message"]},
     }
     kopf.append_owner_reference(child)
-    await client.CoreV1Api(memo.api).patch_namespaced_config_map(
-        body.meta.name,
-        body.meta.namespace,
+    # The client takes _content_type, but its type stubs leave that out.
+    await client.CoreV1Api(memo.api).patch_namespaced_config_map(  # type: ignore[call-arg]
+        body.meta["name"],
+        body.meta["namespace"],
         child,
         field_manager="widget",
         force=True,
