@@ -86,6 +86,8 @@ function diagnoseRefusal(error: ApiError, message: string): Diagnosis {
     case 'Forbidden': {
       const quota = fullQuota.exec(error.message)?.[1]
       if (quota) return { class: 'Capacity', message, pool: quotaPool(error.namespace, quota), isQuota: true }
+      // A new namespace gets its service account a moment later.
+      if (error.message.includes('error looking up service account')) return { class: 'Retriable', message }
       return causedBy('NamespaceTerminating') ? transient(false) : terminal
     }
     case 'ServerTimeout':

@@ -1,13 +1,13 @@
 import { PassThrough } from 'node:stream'
-import { Pool, ProxyAgent, type Dispatcher } from 'undici'
+import type { Dispatcher } from 'undici'
 import { ApiError, hasReason } from '../failure/api-error.js'
 import { sleep, type Clock } from '../observe/clock.js'
 import { messageOf } from '../observe/usage-error.js'
+import { connect } from './connections.js'
 import { Credentials, type Identity } from './credentials.js'
 import { exchange, type Answer, type ExchangeOptions } from './exchange.js'
 import { equal } from './json.js'
 import type { Access } from './kubeconfig.js'
-import { proxyFor } from './proxy.js'
 
 export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
@@ -150,11 +150,7 @@ export class Transport {
     if (this.#connections && equal(this.#connections.tls, tls)) return this.#connections.dispatcher
     // Watches on the old certificates run to their end.
     this.#connections?.dispatcher.close().catch(() => {})
-    const proxy = proxyFor(this.#access.cluster)
-    const keepAliveTimeout = 30_000
-    const dispatcher = proxy
-      ? new ProxyAgent({ uri: proxy, requestTls: tls, keepAliveTimeout })
-      : new Pool(this.server.origin, { connect: tls, keepAliveTimeout })
+    const dispatcher = connect(this.#access.cluster, tls)
     this.#connections = { tls, dispatcher }
     return dispatcher
   }

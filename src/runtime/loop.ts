@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import type { Waiter } from '../failure/capacity-pools.js'
 import { keyOf, type KubeObject } from '../kube/kind.js'
 import type { Change } from './cache/store.js'
@@ -25,6 +26,9 @@ interface Running {
   probes: (() => void)[]
 }
 
+// A turn that sends nothing never waits for I/O, so a long row of them would keep out watches, timers and signals.
+const turnsPerBreath = 100
+
 /** Runs one controller: changes go into a queue, workers take turns, and each outcome says when the next comes. */
 export class ControllerLoop {
   readonly runtime: Runtime
@@ -34,6 +38,8 @@ export class ControllerLoop {
   readonly #probes = new Map<string, (() => void)[]>()
   readonly #parked = new Set<string>()
   readonly #workers = new Set<Promise<void>>()
+  #turns = 0
+  #breather: Promise<undefined> | undefined
   #cancelResync: (() => void) | undefined
   #state: 'standby' | 'running' | 'stopped' = 'standby'
 
@@ -158,9 +164,12 @@ export class ControllerLoop {
   async #work(retire: () => void): Promise<void> {
     const { pause, metrics } = this.runtime
     for (;;) {
+      if (this.#breather) await this.#breather
       if (pause.over) await pause.over
       const taken = this.#state === 'running' ? this.#queue.take() : undefined
       if (!taken) return retire()
+      if (++this.#turns % turnsPerBreath === 0)
+        this.#breather = setImmediate().then(() => (this.#breather = undefined))
       const { key } = taken
       const memory = this.#memories.get(key) ?? {}
       const turn = new Turn(this.runtime, key, memory)

@@ -28,6 +28,12 @@ const refusals: [expected: string, code: number, reason: string, message: string
   ],
   ['Terminal', 403, 'Forbidden', 'create not allowed while custom resource definition is terminating'],
   ['Terminal', 403, 'Forbidden', 'User "a" cannot create resource "pods"'],
+  [
+    'Retriable',
+    403,
+    'Forbidden',
+    'error looking up service account a/default: serviceaccount "default" not found',
+  ],
   ['Retriable', 404, 'NotFound', 'namespaces "a" not found', { kind: 'namespaces' }],
   [
     'conflict',

@@ -381,6 +381,17 @@ describe('which objects, and when', () => {
     expect(t.seen[2]?.metadata.name).toBe('fresh')
   })
 
+  test('an endless `requeueAfter: 0` does not keep other work out', async () => {
+    const t = await widgetScene()
+    await t.run({
+      reconcile: ({ spec }) =>
+        spec.text === 'first' && t.seen.length < 100_000 ? { waiting: 'spinning', requeueAfter: 0 } : {},
+    })
+    await t.add().then(() => t.is('spinning'))
+    await t.edit('second').then(() => t.is('Ready'))
+    expect(t.seen.length).toBeLessThan(100_000)
+  })
+
   test('`requeueAfter` runs it again then, and no sooner', async () => {
     const t = await widgetScene()
     await t.run({ reconcile: () => ({ requeueAfter: '90s' }) })

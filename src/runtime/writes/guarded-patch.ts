@@ -1,4 +1,5 @@
-import { difference, isFields, type Fields } from '../../kube/json.js'
+import type { JsonPatchStep } from '../../kube/client-types.js'
+import { difference, isFields, isList, type Fields } from '../../kube/json.js'
 import type { Address, Kind, KubeObject } from '../../kube/kind.js'
 import { copyOf } from '../hand-out.js'
 import { read, readLive } from '../reads.js'
@@ -12,11 +13,11 @@ export interface GuardedPatch {
   address: Address
   /** Patches only the object with this uid. */
   uid?: string
-  /** The merge patch for the object as it is now. It is asked again after each conflict. */
-  patchFor: (current: KubeObject) => Fields
+  /** A merge patch for the object as it is now, or a JSON patch with tests of its own. It is asked again after each conflict. */
+  patchFor: (current: KubeObject) => Fields | JsonPatchStep[]
 }
 
-/** Patches under the resourceVersion that was read. Resolves to `undefined` if the object is gone. */
+/** Patches under a precondition. Resolves to `undefined` if the object is gone. */
 export function guardedPatch(
   turn: Turn,
   { operation, kind, address, uid, patchFor }: GuardedPatch,
@@ -31,10 +32,12 @@ export function guardedPatch(
     if (Object.keys(patch).length === 0) return current
 
     const { resourceVersion } = current.metadata
-    const guarded = {
-      ...patch,
-      metadata: { ...(isFields(patch.metadata) && patch.metadata), resourceVersion },
-    }
+    const guarded = isList(patch)
+      ? patch
+      : {
+          ...patch,
+          metadata: { ...(isFields(patch.metadata) && patch.metadata), resourceVersion },
+        }
     try {
       const request = client.patch(kind, address, guarded, { fieldManager: settings.fieldManager })
       return await track(turn, { kind, address, request, made: movedOn({ resourceVersion }) })
@@ -67,11 +70,16 @@ export function setFinalizer(
     patchFor({ metadata: { finalizers = [], deletionTimestamp } }) {
       // Once deletion has begun, the server refuses a new finalizer.
       if (finalizers.includes(name) === present || (present && deletionTimestamp)) return {}
-      return {
-        metadata: {
-          finalizers: present ? [...finalizers, name] : finalizers.filter((other) => other !== name),
-        },
-      }
+      if (present) return { metadata: { finalizers: [...finalizers, name] } }
+      if (turn.isOwnObject(kind, object.metadata))
+        return { metadata: { finalizers: finalizers.filter((other) => other !== name) } }
+      // A new child is being written by a scheduler or a kubelet. A test of the entry holds, where a version would not.
+      const path = `/metadata/finalizers/${finalizers.indexOf(name)}`
+      return [
+        { op: 'test', path: '/metadata/uid', value: uid },
+        { op: 'test', path, value: name },
+        { op: 'remove', path },
+      ]
     },
   })
 }
