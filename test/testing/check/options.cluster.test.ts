@@ -142,10 +142,11 @@ describe.concurrent('checkConvergence', () => {
     })
   })
 
-  test('gives up on a reconcile that never returns', async ({ expect }) => {
-    const { problems } = await findingOf(
-      check({ reconcile: () => new Promise(() => {}) }, { stepTimeout: '1s' }),
-    )
+  test.for([
+    ['never returns', () => new Promise(() => {})],
+    ['always asks to run again at once', () => ({ waiting: 'for nothing', requeueAfter: 0 })],
+  ])('gives up on a reconcile that %s', async ([, reconcile], { expect }) => {
+    const { problems } = await findingOf(check({ reconcile }, { stepTimeout: '1s' }))
     expect(problems).toEqual([{ type: 'stuck', message: 'After 1s, a reconcile is still running' }])
   })
 
