@@ -50,7 +50,7 @@ export async function validateNotebook(
   await closed
 
   const report = parseReport(last)
-  if (timedOut && (!report || report.reason === 'Interrupted')) {
+  if (timedOut && report?.outcome !== 'passed') {
     const message = `The notebook did not finish within its timeout of ${timeout}.`
     return { results: [], ...report, outcome: 'failed', reason: 'ExecutionTimeout', message }
   }

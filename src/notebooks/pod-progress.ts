@@ -33,9 +33,9 @@ export function podProgress(name: string, pod: Pod | undefined, log: string, tim
   if (report?.outcome === 'passed' && ending?.exitCode === 0) return { state: 'passed', report }
   if (ending?.reason === 'OOMKilled')
     return lost('ran out of memory. Raise podConfig.resources.limits.memory.')
+  if (pod.status?.reason === 'DeadlineExceeded' && !hasVerdict(report)) return timedOut(timeout, report)
   if (report && report.outcome !== 'passed' && report.reason !== 'Interrupted')
     return { state: 'failed', reason: report.reason, message: report.message, report }
-  if (pod.status?.reason === 'DeadlineExceeded') return timedOut(timeout, report)
 
   // Only the pod's own end tells why the runner was interrupted.
   if (ending && (!report || hasEnded(pod))) return withoutResult(name, ending)
@@ -48,6 +48,9 @@ export function podProgress(name: string, pod: Pod | undefined, log: string, tim
     return lost(`ended before the notebook ran: ${pod.status?.message ?? pod.status?.reason}`)
   return unfinished(name, pod)
 }
+
+const hasVerdict = (report: NotebookReport | undefined): boolean =>
+  report?.outcome === 'failed' && report.reason !== 'Interrupted'
 
 function disruptionOf({ metadata, status }: Pod): string | undefined {
   const target = status?.conditions?.find(

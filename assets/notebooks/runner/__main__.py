@@ -83,4 +83,5 @@ def main() -> int:
     return {"passed": 0, "failed": 1, "error": 2}[verdict.outcome]
 
 
-sys.exit(main())
+# The report must be the last word, and nbclient may complain at exit of a kernel that never started.
+os._exit(main())
