@@ -25,6 +25,10 @@ fi
 # vfs works everywhere, but copies the whole image for each layer.
 use_driver overlay 2>/dev/null || use_driver vfs
 
-buildah build --file "$plan/Containerfile" --tag "$image" \
-  --build-arg "BASE_IMAGE=$base" --build-arg "REQUIREMENTS=$(cat "$plan/requirements")" .
+# A repository's own Dockerfile keeps its own defaults for arguments of these names.
+set --
+if [ -e "$plan/requirements" ]; then
+  set -- --build-arg "BASE_IMAGE=$base" --build-arg "REQUIREMENTS=$(cat "$plan/requirements")"
+fi
+buildah build --file "$plan/Containerfile" --tag "$image" "$@" .
 buildah push --quiet --digestfile "$DIGEST_FILE" "$image" "docker://$image"

@@ -52,7 +52,7 @@ use_credentials() {
 fetch() {
   code=0
   timeout 300 git fetch --quiet --no-recurse-submodules "$@" || code=$?
-  case $code in 124 | 143) echo 'The clone timed out after 5 minutes.' >&2 && exit 1 ;; esac
+  case $code in 124 | 143) echo 'The clone timed out after 5 minutes.' && exit 1 ;; esac
   return $code
 }
 
@@ -66,14 +66,17 @@ git config --global safe.directory '*'
 umask 000
 git init --quiet "$folder" 2>/dev/null
 cd "$folder"
-if fetch --depth=1 -- "$url" "$ref"; then
-  revision=FETCH_HEAD
-else
-  # A short commit id cannot be asked for by name, and some servers give out no commit that way.
-  case $ref in *[!0-9a-fA-F]*) exit 1 ;; esac
-  fetch --tags -- "$url" '+refs/heads/*:refs/remotes/origin/*' 2>&1 || exit 1
-  revision=$ref
-fi
+revision=FETCH_HEAD
+case $ref in
+  *[!0-9a-fA-F]*) fetch --depth=1 -- "$url" "$ref" ;;
+  *)
+    # A short commit id cannot be asked for by name, and some servers give out no commit that way.
+    if ! fetch --depth=1 -- "$url" "$ref" 2>/dev/null; then
+      fetch --tags -- "$url" '+refs/heads/*:refs/remotes/origin/*'
+      revision=$ref
+    fi
+    ;;
+esac
 commit=$(git rev-parse --quiet --verify "$revision^{commit}") || refuse "The repository has no commit $ref."
 git checkout --quiet --detach "$commit"
 [ -z "${COMMIT_FILE:-}" ] || printf %s "$commit" >"$COMMIT_FILE"

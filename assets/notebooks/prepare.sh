@@ -11,27 +11,15 @@ plan=$2
 shift 2
 
 refuse() {
-  echo "$1" >&2
-  exit 78
-}
-
-first_of() {
-  for file; do
-    if [ -f "./$file" ]; then printf %s "$file" && return; fi
-  done
-}
-
-use() {
-  mkdir -p "$plan"
   cat "$1" >"$plan/Containerfile"
-  printf %s "$2" >"$plan/requirements"
-  echo "$3"
+  echo "$2"
   exit
 }
 
+mkdir -p "$plan"
 if [ -n "$DOCKERFILE" ]; then
   [ -f "./$DOCKERFILE" ] || refuse "The repository has no $DOCKERFILE. Check buildConfig.dockerfile."
-  use "./$DOCKERFILE" '' "Using $DOCKERFILE"
+  use "./$DOCKERFILE" "Using $DOCKERFILE"
 fi
 if [ -n "$REQUIREMENTS" ]; then
   [ -f "./$REQUIREMENTS" ] || refuse "The repository has no $REQUIREMENTS. Check buildConfig.requirementsFile."
@@ -40,9 +28,10 @@ fi
 requirements=${REQUIREMENTS:-$(first_of "$@")}
 own=$(first_of Dockerfile Containerfile)
 if [ -n "$own" ] && { [ "$PREFER_DOCKERFILE" = true ] || [ -z "$requirements" ]; }; then
-  use "./$own" '' "Using $own"
+  use "./$own" "Using $own"
 fi
 if [ -z "$requirements" ] && [ "$NEED_REQUIREMENTS" = true ]; then
   refuse "The repository has no Dockerfile and no requirements (looked for: $*), and fallbackStrategy is fail."
 fi
-use "$(dirname "$0")/Containerfile" "$requirements" "Installing ${requirements:-no requirements, since none were found}"
+printf %s "$requirements" >"$plan/requirements"
+use "$(dirname "$0")/Containerfile" "Installing ${requirements:-no requirements, since none were found}"

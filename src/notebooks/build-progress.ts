@@ -1,6 +1,6 @@
 import { fetchStep } from './pipeline-run.js'
 import { cloneFailure, lastLines, type Progress } from './progress.js'
-import { succeededOf, type PipelineRun, type TaskRun } from './tekton.js'
+import { succeededOf, type PipelineRun, type Step, type TaskRun } from './tekton.js'
 
 /** What there is to know about a failed build. */
 export interface BuildEvidence {
@@ -20,7 +20,7 @@ const networkTrouble =
   /connection (refused|reset|timed out|broken)|i\/o timeout|handshake timeout|read timed out|unexpected EOF|no such host|name resolution|network is unreachable|no route to host|too ?many ?requests|50[0234] (internal server error|bad gateway|service unavailable|gateway time)/i
 
 /** The first step that failed. Tekton gives the steps after it a bad exit code too. */
-export const failedStepOf = (task: TaskRun | undefined) =>
+export const failedStepOf = (task: TaskRun | undefined): Step | undefined =>
   task?.status?.steps?.find(({ terminated }) => terminated?.exitCode)
 
 /** What a PipelineRun says of the attempt. Its image is in `repository`. */

@@ -1,5 +1,5 @@
 // The only code that talks to the cluster. What to make of its answers is decided elsewhere.
-import { ApiError, type Context, type Result } from '../index.js'
+import { ApiError, type Context, type Kind, type KubeObject, type Result } from '../index.js'
 import { ConfigMap, Pod } from '../kube/kinds.js'
 import { buildProgress, failedStepOf, type BuildEvidence } from './build-progress.js'
 import { metadataFor, nameFor, selectorFor } from './children.js'
@@ -9,13 +9,20 @@ import type { Progress } from './progress.js'
 import type { Job } from './resource.js'
 import type { Settings } from './settings.js'
 import type { BuildConfig } from './spec.js'
-import { PipelineRun, succeededOf, TaskRun } from './tekton.js'
+import { hasFinished, PipelineRun, succeededOf, TaskRun } from './tekton.js'
 import { awaitTekton, begin, follow, isFinal, screen, startValidation, verdictOf } from './transitions.js'
 import { runnerContainer, validationPod } from './validation-pod.js'
 
 export interface Operator {
   settings: Settings
   podFiles: Record<string, string>
+}
+
+/** A pod or a build, of any attempt. */
+interface Work {
+  kind: Kind
+  object: KubeObject
+  over: boolean
 }
 
 type Ctx = Context<Job>
@@ -56,10 +63,11 @@ async function nextStep(job: Job, ctx: Ctx, operator: Operator): Promise<Result<
 }
 
 async function build(job: Job, ctx: Ctx, config: BuildConfig, operator: Operator): Promise<Progress> {
-  await supplyFiles(job, ctx, operator)
+  const name = nameFor('build', job)
+  await supplyFiles(job, ctx, name, operator)
   const run = await ctx.createOnce(PipelineRun, pipelineRun(job, config, operator.settings))
   const evidence = run && succeededOf(run)?.status === 'False' ? await investigate(run, ctx) : {}
-  return buildProgress(nameFor('build', job), run, evidence, repositoryOf(job, config, operator.settings))
+  return buildProgress(name, run, evidence, repositoryOf(job, config, operator.settings))
 }
 
 async function investigate(run: PipelineRun, ctx: Ctx): Promise<BuildEvidence> {
@@ -70,14 +78,15 @@ async function investigate(run: PipelineRun, ctx: Ctx): Promise<BuildEvidence> {
 }
 
 async function validate(job: Job, ctx: Ctx, operator: Operator): Promise<Progress> {
-  await supplyFiles(job, ctx, operator)
   const name = nameFor('validation', job)
+  await supplyFiles(job, ctx, name, operator)
   const pod = await ctx.createOnce(Pod, validationPod(job, operator.settings))
   const log = pod && hasReport(pod) ? await endOfLog(ctx, name, runnerContainer) : ''
   return podProgress(name, pod, log, job.spec.timeout)
 }
 
-async function supplyFiles(job: Job, ctx: Ctx, { podFiles }: Operator): Promise<void> {
+async function supplyFiles(job: Job, ctx: Ctx, child: string, { podFiles }: Operator): Promise<void> {
+  if ((await workOf(job, ctx)).some(({ object, over }) => over && object.metadata.name === child)) return
   await ctx.apply(ConfigMap, { metadata: metadataFor('runner', job), data: podFiles })
 }
 
@@ -92,18 +101,19 @@ async function endOfLog(ctx: Ctx, pod: string, container: string): Promise<strin
   }
 }
 
-async function unfinishedWork(job: Job, ctx: Ctx) {
+async function workOf(job: Job, ctx: Ctx): Promise<Work[]> {
   const pods = await ctx.list(Pod, { selector: selectorFor('validation', job) })
   const runs = ctx.isServed(PipelineRun)
     ? await ctx.list(PipelineRun, { selector: selectorFor('build', job) })
     : []
   return [
-    ...pods.filter((pod) => !isOver(pod)).map((object) => ({ kind: Pod, object })),
-    ...runs
-      .filter((run) => (succeededOf(run)?.status ?? 'Unknown') === 'Unknown')
-      .map((object) => ({ kind: PipelineRun, object })),
-  ].filter(({ object }) => !object.metadata.deletionTimestamp)
+    ...pods.map((object) => ({ kind: Pod, object, over: isOver(object) })),
+    ...runs.map((object) => ({ kind: PipelineRun, object, over: hasFinished(object) })),
+  ]
 }
+
+const unfinishedWork = async (job: Job, ctx: Ctx): Promise<Work[]> =>
+  (await workOf(job, ctx)).filter(({ object, over }) => !over && !object.metadata.deletionTimestamp)
 
 async function stopWork(job: Job, ctx: Ctx): Promise<void> {
   for (const { kind, object } of await unfinishedWork(job, ctx)) await ctx.delete(kind, object)

@@ -32,9 +32,13 @@ export const TaskRun = defineResource({
   }),
 })
 export type TaskRun = ObjectOf<typeof TaskRun>
+export type Step = NonNullable<NonNullable<TaskRun['status']>['steps']>[number]
 
 /** The one condition by which Tekton says how a run is going. */
 export const succeededOf = (
   run: PipelineRun | TaskRun | undefined,
 ): z.output<typeof conditions>[0] | undefined =>
   run?.status?.conditions?.find(({ type }) => type === 'Succeeded')
+
+export const hasFinished = (run: PipelineRun): boolean =>
+  (succeededOf(run)?.status ?? 'Unknown') !== 'Unknown'

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { text } from 'node:stream/consumers'
@@ -106,16 +106,17 @@ describe('prepare.sh', () => {
     [['a b/r.txt', 'r.txt'], {}, 'generated', 'a b/r.txt'],
     [['r.txt', '-mine.txt'], { REQUIREMENTS: '-mine.txt' }, 'generated', '-mine.txt'],
     [[], {}, 'generated', ''],
-    [['Containerfile'], {}, 'Containerfile', ''],
+    [['Containerfile'], {}, 'Containerfile', false],
     [['Dockerfile', 'r.txt'], {}, 'generated', 'r.txt'],
-    [['Dockerfile', 'r.txt'], { PREFER_DOCKERFILE: 'true' }, 'Dockerfile', ''],
-    [['Dockerfile', 'ci/Other', 'r.txt'], { DOCKERFILE: 'ci/Other' }, 'ci/Other', ''],
+    [['Dockerfile', 'r.txt'], { PREFER_DOCKERFILE: 'true' }, 'Dockerfile', false],
+    [['Dockerfile', 'ci/Other', 'r.txt'], { DOCKERFILE: 'ci/Other' }, 'ci/Other', false],
   ])('with %j and %j, builds from %s', async (names, settings, dockerfile, requirements) => {
     const [source, plan] = [folderWith(Object.fromEntries(names.map((name) => [name, name]))), folderWith()]
     await script('prepare.sh', [source, plan, 'a b/r.txt', 'r.txt'], { ...defaults, ...settings })
     const chosen = readFileSync(join(plan, 'Containerfile'), 'utf8')
     expect(chosen.includes('ARG BASE_IMAGE') ? 'generated' : chosen).toBe(dockerfile)
-    expect(readFileSync(join(plan, 'requirements'), 'utf8')).toBe(requirements)
+    const noted = join(plan, 'requirements')
+    expect(existsSync(noted) && readFileSync(noted, 'utf8')).toBe(requirements)
   })
 
   test.each([

@@ -7,10 +7,11 @@ import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { runProgram } from '../../src/testing/programs/run.js'
 import { lacks } from '../support/requires.js'
-import { metric, startScene } from '../support/scene.js'
+import { metric } from '../support/scene.js'
 import { code, job, notebook, stream } from './support/documents.js'
 import { startGitServer } from './support/git-server.js'
 import { imageOf } from './support/images.js'
+import { startPodScene } from './support/scene.js'
 import { isOwnNode, registrySecret, startStage, whyNoStage } from './support/stage.js'
 
 const login = { username: 'reader', password: 'p@ss w/ord:$HOME"' }
@@ -57,7 +58,7 @@ describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
       'broken/Dockerfile': 'FROM scratch\nCOPY no-such-file /\n',
     })
     await closed.commit('repo', {
-      Dockerfile: `FROM ${stage.baseImage}\nENV BUILT_FROM=own-dockerfile\n`,
+      Dockerfile: `ARG BASE_IMAGE=${stage.baseImage}\nFROM $BASE_IMAGE\nENV BUILT_FROM=own-dockerfile\n`,
       'a.ipynb': notebook([
         'import os; print(os.environ["BUILT_FROM"], os.environ["API_KEY"], os.environ["DB_PASSWORD"])',
         `assert os.environ["API_KEY"].startswith("key-") and open("/config/region").read() == "north"`,
@@ -68,7 +69,7 @@ describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
   afterAll(() => Promise.all([open?.stop(), closed?.stop(), stage?.stop()]))
 
   async function start() {
-    const scene = await startScene({ kubeconfig: stage.kubeconfig })
+    const scene = await startPodScene(stage)
     const { client } = scene
     const secret = (name, stringData, type?) =>
       client.create(Secret, { metadata: { name }, stringData, type })

@@ -1,0 +1,274 @@
+import { ConfigMap, Pod } from 'evenkeel/kinds'
+import { createNotebookControllers, NotebookValidationJob as Job } from 'evenkeel/notebooks'
+import { faults, installCrds, type PodScript } from 'evenkeel/testing'
+import { readFileSync } from 'node:fs'
+import { describe, expect, test } from 'vitest'
+import { parseAllDocuments } from 'yaml'
+import { readSettings } from '../../src/notebooks/settings.js'
+import { validationPod } from '../../src/notebooks/validation-pod.js'
+import { metric } from '../support/scene.js'
+import { job } from './support/documents.js'
+import { startPodScene, startScriptedScene } from './support/scene.js'
+import { passes, reported } from './support/scripted.js'
+import { sharedData } from './support/shared-data.js'
+
+const errors = 'notebook_validation_reconciliation_errors_total'
+const statusWrite = { verb: 'apply', subresource: 'status' } as const
+const podCreation = { verb: 'create', resource: 'pods' } as const
+
+async function begin(script: PodScript = () => passes) {
+  const scene = await startScriptedScene(script)
+  const restart = () => scene.start(createNotebookControllers({ env: {} }))
+  return { ...scene, restart, manager: await restart() }
+}
+
+describe('a job', () => {
+  test('goes through its phases, and leaves only its ended pod, which it owns', async () => {
+    const { create, until, status, proxy, client, namespace, events, quiet } = await begin()
+    const { metadata } = await create()
+    await until(Job, 'a', 'Ready')
+
+    const phases = proxy.requests(statusWrite).map(({ body }) => body.status.phase)
+    expect([...new Set(phases)]).toEqual(['Initializing', 'ValidationRunning', 'Succeeded'])
+    expect(await status()).toMatchObject({
+      message: 'All is well.',
+      retryCount: 0,
+      validationPodName: 'a-validation',
+      startTime: expect.any(String),
+      completionTime: expect.any(String),
+      results: [{ cellIndex: 0, status: 'Success' }],
+      conditions: expect.arrayContaining([
+        expect.objectContaining({ type: 'ValidationComplete', status: 'True' }),
+      ]),
+    })
+    expect((await client.get(Pod, 'a-validation')).metadata.ownerReferences).toMatchObject([
+      { uid: metadata.uid },
+    ])
+    expect(await client.list(ConfigMap, { namespace, selector: 'notebookvalidationjob' })).toEqual([])
+    await quiet()
+    await expect.poll(events).toContain('Normal ValidationSucceeded: All is well.')
+  })
+
+  test.each([
+    ['Succeeded', 'Ready', passes],
+    ['Failed', 'Stalled', reported({ outcome: 'failed', reason: 'CellFailed', message: 'Cell 0 failed' }, 1)],
+  ])('stays %s through an edit, the loss of its pod and a restart', async (phase, state, outcome) => {
+    const { create, until, status, client, manager, restart, started } = await begin(() => outcome)
+    await create()
+    const standing = await until(Job, 'a', state)
+    const { completionTime, message } = await status()
+    await manager.abort()
+    await client.delete(Pod, 'a-validation')
+    await client.patch(Job, 'a', { spec: { notebook: { path: '../bad.ipynb' } } })
+    await restart()
+    expect(await until(Job, 'a', state)).toEqual(standing)
+    expect(await status()).toMatchObject({ phase, completionTime, message, retryCount: 0 })
+    expect(started()).toEqual(['a-validation'])
+  })
+
+  test('starts again when its spec changes before it ends, and stops the old pod', async () => {
+    const { create, reach, client, untilGone } = await begin((pod) =>
+      pod.spec.containers[0].image === 'mended:1' ? passes : { ends: 'never' },
+    )
+    await create()
+    await reach({ message: expect.stringContaining('is running') })
+    await client.patch(Job, 'a', { spec: { podConfig: { containerImage: 'mended:1' } } })
+    await reach({ phase: 'Succeeded', validationPodName: 'a-validation-2', retryCount: 0 })
+    await untilGone(Pod, 'a-validation')
+  })
+
+  test('may have a name of 253 characters, or a phase of an older controller', async () => {
+    const { create, until, client, manager, restart } = await begin()
+    const long = `${'x'.repeat(50)}.${'y'.repeat(202)}`
+    await manager.abort()
+    await create({}, long)
+    await create()
+    await client.patch(Job, 'a', { status: { phase: 'Running' } }, { subresource: 'status' })
+    await restart()
+    for (const name of [long, 'a']) await until(Job, name, 'Ready')
+  })
+
+  test('fails at once, with no pod, for a field that its verdict would depend on', async () => {
+    const { create, until, status, started } = await begin()
+    await create({ modelValidation: { platform: 'kserve' } })
+    await create({ validationConfig: { level: 'staging' } }, 'b')
+    expect(await until(Job, 'a', 'Stalled')).toMatchObject({
+      message: expect.stringContaining('modelValidation'),
+    })
+    await until(Job, 'b', 'Ready')
+    expect((await status('b')).conditions).toContainEqual(
+      expect.objectContaining({
+        type: 'UnsupportedFields',
+        message: 'Not acted on: spec.validationConfig.level.',
+      }),
+    )
+    expect(started()).toEqual(['b-validation'])
+  })
+
+  test.each([
+    ['runs', { ends: 'never' }, 'is running', '45s'],
+    ['cannot start', { waiting: 'CreateContainerConfigError', message: 'secret "db" not found' }, '"db"', 0],
+  ] as const)('times out while its pod %s, and the pod is stopped', async (_, outcome, cause, grace) => {
+    const { create, reach, clock, quiet, status, until, untilGone } = await begin(() => outcome)
+    await create({ timeout: '10m' })
+    await reach({ message: expect.stringContaining(cause) })
+    await quiet()
+    await clock.advance('599s')
+    await clock.advance(grace)
+    await quiet()
+    expect(await status()).toMatchObject({ phase: 'ValidationRunning' })
+    await clock.advance('1s')
+    expect(await until(Job, 'a', 'ExecutionTimeout')).toMatchObject({
+      message: expect.stringContaining(cause),
+    })
+    await untilGone(Pod, 'a-validation')
+  })
+})
+
+describe('errors', () => {
+  test.each([
+    ['conflict', statusWrite, faults.conflict()],
+    ['conflict', podCreation, faults.conflict()],
+    ['transient', podCreation, faults.timeout()],
+    ['transient', podCreation, faults.unavailable()],
+  ])('a lasting %s on %j spends nothing, and is tried again after a minute', async (type, match, fault) => {
+    const { create, proxy, manager, status, reach, logs, skipRetryWaits } = await begin()
+    const rule = proxy.inject(match, fault)
+    await create()
+    skipRetryWaits()
+    const requeues = () => logs.filter(({ msg }) => msg === 'Requeued, with no attempt spent')
+    await expect.poll(() => requeues().length).toBeGreaterThan(5)
+    expect(new Set(requeues().map(({ retryInMs }) => retryInMs))).toEqual(new Set([60_000]))
+    expect((await status())?.retryCount ?? 0).toBe(0)
+    rule.remove()
+    await reach({ phase: 'Succeeded', retryCount: 0 })
+    expect(await metric(manager, errors, { type })).toBeGreaterThan(5)
+  })
+
+  test('an outside event ends the wait after a transient error', async () => {
+    const { create, proxy, quiet, reach, poke, started } = await begin()
+    const rule = proxy.inject(podCreation, faults.unavailable())
+    await create()
+    await rule.reached
+    await quiet()
+    rule.remove()
+    expect(started()).toEqual([])
+    await poke()
+    await reach({ phase: 'Succeeded', retryCount: 0 })
+  })
+
+  test('a pod that is evicted every time runs four times, after waits that nothing shortens', async () => {
+    const scene = await begin(() => ({ ends: 'eviction' }))
+    const { create, reach, clock, quiet, poke, started, until } = scene
+    let { manager } = scene
+    await create()
+    for (const [spent, minutes] of [1, 2, 5].entries()) {
+      await reach({ phase: 'ValidationRunning', retryCount: spent + 1 })
+      await poke()
+      await quiet()
+      await manager.abort()
+      manager = await scene.restart()
+      await quiet()
+      await clock.advance(minutes * 60_000 - 1)
+      await poke()
+      await quiet()
+      expect(started()).toHaveLength(spent + 1)
+      await clock.advance(1)
+    }
+    expect(await until(Job, 'a', 'RetriesExhausted')).toMatchObject({
+      message: expect.stringContaining('evicted'),
+    })
+    await reach({ phase: 'Failed', retryCount: 3, completionTime: expect.any(String) })
+    expect(started()).toEqual(['a-validation', 'a-validation-2', 'a-validation-3', 'a-validation-4'])
+  })
+
+  test('a server error spends an attempt, but keeps the pod whose result it hid', async () => {
+    const { create, proxy, reach, skipRetryWaits, started } = await begin()
+    proxy.inject({ subresource: 'log' }, faults.status({ code: 500, reason: 'InternalError' }), { times: 1 })
+    skipRetryWaits()
+    await create()
+    await reach({ phase: 'Succeeded' })
+    expect(proxy.requests(statusWrite).map(({ body }) => body.status.retryCount)).toContain(1)
+    expect(started()).toEqual(['a-validation'])
+  })
+
+  test('a result that cannot be read is retried, and is never a success', async () => {
+    const { create, reach, skipRetryWaits } = await begin(() => ({ ...passes, log: 'rotated away\n' }))
+    skipRetryWaits()
+    await create()
+    await reach({ phase: 'Failed', retryCount: 3, message: expect.stringContaining('cannot be read') })
+  })
+
+  test('a full quota is waited for, but a missing permission fails at once', async () => {
+    const { create, proxy, reach, clock, quiet, until, status } = await begin()
+    proxy.inject(podCreation, faults.exceededQuota(), { times: 1 })
+    await create()
+    await until(Job, 'a', 'Capacity')
+    await quiet()
+    await clock.advance('5s')
+    await reach({ phase: 'Succeeded', retryCount: 0 })
+
+    proxy.inject(podCreation, faults.forbidden())
+    await create({}, 'b')
+    await until(Job, 'b', 'Stalled')
+    expect(await status('b')).toMatchObject({
+      phase: 'Failed',
+      retryCount: 0,
+      message: expect.stringMatching(/forbidden/),
+    })
+  })
+
+  test('under 200 jobs at once, conflicts are under 1% of reconciles', async () => {
+    const { create, client, namespace, manager, skipRetryWaits, pods } = await begin()
+    skipRetryWaits()
+    for (let at = 0; at < 200; at += 20)
+      await Promise.all(Array.from({ length: 20 }, (_, offset) => create({}, `job-${at + offset}`)))
+    const succeeded = async () =>
+      (await client.list(Job, { namespace })).filter(({ status }) => status?.phase === 'Succeeded').length
+    await expect.poll(succeeded, { interval: 1000, timeout: 220_000 }).toBe(200)
+
+    const { values } = await manager.registry
+      .getSingleMetric('notebook_validation_reconciliation_duration_seconds')
+      .get()
+    const reconciles = values.find(({ metricName }) => metricName.endsWith('_count')).value
+    const conflicts = await metric(manager, errors, { type: 'conflict' })
+    expect(reconciles).toBeGreaterThanOrEqual(600)
+    expect(conflicts / reconciles, `${conflicts} of ${reconciles}`).toBeLessThan(0.01)
+    expect(pods.started).toHaveLength(200)
+  })
+})
+
+describe('the resource', () => {
+  test.each([
+    [{ volumes: [{ name: 'v' }] }, 'exactly one of'],
+    [{ volumes: Array(2).fill({ name: 'v', emptyDir: {} }) }, 'Duplicate'],
+    [{ volumeMounts: ['a', 'b'].map((name) => ({ name, mountPath: '/data' })) }, 'Duplicate'],
+    [{ buildConfig: { timeout: 'soon' } }, 'timeout'],
+  ])('refuses %j', async (podConfig, cause) => {
+    const { client, kubeconfig } = await startPodScene()
+    await installCrds({ kubeconfig }, [Job])
+    await expect(client.create(Job, job('a', { podConfig }))).rejects.toThrow(cause)
+  })
+
+  const samples = sharedData('notebook-jobs')
+  test.skipIf(!samples)(
+    "keeps every field of another project's jobs, and each gives a valid pod",
+    async () => {
+      const { client, kubeconfig } = await startPodScene()
+      await installCrds({ kubeconfig }, [Job])
+      // kubectl reads YAML 1.1, where `yes` is a boolean.
+      const documents = parseAllDocuments(readFileSync(`${samples}/jobs.yaml`, 'utf8'), { version: '1.1' })
+      expect(documents.length).toBeGreaterThan(20)
+      for (const { metadata, spec } of documents.map((document) => document.toJS())) {
+        const stored = await client.create(Job, { metadata: { name: metadata.name }, spec }, { dryRun: true })
+        expect(stored.spec).toMatchObject(spec)
+        const pod = validationPod(stored, readSettings({ env: {} }))
+        await client.create(
+          Pod,
+          { ...pod, spec: { ...pod.spec, serviceAccountName: 'default' } },
+          { dryRun: true },
+        )
+      }
+    },
+  )
+})
