@@ -69,47 +69,55 @@ export function awaitTekton(job: Job, timeout: string, now: number): Step {
 }
 
 /** What follows from an attempt's progress. It throws for a lost attempt, since retrying is the runtime's. */
-export function follow(job: Job, progress: Progress, timeout: string, now: number): Step {
-  const { attempt = { number: 1 }, buildStatus, phase } = job.status ?? {}
-  const child: JobStatus =
-    phase === 'Building'
-      ? { buildStatus: { ...buildStatus, buildName: nameFor('build', job) } }
-      : { validationPodName: nameFor('validation', job) }
-  const seen = { ...job, status: { ...job.status, ...child, conditions: job.status?.conditions } }
-
+export function follow(stored: Job, progress: Progress, timeout: string, now: number): Step {
+  const job = namingChild(stored)
   switch (progress.state) {
     case 'lost':
       throw new AttemptLost(progress.message)
     case 'failed':
-      return finish(seen, 'Failed', progress, now, progress.report)
+      return finish(job, 'Failed', progress, now, progress.report)
     case 'passed':
-      return finish(seen, 'Succeeded', progress.report, now, progress.report)
+      return finish(job, 'Succeeded', progress.report, now, progress.report)
+    case 'waiting':
+      return waitUntilDeadline(job, progress, timeout, now)
     case 'built': {
       const { imageReference, commit } = progress
       const message = `Built ${imageReference}.`
-      const step = advance(job, 'BuildComplete', message, {
-        attempt: { ...attempt, startTime: undefined },
-        buildStatus: { ...endOfBuild(seen, 'Complete', message, now), imageReference, commit },
-      })
-      return { ...step, progressed: true }
-    }
-    case 'waiting': {
-      const { startTime = new Date(now).toISOString() } = attempt
-      const left = Date.parse(startTime) + toMs(timeout) + (progress.started ? graceMs : 0) - now
-      if (left <= 0) {
-        const reason = phase === 'Building' ? 'BuildTimeout' : 'ExecutionTimeout'
-        const message = `The timeout of ${timeout} has passed. Until then: ${progress.message}`
-        return finish(seen, 'Failed', { reason, message }, now)
+      const buildStatus = { ...endOfBuild(job, 'Complete', message, now), imageReference, commit }
+      return {
+        ...advance(job, 'BuildComplete', message, { attempt: untimed(job), buildStatus }),
+        progressed: true,
       }
-      const build: JobStatus['buildStatus'] = child.buildStatus && {
-        ...child.buildStatus,
-        phase: progress.started ? 'Running' : 'Pending',
-        message: progress.message,
-      }
-      const fields = { ...(build ? { buildStatus: build } : child), attempt: { ...attempt, startTime } }
-      return wait(job, progress, left, fields)
     }
   }
+}
+
+function waitUntilDeadline(
+  job: Job,
+  progress: Why & { started: boolean },
+  timeout: string,
+  now: number,
+): Step {
+  const { attempt, buildStatus, phase, validationPodName } = job.status ?? {}
+  const { message, started } = progress
+  const startTime = attempt?.startTime ?? new Date(now).toISOString()
+  const left = Date.parse(startTime) + toMs(timeout) + (started ? graceMs : 0) - now
+  if (left <= 0) {
+    const reason = phase === 'Building' ? 'BuildTimeout' : 'ExecutionTimeout'
+    return finish(
+      job,
+      'Failed',
+      { reason, message: `The timeout of ${timeout} has passed. Until then: ${message}` },
+      now,
+    )
+  }
+  return wait(job, progress, left, {
+    attempt: attempt && { ...attempt, startTime },
+    validationPodName,
+    ...(phase === 'Building' && {
+      buildStatus: { ...buildStatus, phase: started ? 'Running' : 'Pending', message },
+    }),
+  })
 }
 
 /** A finished job keeps its verdict, whatever becomes of its spec. */
@@ -120,20 +128,35 @@ export function verdictOf({ status }: Job): Step {
 }
 
 /** The fields that go with a failure that the runtime records. */
-export function recordFailure(job: Job, failure: Failure): JobStatus | undefined {
-  if (isFinal(job.status)) return undefined
+export function recordFailure(stored: Job, failure: Failure): JobStatus | undefined {
+  if (isFinal(stored.status)) return undefined
+  const lost = failure.error instanceof AttemptLost
+  const job = lost ? namingChild(stored) : stored
   if (failure.final) return finish(job, 'Failed', failure, failure.time).status
   const { message } = failure
   const status = { message, conditions: conditionsOf(job, 'Unknown', failure) }
-  const { attempt, buildStatus, phase } = job.status ?? {}
-  if (!attempt || !(failure.error instanceof AttemptLost)) return status
+  const { attempt, buildStatus, phase, validationPodName } = job.status ?? {}
+  if (!lost || !attempt) return status
   // The write that charges a dead pod also moves on from its name, so it is charged exactly once.
   return {
     ...status,
     attempt: { number: attempt.number + 1, generation: attempt.generation },
+    validationPodName,
     ...(phase === 'Building' && { buildStatus: { ...buildStatus, phase: 'Pending', message } }),
   }
 }
+
+/** The job, with the present attempt's build or pod named in its status. */
+function namingChild(job: Job): Job {
+  const child =
+    job.status?.phase === 'Building'
+      ? { buildStatus: { ...job.status.buildStatus, buildName: nameFor('build', job) } }
+      : { validationPodName: nameFor('validation', job) }
+  return { ...job, status: { ...job.status, ...child } }
+}
+
+const untimed = ({ status }: Job): JobStatus['attempt'] =>
+  status?.attempt && { ...status.attempt, startTime: undefined }
 
 function advance(
   job: Job,
@@ -161,6 +184,7 @@ function finish(
     message,
     completionTime: timeText(now),
     conditions: conditionsOf(job, phase === 'Succeeded' ? 'True' : 'False', { reason, message }),
+    attempt: untimed(job),
     validationPodName: job.status?.validationPodName,
     results: report?.results,
     comparisonResult: report?.comparisonResult,

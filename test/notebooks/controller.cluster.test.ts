@@ -178,7 +178,12 @@ describe('errors', () => {
     expect(await until(Job, 'a', 'RetriesExhausted')).toMatchObject({
       message: expect.stringContaining('evicted'),
     })
-    await reach({ phase: 'Failed', retryCount: 3, completionTime: expect.any(String) })
+    await reach({
+      phase: 'Failed',
+      retryCount: 3,
+      validationPodName: 'a-validation-4',
+      completionTime: expect.any(String),
+    })
     expect(started()).toEqual(['a-validation', 'a-validation-2', 'a-validation-3', 'a-validation-4'])
   })
 
