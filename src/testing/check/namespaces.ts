@@ -15,8 +15,13 @@ const finalizer = 'evenkeel.dev/check'
 export async function takeCharge({ admin, upstream }: Site, name: string): Promise<void> {
   const replaceFinalizer = async (): Promise<void> => {
     const current = await admin.get(Namespace, name)
-    if (!current || current.metadata.deletionTimestamp) return
-    const metadata = { ...current.metadata, finalizers: [...(current.metadata.finalizers ?? []), finalizer] }
+    if (!current) return
+    // If its owner has gone, it may be on its way out already. It is still empty, so nothing need hold it.
+    const { finalizers = [], deletionTimestamp } = current.metadata
+    const metadata = {
+      ...current.metadata,
+      finalizers: deletionTimestamp ? finalizers : [...finalizers, finalizer],
+    }
     const body = Buffer.from(JSON.stringify({ ...current, metadata, spec: {} }))
     const answer = await upstream.send(
       'PUT',
@@ -32,7 +37,7 @@ export async function takeCharge({ admin, upstream }: Site, name: string): Promi
     // Until it has this account a namespace refuses pods, which would be a fault that no plan ordered.
     admin
       .create(ServiceAccount, { metadata: { namespace: name, name: 'default' } })
-      .catch(unless('AlreadyExists', 'Forbidden')),
+      .catch(unless('AlreadyExists', 'Forbidden', 'NotFound')),
   ])
 }
 
