@@ -57,8 +57,11 @@ export function permissionsOf(controller: Controller): Permission[] {
   ]
 }
 
-export const leasePermissions = (namespace?: string): Permission[] =>
-  allow(Lease, ['get', 'create', 'update'], { namespace, vital: true })
+export const leasePermissions = (namespace?: string): Permission[] => [
+  ...allow(Lease, ['get', 'create', 'update'], { namespace, vital: true }),
+  // Without these a standby learns of a release only at its next look.
+  ...allow(Lease, ['list', 'watch'], { namespace }),
+]
 
 function permissionsIn({ apiGroups = [''], resources = [], verbs, resourceNames }: PolicyRule): Permission[] {
   return apiGroups.flatMap((group) =>

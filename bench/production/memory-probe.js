@@ -1,0 +1,5 @@
+// Loaded into each replica of the soak. SIGUSR2 makes it collect garbage and log what is left.
+process.on('SIGUSR2', () => {
+  globalThis.gc()
+  console.error(JSON.stringify({ memory: process.memoryUsage() }))
+})

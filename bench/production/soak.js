@@ -1,0 +1,114 @@
+// Kills replicas and restarts the API server under churn: node bench/production/soak.js [MINUTES] [CHANGES_PER_SECOND]
+// It exits 1 unless every object converges, no pod runs twice and memory stays flat.
+import { loadavg } from 'node:os'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { createClient } from 'evenkeel'
+import { installCrds, startCluster, startScriptedPods } from 'evenkeel/testing'
+import { Errand } from '../../test/production/support/errands.js'
+import { startReplica } from '../../test/production/support/replica.js'
+import { churn, differences } from './churn.js'
+
+const [minutes = 10, perSecond = 4] = process.argv.slice(2).map(Number)
+const mostGrowth = 0.1
+// A leader must outlast a slow restart of the API server, or none would live long enough to show a leak.
+const flags = ['--leader-elect-lease-duration=40s', '--leader-elect-renew-deadline=35s']
+const nodeFlags = ['--expose-gc', `--import=${import.meta.resolve('./memory-probe.js')}`]
+
+const cluster = await startCluster()
+const { kubeconfig } = cluster
+const client = createClient({ kubeconfig })
+await installCrds(cluster, [Errand])
+await cluster.restartControllerManager()
+const pods = await startScriptedPods({ kubeconfig, script: () => sleep(2000, {}) })
+
+const ended = AbortSignal.timeout(minutes * 60_000)
+const startedAt = performance.now()
+const say = (text) =>
+  console.log(`${((performance.now() - startedAt) / 1000).toFixed(0).padStart(4)} s  ${text}`)
+const pause = (ms) => sleep(ms, undefined, { signal: ended }).catch(() => {})
+
+const replicas = new Set()
+let joined = 0
+const leads = (replica) => replica.hasSaid('Became the leader')
+
+/** Replaces replicas that have ended, as a Deployment would, and waits until one leads. */
+async function pair() {
+  while (replicas.size < 2 || ![...replicas].some(leads)) {
+    if (replicas.size < 2) {
+      const replica = startReplica(`replica-${++joined}`, { kubeconfig, flags, nodeFlags })
+      replicas.add(replica)
+      void replica.exited.then(() => replicas.delete(replica))
+      await replica.says('Waiting for the lease')
+    }
+    await sleep(100)
+  }
+  return { leader: [...replicas].find(leads), standby: [...replicas].find((each) => !leads(each)) }
+}
+
+const end = (replica, signal) => (replica.signal(signal), replica.exited)
+const restartApiServer = () => cluster.stopApiServer().then(() => cluster.startApiServer())
+const leaderFaults = {
+  'SIGKILL to the leader': ({ leader }) => end(leader, 'SIGKILL'),
+  'SIGTERM to the leader': ({ leader }) => end(leader, 'SIGTERM'),
+  async 'SIGSTOP to the leader, and SIGCONT once it is replaced'({ leader, standby }) {
+    leader.signal('SIGSTOP')
+    await standby.says('Became the leader')
+    await end(leader, 'SIGCONT')
+  },
+  'SIGKILL to the leader and the API server': ({ leader }) =>
+    Promise.all([end(leader, 'SIGKILL'), restartApiServer()]),
+}
+const otherFaults = {
+  'SIGKILL to the API server': restartApiServer,
+  'SIGKILL to the standby': ({ standby }) => end(standby, 'SIGKILL'),
+}
+
+async function strike(faults, afterMs) {
+  for (const [name, fault] of Object.entries(faults)) {
+    const both = await pair()
+    await pause(afterMs)
+    if (ended.aborted) return
+    say(name)
+    await fault(both)
+  }
+}
+
+const changes = churn(client, { size: 100, perSecond, signal: ended })
+await strike(leaderFaults, 15_000)
+const { leader: survivor } = await pair()
+say(`${survivor.name} leads from here on`)
+const probing = setInterval(() => survivor.signal('SIGUSR2'), 20_000)
+while (!ended.aborted) await strike(otherFaults, 40_000)
+clearInterval(probing)
+say(`The churn has ended after ${await changes} changes; load ${loadavg().map((each) => each.toFixed(1))}`)
+
+let problems = await differences(client)
+for (let waited = 0; problems.length > 0 && waited < 120; waited++)
+  problems = await sleep(1000).then(() => differences(client))
+if (problems.length === 0) say('Every object has converged')
+
+const podNames = pods.started.map(({ metadata }) => metadata.name)
+const repeats = podNames.filter((name, index) => podNames.indexOf(name) !== index)
+say(`${podNames.length} pods ran, ${repeats.length} of them a second time`)
+problems.push(...repeats.map((name) => `Pod ${name} ran twice`))
+
+const samples = survivor.lines
+  .filter((line) => line.startsWith('{"memory"'))
+  .map((line) => JSON.parse(line).memory)
+for (const part of ['heapUsed', 'rss']) {
+  const sizes = samples.map((sample) => sample[part] / 2 ** 20)
+  say(`${part} in MiB, every 20 s: ${sizes.map((size) => size.toFixed(1)).join(' ')}`)
+  // The first third is left out, while code is still being compiled.
+  const [, middle, last] = [0, 1, 2].map((third) =>
+    Math.max(...sizes.slice((third * sizes.length) / 3, ((third + 1) * sizes.length) / 3)),
+  )
+  if (last > middle * (1 + mostGrowth)) problems.push(`${part} grew by more than ${mostGrowth * 100}%`)
+}
+if (!replicas.has(survivor) || samples.length < 9)
+  problems.push('No leader lived long enough to judge memory')
+
+await Promise.all([...replicas].map((replica) => end(replica, 'SIGTERM')))
+await pods.stop()
+await cluster.stop()
+console.log(problems.join('\n') || 'Passed')
+process.exitCode = problems.length > 0 ? 1 : 0
