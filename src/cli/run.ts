@@ -60,6 +60,9 @@ async function run(modules: string[], flags: Flags): Promise<void> {
   })
   // Sampling the event loop at the default 10 ms would be most of an idle controller's CPU time.
   collectDefaultMetrics({ register: manager.registry, eventLoopMonitoringPrecision: 500 })
+  // These gauges are named like counters, which promtool rejects. Each is the sum of another that stays.
+  for (const what of ['handles', 'requests', 'resources'])
+    manager.registry.removeSingleMetric(`nodejs_active_${what}_total`)
   surviveStrayPromises(log)
   void interrupted().then(() => {
     log.info('Shutting down')
