@@ -3,6 +3,7 @@ import { checkCommand } from './check.js'
 import { crdsCommand } from './crds.js'
 import { devCommand } from './dev.js'
 import { runToExit } from './exit.js'
+import { initCommand } from './init.js'
 import { notebookCommand } from './notebook.js'
 import { ownPackage } from './own-package.js'
 import { rbacCommand } from './rbac.js'
@@ -12,6 +13,7 @@ import { whyCommand } from './why.js'
 
 // Each command imports what it needs when it runs, so none pays for another's code.
 const commands = [
+  initCommand,
   devCommand,
   runCommand,
   crdsCommand,

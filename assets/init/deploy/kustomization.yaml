@@ -1,0 +1,12 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  # `npm run manifests` writes these two from the controller.
+  - crds.yaml
+  - rbac.yaml
+  - controller.yaml
+images:
+  - name: controller
+    # Where you pushed the image.
+    newName: localhost/project-name
+    newTag: 0.1.0
