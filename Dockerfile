@@ -1,0 +1,27 @@
+# Any image with Node.js 20.19 or later, npm and a shell will do.
+ARG BASE_IMAGE=node:24-slim
+
+FROM ${BASE_IMAGE} AS build
+WORKDIR /opt/evenkeel
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY tsconfig.json tsconfig.build.json ./
+COPY src src
+RUN npx tsc --project tsconfig.build.json --noCheck --declaration false --incremental false
+# tar serves only `init` and the test cluster. client-node, the largest by far, serves only types and legacy kubeconfigs.
+RUN npm pkg delete devDependencies dependencies.tar 'dependencies[@kubernetes/client-node]' \
+  && npm prune --ignore-scripts --no-audit --no-fund \
+  && find node_modules -type f \( -name '*.ts' -o -name '*.[cm]ts' -o -name '*.map' \) -exec rm {} + \
+  && rm -r src tsconfig*.json package-lock.json
+COPY assets/notebooks assets/notebooks
+COPY LICENSE ./
+# Files keep the modes of the checkout, which a strict umask closes to the image's user.
+RUN chmod -R a+rX .
+
+FROM ${BASE_IMAGE}
+COPY --from=build /opt/evenkeel /opt/evenkeel
+ENV NODE_ENV=production
+# A number, so that Kubernetes can tell that it is not root.
+USER 65532:65532
+ENTRYPOINT ["node", "/opt/evenkeel/dist/cli/main.js"]
+CMD ["run", "agents", "notebooks"]

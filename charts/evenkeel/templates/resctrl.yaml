@@ -1,0 +1,53 @@
+{{- $self := list $ "resctrl" }}
+{{- if .Values.resctrl.enabled }}
+{{- with .Values.resctrl }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "evenkeel.metadata" $self | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "evenkeel.selector" $self | nindent 6 }}
+  template:
+    metadata:
+      {{- include "evenkeel.podMetadata" $self | nindent 6 }}
+    spec:
+      {{- include "evenkeel.podSpec" $self | nindent 6 }}
+      automountServiceAccountToken: false
+      # resctrl takes thread ids in the writer's PID namespace.
+      hostPID: true
+      containers:
+        - {{ include "evenkeel.container" $self | indent 10 | trim }}
+          args:
+            - resctrl
+            - {{ print "--nri-socket=/host/nri/" (base .hostPaths.nriSocket) | quote }}
+            - --resctrl-root=/host/resctrl
+            - --cgroup-root=/host/cgroup
+            - --log-level={{ .logLevel }}
+            {{- range .extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          securityContext:
+            runAsUser: 0
+            runAsGroup: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            # mon_groups has mode 0555.
+            capabilities: { drop: [ALL], add: [DAC_OVERRIDE] }
+            appArmorProfile: { type: Unconfined }
+            seccompProfile: { type: RuntimeDefault }
+          volumeMounts:
+            - { name: nri, mountPath: /host/nri, readOnly: true }
+            - { name: resctrl, mountPath: /host/resctrl }
+            - { name: cgroup, mountPath: /host/cgroup, readOnly: true }
+      volumes:
+        # The folder, because the runtime replaces the socket at each start.
+        - name: nri
+          hostPath: { path: {{ dir .hostPaths.nriSocket | quote }}, type: Directory }
+        - name: resctrl
+          hostPath: { path: {{ quote .hostPaths.resctrl }}, type: Directory }
+        - name: cgroup
+          hostPath: { path: {{ quote .hostPaths.cgroup }}, type: Directory }
+{{- end }}
+{{- end }}

@@ -1,0 +1,82 @@
+# docs/operating.md describes each value.
+image:
+  repository: localhost/evenkeel
+  # Empty means the chart's appVersion.
+  tag: ''
+  # Takes the place of the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+crds:
+  # Turn it off in every release but one.
+  install: true
+
+controllers:
+  agents:
+    enabled: true
+  notebooks:
+    enabled: true
+  # One works, and the rest stand by.
+  replicas: 1
+  # Empty means all. Otherwise rights are granted only in these, which must exist.
+  watchNamespaces: []
+  logLevel: info
+  extraArgs: []
+  env:
+    # Such as JANGAR_CONTROLLER_CONFLICT_RETRY_ATTEMPTS: 0
+    vars: {}
+    # The container's envFrom.
+    from: []
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+  podDisruptionBudget:
+    enabled: true
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  priorityClassName: ''
+
+resctrl:
+  enabled: false
+  hostPaths:
+    nriSocket: /var/run/nri/nri.sock
+    resctrl: /sys/fs/resctrl
+    cgroup: /sys/fs/cgroup
+  logLevel: info
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 10m
+      memory: 80Mi
+    limits:
+      memory: 256Mi
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  priorityClassName: ''
+
+monitoring:
+  # This and the alerts need the CRDs of the Prometheus operator.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    conflictPercent: 5
+    parkedFor: 30m
+    labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: '1'
