@@ -1,4 +1,4 @@
-import { classifyError, type Context } from '../../index.js'
+import { ApiError, classifyError, type Context } from '../../index.js'
 import { ConfigMap, Job, Pod, Secret } from '../../kube/kinds.js'
 import { messageOf } from '../../observe/index.js'
 import {
@@ -35,7 +35,7 @@ export async function submit(
   } catch (error) {
     // Once the Job exists the agent is at work, and no error of ours is the run's failure.
     if (classifyError(error) !== 'Terminal' || (await findJob(run, name, ctx))) throw error
-    const malformed = error instanceof Error && 'code' in error && (error.code === 400 || error.code === 422)
+    const malformed = error instanceof ApiError && (error.code === 400 || error.code === 422)
     const message = `Job ${name} could not be created: ${messageOf(error)}`
     return malformed ? invalid('InvalidField', message) : refusal('Failed', 'SubmitFailed', message)
   }

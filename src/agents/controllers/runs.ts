@@ -102,10 +102,8 @@ async function restoreFiles(
   ctx: Ctx,
   settings: Settings,
 ): Promise<void> {
-  for (const name of [
-    attempt.specName,
-    ...(found.provider?.spec.inputFiles?.length ? [attempt.inputsName] : []),
-  ]) {
+  const hasInputs = Boolean(found.provider?.spec.inputFiles?.length)
+  for (const name of hasInputs ? [attempt.specName, attempt.inputsName] : [attempt.specName]) {
     if (await ctx.get(ConfigMap, name)) continue
     const planned = plan(run, attempt, found, settings)
     const lost = planned.is === 'ready' && planned.configMaps.find(({ metadata }) => metadata.name === name)
