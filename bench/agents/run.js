@@ -8,7 +8,7 @@ import { createClient } from 'evenkeel'
 import { Agent, AgentProvider, AgentRun, createAgentControllers } from 'evenkeel/agents'
 import { installCrds, startCluster, startScriptedPods } from 'evenkeel/testing'
 
-const lengths = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1000, 2500, 5000, 10_000]
+const lengths = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1000, 3000, 10_000]
 if (
   !lengths.every(
     (length, index) => Number.isInteger(length) && length >= 100 && length > (lengths[index - 1] ?? 0),
