@@ -11,6 +11,17 @@ plan=$2
 shift 2
 
 refuse() {
+  echo "$1" >&2
+  exit 78
+}
+
+first_of() {
+  for file; do
+    if [ -f "./$file" ]; then printf %s "$file" && return; fi
+  done
+}
+
+use() {
   cat "$1" >"$plan/Containerfile"
   echo "$2"
   exit
