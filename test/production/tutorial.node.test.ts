@@ -1,7 +1,7 @@
 // Follows docs/tutorial.md from a packed tarball. Its shell blocks and edits are read from the page.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -58,10 +58,12 @@ describe.skipIf(lacks(whyNoImage()))('the tutorial', () => {
     await runProgram('npm', ['pack', '--ignore-scripts', '--pack-destination', folder], { cwd: checkout })
     // This stands in for npx, which would install every dependency a second time.
     const [, tarball] = /--package \.\/(\S+) evenkeel init hello/.exec(block('evenkeel init'))
-    await runProgram('tar', ['-xf', tarball], { cwd: folder })
-    symlinkSync(join(checkout, 'node_modules'), join(folder, 'package/node_modules'))
-    await runProgram(process.execPath, ['package/dist/cli/main.js', 'init', 'hello'], { cwd: folder })
-    rmSync(join(folder, 'package'), { recursive: true })
+    const copy = join(folder, 'npx/node_modules/evenkeel')
+    mkdirSync(copy, { recursive: true })
+    await runProgram('tar', ['-xf', tarball, '--strip-components=1', '-C', copy], { cwd: folder })
+    symlinkSync(join(checkout, 'node_modules'), join(copy, 'node_modules'))
+    await runProgram(process.execPath, [join(copy, 'dist/cli/main.js'), 'init', 'hello'], { cwd: folder })
+    rmSync(join(folder, 'npx'), { recursive: true })
     expect(existsSync(join(project, '.gitignore'))).toBe(true)
 
     await shell('npm install')
