@@ -44,6 +44,7 @@ describe('an attempt', () => {
       complete,
       reporting({ status: 'failed', exitCode: 'x', error: {}, artifacts: 7 }),
     ],
+    ['Failed/RunnerFailed', complete, reporting({ status: ' FAILED\n' })],
     ['Cancelled/RunnerCancelled', failed(), reporting({ status: 'cancelled' })],
     ['Failed/JobFailed', failed(), reporting({ status: 'succeeded' })],
     ['TimedOut/DeadlineExceeded', failed('DeadlineExceeded'), reporting({ status: 'cancelled' })],
@@ -51,6 +52,13 @@ describe('an attempt', () => {
   ])('ends as %s (%#)', (expected, job, pods) => {
     const { outcome, reason } = afterJob('j', job, pods, false)
     expect(`${outcome}/${reason}`).toBe(expected)
+  })
+
+  test('says so if its report cannot be read', () => {
+    const runnerFor = (message) =>
+      afterJob('j', complete, [pod('Succeeded', { exitCode: 0, message })], false).runner
+    expect(runnerFor('{"status": "failed",').error).toContain('not a JSON object')
+    expect(runnerFor(undefined)).toEqual({ exitCode: 0 })
   })
 
   test('keeps the well-formed artifacts of a report, 50 at most', () => {

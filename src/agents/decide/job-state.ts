@@ -103,9 +103,9 @@ export function afterJob(
 export const cancelRequested = { reason: 'CancelRequested', message: 'Cancelled by spec.cancel' }
 
 // The program writes this, so a field of the wrong shape costs only itself.
-const { status, exitCode, error } = runnerStatus.shape
+const { exitCode, error } = runnerStatus.shape
 const report = z.object({
-  status: status.catch(undefined),
+  status: z.string().trim().toLowerCase().optional().catch(undefined),
   exitCode: exitCode.catch(undefined),
   error: error.catch(undefined),
   artifacts: z.array(artifact.optional().catch(undefined)).optional().catch(undefined),
@@ -121,10 +121,11 @@ function lastWords(pods: Pod[]): Pick<Ended, 'runner' | 'artifacts'> & { cause?:
   const podCause = pod?.status?.reason && [pod.status.reason, pod.status.message].filter(Boolean).join(': ')
   if (!terminated) return { cause: podCause }
 
-  const { artifacts, ...runner } = parseReport(terminated.message)
   const { exitCode, reason = 'Error', message } = terminated
+  const neverRan = reason === 'StartError'
+  const { artifacts, ...runner } = parseReport(neverRan ? '' : message)
   // Any other message is the program's own, and may hold what does not belong in status.
-  const detail = reason === 'StartError' ? `${reason}: ${message}` : reason
+  const detail = neverRan ? `${reason}: ${message}` : reason
   return {
     runner: { ...runner, exitCode: runner.exitCode ?? exitCode },
     artifacts: artifacts?.filter((entry) => entry !== undefined).slice(0, 50),
@@ -136,6 +137,8 @@ function parseReport(text = ''): Partial<z.output<typeof report>> {
   try {
     return report.parse(JSON.parse(text.trim()))
   } catch {
-    return {}
+    return text.trim()
+      ? { error: 'The report is not a JSON object of up to 4 KiB, so the exit code decides.' }
+      : {}
   }
 }
