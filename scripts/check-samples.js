@@ -16,6 +16,7 @@ for (const page of pages) {
   const text = readFileSync(page, 'utf8')
   const home = join(folder, basename(page, '.md'))
   cpSync('examples/greeting/controller.ts', join(home, 'controller.ts'))
+  cpSync('examples', home, { recursive: true, filter: (path) => !path.endsWith('.test.ts') })
   let given = ''
   for (const { 1: preamble, 2: code, index } of text.matchAll(
     /<!-- given:(.*?)-->|^ *```ts\n(.*?)^ *```/gms,

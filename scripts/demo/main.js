@@ -2,14 +2,20 @@
 import { devCommand } from '../../dist/cli/dev.js'
 import { runToExit } from '../../dist/cli/exit.js'
 import { stageGreetings } from './greetings.js'
+import { prepareNotebookDemo } from './notebook.js'
 
 async function stage(cluster, say) {
+  if (!cluster.node) return stageGreetings(cluster, say)
+  const notebook = await prepareNotebookDemo(cluster, say).catch((error) =>
+    say(`No notebook will be validated. ${error.message.split('\n')[0]}`),
+  )
+  Object.assign(process.env, notebook?.env)
   const greetings = await stageGreetings(cluster, say)
-  if (!cluster.node) return greetings
   return {
     ...greetings,
-    modules: [...greetings.modules, 'agents'],
-    manifests: [...greetings.manifests, 'examples/agents'],
+    modules: [...greetings.modules, 'agents', 'notebooks'],
+    manifests: [...greetings.manifests, 'examples/agents', ...(notebook?.manifests ?? [])],
+    stop: () => Promise.all([greetings.stop(), notebook?.stop()]),
   }
 }
 

@@ -5,6 +5,7 @@ import type { Logger } from '../observe/logger.js'
 import type { ManagerOptions } from '../runtime/manager-types.js'
 import { interrupted } from './exit.js'
 import * as options from './options.js'
+import { tuneV8 } from './v8-tuning.js'
 
 interface Flags extends AccessOptions, options.LogFlags, options.ServingFlags {
   watchNamespace?: string[]
@@ -64,6 +65,7 @@ async function run(modules: string[], flags: Flags): Promise<void> {
   for (const what of ['handles', 'requests', 'resources'])
     manager.registry.removeSingleMetric(`nodejs_active_${what}_total`)
   surviveStrayPromises(log)
+  tuneV8()
   void interrupted().then(() => {
     log.info('Shutting down')
     return manager.stop()

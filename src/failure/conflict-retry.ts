@@ -1,5 +1,4 @@
 import { sleep, systemClock, type Clock, type Random } from '../observe/clock.js'
-import type { Logger } from '../observe/logger.js'
 import { messageOf, UsageError } from '../observe/usage-error.js'
 import { backoffDelay } from './backoff.js'
 import { isConflict } from './classify.js'
@@ -17,7 +16,7 @@ export interface ConflictRetryOptions extends ConflictBudget {
   /** Ends a wait, and stops further tries. */
   signal?: AbortSignal
   /** Gets a line for each retry, and one warning after the last. Default: no log. */
-  log?: Pick<Logger, 'info' | 'warn'>
+  log?: Record<'info' | 'warn', (fields: object, message: string) => void>
   /** Names the write in the log. Default: `write`. */
   operation?: string
   /** Called for each conflict. `last` is true for the one that is thrown. */

@@ -37,6 +37,7 @@ export class Transport {
   readonly #credentials: Credentials
   readonly #clock: Clock
   readonly #hooks: TransportHooks
+  readonly #origin: string
   readonly #pathPrefix: string
   #closed = false
   #connections: { tls: Identity['tls']; dispatcher: Dispatcher } | undefined
@@ -47,6 +48,7 @@ export class Transport {
     this.#credentials = new Credentials(access, clock)
     this.#clock = clock
     this.#hooks = hooks
+    this.#origin = this.server.origin
     this.#pathPrefix = this.server.pathname.replace(/\/$/, '')
   }
 
@@ -135,7 +137,7 @@ export class Transport {
     }
     if (body !== undefined) headers['content-type'] = contentType ?? 'application/json'
     return {
-      origin: this.server.origin,
+      origin: this.#origin,
       path: this.#pathPrefix + path,
       method,
       headers,

@@ -81,15 +81,17 @@ export class Turn {
   /** The controller's one way to retry a conflict: within its budget, and counted. */
   retryConflicts<T>(operation: string, write: (attempt: number) => Promise<T>): Promise<T> {
     const { settings, metrics, clock, random, halted } = this.runtime
-    const log = (): Logger => this.log
+    const { retries, baseMs } = settings.conflictBudget
     return withConflictRetry(write, {
-      ...settings.conflictBudget,
+      retries,
+      baseMs,
       operation,
       clock,
       random,
       signal: halted,
-      get log() {
-        return log()
+      log: {
+        info: (fields, message) => this.log.info(fields, message),
+        warn: (fields, message) => this.log.warn(fields, message),
       },
       onConflict: (error, last) => {
         if (last) metrics.conflictRetriesExhausted(operation)

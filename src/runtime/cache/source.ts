@@ -116,14 +116,9 @@ export class Source {
         case 'LISTING':
           listed = new Map()
           break
-        case 'LISTED': {
-          const key = keyOf(event.object.metadata)
-          const held = store.get(key)
-          // Keeping the copy that we have stops a relist from doubling memory.
-          const unchanged = held?.metadata.resourceVersion === event.object.metadata.resourceVersion
-          listed.set(key, unchanged ? held : trim(event.object))
+        case 'LISTED':
+          listed.set(keyOf(event.object.metadata), cheapestCopy(event.object, store))
           break
-        }
         case 'SYNCED':
           this.#finishList(store.replace(listed, event.resourceVersion))
           listed = new Map()
@@ -136,7 +131,7 @@ export class Source {
           for (const listener of this.#listeners) listener.onError?.(event.error)
           break
         default:
-          this.#report(store.observe(trim(event.object), event.type === 'DELETED'))
+          this.#report(store.observe(cheapestCopy(event.object, store), event.type === 'DELETED'))
       }
     }
   }
@@ -156,4 +151,10 @@ export class Source {
   #storeFor(namespace: string | undefined): Store | undefined {
     return this.#stores.get(everywhere) ?? (namespace === undefined ? undefined : this.#stores.get(namespace))
   }
+}
+
+/** The copy that we have, if it is of this version. That spares work on each echo, and stops a relist from doubling memory. */
+function cheapestCopy(object: KubeObject, store: Store): KubeObject {
+  const held = store.get(keyOf(object.metadata))
+  return held?.metadata.resourceVersion === object.metadata.resourceVersion ? held : trim(object)
 }

@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto'
 import type { ApplyOptions } from '../../kube/client-types.js'
 import { clone, difference, equal, isFields, type Fields } from '../../kube/json.js'
 import { keyOf, type Address, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
+import { heldFields } from '../cache/trim.js'
 import type { Turn } from '../turn.js'
-import { heldFields, isApplied, touches } from './field-set.js'
+import { isApplied, touches } from './field-set.js'
 import { track } from './send.js'
 
 export interface Apply {

@@ -12,7 +12,7 @@ import type { ChildOptions } from '../context-types.js'
 import { dependOn, read, readLive } from '../reads.js'
 import type { Turn } from '../turn.js'
 import { applyIfChanged } from './apply.js'
-import { heldFields } from './field-set.js'
+import { heldFields } from '../cache/trim.js'
 import { childAddress, isChildOf, nameTaken, presentObject, withOwner } from './ownership.js'
 import { remove } from './send.js'
 

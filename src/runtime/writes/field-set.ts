@@ -1,12 +1,5 @@
 import { equal, isFields, isList, own, type Fields } from '../../kube/json.js'
-import type { FieldSet, KubeObject } from '../../kube/kind.js'
-
-/** The fields that a manager holds by apply. */
-export function heldFields(object: KubeObject, manager: string, subresource?: string): FieldSet | undefined {
-  return object.metadata.managedFields?.find(
-    (entry) => entry.manager === manager && (entry.subresource || undefined) === subresource,
-  )?.fieldsV1
-}
+import type { FieldSet } from '../../kube/kind.js'
 
 /**
  * Whether applying `intent` would change nothing: the manager holds exactly its fields, with its values.

@@ -1,7 +1,7 @@
 import { fieldOf, isFields, type Fields } from '../../kube/json.js'
 import type { KubeObject } from '../../kube/kind.js'
 import type { RuntimeStatus } from '../../resource/conditions.js'
-import { heldFields } from './field-set.js'
+import { heldFields } from '../cache/trim.js'
 
 export type Status = Fields & RuntimeStatus
 
