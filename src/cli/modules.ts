@@ -7,7 +7,7 @@ import { messageOf, UsageError } from '../observe/usage-error.js'
 import type { Controller } from '../runtime/controller-types.js'
 import { isController } from '../runtime/controller.js'
 import { checkControllerSet } from '../runtime/manager-options.js'
-import type { FreshImporter } from '../testing/check/fresh-import.js'
+import type { FreshImporter } from '../testing/fresh-import.js'
 import { ownPackage } from './own-package.js'
 
 const builtIn = new Map<string, () => Promise<unknown>>([
@@ -25,7 +25,7 @@ export async function loadControllers(
   const files = modules.filter((module) => !builtIn.has(module)).map(fileOf)
   // The compiler costs time and memory, so a built module that uses this copy of Evenkeel goes without it.
   if (!files.every((file) => file.endsWith('js') && evenkeelFor(file) === join(ownCode, 'index.js')))
-    importer ??= new (await import('../testing/check/fresh-import.js')).FreshImporter()
+    importer ??= new (await import('../testing/fresh-import.js')).FreshImporter()
   const load = importer?.begin() ?? ((file: string): Promise<unknown> => import(pathToFileURL(file).href))
 
   const controllers: Controller[] = []

@@ -1,9 +1,9 @@
-import { setFlagsFromString } from 'node:v8'
 import { Command, Option } from 'commander'
 import { UsageError } from '../observe/usage-error.js'
 import type { ResctrlAgentOptions } from '../resctrl/index.js'
 import { interrupted } from './exit.js'
 import { durationOption, withLogOptions, withServingOptions, type LogFlags } from './options.js'
+import { tuneV8 } from './v8-tuning.js'
 
 const pathOption = (flag: string, description: string): Option =>
   new Option(`${flag} <path>`, description).argParser((value) => {
@@ -32,8 +32,7 @@ export function resctrlCommand(): Command {
 }
 
 async function run({ logLevel, logFormat, ...options }: ResctrlAgentOptions & LogFlags): Promise<void> {
-  // One agent runs on every node. Left alone, V8 grows its space for short-lived objects by over 20 MB.
-  setFlagsFromString('--semi-space-growth-factor=1')
+  tuneV8()
   const { createLogger } = await import('../observe/index.js')
   const { startResctrlAgent } = await import('../resctrl/index.js')
   const log = createLogger({ level: logLevel, format: logFormat })

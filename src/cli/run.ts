@@ -46,6 +46,7 @@ export function runCommand(): Command {
 }
 
 async function run(modules: string[], flags: Flags): Promise<void> {
+  tuneV8()
   const { collectDefaultMetrics, createLogger } = await import('../observe/index.js')
   const { createManager } = await import('../runtime/manager.js')
   const { loadControllers } = await import('./modules.js')
@@ -65,7 +66,6 @@ async function run(modules: string[], flags: Flags): Promise<void> {
   for (const what of ['handles', 'requests', 'resources'])
     manager.registry.removeSingleMetric(`nodejs_active_${what}_total`)
   surviveStrayPromises(log)
-  tuneV8()
   void interrupted().then(() => {
     log.info('Shutting down')
     return manager.stop()

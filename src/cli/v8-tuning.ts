@@ -10,10 +10,10 @@ const flags = [
   '--liftoff-only',
 ]
 
-/** For commands that run for months. Call it after the imports: a change of flags voids Node's cache of its own code. */
+/** For commands that run for months. */
 export function tuneV8(): void {
   const chosenByUser = /--(max|min)[-_]semi[-_]space/.test(
     [process.env.NODE_OPTIONS, ...process.execArgv].join(),
   )
-  if (!chosenByUser) for (const flag of process.env.EKF?.split(' ') ?? flags) setFlagsFromString(flag)
+  if (!chosenByUser) for (const flag of flags) setFlagsFromString(flag)
 }

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
-import { FreshImporter } from '../../../src/testing/check/fresh-import.js'
+import { FreshImporter } from '../../../src/testing/fresh-import.js'
 
 function project(files) {
   const folder = mkdtempSync(join(tmpdir(), 'fresh-import-'))

@@ -6,7 +6,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import { runInThisContext } from 'node:vm'
 
 const ownFile = fileURLToPath(import.meta.url)
-const ownCode = join(dirname(ownFile), '..', '..', sep)
+const ownCode = join(dirname(ownFile), '..', sep)
 
 type Import = (specifier: string) => Promise<unknown>
 type Body = (module: { exports: object }, load: Import) => Promise<void>
