@@ -27,11 +27,12 @@ lint_python() {
 }
 
 # Side by side, so that one's downloads overlap another's compiling.
-pids=()
-for language in go rust python; do
-  "lint_$language" &
-  pids+=($!)
-done
+lint_go &
+pids=($!)
+lint_rust &
+pids+=($!)
+lint_python &
+pids+=($!)
 status=0
 for pid in "${pids[@]}"; do
   wait "$pid" || status=1

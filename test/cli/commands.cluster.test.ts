@@ -40,7 +40,13 @@ test('crds, rbac and run take a module to production, with only the printed righ
       .split('\n')
       .map((line) => JSON.parse(line))
       .map(({ level, msg }) => `${level} ${msg}`),
-  ).toEqual(['info Waiting for the lease', 'info Became the leader', 'info Started', 'info Shutting down'])
+  ).toEqual([
+    'info Waiting for the lease',
+    'info Became the leader',
+    'info Started',
+    'info Shutting down',
+    'info Released the lease',
+  ])
 })
 
 test('why explains each way in which an object can be stuck', async () => {
