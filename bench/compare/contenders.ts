@@ -28,7 +28,8 @@ const serving = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-addr
 
 export const build: Record<ContenderName, (options: BuildOptions) => Contender> = {
   evenkeel({ profiles }) {
-    const profiling = profiles ? ['--cpu-prof', `--cpu-prof-dir=${profiles}`] : []
+    // At the default interval the sampling alone would keep the process from ever looking idle.
+    const profiling = profiles ? ['--cpu-prof', '--cpu-prof-interval=4000', `--cpu-prof-dir=${profiles}`] : []
     const controller = join(sources, 'evenkeel/controller.js')
     return {
       command: process.execPath,

@@ -7,7 +7,7 @@ import { addressOf, type Kind, type KubeObject, type Manifest, type ObjectRef } 
 import { Pod } from './kinds.js'
 import { findAccess, type Access, type AccessOptions } from './kubeconfig.js'
 import { pagesOf, type Collection } from './listing.js'
-import { collectionPath, objectPath, withQuery, type Query } from './paths.js'
+import { collectionPath, objectPath, withQuery } from './paths.js'
 import { compileSelector } from './selector.js'
 import { Transport, type Request, type TransportHooks } from './transport.js'
 import { Watch } from './watch.js'
@@ -40,6 +40,8 @@ export interface ConnectedClient extends Api.Client {
 export function createClient(options: ClientOptions = {}): ConnectedClient {
   return new HttpClient(findAccess(options), options)
 }
+
+type Call = Pick<Request, 'method' | 'path' | 'body' | 'contentType'>
 
 export class HttpClient implements ConnectedClient {
   readonly namespace: string
@@ -127,7 +129,7 @@ export class HttpClient implements ConnectedClient {
     const path = objectPath(kind, namespace || this.namespace, name, options.subresource)
     const body = identified(kind, { ...object, metadata: { ...object.metadata, managedFields: undefined } })
     const contentType = 'application/apply-patch+yaml'
-    return this.#write({ method: 'PATCH', path, body, contentType }, options, { force: options.force })
+    return this.#write({ method: 'PATCH', path, body, contentType }, options, options.force)
   }
 
   async delete<T extends KubeObject>(
@@ -174,20 +176,23 @@ export class HttpClient implements ConnectedClient {
     return { signal, timeoutMs: timeout === undefined ? this.#timeoutMs : toMs(timeout, 'timeout') }
   }
 
-  #write<T>(request: Omit<Request, 'timeoutMs'>, options: Api.WriteOptions, query?: Query): Promise<T> {
+  #write<T>(
+    { method, path, body, contentType }: Call,
+    options: Api.WriteOptions,
+    force?: boolean,
+  ): Promise<T> {
     const fieldManager = options.fieldManager ?? this.#options.fieldManager ?? 'evenkeel'
-    const path = withQuery(request.path, {
-      fieldManager,
-      dryRun: options.dryRun ? 'All' : undefined,
-      ...query,
-    })
-    return this.#json({ ...request, path }, options)
+    // By default the server parses each body twice, to make warnings that we do not read.
+    const fieldValidation = 'Ignore'
+    const query = { fieldManager, fieldValidation, dryRun: options.dryRun ? 'All' : undefined, force }
+    return this.#json({ method, path: withQuery(path, query), body, contentType }, options)
   }
 
-  async #json<T>(request: Omit<Request, 'timeoutMs'>, options: Api.CallOptions): Promise<T> {
-    const { body } = await this.#transport.send({ ...request, ...this.#limits(options) })
+  async #json<T>({ method, path, body, contentType }: Call, options: Api.CallOptions): Promise<T> {
+    const { signal, timeoutMs } = this.#limits(options)
+    const answer = await this.#transport.send({ method, path, body, contentType, signal, timeoutMs })
     try {
-      return JSON.parse(body) as T
+      return JSON.parse(answer.body) as T
     } catch {
       const message = `${this.#transport.server.origin} did not answer in JSON. Check that it is an API server.`
       throw new ApiError({ reason: 'Unreachable', message })

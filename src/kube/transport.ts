@@ -1,4 +1,3 @@
-import { PassThrough } from 'node:stream'
 import type { Dispatcher } from 'undici'
 import { ApiError, hasReason } from '../failure/api-error.js'
 import { sleep, type Clock } from '../observe/clock.js'
@@ -8,6 +7,7 @@ import { Credentials, type Identity } from './credentials.js'
 import { exchange, type Answer, type ExchangeOptions } from './exchange.js'
 import { equal } from './json.js'
 import type { Access } from './kubeconfig.js'
+import { Lines } from './lines.js'
 
 export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
@@ -89,25 +89,20 @@ export class Transport {
     }
   }
 
-  /** The body of a long answer, as text. Leaving the loop closes the connection. */
-  async *stream(request: Request): AsyncGenerator<string> {
-    const body = new PassThrough({ encoding: 'utf8' })
+  /** The lines of a long answer. Leaving the loop closes the connection. */
+  lines(request: Request): AsyncIterable<string> {
+    request.signal?.throwIfAborted()
     const leave = new AbortController()
     const onAbort = (): void => leave.abort(request.signal?.reason)
-    request.signal?.throwIfAborted()
     request.signal?.addEventListener('abort', onAbort)
-    const sent = this.send({ ...request, signal: leave.signal }, (chunk) =>
-      body.write(chunk) ? undefined : new Promise((resolve) => body.once('drain', resolve)),
-    )
-    // What arrived before a failure is delivered first.
-    sent.finally(() => body.end()).catch(() => {})
-    try {
-      yield* body as AsyncIterable<string>
-      await sent
-    } finally {
-      request.signal?.removeEventListener('abort', onAbort)
-      leave.abort()
-    }
+    const lines = new Lines(() => leave.abort())
+    void this.send({ ...request, signal: leave.signal }, (chunk) => lines.write(chunk))
+      .then(
+        () => lines.end(),
+        (error: unknown) => lines.end({ error }),
+      )
+      .finally(() => request.signal?.removeEventListener('abort', onAbort))
+    return lines
   }
 
   async close(): Promise<void> {
@@ -130,11 +125,8 @@ export class Transport {
     { method, path, body, contentType, accept }: Request,
     identity: Identity,
   ): Dispatcher.DispatchOptions {
-    const headers: Identity['headers'] = {
-      accept: accept ?? 'application/json',
-      'user-agent': 'evenkeel',
-      ...identity.headers,
-    }
+    const headers: Identity['headers'] = { accept: accept ?? 'application/json', 'user-agent': 'evenkeel' }
+    Object.assign(headers, identity.headers)
     if (body !== undefined) headers['content-type'] = contentType ?? 'application/json'
     return {
       origin: this.#origin,

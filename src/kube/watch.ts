@@ -106,16 +106,7 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
         : { sendInitialEvents: true, resourceVersionMatch: 'NotOlderThan' }
     if (from.step === 'stream') yield { type: 'LISTING' }
 
-    let unfinishedLine = ''
-    for await (const text of this.#open(start)) {
-      const lines = text.split('\n')
-      lines[0] = unfinishedLine + lines[0]
-      unfinishedLine = lines.pop() ?? ''
-      for (const line of lines) {
-        const event = line.trim() && this.#read(JSON.parse(line) as ServerEvent<T>)
-        if (event) yield event
-      }
-    }
+    for await (const line of this.#open(start)) yield this.#read(JSON.parse(line) as ServerEvent<T>)
     // Initial events are in no order, so a list that was cut short has no version to go on from.
     if (this.#state.step === 'stream') this.#state = { step: 'list' }
   }
@@ -123,7 +114,7 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
   #open(start: Query): AsyncIterable<string> {
     const { transport, collection, signal, idleMs, random } = this.#settings
     const timeoutSeconds = Math.round(300 * (1 + random()))
-    return transport.stream({
+    return transport.lines({
       method: 'GET',
       path: withQuery(collection.path, {
         ...collection.query,
@@ -138,7 +129,7 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
     })
   }
 
-  #read({ type, object }: ServerEvent<T>): WatchEvent<T> | undefined {
+  #read({ type, object }: ServerEvent<T>): WatchEvent<T> {
     if (type === 'ERROR') throw new ApiError(object)
     const { resourceVersion, annotations } = object.metadata
     const { kind } = this.#settings.collection

@@ -3,7 +3,7 @@ import { ManualClock } from 'evenkeel/observe'
 import { expect, test, vi } from 'vitest'
 
 const conflict = new ApiError({ code: 409, reason: 'Conflict', message: 'the object has been modified' })
-const always = (error: Error) => vi.fn((_: number) => Promise.reject(error))
+const always = (error: Error) => vi.fn<(attempt: number) => Promise<never>>().mockRejectedValue(error)
 
 test('it tries four times with doubling waits, logs each retry, warns once and rethrows', async () => {
   const [clock, write, log] = [new ManualClock(), always(conflict), { info: vi.fn(), warn: vi.fn() }]

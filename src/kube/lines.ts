@@ -1,0 +1,65 @@
+import { StringDecoder } from 'node:string_decoder'
+
+// Past this many unread bytes, the connection waits for the reader.
+const mostUnreadBytes = 2 ** 16
+
+/**
+ * Turns chunks into whole, non-blank lines for one reader. Every watch event passes through here, and a Node.js
+ * stream costs several times as much.
+ */
+export class Lines implements AsyncIterableIterator<string> {
+  readonly #decoder = new StringDecoder()
+  readonly #unread: string[] = []
+  readonly #onLeave: () => void
+  #unreadBytes = 0
+  #unfinished = ''
+  #ending: { failure?: { error: unknown } } | undefined
+  #wakeReader: (() => void) | undefined
+  #wakeWriter: (() => void) | undefined
+
+  /** `onLeave` is called if the reader leaves its loop. */
+  constructor(onLeave: () => void) {
+    this.#onLeave = onLeave
+  }
+
+  /** Returns a promise if the writer should wait. */
+  write(chunk: Buffer): Promise<void> | undefined {
+    const lines = this.#decoder.write(chunk).split('\n')
+    lines[0] = this.#unfinished + lines[0]
+    this.#unfinished = lines.pop() ?? ''
+    for (const line of lines) if (line.trim()) this.#unread.push(line)
+    if (this.#unread.length === 0) return undefined
+    this.#wakeReader?.()
+    this.#unreadBytes += chunk.length
+    if (this.#unreadBytes <= mostUnreadBytes) return undefined
+    return new Promise((resolve) => (this.#wakeWriter = resolve))
+  }
+
+  /** The reader gets the lines that came before a failure, and then its error. */
+  end(failure?: { error: unknown }): void {
+    this.#ending = { failure }
+    this.#wakeReader?.()
+  }
+
+  async next(): Promise<IteratorResult<string, undefined>> {
+    if (this.#unread.length === 0 && !this.#ending) {
+      this.#wakeWriter?.()
+      this.#wakeWriter = undefined
+      this.#unreadBytes = 0
+      await new Promise<void>((resolve) => (this.#wakeReader = resolve))
+    }
+    const value = this.#unread.shift()
+    if (value !== undefined) return { value }
+    if (this.#ending?.failure) throw this.#ending.failure.error
+    return { done: true, value }
+  }
+
+  return(): Promise<IteratorResult<string, undefined>> {
+    this.#onLeave()
+    return Promise.resolve({ done: true, value: undefined })
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this
+  }
+}
