@@ -4,7 +4,7 @@ import { checkServerIdentity, type ConnectionOptions } from 'node:tls'
 import type * as undici from 'undici'
 import type { Identity } from './credentials.js'
 import type { ClusterEntry } from './kubeconfig.js'
-import { proxyFor } from './proxy.js'
+import { hostOf, proxyFor } from './proxy.js'
 
 const load = createRequire(import.meta.url)
 const keepAliveTimeout = 30_000
@@ -12,26 +12,25 @@ const keepAliveTimeout = 30_000
 /** A pool of connections to the server, through its proxy if it has one. */
 export function connect(cluster: ClusterEntry, tls: Identity['tls']): undici.Dispatcher {
   const uri = proxyFor(cluster)
-  const { origin, hostname } = new URL(cluster.server)
+  const server = new URL(cluster.server)
   if (uri) {
-    const requestTls = uri.startsWith('socks') ? withServerName(tls, hostname) : tls
+    const requestTls = uri.startsWith('socks') ? withServerName(tls, hostOf(server)) : tls
     return new (load('undici') as typeof undici).ProxyAgent({ uri, requestTls, keepAliveTimeout })
   }
   // The whole of undici, with its fetch, caches and mocks, would add 8 MB and 90 ms to every start.
   const Pool = load('undici/lib/dispatcher/pool.js') as typeof undici.Pool
-  return new Pool(origin, { connect: tls, keepAliveTimeout })
+  return new Pool(server.origin, { connect: tls, keepAliveTimeout })
 }
 
 /** Over SOCKS, undici would send an address as the server's name, which newer versions of Node.js refuse. */
 function withServerName(
   tls: Identity['tls'],
-  hostname: string,
+  host: string,
 ): Identity['tls'] & Pick<ConnectionOptions, 'checkServerIdentity'> {
-  const address = hostname.replace(/^\[|\]$/g, '')
-  if (tls.servername || !isIP(address)) return tls
+  if (tls.servername || !isIP(host)) return tls
   return {
     ...tls,
     servername: 'unnamed.invalid',
-    checkServerIdentity: (_, certificate) => checkServerIdentity(address, certificate),
+    checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
   }
 }

@@ -4,8 +4,8 @@ import { StringDecoder } from 'node:string_decoder'
 const mostUnreadBytes = 2 ** 16
 
 /**
- * Turns chunks into whole, non-blank lines for one reader. Every watch event passes through here, and a Node.js
- * stream costs several times as much.
+ * Turns chunks into whole, non-blank lines for one reader. Every watch event passes through here, so it does
+ * without a Node.js stream and its generators.
  */
 export class Lines implements AsyncIterableIterator<string> {
   readonly #decoder = new StringDecoder()

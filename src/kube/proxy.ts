@@ -19,9 +19,12 @@ export function proxyFor(cluster: ClusterEntry, env: NodeJS.ProcessEnv = process
   return proxy.includes('://') ? proxy : `http://${proxy}`
 }
 
+/** A URL's host name or address, without the brackets of IPv6. */
+export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '')
+
 // undici reads NO_PROXY too, but not address ranges, which is how clusters exempt their own API server.
 function covers(entry: string, server: URL): boolean {
-  const host = server.hostname.replace(/^\[|\]$/g, '')
+  const host = hostOf(server)
   const [, network = '', bits] = /^(.+)\/(\d+)$/.exec(entry) ?? []
   if (bits === undefined) {
     const domain = entry.replace(/^\*?\./, '')
