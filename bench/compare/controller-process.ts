@@ -28,7 +28,8 @@ export class ControllerProcess {
   constructor({ command, args }: Contender, { kubeconfig, directory, onCrash }: Setting) {
     const logFile = join(directory, 'contender.log')
     const log = openSync(logFile, 'w')
-    const env = { ...process.env, KUBECONFIG: kubeconfig }
+    // Bare, as in a pod. The likes of GOGC and NODE_EXTRA_CA_CERTS would move the figures.
+    const env = { PATH: process.env.PATH, KUBECONFIG: kubeconfig }
     this.#child = spawn(command, args, { cwd: directory, env, stdio: ['ignore', log, log] })
     this.#directory = directory
     closeSync(log)
