@@ -11,6 +11,13 @@ const flags = [
   '--liftoff-only',
 ]
 
+// Node.js 20 has only one optimiser, and a slow one. It pays to start it sooner and have it try less hard.
+const flagsForNode20 = [
+  '--interrupt-budget=25000',
+  '--max-inlined-bytecode-size-cumulative=300',
+  '--no-turbo-loop-peeling',
+]
+
 // With less, objects of requests under way outlive it and fill the heap. More saves no time.
 const youngSpaceBytes = 8 * 2 ** 20
 
@@ -21,6 +28,7 @@ export function tuneV8(): void {
   )
   if (chosenByUser) return
   for (const flag of flags) setFlagsFromString(flag)
+  if (process.versions.node.startsWith('20.')) for (const flag of flagsForNode20) setFlagsFromString(flag)
   limitYoungSpace()
 }
 
