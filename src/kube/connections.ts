@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module'
 import { isIP } from 'node:net'
-import { checkServerIdentity, type ConnectionOptions } from 'node:tls'
+import { checkServerIdentity, createSecureContext, type ConnectionOptions } from 'node:tls'
 import type * as undici from 'undici'
 import type { Identity } from './credentials.js'
 import type { ClusterEntry } from './kubeconfig.js'
@@ -19,7 +19,9 @@ export function connect(cluster: ClusterEntry, tls: Identity['tls']): undici.Dis
   }
   // The whole of undici, with its fetch, caches and mocks, would add 8 MB and 90 ms to every start.
   const Pool = load('undici/lib/dispatcher/pool.js') as typeof undici.Pool
-  return new Pool(server.origin, { connect: tls, keepAliveTimeout })
+  // Otherwise each connection would parse the certificates again.
+  const secureContext = createSecureContext(tls)
+  return new Pool(server.origin, { connect: { ...tls, secureContext }, keepAliveTimeout })
 }
 
 /** Over SOCKS, undici would send an address as the server's name, which newer versions of Node.js refuse. */

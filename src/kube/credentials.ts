@@ -70,7 +70,7 @@ export class Credentials {
       rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
     }
     try {
-      if (tls.cert) createSecureContext({ cert: tls.cert, key: tls.key })
+      if (tls.cert || tls.key) createSecureContext({ cert: tls.cert, key: tls.key })
     } catch (error) {
       throw new UsageError(
         `The client certificate and key cannot be used (${messageOf(error)}). Mend them in the kubeconfig.`,

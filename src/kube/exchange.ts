@@ -28,78 +28,122 @@ export class Silence extends Error {}
 export function exchange(
   dispatcher: Dispatcher,
   request: Dispatcher.DispatchOptions,
-  { clock, timeoutMs, signal, beforeSend, onChunk }: ExchangeOptions,
+  options: ExchangeOptions,
 ): Promise<Answer> {
   return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = []
-    let connection: Dispatcher.DispatchController | undefined
-    let code = 0
-    let retryAfter: unknown
-    let heardAt = clock.monotonic()
-    let ended = false
-
-    const end = (): void => {
-      ended = true
-      cancelTimer()
-      signal?.removeEventListener('abort', onAbort)
-    }
-    const fail = (error: unknown): void => {
-      if (ended) return
-      end()
-      reject(error instanceof Error ? error : new Error(messageOf(error)))
-      connection?.abort(new Error('The request was given up'))
-    }
-    const unreachable = (cause: Error): void => {
-      const message = `No answer from the API server at ${String(request.origin)}: ${messageOf(cause)}`
-      fail(new ApiError({ reason: 'Unreachable', message }, { cause }))
-    }
-    const onAbort = (): void => fail(signal?.reason)
-    const checkSilence = (): void => {
-      const left = connection?.paused ? timeoutMs : heardAt + timeoutMs - clock.monotonic()
-      if (left >= 1) cancelTimer = clock.after(left, checkSilence)
-      else unreachable(new Silence(`nothing came for ${formatDuration(timeoutMs)}`))
-    }
-    let cancelTimer = clock.after(timeoutMs, checkSilence)
-    signal?.addEventListener('abort', onAbort)
-
-    dispatcher.dispatch(request, {
-      onRequestStart(controller) {
-        connection = controller
-        if (ended) return controller.abort(new Error('The request was given up'))
-        try {
-          beforeSend?.()
-        } catch (error) {
-          fail(error)
-        }
-      },
-      onResponseStart(_, statusCode, headers) {
-        code = statusCode
-        retryAfter = headers['retry-after']
-      },
-      onResponseData(controller, chunk) {
-        if (!onChunk || code >= 300) return void chunks.push(chunk)
-        heardAt = clock.monotonic()
-        const drained = onChunk(chunk)
-        if (!drained) return
-        controller.pause()
-        void drained.then(() => controller.resume())
-      },
-      onResponseEnd() {
-        end()
-        const body = (chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks)).toString()
-        if (code < 300) return resolve({ code, body })
-        const namespace = /\/namespaces\/([^/?]+)\//.exec(request.path)?.[1]
-        reject(
-          new ApiError(statusIn(body, code), { namespace, retryAfterMs: retryAfterMs(retryAfter, clock) }),
-        )
-      },
-      onResponseError: (_, error) => unreachable(error),
-    })
+    dispatcher.dispatch(request, new Exchange(request, options, { resolve, reject }))
   })
 }
 
-function retryAfterMs(header: unknown, clock: Clock): number | undefined {
-  if (typeof header !== 'string') return undefined
+interface Outcome {
+  resolve(answer: Answer): void
+  reject(error: Error): void
+}
+
+// These are undici's older callbacks. Its newer ones decode every header, which takes 3% of a controller's CPU.
+class Exchange implements Dispatcher.DispatchHandler {
+  readonly #request: Dispatcher.DispatchOptions
+  readonly #options: ExchangeOptions
+  readonly #outcome: Outcome
+  readonly #chunks: Buffer[] = []
+  #code = 0
+  #retryAfter: string | undefined
+  #heardAt: number
+  #paused = false
+  #ended = false
+  #cancelTimer: () => void
+  #abortConnection: ((error: Error) => void) | undefined
+  #resumeConnection: (() => void) | undefined
+
+  constructor(request: Dispatcher.DispatchOptions, options: ExchangeOptions, outcome: Outcome) {
+    this.#request = request
+    this.#options = options
+    this.#outcome = outcome
+    this.#heardAt = options.clock.monotonic()
+    this.#cancelTimer = options.clock.after(options.timeoutMs, () => this.#checkSilence())
+    options.signal?.addEventListener('abort', this.#onAbort)
+  }
+
+  onConnect(abort: (error: Error) => void): void {
+    this.#abortConnection = abort
+    if (this.#ended) return abort(new Error('The request was given up'))
+    try {
+      this.#options.beforeSend?.()
+    } catch (error) {
+      this.#fail(error)
+    }
+  }
+
+  onHeaders(code: number, headers: Buffer[], resume: () => void): boolean {
+    this.#code = code
+    this.#resumeConnection = resume
+    if (code >= 300) this.#retryAfter = headerIn(headers, 'retry-after')
+    return true
+  }
+
+  /** Returns whether to go on reading. */
+  onData(chunk: Buffer): boolean {
+    const { onChunk, clock } = this.#options
+    if (!onChunk || this.#code >= 300) {
+      this.#chunks.push(chunk)
+      return true
+    }
+    this.#heardAt = clock.monotonic()
+    const drained = onChunk(chunk)
+    this.#paused = drained !== undefined
+    void drained?.then(() => {
+      this.#paused = false
+      this.#resumeConnection?.()
+    })
+    return !this.#paused
+  }
+
+  onComplete(): void {
+    this.#end()
+    const chunks = this.#chunks
+    const body = (chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks)).toString()
+    if (this.#code < 300) return this.#outcome.resolve({ code: this.#code, body })
+    const namespace = /\/namespaces\/([^/?]+)\//.exec(this.#request.path)?.[1]
+    const wait = retryAfterMs(this.#retryAfter, this.#options.clock)
+    this.#outcome.reject(new ApiError(statusIn(body, this.#code), { namespace, retryAfterMs: wait }))
+  }
+
+  onError(cause: Error): void {
+    const message = `No answer from the API server at ${String(this.#request.origin)}: ${messageOf(cause)}`
+    this.#fail(new ApiError({ reason: 'Unreachable', message }, { cause }))
+  }
+
+  readonly #onAbort = (): void => this.#fail(this.#options.signal?.reason)
+
+  #checkSilence(): void {
+    const { clock, timeoutMs } = this.#options
+    const left = this.#paused ? timeoutMs : this.#heardAt + timeoutMs - clock.monotonic()
+    if (left >= 1) this.#cancelTimer = clock.after(left, () => this.#checkSilence())
+    else this.onError(new Silence(`nothing came for ${formatDuration(timeoutMs)}`))
+  }
+
+  #fail(error: unknown): void {
+    if (this.#ended) return
+    this.#end()
+    this.#outcome.reject(error instanceof Error ? error : new Error(messageOf(error)))
+    this.#abortConnection?.(new Error('The request was given up'))
+  }
+
+  #end(): void {
+    this.#ended = true
+    this.#cancelTimer()
+    this.#options.signal?.removeEventListener('abort', this.#onAbort)
+  }
+}
+
+/** Names and values alternate in `headers`. */
+function headerIn(headers: Buffer[], name: string): string | undefined {
+  const at = headers.findIndex((entry, index) => index % 2 === 0 && entry.toString().toLowerCase() === name)
+  return at < 0 ? undefined : headers[at + 1]?.toString()
+}
+
+function retryAfterMs(header: string | undefined, clock: Clock): number | undefined {
+  if (header === undefined) return undefined
   const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - clock.now()
   return Number.isNaN(ms) ? undefined : Math.max(0, ms)
 }
