@@ -2,8 +2,16 @@ import { ApiError, hasReason } from '../failure/api-error.js'
 import { systemClock, type Clock, type Random } from '../observe/clock.js'
 import { toMs, type Duration } from '../observe/duration.js'
 import type * as Api from './client-types.js'
-import { fieldOf, isFields, isList, type MergePatch } from './json.js'
-import { addressOf, type Kind, type KubeObject, type Manifest, type ObjectRef } from './kind.js'
+import type { KnownVersions } from './echo.js'
+import { amended, fieldOf, isFields, isList, type MergePatch } from './json.js'
+import {
+  addressOf,
+  withoutManagedFields,
+  type Kind,
+  type KubeObject,
+  type Manifest,
+  type ObjectRef,
+} from './kind.js'
 import { Pod } from './kinds.js'
 import { findAccess, type Access, type AccessOptions } from './kubeconfig.js'
 import { pagesOf, type Collection } from './listing.js'
@@ -79,7 +87,7 @@ export class HttpClient implements ConnectedClient {
 
   watch<T extends KubeObject>(
     kind: Kind<T>,
-    options: Api.WatchOptions = {},
+    options: Api.WatchOptions & { known?: KnownVersions<T> } = {},
   ): AsyncIterable<Api.WatchEvent<T>> {
     const { clock = systemClock, random = Math.random } = this.#options
     return new Watch<T>({
@@ -89,6 +97,7 @@ export class HttpClient implements ConnectedClient {
       signal: AbortSignal.any([this.#closing.signal, ...(options.signal ? [options.signal] : [])]),
       clock,
       random,
+      known: options.known,
     })
   }
 
@@ -127,7 +136,7 @@ export class HttpClient implements ConnectedClient {
   ): Promise<T> {
     const { name, namespace } = object.metadata
     const path = objectPath(kind, namespace || this.namespace, name, options.subresource)
-    const body = identified(kind, { ...object, metadata: { ...object.metadata, managedFields: undefined } })
+    const body = identified(kind, withoutManagedFields(object))
     const contentType = 'application/apply-patch+yaml'
     return this.#write({ method: 'PATCH', path, body, contentType }, options, options.force)
   }
@@ -200,11 +209,8 @@ export class HttpClient implements ConnectedClient {
   }
 }
 
-const identified = (kind: Kind, object: Manifest): Manifest => ({
-  ...object,
-  apiVersion: kind.apiVersion,
-  kind: kind.kind,
-})
+const identified = ({ apiVersion, kind }: Kind, object: Manifest): Manifest =>
+  amended(object, { apiVersion, kind })
 
 function collectionOf(
   kind: Kind,

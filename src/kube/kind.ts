@@ -1,3 +1,5 @@
+import { amended } from './json.js'
+
 /** Points from a child to the object that owns it. */
 export interface OwnerReference {
   apiVersion: string
@@ -108,6 +110,11 @@ export const sameKind = (a: Kind, b: Kind): boolean => a.plural === b.plural && 
 
 export const controllerOf = (object: KubeObject): OwnerReference | undefined =>
   object.metadata.ownerReferences?.find((owner) => owner.controller)
+
+export const withoutManagedFields = <T extends Manifest>(object: T): T =>
+  object.metadata.managedFields
+    ? amended(object, { metadata: amended(object.metadata, { managedFields: undefined }) })
+    : object
 
 export const groupOf = (apiVersion: string): string =>
   apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')))

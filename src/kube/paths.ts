@@ -21,7 +21,8 @@ export function objectPath(
 
 export function withQuery(path: string, query: Query): string {
   let separator = '?'
-  for (const [name, value] of Object.entries(query)) {
+  for (const name in query) {
+    const value = query[name]
     if (value === undefined || value === '') continue
     path += `${separator}${name}=${encodeURIComponent(value)}`
     separator = '&'

@@ -2,13 +2,14 @@ import { ApiError, type ApiStatus } from '../failure/api-error.js'
 import { backoffDelay } from '../failure/backoff.js'
 import { sleep, type Clock, type Random } from '../observe/clock.js'
 import type { WatchEvent } from './client-types.js'
+import { echoIn, type KnownVersions } from './echo.js'
 import { Silence } from './exchange.js'
 import type { KubeObject } from './kind.js'
 import { acceptMetadata, identify, pagesOf, type Collection } from './listing.js'
 import { withQuery, type Query } from './paths.js'
 import type { Transport } from './transport.js'
 
-export interface WatchSettings {
+export interface WatchSettings<T> {
   transport: Transport
   collection: Collection
   /** The longest silence. Bookmarks come about once a minute, so more than that suggests a dead connection. */
@@ -16,6 +17,7 @@ export interface WatchSettings {
   signal: AbortSignal
   clock: Clock
   random: Random
+  known?: KnownVersions<T>
 }
 
 type ServerEvent<T> =
@@ -33,11 +35,11 @@ const healthyAfterMs = 1000
 
 /** A watch that never gives up. */
 export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>> {
-  readonly #settings: WatchSettings
+  readonly #settings: WatchSettings<T>
   #state: State = { step: 'stream' }
   #streamingWorks = true
 
-  constructor(settings: WatchSettings) {
+  constructor(settings: WatchSettings<T>) {
     this.#settings = settings
   }
 
@@ -49,7 +51,11 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
       const startedAt = clock.monotonic()
       let failure: { error: unknown } | undefined
       try {
-        yield* from.step === 'list' ? this.#list() : this.#watch(from)
+        if (from.step !== 'follow') yield { type: 'LISTING' }
+        if (from.step === 'list') yield* this.#list()
+        else for await (const line of this.#open(from)) yield this.#read(line)
+        // Initial events are in no order, so a list that was cut short has no version to go on from.
+        if (this.#state.step === 'stream') this.#state = { step: 'list' }
       } catch (error) {
         failure = { error }
       }
@@ -90,7 +96,6 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
   async *#list(): AsyncGenerator<WatchEvent<T>> {
     const { transport, collection, signal, idleMs } = this.#settings
     let resourceVersion = ''
-    yield { type: 'LISTING' }
     for await (const page of pagesOf<T>(transport, collection, { signal, timeoutMs: idleMs })) {
       for (const object of page.items) yield { type: 'LISTED', object }
       resourceVersion = page.resourceVersion
@@ -99,20 +104,12 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
     yield { type: 'SYNCED', resourceVersion }
   }
 
-  async *#watch(from: State): AsyncGenerator<WatchEvent<T>> {
+  #open(from: State): AsyncIterable<string> {
+    const { transport, collection, signal, idleMs, random } = this.#settings
     const start: Query =
       from.step === 'follow'
         ? { resourceVersion: from.resourceVersion }
         : { sendInitialEvents: true, resourceVersionMatch: 'NotOlderThan' }
-    if (from.step === 'stream') yield { type: 'LISTING' }
-
-    for await (const line of this.#open(start)) yield this.#read(JSON.parse(line) as ServerEvent<T>)
-    // Initial events are in no order, so a list that was cut short has no version to go on from.
-    if (this.#state.step === 'stream') this.#state = { step: 'list' }
-  }
-
-  #open(start: Query): AsyncIterable<string> {
-    const { transport, collection, signal, idleMs, random } = this.#settings
     const timeoutSeconds = Math.round(300 * (1 + random()))
     return transport.lines({
       method: 'GET',
@@ -129,10 +126,14 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
     })
   }
 
-  #read({ type, object }: ServerEvent<T>): WatchEvent<T> {
+  #read(line: string): WatchEvent<T> {
+    const {
+      collection: { kind },
+      known,
+    } = this.#settings
+    const { type, object } = (known && echoIn(line, known)) ?? (JSON.parse(line) as ServerEvent<T>)
     if (type === 'ERROR') throw new ApiError(object)
     const { resourceVersion, annotations } = object.metadata
-    const { kind } = this.#settings.collection
     const listing = this.#state.step === 'stream'
     if (listing && type === 'ADDED') return { type: 'LISTED', object: identify(object, kind) }
     if (listing && !annotations?.['k8s.io/initial-events-end']) {

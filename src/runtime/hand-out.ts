@@ -1,11 +1,11 @@
 import { TerminalError } from '../failure/errors.js'
 import { clone } from '../kube/json.js'
-import { keyOf, type Kind, type KubeObject } from '../kube/kind.js'
+import { keyOf, withoutManagedFields, type Kind, type KubeObject } from '../kube/kind.js'
 import { messageOf } from '../observe/usage-error.js'
 
 /** A copy that user code may change at will. */
 export function copyOf<T extends KubeObject>(stored: T): T {
-  return clone({ ...stored, metadata: { ...stored.metadata, managedFields: undefined } })
+  return clone(withoutManagedFields(stored))
 }
 
 /** A copy that has been checked against its kind's schema. It throws a `TerminalError` for one that fails. */

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { amended } from '../kube/json.js'
 import type { KubeObject } from '../kube/kind.js'
 import { conditionsFor, stamp, standingOf, type Standing } from '../resource/conditions.js'
 import type { Settings } from './controller.js'
@@ -49,7 +50,11 @@ export async function writeEntry(
 
   if (turn.runtime.settings.keepsStatus) {
     const { unsaved } = memory
-    const changed = await writeStatus(turn, { fields: { ...unsaved, ...fields }, runtime, standing })
+    const changed = await writeStatus(turn, {
+      fields: amended(unsaved ?? {}, fields ?? {}),
+      runtime,
+      standing,
+    })
     if (memory.unsaved === unsaved) memory.unsaved = undefined
     return changed
   }

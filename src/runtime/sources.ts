@@ -37,7 +37,10 @@ export class Sources {
     this.primary = primary.source
     this.inputs = [primary, ...owned, ...watches.map((entry) => connect('watched', entry, cache))]
 
-    const byOwner = (child: KubeObject): string[] => [this.ownerKeyOf(child) ?? []].flat()
+    const byOwner = (child: KubeObject): string[] => {
+      const owner = this.ownerKeyOf(child)
+      return owner ? [owner] : []
+    }
     for (const input of owned) {
       const heldByOwner = (child: KubeObject) =>
         child.metadata.finalizers?.includes(holdFinalizer) ? byOwner(child) : []

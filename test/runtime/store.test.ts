@@ -87,10 +87,19 @@ test('reads never go back past our own writes, only our versions are echoes, and
         }
         while (unsent.length > 0) steps.deliver()
         expect(new Set(store.values())).toEqual(new Set(server.values()))
+        for (let version = 8; version < 40; version++) expect(store.awaited(String(version))).toBeUndefined()
       },
     ),
     1500,
   )
+})
+
+test('an answer is awaited until its echo comes', () => {
+  const { store, server, steps } = world()
+  steps.ourWrite('a')
+  expect(store.awaited('9')).toBe(server.get('a'))
+  steps.deliver()
+  expect(store.awaited('9')).toBeUndefined()
 })
 
 test('a relist reports a new uid under an old name as a deletion and a creation', () => {

@@ -1,5 +1,4 @@
-import type { Client } from '../../kube/client-types.js'
-import { isUnserved } from '../../kube/client.js'
+import { isUnserved, type HttpClient } from '../../kube/client.js'
 import { keyOf, type Address, type Kind, type KubeObject } from '../../kube/kind.js'
 import type { CompiledSelector } from '../../kube/selector.js'
 import { ObjectIndex, type Indexer } from './object-index.js'
@@ -94,7 +93,7 @@ export class Source {
   }
 
   /** Watches until the signal aborts. It rejects only if a listener throws. */
-  async run(client: Client, options: { signal: AbortSignal; timeout?: number }): Promise<void> {
+  async run(client: HttpClient, options: { signal: AbortSignal; timeout?: number }): Promise<void> {
     if (this.#started) return
     this.#started = true
     await Promise.all(
@@ -103,7 +102,7 @@ export class Source {
   }
 
   async #follow(
-    client: Client,
+    client: HttpClient,
     namespace: string,
     store: Store,
     options: { signal: AbortSignal },
@@ -111,7 +110,8 @@ export class Source {
     const { kind, selector, metadataOnly } = this.scope
     let listed = new Map<string, KubeObject>()
     const scope = { namespace: namespace || undefined, selector: selector.text, metadataOnly }
-    for await (const event of client.watch(kind, { ...options, ...scope })) {
+    const known = (version: string) => store.awaited(version)
+    for await (const event of client.watch(kind, { ...options, ...scope, known })) {
       switch (event.type) {
         case 'LISTING':
           listed = new Map()

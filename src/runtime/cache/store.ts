@@ -36,6 +36,8 @@ export type StoreObserver = (
 export class Store {
   readonly #objects = new Map<string, KubeObject>()
   readonly #leads = new Map<string, Lead>()
+  /** The objects of leads, by version. */
+  readonly #awaited = new Map<string, KubeObject>()
   readonly #observer: StoreObserver | undefined
   #version: string | undefined
 
@@ -53,6 +55,11 @@ export class Store {
 
   values(): Iterable<KubeObject> {
     return this.#objects.values()
+  }
+
+  /** The object with this version, if an answer has shown it and the watch has yet to. */
+  awaited(version: string): KubeObject | undefined {
+    return this.#awaited.get(version)
   }
 
   bookmark(version: string): void {
@@ -118,6 +125,7 @@ export class Store {
     lead.version = resourceVersion
     lead.goneUid = undefined
     this.#show(key, inScope ? object : undefined)
+    if (inScope) this.#awaited.set(resourceVersion, object)
   }
 
   /** Takes the news that an object is gone. */
@@ -141,7 +149,9 @@ export class Store {
   }
 
   #show(key: string, object: KubeObject | undefined): void {
-    this.#observer?.(key, this.#objects.get(key), object)
+    const before = this.#objects.get(key)
+    this.#observer?.(key, before, object)
+    if (before) this.#awaited.delete(before.metadata.resourceVersion)
     if (object) this.#objects.set(key, object)
     else this.#objects.delete(key)
   }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { ApplyOptions } from '../../kube/client-types.js'
-import { clone, difference, equal, isFields, type Fields } from '../../kube/json.js'
+import { amended, clone, difference, equal, isFields, type Fields } from '../../kube/json.js'
 import { keyOf, type Address, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
 import { heldFields } from '../cache/trim.js'
 import type { Turn } from '../turn.js'
@@ -37,11 +37,15 @@ export async function applyIfChanged(
   if (current && (applied(current) || memory.rewritten?.get(id) === digest(current))) return current
 
   memory.rewritten?.delete(id)
-  const metadata = { ...(isFields(intent.metadata) && intent.metadata), ...address, ...guard }
+  const metadata = amended(isFields(intent.metadata) ? intent.metadata : {}, amended(address, guard))
   const answer = await track(turn, {
     kind,
     address,
-    request: turn.runtime.client.apply(kind, { ...intent, metadata }, { ...options, fieldManager }),
+    request: turn.runtime.client.apply(
+      kind,
+      amended(intent, { metadata }),
+      amended(options, { fieldManager }),
+    ),
     made: (after) => !current || !equal(held(current), held(after)) || changedAny(current, after, intent),
   })
   if (!applied(answer)) (memory.rewritten ??= new Map()).set(id, digest(answer))
@@ -56,12 +60,13 @@ export const changedAny = (before: KubeObject, after: KubeObject, named: unknown
 function intentOf(kind: Kind, manifest: Manifest): Fields {
   const { labels, annotations, finalizers, ownerReferences } = manifest.metadata
   const metadata = clone({ labels, annotations, finalizers, ownerReferences })
-  const intent: Fields = clone({
-    ...manifest,
-    apiVersion: undefined,
-    kind: undefined,
-    metadata: Object.keys(metadata).length > 0 ? metadata : undefined,
-  })
+  const intent = clone(
+    amended<object, Fields>(manifest, {
+      apiVersion: undefined,
+      kind: undefined,
+      metadata: Object.keys(metadata).length > 0 ? metadata : undefined,
+    }),
+  )
   return kind.kind === 'Secret' && kind.group === '' ? withoutStringData(intent) : intent
 }
 

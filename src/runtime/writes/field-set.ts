@@ -1,5 +1,6 @@
 import { equal, isFields, isList, own, type Fields } from '../../kube/json.js'
 import type { FieldSet } from '../../kube/kind.js'
+import { anyOwner } from '../cache/trim.js'
 
 /**
  * Whether applying `intent` would change nothing: the manager holds exactly its fields, with its values.
@@ -48,6 +49,7 @@ function itemsApplied(intent: unknown[], live: unknown[], held: FieldSet, steps:
 function identifies(step: string, identity: unknown, item: unknown, keysMayDefault: boolean): boolean {
   if (!step.startsWith('k:')) return equal(identity, item)
   if (!isFields(identity) || !isFields(item)) return false
+  if (identity.uid === anyOwner) return item.controller === true
   return Object.entries(identity).every(
     ([name, value]) => item[name] === value || (keysMayDefault && item[name] === undefined),
   )

@@ -1,5 +1,5 @@
 import type { JsonPatchStep } from '../../kube/client-types.js'
-import { difference, isFields, isList, type Fields } from '../../kube/json.js'
+import { amended, difference, isFields, isList, type Fields } from '../../kube/json.js'
 import type { Address, Kind, KubeObject } from '../../kube/kind.js'
 import { copyOf } from '../hand-out.js'
 import { read, readLive } from '../reads.js'
@@ -34,10 +34,9 @@ export function guardedPatch(
     const { resourceVersion } = current.metadata
     const guarded = isList(patch)
       ? patch
-      : {
-          ...patch,
-          metadata: { ...(isFields(patch.metadata) && patch.metadata), resourceVersion },
-        }
+      : amended(patch, {
+          metadata: amended(isFields(patch.metadata) ? patch.metadata : {}, { resourceVersion }),
+        })
     try {
       const request = client.patch(kind, address, guarded, { fieldManager: settings.fieldManager })
       return await track(turn, { kind, address, request, made: movedOn({ resourceVersion }) })

@@ -1,4 +1,5 @@
 import { TerminalError, TransientError } from '../../failure/errors.js'
+import { amended } from '../../kube/json.js'
 import {
   controllerOf,
   keyOf,
@@ -39,7 +40,7 @@ export function withOwner(turn: Turn, manifest: Manifest): Manifest {
     ...others,
     { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true },
   ]
-  return { ...manifest, metadata: { ...manifest.metadata, ownerReferences } }
+  return amended(manifest, { metadata: amended(manifest.metadata, { ownerReferences }) })
 }
 
 export const isChildOf = (turn: Turn, object: KubeObject): boolean =>

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { TerminalError } from '../../failure/errors.js'
-import { clone, equal, isFields, type Fields } from '../../kube/json.js'
+import { amended, clone, equal, isFields, type Fields } from '../../kube/json.js'
 import type { KubeObject } from '../../kube/kind.js'
 import {
   conditionsFor,
@@ -46,10 +46,9 @@ export function checkStatus({ kind }: Settings, fields: unknown): UserStatus {
   if (!isOwnResource(kind))
     return refuse(`No status is kept for ${kind.kind}. Use ctx.patch to store an annotation.`)
   if (!isFields(fields)) return refuse('status must be an object.')
-  const shape: Record<string, z.ZodType | undefined> = {
-    ...kind.definition.status?.shape,
+  const shape: Record<string, z.ZodType | undefined> = amended(kind.definition.status?.shape ?? {}, {
     conditions: conditionsSchema,
-  }
+  })
   const checked: UserStatus = {}
   for (const [name, value] of Object.entries(fields)) {
     // These come along when a controller spreads the stored status into its result.
@@ -80,7 +79,7 @@ export async function writeStatus(turn: Turn, change: StatusChange): Promise<boo
   const options = { subresource: 'status', fieldManager, force: true } as const
   try {
     const { resourceVersion } = object.metadata
-    const manifest = { metadata: { ...address, resourceVersion }, status: intent }
+    const manifest = { metadata: amended(address, { resourceVersion }), status: intent }
     const answer = await track(turn, {
       kind,
       address,
@@ -139,7 +138,7 @@ function intendedStatus(
     ...(standing ? conditionsFor(standing).map(stamped) : before.filter(isRuntimes)),
     ...('conditions' in fields ? [...users.values()] : before).filter((condition) => !isRuntimes(condition)),
   ]
-  return { ...held, ...fields, ...runtime, conditions }
+  return Object.assign(amended(held, fields), runtime, { conditions })
 }
 
 function isStored({ conditions = [], ...fields }: Status, held: Status, stored: Status): boolean {
