@@ -1,6 +1,7 @@
 import { ApiError, hasReason } from '../failure/api-error.js'
 import { systemClock, type Clock, type Random } from '../observe/clock.js'
 import { toMs, type Duration } from '../observe/duration.js'
+import type { Batcher } from './batcher.js'
 import type * as Api from './client-types.js'
 import type { KnownVersions } from './echo.js'
 import { amended, fieldOf, isFields, isList, type MergePatch } from './json.js'
@@ -56,12 +57,14 @@ export class HttpClient implements ConnectedClient {
   readonly #transport: Transport
   readonly #options: ClientOptions
   readonly #timeoutMs: number
+  readonly #batcher: Batcher | undefined
   readonly #closing = new AbortController()
 
-  constructor(access: Access, options: ClientOptions = {}, hooks?: TransportHooks) {
+  constructor(access: Access, options: ClientOptions = {}, hooks?: TransportHooks & { batcher?: Batcher }) {
     this.namespace = options.namespace ?? access.namespace
     this.#transport = new Transport(access, options.clock ?? systemClock, hooks)
     this.#options = options
+    this.#batcher = hooks?.batcher
     this.#timeoutMs = toMs(options.timeout ?? 60_000, 'timeout')
   }
 
@@ -199,7 +202,8 @@ export class HttpClient implements ConnectedClient {
 
   async #json<T>({ method, path, body, contentType }: Call, options: Api.CallOptions): Promise<T> {
     const { signal, timeoutMs } = this.#limits(options)
-    const answer = await this.#transport.send({ method, path, body, contentType, signal, timeoutMs })
+    const request = this.#transport.send({ method, path, body, contentType, signal, timeoutMs })
+    const answer = await (this.#batcher?.join(request) ?? request)
     try {
       return JSON.parse(answer.body) as T
     } catch {

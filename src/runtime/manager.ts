@@ -4,6 +4,7 @@ import { hasReason } from '../failure/api-error.js'
 import { CapacityPools } from '../failure/capacity-pools.js'
 import { TransientError } from '../failure/errors.js'
 import { SharedPause } from '../failure/pause.js'
+import { Batcher } from '../kube/batcher.js'
 import { HttpClient } from '../kube/client.js'
 import { findAccess } from '../kube/kubeconfig.js'
 import { sleep, systemClock } from '../observe/clock.js'
@@ -82,6 +83,7 @@ class ControllerManager implements Manager {
     const count = (method: string, code: number): void =>
       this.#metrics.requests.inc({ code: code || '<error>', method, host })
     const client = (this.#client = new HttpClient(access, connection, {
+      batcher: new Batcher(),
       beforeWrite: () => this.#checkMayWrite(),
       onResponse: (method, code) => {
         count(method, code)
