@@ -6,7 +6,7 @@ import { lacks } from '../support/requires.js'
 import { job } from './support/documents.js'
 import { startScriptedScene } from './support/scene.js'
 import { builds, commit, digest, isBuildPod, passes } from './support/scripted.js'
-import { whyNoTekton } from './support/tekton-crds.js'
+import { whyNoTekton } from './support/tekton-install.js'
 import { installTektonCrds, Pipeline, PipelineRun, Task, tektonDouble } from './support/tekton.js'
 
 let cluster

@@ -6,7 +6,7 @@ import { lacks } from '../support/requires.js'
 import { job } from './support/documents.js'
 import { commit, digest, passes } from './support/scripted.js'
 import { installTektonCrds, PipelineRun } from './support/tekton.js'
-import { whyNoTekton } from './support/tekton-crds.js'
+import { whyNoTekton } from './support/tekton-install.js'
 
 const check = (expect, spec, options) =>
   checkPlans(expect, {

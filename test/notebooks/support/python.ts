@@ -6,7 +6,7 @@ import { runProgram } from '../../../src/testing/programs/run.js'
 import { cached } from './packages.js'
 
 const runnerNeeds = ['nbclient', 'ipykernel']
-const notebooksNeed = ['numpy', 'sympy']
+const notebooksNeed = ['numpy', 'sympy', 'matplotlib']
 const home = cached('venv', [runnerNeeds, notebooksNeed])
 
 export const python = join(home, 'bin/python3')

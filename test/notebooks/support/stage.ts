@@ -5,7 +5,7 @@ import { startCluster, whyNoNode } from 'evenkeel/testing'
 import { imageOf, loadImages } from './images.js'
 import { rootNames, whyNoImages } from './packages.js'
 import { startRegistry } from './registry.js'
-import { whyNoTekton } from './tekton-crds.js'
+import { whyNoTekton } from './tekton-install.js'
 import { installTektonCrds, tektonDouble } from './tekton.js'
 
 const { NOTEBOOK_TEST_KUBECONFIG: given, NOTEBOOK_TEST_HOST, NOTEBOOK_TEST_DOCKER_CONFIG } = process.env

@@ -4,7 +4,7 @@ import { CustomResourceDefinition, Pod } from 'evenkeel/kinds'
 import { readManifests } from 'evenkeel/testing'
 import { vi } from 'vitest'
 import { z } from 'zod'
-import { tektonCrdFile } from './tekton-crds.js'
+import { tektonCrdFile } from './tekton-install.js'
 
 const anyShape = (kind: string) =>
   defineResource({
