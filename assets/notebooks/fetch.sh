@@ -2,6 +2,8 @@
 # Checks out one branch, tag or commit. Exit code 78 means that trying again cannot help.
 #
 #   fetch.sh URL REF FOLDER [CREDENTIALS]   CREDENTIALS is a mounted Secret
+#
+# The commit is written to COMMIT_FILE, if that is set. $HOME/.gitconfig gets what git needs to use the checkout.
 set -eu
 url=$1 ref=$2 folder=$3 credentials=${4:-}
 
@@ -55,6 +57,12 @@ fetch() {
   case $code in 124 | 143) echo 'The clone timed out after 5 minutes.' && exit 1 ;; esac
   return $code
 }
+
+# git refuses a repository that another user owns, unless its configuration lists the repository as safe.
+if [ -w "${HOME:-}" ]; then
+  git config --file "$HOME/.gitconfig" include.path /etc/gitconfig
+  git config --file "$HOME/.gitconfig" --add safe.directory "$folder"
+fi
 
 umask 077
 HOME=$(mktemp -d)

@@ -1,92 +1,72 @@
-import { Command, Option } from 'commander'
-import type { NotebookReport } from '../notebooks/index.js'
-import { printable } from '../observe/log-format.js'
-import { messageOf } from '../base/usage-error.js'
-import { collect } from './options.js'
+import { Command, InvalidArgumentError, Option } from 'commander'
+import type { FetchFlags } from './notebook/fetch.js'
+import type { ValidateFlags } from './notebook/validate.js'
+import { collect, durationOption, withAccessOptions } from './options.js'
 
-interface Flags {
-  golden?: string
-  strategy?: 'exact' | 'normalized'
-  tolerance?: string
-  timestampPattern?: string[]
-  ignoreOutput?: string[]
-  kernel?: string
-  timeout: string
-  json?: boolean
-}
+/** `evenkeel notebook`: the validator with no cluster, and the results of its jobs. */
+export const notebookCommand = (): Command =>
+  new Command('notebook')
+    .description('validate Jupyter notebooks')
+    .addCommand(validateCommand())
+    .addCommand(fetchCommand())
 
-const exitCodes = { passed: 0, failed: 1, error: 2 }
-
-/** `evenkeel notebook`: the validator, with no cluster. */
-export function notebookCommand(): Command {
-  const validate = new Command('validate')
+const validateCommand = (): Command =>
+  new Command('validate')
     .description(
-      'run a notebook with the Python on PATH; exit 0 if it passes, 1 if it fails, 2 if it cannot run',
+      'run notebooks with the Python on PATH; exit 0 if all pass, 1 if one fails, 2 if one cannot run',
     )
-    .argument('<file>', 'the notebook')
-    .option('--golden <file>', 'a notebook whose saved outputs the run must match; it may be the same file')
+    .argument('<path...>', 'notebooks, or folders to search for them')
+    .option(
+      '--golden <path>',
+      'a notebook whose saved outputs the run must match; for many notebooks, a folder of them',
+    )
+    .addOption(
+      new Option('--saved-outputs', 'compare each notebook with its own saved outputs').conflicts('golden'),
+    )
+    .option('--update-golden', 'save the new outputs in the golden copy, unless a cell fails')
     .addOption(
       new Option('--strategy <name>', 'how to compare (default: normalized)').choices([
         'exact',
         'normalized',
       ]),
     )
-    .option('--tolerance <number>', 'how far decimal numbers may differ (default: 0.0001)')
+    .option('--tolerance <number>', 'how far decimal numbers may differ (default: 0.0001, and at most 1%)')
     .option('--timestamp-pattern <regex>', 'text that is not compared; may be repeated', collect)
     .option(
       '--ignore-output <type>',
       'an output type, stream or MIME type to leave out; may be repeated',
       collect,
     )
+    .option('-p, --parameter <name=value>', 'a YAML scalar, or else text; may be repeated', collect)
+    .option('--parameters-file <file>', 'parameters as YAML or JSON; may be repeated', collect)
     .option('--kernel <name>', "run under this kernel instead of the notebook's")
-    .option('--timeout <duration>', 'for the whole run', '30m')
-    .option('--json', 'print the report as JSON')
-    .action(run)
-  return new Command('notebook').description('validate Jupyter notebooks').addCommand(validate)
-}
+    .option('--timeout <duration>', 'for each notebook', '30m')
+    .addOption(durationOption('--cell-timeout', 'for each cell (default: none)'))
+    .option('--allow-errors', 'let every cell raise, and go on')
+    .option('--fail-on-stderr', 'fail a cell that writes to stderr')
+    .option('--fail-on-warnings', 'fail a cell that gives a warning')
+    .option('--strict', 'both of those, and fail if the golden copy has no output to compare')
+    .option('-j, --jobs <count>', 'how many notebooks run at once (default: one for each CPU)', parseCount)
+    .option('-o, --output <path>', 'write the executed notebook to this file; for many notebooks, a folder')
+    .option('--html <file>', 'write a page with each cell, and its golden and new outputs')
+    .option('--junit <file>', 'write JUnit XML, with a test case for each notebook')
+    .option('--json', 'print the report as JSON; for many notebooks, a list')
+    .action(async (paths: string[], flags: ValidateFlags) =>
+      (await import('./notebook/validate.js')).validate(paths, flags),
+    )
 
-async function run(file: string, { json, ...flags }: Flags): Promise<void> {
-  const report = await validate(file, flags).catch((error: unknown): NotebookReport => ({
-    outcome: 'error',
-    reason: 'CannotStart',
-    message: messageOf(error),
-    results: [],
-  }))
-  process.exitCode = exitCodes[report.outcome]
-  if (json) console.log(JSON.stringify(report, undefined, 2))
-  else if (report.outcome === 'error') console.error(forTerminal(`error: ${report.message}`))
-  else console.log(forTerminal(describe(report)))
-}
+const fetchCommand = (): Command =>
+  withAccessOptions(
+    new Command('fetch')
+      .description('get the executed notebook of a finished NotebookValidationJob')
+      .argument('<job>', "the job's name")
+      .option('-n, --namespace <name>', "default: the context's")
+      .option('-o, --output <file>', 'default: print it'),
+  ).action(async (job: string, flags: FetchFlags) =>
+    (await import('./notebook/fetch.js')).fetchNotebook(job, flags),
+  )
 
-async function validate(file: string, flags: Omit<Flags, 'json'>): Promise<NotebookReport> {
-  const { golden, kernel, timeout } = flags
-  const comparison = {
-    strategy: flags.strategy,
-    floatingPointTolerance: flags.tolerance,
-    customTimestampPatterns: flags.timestampPattern,
-    ignoreOutputTypes: flags.ignoreOutput,
-  }
-  if (golden === undefined && Object.values(comparison).some((value) => value !== undefined))
-    throw new Error('There is nothing to compare with. Add --golden FILE.')
-  const { validateNotebook } = await import('../notebooks/index.js')
-  const onProgress = process.stderr.isTTY ? console.error : undefined
-  return validateNotebook(file, { golden, comparison, kernel, timeout, onProgress })
+function parseCount(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Write a whole number above 0.')
+  return Number(text)
 }
-
-function describe({ outcome, message, results, comparisonResult, truncated }: NotebookReport): string {
-  const failures = results
-    .filter(({ status, output }) => status === 'Failure' && output)
-    .map(({ cellIndex, output = '' }) => `Cell ${cellIndex}:\n${output.trimEnd()}`)
-  const differences = (comparisonResult?.diffs ?? [])
-    .filter(({ diffType }) => diffType !== 'execution_error')
-    .map(({ cellIndex, diffType, diff }) => `Cell ${cellIndex}, ${diffType.replace('_', ' ')}:\n${diff}`)
-  const cuts = outcome === 'failed' && truncated ? [truncated] : []
-  return [
-    ...failures,
-    ...differences,
-    ...cuts,
-    `${outcome === 'passed' ? 'Passed' : 'Failed'}: ${message}`,
-  ].join('\n\n')
-}
-
-const forTerminal = (text: string): string => text.split('\n').map(printable).join('\n')

@@ -10,6 +10,11 @@ export interface RetryOptions {
   delays?: readonly Duration[]
   /** The wait after a Transient error. Default: back off from 100 ms. */
   transientDelay?: Duration
+  /**
+   * With `delays`, goes on reconciling a Stalled object, as one that expires or can be run again needs. Your
+   * `reconcile` must then restate the failure itself. Default: false.
+   */
+  reconcileStalled?: boolean
 }
 
 /** {@link RetryOptions} in milliseconds. A policy with `delays` is called bounded. */

@@ -13,6 +13,13 @@ export {
   isDnsSubdomain,
   type FitOptions,
 } from './names.js'
-export { escapeForKubelet, hasPodEnded, startProblemOf, type StartProblem } from './pods.js'
+export {
+  escapeForKubelet,
+  hasPodEnded,
+  isBeingSetUp,
+  missingCommandOf,
+  startProblemOf,
+  type StartProblem,
+} from './pods.js'
 export { isQuantity, parseQuantity } from './quantity.js'
 export { readinessOf } from './readiness.js'

@@ -16,7 +16,7 @@ export interface StartProblem {
   /** Such as `Unschedulable`, `ImagePullBackOff` or `CreateContainerConfigError`. */
   reason: string
   message: string
-  /** The container that cannot start. There is none if the pod has no node. */
+  /** The container that cannot start. There is none if the problem is the whole pod's. */
   container?: ContainerStatus
 }
 
@@ -41,6 +41,32 @@ export function startProblemOf(pod: Pick<Pod, 'status'>): StartProblem | undefin
   }
   const { status, reason = 'Unschedulable', message = '' } = conditionOf(pod, 'PodScheduled') ?? {}
   return status === 'False' ? { reason, message } : undefined
+}
+
+/**
+ * Whether a pod is on a node that is still preparing its volumes, its network or its first image.
+ *
+ * @example
+ * const requeueAfter = isBeingSetUp(pod) ? '10s' : undefined
+ */
+export const isBeingSetUp = (pod: Pick<Pod, 'spec' | 'status'>): boolean =>
+  Boolean(pod.spec?.nodeName) &&
+  pod.status?.phase === 'Pending' &&
+  containersOf(pod).every(({ state }) => ordinaryWaits.includes(state?.waiting?.reason ?? ''))
+
+/**
+ * The container runtime's message, if a container cannot start because its image lacks its command. containerd
+ * ends such a container, and CRI-O leaves it waiting for ever.
+ *
+ * @example
+ * const missing = pod.status?.containerStatuses?.map(missingCommandOf).find(Boolean)
+ */
+export function missingCommandOf({ state }: ContainerStatus): string | undefined {
+  const { reason = '', message = '' } = state?.terminated ?? state?.waiting ?? {}
+  const isFromRuntime = /^(StartError|ContainerCannotRun|(Create|Run)ContainerError)$/.test(reason)
+  return isFromRuntime && /executable file .*not found|exec: .*no such file/is.test(message)
+    ? message
+    : undefined
 }
 
 /** Whether a pod is on a node, has run nothing, and cannot start its first container. */

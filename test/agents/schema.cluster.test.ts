@@ -107,7 +107,7 @@ test('the largest spec is accepted, started and cancelled', async () => {
 
 const others = samples('agents/examples')
 
-describe.skipIf(lacks(others.problem))("another controller's manifests", () => {
+describe.skipIf(others.isMissing)("another controller's manifests", () => {
   const refused = 'agentrun-native-workflow.yaml'
   const accepted = () =>
     readdirSync(others.folder)

@@ -1,4 +1,4 @@
-import { Pod } from 'evenkeel/kinds'
+import { Pod, ResourceQuota } from 'evenkeel/kinds'
 import { createNotebookControllers, NotebookValidationJob as Job } from 'evenkeel/notebooks'
 import { startCluster, type PodScript } from 'evenkeel/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
@@ -107,6 +107,40 @@ describe.skipIf(lacks(whyNoTekton()))('a job that builds', () => {
       'a-validation-3',
       'a-validation-4',
     ])
+  })
+
+  test('after a wait for quota, a build has all of its timeout', async () => {
+    const { client, reach, quiet, clock, until, status } = await begin(() => ({ ends: 'never' }))
+    await client.create(ResourceQuota, { metadata: { name: 'none' }, spec: { hard: { pods: '0' } } })
+    await expect.poll(async () => (await client.get(ResourceQuota, 'none')).status.hard).toBeDefined()
+    await client.create(Job, job('a', built))
+    await until(Job, 'a', 'Capacity')
+    await quiet()
+    await clock.advance('1h')
+    await client.delete(ResourceQuota, 'none')
+    await reach({ buildStatus: { phase: 'Running' }, retryCount: 0 })
+    await quiet()
+    await clock.advance('15m')
+    await quiet()
+    expect(await status()).toMatchObject({ phase: 'Building' })
+  })
+
+  test.each([
+    ['passes', 2, { phase: 'Succeeded' }],
+    ['lasts', 99, { phase: 'Failed', message: expect.stringMatching(/timeout of 3m.*connection refused/) }],
+  ])("an outage of the builder's registry that %s spends no attempt", async (_, failures, ending) => {
+    const down = { waiting: 'ImagePullBackOff', message: 'dial tcp: connection refused' }
+    const { client, clock, status, proxy } = await begin((pod) =>
+      !isBuildPod(pod) ? passes : failures-- > 0 ? down : builds,
+    )
+    await client.create(Job, job('a', { podConfig: { buildConfig: { enabled: true, timeout: '3m' } } }))
+    const passTime = async () => {
+      if ((await status())?.message?.includes('cannot start yet')) await clock.advance('20s')
+      return status()
+    }
+    await expect.poll(passTime).toMatchObject(ending)
+    const counts = proxy.requests({ subresource: 'status' }).map(({ body }) => body.status.retryCount)
+    expect(new Set(counts)).toEqual(new Set([0]))
   })
 
   test('a build that hangs is stopped at its timeout', async () => {

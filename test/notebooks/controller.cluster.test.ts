@@ -13,6 +13,7 @@ import { startPodScene, startScriptedScene } from './support/scene.js'
 import { passes, reported } from './support/scripted.js'
 
 const errors = 'notebook_validation_reconciliation_errors_total'
+const verdicts = 'notebook_validation_verdicts_total'
 const statusWrite = { verb: 'apply', subresource: 'status' } as const
 const podCreation = { verb: 'create', resource: 'pods' } as const
 
@@ -122,6 +123,102 @@ describe('a job', () => {
       message: expect.stringContaining(cause),
     })
     await untilGone(Pod, 'a-validation')
+  })
+})
+
+describe('a finished job', () => {
+  const fails = reported(
+    {
+      outcome: 'failed',
+      reason: 'CellFailed',
+      message: 'No',
+      results: [{ cellIndex: 0, status: 'Failure' }],
+    },
+    1,
+  )
+  const endings = [
+    ['passed', passes],
+    ['failed', fails],
+    ['error', { ends: 'eviction' }],
+  ] as const
+
+  test.each(endings)(
+    'that has %s runs once more for each new value of its annotation',
+    async (verdict, outcome) => {
+      let next = outcome
+      const scene = await begin(() => next)
+      const { create, reach, client, manager, status, quiet, poke, namespace, skipRetryWaits, started } =
+        scene
+      const rerun = (value) =>
+        client.patch(Job, 'a', { metadata: { annotations: { 'mlops.dev/rerun': value } } })
+      skipRetryWaits()
+      await create()
+      await reach({ completionTime: expect.any(String) })
+      await quiet()
+      expect(await client.list(ConfigMap, { namespace, selector: 'notebookvalidationjob' })).toEqual([])
+      expect(await metric(manager, verdicts, { verdict })).toBe(1)
+      const before = started().length
+
+      next = { ends: 'never' }
+      await rerun('1')
+      await reach({
+        phase: 'ValidationRunning',
+        retryCount: 0,
+        message: expect.stringContaining('is running'),
+      })
+      expect(Object.keys(await status())).not.toEqual(expect.arrayContaining(['results']))
+      expect((await status()).completionTime).toBeUndefined()
+      await scene.pods.end(scene.pods.started.at(-1), passes)
+      await reach({ phase: 'Succeeded' })
+      await poke()
+      await quiet()
+      expect(started()).toHaveLength(before + 1)
+
+      next = passes
+      await rerun('2')
+      await expect.poll(() => metric(manager, verdicts)).toBe(3)
+      expect(await client.list(Pod, { namespace })).toHaveLength(1)
+    },
+  )
+
+  test.each(endings)('that has %s expires, across a restart', async (_, outcome) => {
+    const { create, reach, client, manager, restart, quiet, clock, untilGone, skipRetryWaits, status } =
+      await begin(() => outcome)
+    skipRetryWaits()
+    await create({ ttlSecondsAfterFinished: 3600 })
+    await create({}, 'kept')
+    await reach({ completionTime: expect.any(String) })
+    await expect.poll(() => status('kept')).toHaveProperty('completionTime')
+    await quiet()
+    await clock.advance(Date.parse((await status()).completionTime) + 3_599_000 - clock.now())
+    await quiet()
+    expect(await status()).toBeDefined()
+    await clock.advance('1s')
+    await untilGone(Job, 'a')
+
+    await manager.abort()
+    await client.patch(Job, 'kept', { spec: { ttlSecondsAfterFinished: 60 } })
+    await restart()
+    await untilGone(Job, 'kept')
+  })
+
+  test('is counted and timed once, though its last status write meets conflicts', async () => {
+    const { create, reach, proxy, manager, pods, clock, quiet, skipRetryWaits } = await begin(() => ({
+      ends: 'never',
+    }))
+    await create()
+    await reach({ message: expect.stringContaining('is running') })
+    await quiet()
+    await clock.advance('100s')
+    proxy.inject(statusWrite, faults.conflict(), { times: 5 })
+    skipRetryWaits()
+    await pods.end(pods.started[0], passes)
+    await reach({ phase: 'Succeeded' })
+    await quiet()
+    const text = await manager.registry.metrics()
+    expect(text).toContain(`${verdicts}{verdict="passed"} 1\n`)
+    expect(text).toContain('notebook_validation_duration_seconds_bucket{le="60",verdict="passed"} 0\n')
+    expect(text).toContain('notebook_validation_duration_seconds_count{verdict="passed"} 1\n')
   })
 })
 
@@ -237,7 +334,7 @@ describe('the resource', () => {
   })
 
   const others = samples('notebook-jobs')
-  test.skipIf(lacks(others.problem))(
+  test.skipIf(others.isMissing)(
     "keeps every field of another project's jobs, and each gives a valid pod",
     async () => {
       const { client, kubeconfig } = await startPodScene()

@@ -88,6 +88,11 @@ describe('screening', () => {
       'holds a password. Move it to credentialsSecret.',
     ],
     [{ timeout: '0s' }, 'spec.timeout'],
+    [{ validationConfig: { cellTimeout: '0s' } }, 'cellTimeout'],
+    [{ parameters: { 'a; import os': 1 } }, 'not a Python name'],
+    [{ parameters: { text: 'x'.repeat(70_000) } }, 'larger than 64 KiB'],
+    [{ output: { claimName: 'c', path: '../a.ipynb' } }, 'output.path'],
+    [building({ resources: { limits: { cpu: 'two' } } }), 'buildConfig.resources gives cpu'],
     [{ podConfig: { resources: { limits: { memory: '2GB' } } } }, 'memory as "2GB"'],
     [{ podConfig: { env: [{ name: 'A', value: {} }] } }, 'not text'],
     [{ podConfig: { volumeMounts: [{ name: 'v', mountPath: '/v' }] } }, 'not in podConfig.volumes'],
@@ -119,14 +124,15 @@ describe('screening', () => {
       ...building({ strategy: 's2i', fallbackStrategy: 'auto', strategyConfig: { cache: 'on' } }),
       validationConfig: {
         failOnStderr: true,
-        strictMode: false,
+        checkOutputTypes: true,
+        requireExplicitExitCodes: false,
         level: 'staging',
         expectedOutputs: [{ cell: 1 }],
       },
       comparisonConfig: {},
     })
     expect(unsupportedFields(asking).join()).toMatch(
-      /^[^,]*s2i[^,]*,[^,]*failOnStderr,[^,]*expectedOutputs[^,]*$/,
+      /^[^,]*s2i[^,]*,[^,]*checkOutputTypes,[^,]*expectedOutputs[^,]*$/,
     )
     expect(ignoredFields(asking).join()).toMatch(/level.*comparisonConfig.*fallbackStrategy.*cache/)
     const plain = stored({
@@ -185,6 +191,25 @@ describe('children', () => {
     })
   })
 
+  test('a claim that the job also mounts itself is one volume', () => {
+    const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'c' } }]
+    const { spec } = validationPod(stored({ output: { claimName: 'c' }, podConfig: { volumes } }), settings)
+    expect(spec.volumes.filter((volume) => volume.persistentVolumeClaim)).toMatchObject(volumes)
+    expect(spec.containers[0].volumeMounts).toContainEqual({ name: 'data', mountPath: '/evenkeel-output' })
+  })
+
+  test("a build has its own resources, or else the notebook's without its GPU", () => {
+    const resources = { limits: { cpu: '250m', memory: '2Gi', 'example.com/gpu': 1 } }
+    const limitsOf = (config) => {
+      const built = stored({ podConfig: { resources, buildConfig: { enabled: true, ...config } } })
+      const { pipelineSpec } = pipelineRun(built, built.spec.podConfig.buildConfig, settings).spec
+      return pipelineSpec.tasks[0].taskSpec.steps.map(({ computeResources }) => computeResources.limits)
+    }
+    const small = { cpu: '250m', memory: '512Mi' }
+    expect(limitsOf({})).toEqual([small, small, { cpu: '250m', memory: '2Gi' }])
+    expect(limitsOf({ resources: {} })).toEqual([{}, {}, {}])
+  })
+
   const taskOf = (config, overrides = {}) => {
     const built = stored({ ...building(config), notebook: source({}, 'x/y/a.ipynb') })
     const run = pipelineRun(built, built.spec.podConfig.buildConfig, { ...settings, ...overrides })
@@ -221,8 +246,8 @@ describe('a pod', () => {
   const stuck = (reason, message) => [
     { phase: 'Pending', containerStatuses: [{ name: 'validator', state: { waiting: { reason, message } } }] },
   ]
-  const cloned = (message) => [
-    { initContainerStatuses: [{ state: { terminated: { exitCode: 1, message } } }] },
+  const cloned = (message, name = 'git-clone') => [
+    { initContainerStatuses: [{ name, state: { terminated: { exitCode: 1, message } } }] },
   ]
   const failed = (reason) => reported({ outcome: 'failed', reason, message: '' }, 1)
   const preempted = { conditions: [{ type: 'DisruptionTarget', status: 'True' }] }
@@ -246,6 +271,22 @@ describe('a pod', () => {
     ['refused by its node', [{ phase: 'Failed', reason: 'OutOfcpu' }], 'lost'],
     ['whose clone lost the network', cloned('fatal: early EOF'), 'lost'],
     ['whose repository is missing', cloned('ERROR: Repository not found.'), 'failed'],
+    ['whose sidecar has crashed', cloned('', 'mesh-proxy'), 'waiting'],
+    [
+      'without Python, as runc says it',
+      stuck('CreateContainerError', 'exec: "python3": executable file not found in $PATH'),
+      'failed',
+    ],
+    [
+      'without Python, as crun says it',
+      stuck('CreateContainerError', 'executable file `python3` not found in $PATH'),
+      'failed',
+    ],
+    [
+      'whose container cannot be made just now',
+      stuck('CreateContainerError', 'context deadline exceeded'),
+      'waiting',
+    ],
     ['under a pull limit', stuck('ErrImagePull', '429 toomanyrequests'), 'waiting'],
     ['whose image is missing', stuck('ErrImagePull', 'image: not found'), 'lost'],
     ['with a bad image name', stuck('InvalidImageName', 'invalid reference format'), 'failed'],
@@ -269,19 +310,35 @@ describe('a build', () => {
     metadata: {},
     status: { conditions: [{ type: 'Succeeded', status, reason, message: 'because' }], ...rest },
   })
-  const task = (reason, log = '', name = 'build', exitCode = 1) => ({
+  const task = (
+    reason,
+    log = '',
+    name = 'build',
+    exitCode = 1,
+    { metadata = {}, containerID = 'one' } = {},
+  ) => ({
     log,
-    task: run('False', reason, { steps: log ? [{ name, terminated: { exitCode } }] : [] }),
+    task: run('False', reason, {
+      steps: log ? [{ name, container: name, terminated: { exitCode, containerID: 'one' } }] : [],
+    }),
+    pod: {
+      metadata,
+      status: { containerStatuses: [{ name, state: { terminated: { exitCode, containerID } } }] },
+    },
+  })
+  const refused = (reason, message) => ({
+    task: { status: { conditions: [{ type: 'Succeeded', status: 'False', reason, message }] } },
   })
   const failed = run('False', 'Failed')
 
   test.each([
-    ['winding down', run('Unknown', 'Cancelled'), {}, 'waiting'],
+    ['winding down', run('Unknown', 'Cancelled'), task('TaskRunCancelled'), 'unchanged'],
+    ['with no TaskRun yet', run('Unknown', 'Running'), {}, 'queued'],
     ['done with no results', run('True', 'Completed'), {}, 'failed'],
     ['cancelled', run('False', 'Cancelled'), {}, 'failed'],
-    ['out of time', run('False', 'PipelineRunTimeout'), {}, 'BuildTimeout'],
+    ['out of time', run('False', 'PipelineRunTimeout'), {}, 'timedOut'],
     ['refused for a reason yet unknown', run('False', 'SomethingNew'), {}, 'failed'],
-    ['whose task is out of time', failed, task('TaskRunTimeout'), 'BuildTimeout'],
+    ['whose task is out of time', failed, task('TaskRunTimeout'), 'timedOut'],
     ['evicted', failed, task('PodEvicted'), 'lost'],
     ['whose pod vanished', failed, task('Failed'), 'lost'],
     ['whose pod was not admitted', failed, task('PodAdmissionFailed'), 'failed'],
@@ -294,6 +351,23 @@ describe('a build', () => {
     ],
     ['whose push lost the network', failed, task('StepFailed', 'dial tcp: connection refused'), 'lost'],
     ['whose clone lost the network', failed, task('StepFailed', 'fatal: early EOF', 'fetch'), 'lost'],
+    ['whose step exited with 255', failed, task('Failed', 'x', 'build', 255), 'failed'],
+    [
+      'whose pod is going',
+      failed,
+      task('Failed', 'x', 'build', 255, { metadata: { deletionTimestamp: 't' } }),
+      'lost',
+    ],
+    ['whose pod has gone', failed, { ...task('Failed', 'x', 'build', 255), pod: undefined }, 'lost'],
+    ['whose pod was made again', failed, task('Failed', 'x', 'build', 255, { containerID: 'two' }), 'lost'],
+    ['under a pull limit', failed, refused('TaskRunImagePullFailed', '429 toomanyrequests'), 'blocked'],
+    ['whose image is missing', failed, refused('TaskRunImagePullFailed', 'manifest unknown'), 'lost'],
+    [
+      'behind a webhook that is down',
+      failed,
+      refused('PodCreationFailed', 'failed calling webhook "mesh"'),
+      'blocked',
+    ],
     ['deleted', undefined, {}, 'lost'],
   ])('%s', (_, pipeline, evidence, expected) => {
     expect(Object.values(buildProgress('b', pipeline, evidence, 'repo'))).toContain(expected)

@@ -1,46 +1,11 @@
 import { validateNotebook } from 'evenkeel/notebooks'
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { fileURLToPath } from 'node:url'
-import { afterAll, describe, expect, test } from 'vitest'
-import { runnerFolder } from '../../src/notebooks/runner/assets.js'
-import { parseReport } from '../../src/notebooks/runner/report.js'
-import { comparisonConfig } from '../../src/notebooks/resources/spec.js'
-import { runProgram } from '../../src/testing/programs/run.js'
+import { describe, expect, test } from 'vitest'
 import { lacks, samples } from '../support/requires.js'
 import { code, markdown, notebook, stream } from './support/documents.js'
-import { pathWithPython, python, wheels, whyNoPython } from './support/python.js'
-
-const folder = mkdtempSync(join(tmpdir(), 'evenkeel-runner-'))
-const env = { ...process.env, PATH: pathWithPython, IPYTHONDIR: join(folder, 'ipython') }
-afterAll(() => rmSync(folder, { recursive: true }))
-
-let saved = 0
-function save(content: string | Buffer) {
-  const file = join(folder, `${saved++}.ipynb`)
-  writeFileSync(file, content)
-  return file
-}
-const run = (cells, options = {}) => validateNotebook(save(notebook(cells)), { env, ...options })
-const statuses = ({ results }) => results.map(({ status }) => status)
-
-/** Runs with its own saved outputs as the golden copy. */
-function check(content: string | Buffer, comparison = {}) {
-  const file = save(content)
-  return validateNotebook(file, { env, golden: file, comparison })
-}
-const differing = ({ comparisonResult }) => comparisonResult.diffs.map(({ cellIndex }) => cellIndex)
-
-/** Each row is a name, what the golden copy holds, what the run prints, and whether they match. */
-async function expectMatches(rows: [string, string, string, boolean][], comparison = {}) {
-  const cells = rows.map(([, golden, printed]) =>
-    code(`print(${JSON.stringify(printed)}, end="")`, { outputs: [stream(golden)] }),
-  )
-  const report = await check(notebook(cells), comparison)
-  const names = (chosen) => chosen.map(([name]) => name)
-  expect(names(differing(report).map((at) => rows[at]))).toEqual(names(rows.filter((row) => !row[3])))
-}
+import { check, env, folder, run, save, statuses } from './support/local.js'
+import { whyNoPython } from './support/python.js'
 
 describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => {
   describe('running', () => {
@@ -119,173 +84,85 @@ describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => 
       })
     })
 
-    test('in a pod, installs nbclient if it is missing and masks secrets', async () => {
-      const [bare, secrets] = [join(folder, 'bare'), join(folder, 'secrets')]
-      mkdirSync(secrets)
-      writeFileSync(join(secrets, 'key'), 'from-a-file\n')
-      await runProgram(python, ['-m', 'venv', '--without-pip', bare])
-      const file = save(notebook(['import os; print(os.environ["TOKEN"], "from-a-file")']))
-      expect(await validateNotebook(file, { env: { PATH: join(bare, 'bin') } })).toMatchObject({
-        outcome: 'error',
-        message: expect.stringContaining('pip install nbclient ipykernel'),
-      })
-
-      const pip = await runProgram(python, ['-c', 'import pip; print(pip.__path__[0], end="")'])
-      await runProgram('ln', ['-s', pip, join(bare, 'pip')])
-      const rules = comparisonConfig.parse({})
-      const request = {
-        notebook: file,
-        rules,
-        install: true,
-        secretVariables: ['TOKEN'],
-        secretFolders: [secrets],
-      }
-      const output = await runProgram(
-        join(bare, 'bin/python3'),
-        ['-B', runnerFolder, JSON.stringify(request)],
-        {
-          env: {
-            TMPDIR: folder,
-            PYTHONPATH: bare,
-            PIP_NO_INDEX: '1',
-            PIP_FIND_LINKS: wheels,
-            TOKEN: 'from-env',
-          },
-        },
-      )
-      expect(parseReport(output.trim().split('\n').at(-1)!)?.results[0].output).toBe('*** ***\n')
-    })
-  })
-
-  describe('comparing', () => {
-    test('normalized allows for noise, and for nothing else', () =>
-      expectMatches([
-        ['either side of a rounding step', '0.12344999', '0.12345001', true],
-        ['at the tolerance', 'x=1.0001', 'x=1.0', true],
-        ['past the tolerance', 'x=1.00011', 'x=1.0', false],
-        ['long decimals', '0.1111111111', '0.9999999999', false],
-        ['notation and sign', '[ 0.  1e-9]', '[-0.00001 0.0 ]', true],
-        ['large floats', '1.2345678901234567e20', '1.2345678901234566e20', true],
-        ['large numbers', '1000000.0', '1000050.0', false],
-        ['a full stop', 'It is 0.50001.', 'It is 0.5.', true],
-        ['a unit', '0.50001kg', '0.5kg', true],
-        ['integers', '9876543210', '9876543211', false],
-        ['versions', '1.00001.2', '1.00002.2', false],
-        [
-          'timestamps',
-          '2020-01-02T03:04:05Z 01/02/2020 03:04:05',
-          '2026-11-12 13:14:15.6 11/12/2026 13:14:15',
-          true,
-        ],
-        [
-          'durations',
-          'took 1.5s, Duration: 12ms at 1700000000',
-          'took 20.25s, Duration: 7ms at 1800000000123',
-          true,
-        ],
-        ['dates', '2020-01-02', '2020-01-03', false],
-        ['addresses, colours, spaces', '<A at 0x7f01>  a\n', '\x1b[31m<A at 0x55ee>\x1b[0m a', true],
-        ['words', 'a b', 'ab', false],
-        ['a progress bar', '100%\n', '10%\r50%\r10x\b0%\n', true],
-      ]))
-
-    test('takes its tolerance and patterns from the settings', async () => {
-      await expectMatches(
-        [
-          ['wider tolerance', '0.91', '0.95', true],
-          ['integers still', '1', '2', false],
-          ['a pattern', 'Epoch 1/5 done', 'Epoch 3/5 done', true],
-        ],
-        { floatingPointTolerance: '1.5', customTimestampPatterns: ['Epoch \\d+'] },
-      )
-      await expectMatches([['timestamps', '2020-01-02 03:04:05', '2020-01-02 03:04:06', false]], {
-        ignoreTimestamps: false,
-      })
+    test.each([
+      [
+        'a result that cannot be shown',
+        'class A:\n  def _repr_html_(self): raise OSError("no font")\nA()',
+        /OSError: no font/,
+      ],
+      [
+        'an object given to display',
+        'class A:\n  def __repr__(self): raise OSError("no ink")\ndisplay(A()); x = 1',
+        /OSError: no ink/,
+      ],
+      [
+        'a figure that cannot be drawn',
+        'import matplotlib.pyplot as plt\nplt.xlabel("$\\\\frac$");',
+        /ValueError/,
+      ],
+    ])('%s fails its cell, with the error that is shown', async (_, source, error) => {
+      const report = await run([code(source, { tags: ['raises-exception'] }), source, '1'])
+      expect(statuses(report)).toEqual(['Success', 'Failure', 'Skipped'])
+      expect(report.results[1].errorMessage).toMatch(error)
     })
 
-    test('exact allows for nothing', () =>
-      expectMatches(
-        [
-          ['the same', 'a 1.0\n', 'a 1.0\n', true],
-          ['a space', 'a\n', 'a \n', false],
-          ['a digit', '0.12344999', '0.12345001', false],
-        ],
-        { strategy: 'exact' },
-      ))
-
-    const shown = (data: object) => ({ output_type: 'display_data', data, metadata: {} })
-    const show = (data: object) => `display(${JSON.stringify(data)}, raw=True)`
-
-    test("merges streams, compares bundles and errors, and follows nbval's exemptions", async () => {
-      const wrong = { outputs: [stream('wrong')] }
-      const raised = (evalue) => ({
-        tags: ['raises-exception'],
-        outputs: [{ output_type: 'error', ename: 'ValueError', evalue, traceback: ['elsewhere'] }],
-      })
-      const matching = [
-        code('import sys; print("a", flush=True); print("e", file=sys.stderr, flush=True); print("b")', {
-          outputs: [stream('e\n', 'stderr'), stream('a\nb\n')],
-        }),
-        code(show({ 'text/plain': 'Figure', 'image/png': 'AAAA', 'application/json': { a: 1, b: 2 } }), {
-          outputs: [
-            shown({ 'text/plain': 'Figure', 'image/png': 'BBBB', 'application/json': { b: 2, a: 1 } }),
-          ],
-        }),
-        code('raise ValueError("a")', raised('a')),
-      ]
-      const exempt = [
-        'print("never run before")',
-        code('# NBVAL_IGNORE_OUTPUT\nprint(1)', wrong),
-        code('print(1)', { ...wrong, tags: ['nbval-ignore-output'] }),
-        code('print(1)', { ...wrong, tags: ['nbval-skip'] }),
-      ]
-      const different = [
-        code('print("a")', { outputs: [stream('a\n', 'stderr')] }),
-        code('print("a")', { outputs: [] }),
-        code(show({ 'text/html': '<b>1</b>' }), { outputs: [shown({ 'text/html': '<b>2</b>' })] }),
-        code('raise ValueError("a")', raised('b')),
-        '# NBVAL_CHECK_OUTPUT\nprint("never run before")',
-      ]
-      const report = await check(notebook([...matching, ...exempt, ...different]))
-      expect(differing(report)).toEqual([7, 8, 9, 10, 11])
-      expect(report).toMatchObject({
-        reason: 'GoldenMismatch',
-        comparisonResult: { result: 'failed', totalCells: 12, matchedCells: 3, mismatchedCells: 5 },
-      })
+    test("keeps a failing cell's last prints, and both ends of a long traceback", async () => {
+      const deep = Array.from({ length: 40 }, (_, at) => `def f${at}(): f${at + 1}()`).join('\n')
+      const source = `${deep}\ndef f40(): raise KeyError("k" * 9000)\nprint("." * 9000, "reading part 7")\nf0()`
+      const [{ output }] = (await run([source])).results
+      expect(output).toMatch(/reading part 7\n[^]*Traceback[^]*f0\(\)[^]*in f40[^]*KeyError: 'kkk/)
     })
 
-    test('leaves out the types that it is told to, and compares counts when asked', async () => {
-      const cells = [
-        code(`import sys; print("noise", file=sys.stderr); ${show({ 'text/html': 'x' })}; 7`, {
-          outputs: [],
-        }),
-        code('pass', { outputs: [] }),
-      ]
-      const ignoreOutputTypes = ['stderr', 'text/html', 'execute_result']
-      const report = await check(notebook(cells), { ignoreOutputTypes, ignoreExecutionCount: false })
-      expect(report.comparisonResult?.diffs).toMatchObject([{ cellIndex: 1, actual: 'execution count 2' }])
-    })
+    const withSettings = (execution, cells) =>
+      save(JSON.stringify({ ...JSON.parse(notebook(cells)), metadata: { execution } }))
 
-    test('shows the first real difference in a long output, and cells that are changed or missing', async () => {
-      const lines = Array.from({ length: 500 }, (_, at) => `row ${at}: ${at === 400 ? 9.5 : 1.00001}\n`)
-      const source = 'for at in range(500): print(f"row {at}: 1.0")'
-      const golden = save(
-        notebook([code(source, { outputs: [stream(lines)] }), markdown('Old'), '1', 'gone']),
-      )
-      const { comparisonResult } = await run([source, markdown('New'), markdown('1')], { golden })
-      expect(comparisonResult?.diffs?.[0].diff).toContain(
-        ' row 399: 1.00001\n-row 400: 9.5\n+row 400: 1.0\n row 401',
-      )
-      expect(comparisonResult?.diffs?.slice(1)).toMatchObject([
-        { cellType: 'markdown', severity: 'minor', expected: 'Old', actual: 'New' },
-        { expected: 'a code cell', actual: 'a markdown cell' },
-        { diffType: 'missing_cell', expected: 'gone' },
+    test("errors may be allowed, and a notebook's own setting wins", async () => {
+      const cells = ['1 / 0', 'print(1)']
+      const reports = await Promise.all([
+        run(cells, { allowErrors: true }),
+        validateNotebook(withSettings({ allow_errors: true }, cells), { env }),
+        validateNotebook(withSettings({ allow_errors: false }, cells), { env, allowErrors: true }),
+        validateNotebook(withSettings({ allow_errors: 'yes' }, cells), { env }),
+      ])
+      expect(reports.map((each) => statuses(each).join())).toEqual([
+        'Success,Success',
+        'Success,Success',
+        'Failure,Skipped',
+        '',
       ])
     })
 
-    test('does not call it a match when the golden copy was never run', async () => {
-      const golden = save(notebook(['1']))
-      expect((await run(['1'], { golden })).comparisonResult?.result).toBe('skipped')
+    test('a cell fails at its own timeout, and the executed notebook shows how far it came', async () => {
+      const cells = [
+        'print("so far", flush=True); import time; time.sleep(3600)',
+        code('1', { outputs: [stream('old')] }),
+      ]
+      const output = join(folder, 'new/folder/out.ipynb')
+      for (const report of await Promise.all([
+        run(cells, { cellTimeout: '3s', allowErrors: true, output }),
+        validateNotebook(withSettings({ timeout: 0.5 }, cells), { env, cellTimeout: '1h' }),
+      ]))
+        expect([report.reason, ...statuses(report)]).toEqual(['CellTimeout', 'Failure', 'Skipped'])
+      expect(JSON.parse(readFileSync(output, 'utf8')).cells).toMatchObject([
+        { outputs: [{ text: ['so far\n'] }, { ename: 'CellTimeout' }] },
+        { outputs: [], execution_count: null },
+      ])
+    })
+
+    test.each([
+      [{}, 'ValidationComplete'],
+      [{ failOnStderr: true }, 'Cell 1 failed: it wrote to stderr: 3 of 4'],
+      [{ failOnWarnings: true }, 'Cell 2 failed: it gave a warning: FutureWarning: soon'],
+      [{ strictMode: true }, 'Cell 1 failed'],
+      [{ strictMode: true, failOnStderr: false }, 'Cell 2 failed'],
+    ])('with %j, stderr and a warning give %s', async (checks, expected) => {
+      const cells = [
+        'import sys, warnings; print("Warning: only words")',
+        'print("3 of 4", file=sys.stderr)',
+        'warnings.warn("soon", FutureWarning)',
+      ]
+      const { reason, message } = await run(cells, checks)
+      expect(`${reason} ${message}`).toContain(expected)
     })
   })
 
@@ -339,8 +216,8 @@ describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => 
     })
   })
 
-  const others = samples('notebooks')
-  test.skipIf(lacks(others.problem)).each([
+  const others = samples('')
+  test.skipIf(others.isMissing).each([
     ['nbval-minimal_example', 'passed', 'Skipped Success Success'],
     ['nbval-test_coalesce', 'passed', 'Success '.repeat(7).trim()],
     ['nbval-test-stream-fail-missingoutput', 'failed', 'Success Success Success'],
@@ -349,27 +226,21 @@ describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => 
     ['papermill-sysexit0', 'passed', 'Success Success Skipped'],
     ['nbmake-raises_tag', 'passed', 'Success Success'],
     ['upstream-test-error-notebook', 'failed', 'Skipped Success Success Failure Skipped'],
+    ['nbval-test-stream-pass-missing-unexecuted-output', 'passed', /^Success Success/],
+    ['nbval-test-exceptions-fail-storedmismatch', 'failed', /^Success/],
+    ['nbval-test-latex-pass-correctouput', 'passed', /^Success/],
+    ['nbval-test-latex-fail-randomoutput', 'failed', /^((Success|Skipped) ?)+$/],
+    ['papermill-broken1', 'failed', /^(S\w+ ){6}Failure Skipped/],
+    ['papermill-sysexit1', 'failed', 'Success Failure Skipped'],
+    ['nbmake-ignore_tag', 'passed', /^Skipped/],
   ])("another project's %s has %s", async (name, outcome, cells) => {
-    const file = join(others.folder, `${name}.ipynb`)
+    const file = ['notebooks', 'notebooks-2']
+      .map((set) => join(others.folder, set, `${name}.ipynb`))
+      .find(existsSync)
     const report = await validateNotebook(file, { env, golden: name.startsWith('nbval') ? file : undefined })
-    expect([report.outcome, statuses(report).join(' ')]).toEqual([outcome, cells])
-  })
-
-  test('evenkeel notebook validate exits 0, 1 or 2', async () => {
-    const path = (relative: string) => fileURLToPath(new URL(`../../${relative}`, import.meta.url))
-    const cli = (...args: string[]) =>
-      runProgram(process.execPath, [path('dist/cli/main.js'), 'notebook', 'validate', ...args], { env }).then(
-        (said) => [0, said],
-        (error) => [error.cause.code, error.message],
-      )
-    const tides = path('examples/notebooks/tides.ipynb')
-    const [exitCode, json] = await cli(tides, '--golden', tides, '--json')
-    expect([exitCode, JSON.parse(json).comparisonResult.matchedCells]).toEqual([0, 4])
-    expect(await cli(path('examples/notebooks/aground.ipynb'))).toEqual([
-      1,
-      expect.stringContaining("Failed: Cell 2 failed: KeyError: 'sandbank'"),
+    expect([report.outcome, statuses(report).join(' ')]).toEqual([
+      outcome,
+      typeof cells === 'string' ? cells : expect.stringMatching(cells),
     ])
-    expect(await cli('missing.ipynb')).toEqual([2, expect.stringContaining('Cannot read missing.ipynb')])
-    expect(await cli(tides, '--tolerance', '1')).toEqual([2, expect.stringContaining('Add --golden')])
   })
 })

@@ -1,8 +1,8 @@
-import { ConfigMap, Pod, Secret } from 'evenkeel/kinds'
-import { createNotebookControllers, NotebookValidationJob } from 'evenkeel/notebooks'
+import { ConfigMap, PersistentVolume, PersistentVolumeClaim, Pod, Secret } from 'evenkeel/kinds'
+import { createNotebookControllers, fetchExecutedNotebook, NotebookValidationJob } from 'evenkeel/notebooks'
 import { faults } from 'evenkeel/testing'
 import { generateKeyPairSync } from 'node:crypto'
-import { readFileSync } from 'node:fs'
+import { chmodSync, mkdtempSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { runProgram } from '../../src/testing/programs/run.js'
@@ -56,6 +56,12 @@ describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
         ...Array(80).fill('print("<" * 3000)'),
         '1 / 0',
       ]),
+      'evidence.ipynb': notebook([
+        code('port = "none"', { tags: ['parameters'] }),
+        'import os; display({"image/png": "AAAA"}, raw=True)',
+        'print("at", port, os.environ["API_KEY"]); {}["tide"]',
+      ]),
+      'git.ipynb': notebook(['!git rev-parse HEAD']),
       'broken/Dockerfile': 'FROM scratch\nCOPY no-such-file /\n',
     })
     await closed.commit('repo', {
@@ -206,6 +212,63 @@ describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
       message: expect.stringMatching(/timeout.*Cell 1 was still/),
     })
     expect(status.results.map((result) => result.status)).toEqual(['Success', 'Failure', 'Skipped'])
+    const { content } = await fetchExecutedNotebook(client, 'hangs')
+    expect(JSON.parse(content).cells[0].outputs).toMatchObject([{ text: ['before\n'] }])
+  })
+
+  test.runIf(isOwnNode)('a failed job keeps its evidence, in its log or on a claim', async () => {
+    const { client, namespace, secret, run } = await start()
+    await secret('api', { API_KEY: apiKey })
+    const disk = mkdtempSync(join(open.folder, 'disk-'))
+    chmodSync(disk, 0o777)
+    const storage = { accessModes: ['ReadWriteOnce'], storageClassName: '' }
+    await client.create(PersistentVolume, {
+      metadata: { name: namespace },
+      spec: { ...storage, capacity: { storage: '1Gi' }, hostPath: { path: disk } },
+    })
+    await client.create(PersistentVolumeClaim, {
+      metadata: { name: 'results' },
+      spec: { ...storage, volumeName: namespace, resources: { requests: { storage: '1Gi' } } },
+    })
+    const spec = {
+      notebook: from('evidence.ipynb'),
+      parameters: { port: '$(API_KEY) $$' },
+      podConfig: { credentials: ['api'] },
+    }
+    const [logged, claimed, git] = await Promise.all([
+      run('logged', spec),
+      run('claimed', { ...spec, output: { claimName: 'results', path: 'runs/a.ipynb' } }),
+      run('git', { notebook: from('git.ipynb') }),
+    ])
+
+    expect(git.results[0].output.trim()).toBe(openCommit)
+    const evidence = /at \$\(API_KEY\) \$\$ \*\*\*\n[^]*Traceback[^]*KeyError: 'tide'/
+    expect(logged).toMatchObject({
+      phase: 'Failed',
+      commit: openCommit,
+      results: [{}, {}, { output: expect.stringMatching(evidence) }],
+    })
+    expect(await client.logs('logged-validation')).toMatch(evidence)
+
+    const fetch = (name) =>
+      runProgram(process.execPath, [
+        'dist/cli/main.js',
+        'notebook',
+        'fetch',
+        name,
+        '-n',
+        namespace,
+        '--kubeconfig',
+        stage.kubeconfig,
+      ])
+    for (const text of [await fetch('logged'), readFileSync(join(disk, 'runs/a.ipynb'), 'utf8')]) {
+      expect(JSON.parse(text).cells[2].outputs).toMatchObject([{ data: { 'image/png': 'AAAA' } }])
+      expect(text).not.toContain(apiKey)
+    }
+    expect(claimed.executedNotebook).toEqual({ claimName: 'results', path: 'runs/a.ipynb' })
+    await expect(fetch('claimed')).rejects.toThrow('runs/a.ipynb on the claim results')
+    await client.delete(Pod, 'logged-validation')
+    await expect(fetch('logged')).rejects.toThrow('is gone or incomplete')
   })
 
   test.runIf(isOwnNode)('clones over SSH, but only from a host whose key is known', async () => {

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 
 /**
@@ -13,13 +12,18 @@ export function lacks(problem: string | undefined): boolean {
   return true
 }
 
-/** A folder of other projects' files, which are not in this repository. Give `problem` to `lacks`. */
-export function samples(name: string) {
-  const root = process.env.EVENKEEL_TEST_SAMPLES
-  const folder = resolve(root ?? '', name)
-  const problem =
-    root && existsSync(folder)
-      ? undefined
-      : `They read other projects' samples. Set EVENKEEL_TEST_SAMPLES to a folder that holds ${name}/.`
-  return { folder, problem }
+/**
+ * For `describe.skipIf(isUnset(...))`, where tests read other projects' files, which are not in this repository.
+ * No script can install those, so this skips in CI too.
+ */
+export function isUnset(variable: string, tests: string): boolean {
+  if (!process.env[variable])
+    console.warn(`SKIPPING TESTS: ${tests} did not run, since ${variable} is not set.`)
+  return !process.env[variable]
 }
+
+/** A folder of other projects' samples. */
+export const samples = (name: string) => ({
+  folder: resolve(process.env.EVENKEEL_TEST_SAMPLES ?? '', name),
+  isMissing: isUnset('EVENKEEL_TEST_SAMPLES', "Those that read other projects' samples"),
+})

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Callable, NamedTuple
 
 from documents import Cell, Output
 from matching import Matcher
+from noise import without_random_ids
 from outcomes import CellRun
+from pairing import pair_cells
 
 #: They differ from run to run though nothing has changed.
-NEVER_COMPARED = ("image/png", "image/jpeg", "application/vnd.jupyter.widget-view+json")
+NEVER_COMPARED = ("image/png", "image/jpeg", "application/pdf", "application/vnd.jupyter.widget-view+json")
 
 
 class Difference(NamedTuple):
@@ -24,41 +26,61 @@ class Difference(NamedTuple):
 
 
 @dataclass
+class Pair:
+    run: CellRun | None
+    golden: Cell | None
+    compared: bool = False
+    difference: Difference | None = None
+
+
+@dataclass
 class Comparison:
     strategy: str
     same: Callable[[str, str], bool]
-    total: int
-    matched: int = 0
-    matched_code: int = 0
-    differences: list[Difference] = field(default_factory=list)
+    pairs: list[Pair]
+    differences: list[Difference]
+    matched: int
+    #: How many of the cells that matched have an output that was compared.
+    matched_outputs: int
 
 
 def compare(runs: list[CellRun], golden: list[Cell], matcher: Matcher) -> Comparison:
-    result = Comparison(matcher.rules["strategy"], matcher.same, max(len(runs), len(golden)))
-    for run, wanted in zip(runs, golden):
-        if not is_compared(run, wanted):
-            continue
-        difference = compare_cell(run, wanted, matcher)
-        if difference:
-            result.differences.append(difference)
-        else:
-            result.matched += 1
-            result.matched_code += wanted.kind == "code"
-        if run.failure:
-            return result
-    for cell in golden[len(runs) :]:
-        result.differences.append(
-            Difference(cell.position, cell.kind, "missing_cell", "major", cell.source, "")
-        )
-    for cell in (run.cell for run in runs[len(golden) :]):
-        result.differences.append(
-            Difference(cell.position, cell.kind, "extra_cell", "major", "", cell.source)
-        )
-    return result
+    # A cell of injected parameters belongs to one run, and not to the notebook.
+    ours, theirs = (
+        [cell for cell in cells if "injected" not in cell.markers]
+        for cells in ([run.cell for run in runs], golden)
+    )
+    pairs = [Pair(cell and runs[cell.position], wanted) for cell, wanted in pair_cells(ours, theirs)]
+    for pair in pairs:
+        run, wanted = pair.run, pair.golden
+        if run and run.failure:
+            cell, message = run.cell, run.failure.message
+            pair.difference = Difference(cell.position, cell.kind, "execution_error", "critical", "", message)
+            break
+        if run and wanted:
+            pair.compared = is_compared(run, wanted)
+            pair.difference = compare_cell(run, wanted, matcher) if pair.compared else None
+        elif run:
+            cell = run.cell
+            pair.difference = Difference(cell.position, cell.kind, "extra_cell", "major", "", cell.source)
+        elif wanted:
+            pair.difference = Difference(
+                wanted.position, wanted.kind, "missing_cell", "major", wanted.source, ""
+            )
+
+    matched = [pair.golden for pair in pairs if pair.golden and pair.compared and not pair.difference]
+    return Comparison(
+        matcher.rules["strategy"],
+        matcher.same,
+        pairs,
+        differences=[pair.difference for pair in pairs if pair.difference],
+        matched=len(matched),
+        matched_outputs=sum(bool(compared_parts(cell.outputs, matcher)) for cell in matched),
+    )
 
 
 def is_compared(run: CellRun, wanted: Cell) -> bool:
-    if run.failure or run.cell.kind != "code" or wanted.kind != "code":
+    if run.cell.kind != "code" or wanted.kind != "code":
         return True
     markers = run.cell.markers | wanted.markers
     if "skip" in markers:
@@ -71,13 +93,9 @@ def is_compared(run: CellRun, wanted: Cell) -> bool:
 def compare_cell(run: CellRun, wanted: Cell, matcher: Matcher) -> Difference | None:
     cell = run.cell
 
-    def differs(
-        expected: str, actual: str, severity: str = "major", kind: str = "output_mismatch"
-    ) -> Difference:
-        return Difference(cell.position, cell.kind, kind, severity, expected, actual)
+    def differs(expected: str, actual: str, severity: str = "major") -> Difference:
+        return Difference(cell.position, cell.kind, "output_mismatch", severity, expected, actual)
 
-    if run.failure:
-        return differs("", run.failure.message, "critical", "execution_error")
     if cell.kind != wanted.kind:
         return differs(f"a {wanted.kind} cell", f"a {cell.kind} cell")
     if cell.kind != "code":
@@ -85,8 +103,7 @@ def compare_cell(run: CellRun, wanted: Cell, matcher: Matcher) -> Difference | N
             None if matcher.same(wanted.source, cell.source) else differs(wanted.source, cell.source, "minor")
         )
 
-    ignored = {*NEVER_COMPARED, *matcher.rules["ignoreOutputTypes"]}
-    expected, actual = labelled(wanted.outputs, ignored), labelled(run.outputs, ignored)
+    expected, actual = compared_parts(wanted.outputs, matcher), compared_parts(run.outputs, matcher)
     if not all(
         a and b and a[0] == b[0] and matcher.same(a[1], b[1]) for a, b in zip_longest(expected, actual)
     ):
@@ -96,9 +113,14 @@ def compare_cell(run: CellRun, wanted: Cell, matcher: Matcher) -> Difference | N
     return None
 
 
-def labelled(outputs: list[Output], ignored: set[str]) -> list[tuple[str, str]]:
+def compared_parts(outputs: list[Output], matcher: Matcher) -> list[tuple[str, str]]:
+    """Each text that is compared, with a label that says what it is."""
+    ignored = {*NEVER_COMPARED, *matcher.rules["ignoreOutputTypes"]}
     return [
-        (name if output.kind in ("stream", "error") else f"{output.kind} {name}", text)
+        (
+            name if output.kind in ("stream", "error") else f"{output.kind} {name}",
+            text if matcher.rules["strategy"] == "exact" else without_random_ids(name, text),
+        )
         for output in outputs
         for name, text in sorted(output.parts.items())
         if output.kind not in ignored and name not in ignored

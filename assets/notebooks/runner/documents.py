@@ -5,11 +5,17 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any, Iterable, Mapping, NamedTuple
+from typing import Any, Dict, Iterable, Mapping, NamedTuple
 
 from outcomes import CannotRun
 
+#: An object of the notebook format or of the kernel's protocol.
+Json = Dict[str, Any]
+
+INJECTED_TAG = "injected-parameters"
 MARKERS = {
+    "parameters": "parameters",
+    INJECTED_TAG: "injected",
     "skip-execution": "skip",
     "nbval-skip": "skip",
     "raises-exception": "may-raise",
@@ -29,17 +35,23 @@ class Output(NamedTuple):
 
 class Cell(NamedTuple):
     position: int
+    #: Empty before version 4.5 of the format.
+    id: str
     kind: str
     source: str
     markers: frozenset[str]
     execution_count: int | None
     outputs: list[Output]
+    stored: Json
 
 
 class Notebook(NamedTuple):
     path: Path
     kernel: str | None
+    #: nbmake's settings, in metadata.execution.
+    execution: Json
     cells: list[Cell]
+    stored: Json
 
 
 def read_notebook(path: Path) -> Notebook:
@@ -71,14 +83,19 @@ def read_notebook(path: Path) -> Notebook:
             cells.append(read_cell(position, cell))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise refuse(f"cell {position} is malformed ({type(error).__name__}: {error})") from None
-    try:
-        kernel = str(document["metadata"]["kernelspec"]["name"])
-    except (KeyError, TypeError):
-        kernel = None
-    return Notebook(path, kernel, cells)
+    kernel = object_at(document, "metadata", "kernelspec").get("name")
+    return Notebook(
+        path, kernel and str(kernel), object_at(document, "metadata", "execution"), cells, document
+    )
 
 
-def read_cell(position: int, cell: Mapping[str, Any]) -> Cell:
+def object_at(document: Json, *path: str) -> Json:
+    for name in path:
+        document = document[name] if isinstance(document.get(name), dict) else {}
+    return document
+
+
+def read_cell(position: int, cell: Json) -> Cell:
     if cell["cell_type"] not in ("code", "markdown", "raw"):
         raise ValueError("cell_type must be code, markdown or raw")
     source = text_of(cell["source"])
@@ -86,7 +103,8 @@ def read_cell(position: int, cell: Mapping[str, Any]) -> Cell:
     tags = (cell.get("metadata") or {}).get("tags") or []
     markers = frozenset(MARKERS[name] for name in [*tags, *comments] if name in MARKERS)
     outputs = read_outputs(cell.get("outputs") or [])
-    return Cell(position, cell["cell_type"], source, markers, cell.get("execution_count"), outputs)
+    name, count = str(cell.get("id") or ""), cell.get("execution_count")
+    return Cell(position, name, cell["cell_type"], source, markers, count, outputs, cell)
 
 
 def read_outputs(outputs: Iterable[Mapping[str, Any]]) -> list[Output]:
@@ -113,8 +131,12 @@ def text_of(text: str | list[str]) -> str:
     return "".join(pieces_of(text)).replace("\r\n", "\n")
 
 
+def is_json(mime: str) -> bool:
+    return mime.endswith("json")
+
+
 def data_of(mime: str, data: Any) -> str:
-    return json.dumps(data, indent=1, sort_keys=True) if mime.endswith("json") else text_of(data)
+    return json.dumps(data, indent=1, sort_keys=True) if is_json(mime) else text_of(data)
 
 
 def as_displayed(text: str) -> str:

@@ -33,8 +33,8 @@ def ensure_libraries(may_install: bool) -> None:
     pip = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if pip.returncode != 0:
         said = pip.stderr.strip().rpartition("\n")[2]
-        mend = "Add nbclient and ipykernel to the image, or enable buildConfig."
-        raise CannotRun("RunnerMissing", f"{missing}, and pip could not install it ({said}). {mend}")
+        fix = "Add nbclient and ipykernel to the image, or enable buildConfig."
+        raise CannotRun("RunnerMissing", f"{missing}, and pip could not install it ({said}). {fix}")
     sys.path.insert(1, folder)
     importlib.invalidate_caches()
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))

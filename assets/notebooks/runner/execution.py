@@ -1,4 +1,4 @@
-"""Runs cells under a real kernel. The kernel's reply decides each result, and never its output."""
+"""Runs cells under a real kernel. Nothing that a cell prints to stdout can change its result."""
 
 from __future__ import annotations
 
@@ -8,21 +8,26 @@ import os
 import signal
 import tempfile
 import time
-from typing import IO, Any, Callable
+from typing import IO, Any
 
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
-from nbclient.exceptions import DeadKernelError
-from nbformat import from_dict
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from nbclient.util import ensure_async
+from nbformat import NotebookNode, from_dict
 
-from documents import Notebook, read_outputs
+from cell_log import CellLog
+from documents import Json, Notebook, read_outputs
 from outcomes import CannotRun, CellRun, Failure
+from parameters import InjectedCell
+from verdicts import Checks, exits_cleanly, failure_of, may_raise
 
 START_SECONDS = 120
-CLEAN_EXITS = ("", "0", "None")
 
 
-def execute(notebook: Notebook, kernel: str | None, on_cell: Callable[[CellRun], None]) -> list[CellRun]:
+def execute(
+    notebook: Notebook, injected: InjectedCell | None, kernel: str | None, checks: Checks, log: CellLog
+) -> list[CellRun]:
     if not hasattr(NotebookClient, "on_cell_executed"):
         raise CannotRun("RunnerMissing", "This nbclient is too old. Install version 0.6 or later.")
     name = kernel or notebook.kernel or "python3"
@@ -32,23 +37,44 @@ def execute(notebook: Notebook, kernel: str | None, on_cell: Callable[[CellRun],
             f"Install it, or choose one of: {', '.join(installed)}." if installed else "Install ipykernel."
         )
         raise CannotRun("KernelMissing", f'There is no kernel named "{name}". {known}')
+    language = KernelSpecManager().get_kernel_spec(name).language if injected else "python"
+    if language.lower() != "python":
+        raise CannotRun(
+            "InvalidParameters", f'Parameters need a Python kernel, but "{name}" runs {language}.'
+        )
     # The kernel's own streams stay out of ours, which carries the report.
     with tempfile.TemporaryFile() as kernel_log:
-        return asyncio.run(Session(notebook, name, kernel_log).run(on_cell))
+        return asyncio.run(Session(notebook, name, kernel_log, checks, log).run(injected))
+
+
+class LoggingClient(NotebookClient):
+    cell_log: CellLog
+
+    def output(self, *args: Any, **kwargs: Any) -> NotebookNode | None:
+        output = super().output(*args, **kwargs)
+        if output:
+            self.cell_log.output(output)
+        return output
 
 
 class Session:
-    def __init__(self, notebook: Notebook, kernel: str, kernel_log: IO[bytes]) -> None:
+    def __init__(
+        self, notebook: Notebook, kernel: str, kernel_log: IO[bytes], checks: Checks, log: CellLog
+    ) -> None:
         self.runs = [CellRun(cell) for cell in notebook.cells]
         self.kernel_log = kernel_log
-        self.reply: dict[str, Any] = {}
+        self.checks = checks
+        self.log = log
+        self.reply: Json = {}
         self.interrupted = False
+        self.cell_timeout = max(checks.get("cellTimeoutSeconds", 0), 0) or None
         cells = [
             {"cell_type": cell.kind, "source": cell.source, "metadata": {}, "outputs": []}
             for cell in notebook.cells
         ]
-        self.client = NotebookClient(
+        self.client = LoggingClient(
             from_dict({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": cells}),
+            timeout_func=lambda _: self.cell_timeout,
             kernel_name=kernel,
             resources={"metadata": {"path": str(notebook.path.parent.resolve())}},
             startup_timeout=START_SECONDS,
@@ -60,11 +86,12 @@ class Session:
             store_widget_state=False,
             on_cell_executed=self.note_reply,
         )
+        self.client.cell_log = log
 
-    def note_reply(self, execute_reply: dict[str, Any], **_: object) -> None:
+    def note_reply(self, execute_reply: Json, **_: object) -> None:
         self.reply = execute_reply["content"]
 
-    async def run(self, on_cell: Callable[[CellRun], None]) -> list[CellRun]:
+    async def run(self, injected: InjectedCell | None) -> list[CellRun]:
         async with contextlib.AsyncExitStack() as stack:
             try:
                 kernel = self.client.async_setup_kernel(stdout=self.kernel_log, stderr=self.kernel_log)
@@ -74,25 +101,38 @@ class Session:
                 raise CannotRun("KernelFailed", message.strip()) from None
             self.stop_on_signal()
             for run in self.runs:
-                if run.cell.kind != "code" or "skip" in run.cell.markers:
+                if injected and injected.position == run.cell.position:
+                    await self.set_parameters(injected)
+                is_skipped = "skip" in run.cell.markers or (injected and "injected" in run.cell.markers)
+                if run.cell.kind != "code" or is_skipped:
                     continue
-                goes_on = await self.run_cell(run)
-                on_cell(run)
-                if not goes_on:
+                await self.run_cell(run)
+                self.log.ended(run)
+                if run.failure or (exits_cleanly(self.reply) and not may_raise(run, self.checks)):
                     break
         # A later cell may have updated the display of an earlier one.
-        for run, cell in zip(self.runs, self.client.nb.cells):
-            run.outputs = read_outputs(cell.outputs)
+        for run in self.runs:
+            self.collect_outputs(run)
         return self.runs
 
-    async def run_cell(self, run: CellRun) -> bool:
-        """Returns whether the next cell is to run."""
-        run.ran, started = True, time.monotonic()
+    async def set_parameters(self, injected: InjectedCell) -> None:
+        """Outside the history, so that the cells get the execution counts that they have without parameters."""
+        assert self.client.kc
+        request = await ensure_async(self.client.kc.execute(injected.source, silent=True))
+        reply = (await self.client.async_wait_for_reply(request) or {}).get("content", {})
+        if reply.get("status") != "ok":
+            raise CannotRun("InvalidParameters", f"The kernel refused the parameters: {reply.get('evalue')}")
+
+    async def run_cell(self, run: CellRun) -> None:
+        run.ran, started, self.reply = True, time.monotonic(), {}
         if not run.cell.source.strip():
-            return True
-        self.reply = {}
+            return
         try:
             await self.client.async_execute_cell(self.client.nb.cells[run.cell.position], run.cell.position)
+        except CellTimeoutError:
+            run.failure = Failure(
+                "CellTimeout", f"it ran for longer than its limit of {self.cell_timeout:g} s."
+            )
         except (DeadKernelError, asyncio.CancelledError):
             run.failure = (
                 Failure("Interrupted", "it was still running when the run was stopped.")
@@ -101,19 +141,14 @@ class Session:
                     "KernelDied", "the kernel died. It may have run out of memory.", self.last_words()
                 )
             )
-            return False
-        finally:
-            run.seconds = time.monotonic() - started
-
+        run.seconds = time.monotonic() - started
+        self.collect_outputs(run)
         run.count = self.reply.get("execution_count")
-        if self.reply.get("status") == "ok" or "may-raise" in run.cell.markers:
-            return True
-        name, value = self.reply.get("ename", "Aborted"), str(self.reply.get("evalue", ""))
-        if name != "SystemExit" or value not in CLEAN_EXITS:
-            run.failure = Failure(
-                "CellFailed", f"{name}: {value}", "\n".join(self.reply.get("traceback", []))
-            )
-        return False
+        run.failure = run.failure or failure_of(run, self.reply, self.checks)
+
+    def collect_outputs(self, run: CellRun) -> None:
+        run.raw_outputs = self.client.nb.cells[run.cell.position].outputs
+        run.outputs = read_outputs(run.raw_outputs)
 
     def stop_on_signal(self) -> None:
         """A run that is out of time still says how far it came."""

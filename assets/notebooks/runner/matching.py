@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import re
 import signal
+import time
 from decimal import Decimal, DecimalException
 from typing import Iterator, TypedDict
 
+from noise import TIMESTAMP, are_times, without_process_details
 from outcomes import CannotRun
 
 OUTPUT_TYPES = ("stream", "stdout", "stderr", "display_data", "execute_result", "error")
@@ -15,24 +17,23 @@ PATTERN_SECONDS = 5
 #: The last digits of a float are noise at any magnitude.
 RELATIVE_TOLERANCE = Decimal("1e-12")
 
-COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-TIMESTAMP = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
-    r"|\d\d/\d\d/\d{4} \d\d:\d\d:\d\d"
-    r"|(?:Execution time|Duration): \d+(?:\.\d+)? ?m?s\b"
-    r"|(?:CPU times|Wall time): .*"
-    r"|(?<![\w.])\d+\.\d+s\b"
-    # Seconds or milliseconds since 1970, for the years 2014 to 2036.
-    r"|(?<![\w.])(?:1[4-9]|20)\d{8}(?:\d{3}|\.\d+)?(?!\w|\.\d)"
-)
+# Without a tolerance from the user, two numbers must be close both in size and in proportion.
+DEFAULT_DIFFERENCE = Decimal("1e-4")
+DEFAULT_PROPORTION = Decimal("0.01")
+#: What is left of a result that should be zero, and the more that is allowed if the two lie on either side of it.
+NOISE = Decimal("1e-12")
+NOISE_ACROSS_ZERO = Decimal("1e-5")
+
 # Digits inside a name, a hash or a version such as 1.2.3 are text.
 NUMBER = re.compile(r"((?<![\w.])-?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?(?![\da-fA-F_]|\.\d))", re.ASCII)
 
 
-class Rules(TypedDict):
-    strategy: str
+class OptionalRules(TypedDict, total=False):
     floatingPointTolerance: str
+
+
+class Rules(OptionalRules):
+    strategy: str
     ignoreTimestamps: bool
     ignoreExecutionCount: bool
     customTimestampPatterns: list[str]
@@ -42,12 +43,15 @@ class Rules(TypedDict):
 class Matcher:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.tolerance = Decimal(rules["floatingPointTolerance"])
+        self.started = time.time()
+        self.tolerance = (
+            Decimal(rules["floatingPointTolerance"]) if "floatingPointTolerance" in rules else None
+        )
         self.patterns = [compile_pattern(pattern) for pattern in rules["customTimestampPatterns"]]
         for name in rules["ignoreOutputTypes"]:
             if name not in OUTPUT_TYPES and "/" not in name:
-                mend = f"Use a MIME type or one of: {', '.join(OUTPUT_TYPES)}."
-                raise CannotRun("InvalidComparison", f'"{name}" is not an output type. {mend}')
+                fix = f"Use a MIME type or one of: {', '.join(OUTPUT_TYPES)}."
+                raise CannotRun("InvalidComparison", f'"{name}" is not an output type. {fix}')
 
     def same(self, expected: str, actual: str) -> bool:
         if expected == actual or self.rules["strategy"] == "exact":
@@ -56,11 +60,14 @@ class Matcher:
         return (
             len(left) == len(right)
             and all(a.split() == b.split() for a, b in zip(left[::2], right[::2]))
-            and all(self.close(a, b) for a, b in zip(left[1::2], right[1::2]))
+            and all(
+                self.close(a, b) or (self.rules["ignoreTimestamps"] and are_times(a, b, before, self.started))
+                for a, b, before in zip(left[1::2], right[1::2], left[::2])
+            )
         )
 
     def normalize(self, text: str) -> str:
-        text = ADDRESS.sub(" at [ADDRESS]", COLOUR.sub("", text))
+        text = without_process_details(text)
         if not self.rules["ignoreTimestamps"]:
             return text
         for pattern in self.patterns:
@@ -73,9 +80,16 @@ class Matcher:
             return expected == actual
         try:
             a, b = Decimal(expected), Decimal(actual)
-            return abs(a - b) <= max(self.tolerance, abs(a) * RELATIVE_TOLERANCE)
+            tolerance = default_tolerance(a, b) if self.tolerance is None else self.tolerance
+            return abs(a - b) <= max(tolerance, abs(a) * RELATIVE_TOLERANCE)
         except DecimalException:
             return False
+
+
+def default_tolerance(a: Decimal, b: Decimal) -> Decimal:
+    if a * b <= 0:
+        return NOISE_ACROSS_ZERO
+    return min(DEFAULT_DIFFERENCE, max(NOISE, DEFAULT_PROPORTION * max(abs(a), abs(b))))
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:

@@ -6,15 +6,21 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from documents import Cell, Output
+    from documents import Cell, Json, Output
 
 
 class CannotRun(Exception):
-    """No verdict can be given. The message names the cause and the mend."""
+    """No verdict can be given. The message names the cause and the fix."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class Verdict(NamedTuple):
+    outcome: str
+    reason: str
+    message: str
 
 
 class Failure(NamedTuple):
@@ -29,5 +35,15 @@ class CellRun:
     ran: bool = False
     seconds: float = 0
     count: int | None = None
+    #: As the kernel sent them.
+    raw_outputs: list[Json] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
     failure: Failure | None = None
+
+    @property
+    def status(self) -> str:
+        return "Failure" if self.failure else "Success" if self.ran else "Skipped"
+
+    @property
+    def duration(self) -> str:
+        return f"{self.seconds * 1000:.0f}ms" if self.seconds < 1 else f"{self.seconds:.2f}s"

@@ -1,5 +1,5 @@
 import { defineController, type Controller } from '../../index.js'
-import { ConfigMap, Pod } from '../../kube/kinds.js'
+import { ConfigMap, Event, Pod } from '../../kube/kinds.js'
 import { readPodFiles } from '../runner/assets.js'
 import { selectorFor } from '../manifests/children.js'
 import { NotebookMetrics } from '../metrics.js'
@@ -25,15 +25,18 @@ export function createNotebookControllers(options?: NotebookOptions): Controller
       { kind: ConfigMap, selector: selectorFor('runner') },
       { kind: PipelineRun, selector: selectorFor('build'), optional: true },
     ],
-    reads: [TaskRun],
-    retry: { delays: ['1m', '2m', '5m'], transientDelay: '1m' },
+    watches: [{ kind: TaskRun, selector: selectorFor('build'), optional: true }],
+    reads: [Event],
+    verbs: ['delete'],
+    retry: { delays: ['1m', '2m', '5m'], transientDelay: '1m', reconcileStalled: true },
     reconcile(job, ctx) {
       const stopTimer = metrics.duration.startTimer()
       return reconcile(job, ctx, deps).finally(stopTimer)
     },
     onFailure: recordFailure,
     onError: (_, report) => metrics.count(report),
-    metrics: [metrics.errors, metrics.duration],
+    onStatusChange: (job, previous) => metrics.countVerdict(job, previous),
+    metrics: [metrics.errors, metrics.duration, metrics.verdicts, metrics.validationTime],
   })
   return [controller]
 }

@@ -1,12 +1,21 @@
 // The only code of the validator that calls the API server. The decisions are pure functions in ../decide.
-import { ApiError, type Context, type Kind, type KubeObject, type Result } from '../../index.js'
+import {
+  ApiError,
+  readStartProblem,
+  type Context,
+  type Kind,
+  type KubeObject,
+  type Result,
+} from '../../index.js'
 import { ConfigMap, Pod } from '../../kube/kinds.js'
-import { buildProgress, failedStepOf, type BuildFailureDetails } from '../decide/build-progress.js'
+import { startProblemOf, type StartProblem } from '../../workloads/index.js'
+import { wantsRerun } from '../decide/conditions.js'
+import { buildProgress, failedStepOf, type BuildDetails } from '../decide/build-progress.js'
 import { metadataFor, nameFor, selectorFor } from '../manifests/children.js'
 import { pipelineRun, repositoryOf } from '../manifests/pipeline-run.js'
-import { hasReport, isOver, podProgress } from '../decide/pod-progress.js'
+import { commitsOf, hasReport, isOver, podProgress } from '../decide/pod-progress.js'
 import type { Progress } from '../decide/progress.js'
-import type { Job } from '../resources/resource.js'
+import { NotebookValidationJob, type Job } from '../resources/resource.js'
 import type { Settings } from '../settings.js'
 import type { BuildConfig } from '../resources/spec.js'
 import { hasFinished, PipelineRun, succeededOf, TaskRun } from '../resources/tekton.js'
@@ -18,8 +27,10 @@ import {
   checkSpec,
   startValidation,
   finishedResult,
+  timeToLive,
 } from '../decide/transitions.js'
-import { runnerContainer, validationPod } from '../manifests/validation-pod.js'
+import { runnerContainer } from '../runner/report.js'
+import { validationPod } from '../manifests/validation-pod.js'
 
 export interface ReconcileDeps {
   settings: Settings
@@ -35,20 +46,30 @@ interface Work {
 
 type Ctx = Context<Job>
 
+/** A pod that starts within this time costs no request for its Events. */
+const usualStartMs = 10_000
+
 export async function reconcile(job: Job, ctx: Ctx, deps: ReconcileDeps): Promise<Result<Job>> {
-  if (isFinal(job.status)) {
-    await cleanUp(job, ctx)
-    return finishedResult(job)
-  }
+  if (isFinal(job.status)) return afterFinish(job, ctx)
   const step = await nextStep(job, ctx, deps)
-  if (step.status && isFinal(step.status)) {
-    // Deleting an unfinished pod or build loses its state, so the final status is stored first.
-    if ((await unfinishedWork(job, ctx)).length > 0) await ctx.saveStatus(step.status)
-    await cleanUp(job, ctx)
-    const { phase, message = '' } = step.status
-    ctx.event(`Validation${phase}`, message, { type: phase === 'Failed' ? 'Warning' : 'Normal' })
+  if (!step.status || !isFinal(step.status)) return step
+  // Deleting an unfinished pod or build loses its state, so the final status is stored first.
+  if ((await unfinishedWork(job, ctx)).length > 0) await ctx.saveStatus(step.status)
+  await cleanUp(job, ctx)
+  const { phase, message = '' } = step.status
+  ctx.event(`Validation${phase}`, message, { type: phase === 'Failed' ? 'Warning' : 'Normal' })
+  return { ...step, requeueAfter: timeToLive(job, step.status, ctx.now()) }
+}
+
+async function afterFinish(job: Job, ctx: Ctx): Promise<Result<Job>> {
+  if (wantsRerun(job)) {
+    for (const { kind, object } of await workOf(job, ctx)) await ctx.delete(kind, object)
+    return begin(job, ctx.now())
   }
-  return step
+  const left = timeToLive(job, job.status, ctx.now())
+  if (left === 0) await ctx.delete(NotebookValidationJob, job)
+  else await cleanUp(job, ctx)
+  return { ...finishedResult(job), requeueAfter: left || undefined }
 }
 
 async function nextStep(job: Job, ctx: Ctx, deps: ReconcileDeps): Promise<Result<Job>> {
@@ -59,38 +80,62 @@ async function nextStep(job: Job, ctx: Ctx, deps: ReconcileDeps): Promise<Result
     return begin(job, ctx.now())
   }
   if (phase === 'BuildComplete') return startValidation(job)
-  if (phase === 'ValidationRunning') return applyProgress(await validate(job, ctx, deps), job.spec.timeout)
+  if (phase === 'ValidationRunning') return validate(job, ctx, deps)
   if (phase !== 'Building' || !buildConfig) return checkSpec(job, deps.settings, ctx.now())
   if (!ctx.isServed(PipelineRun)) return awaitTekton(job, buildConfig.timeout, ctx.now())
-  return applyProgress(await build(job, ctx, buildConfig, deps), buildConfig.timeout)
-
-  async function applyProgress(progress: Progress, timeout: string): Promise<Result<Job>> {
-    if (progress.state === 'lost') await stopWork(job, ctx)
-    return statusForProgress(job, progress, timeout, ctx.now())
-  }
+  return build(job, ctx, buildConfig, deps)
 }
 
-async function build(job: Job, ctx: Ctx, config: BuildConfig, deps: ReconcileDeps): Promise<Progress> {
+async function build(job: Job, ctx: Ctx, config: BuildConfig, deps: ReconcileDeps): Promise<Result<Job>> {
   const name = nameFor('build', job)
   await applyRunnerFiles(job, ctx, name, deps)
   const run = await ctx.createOnce(PipelineRun, pipelineRun(job, config, deps.settings))
-  const details = run && succeededOf(run)?.status === 'False' ? await inspectFailedBuild(run, ctx) : {}
-  return buildProgress(name, run, details, repositoryOf(job, config, deps.settings))
+  const details = run ? await inspectBuild(job, run, ctx) : {}
+  const progress = buildProgress(name, run, details, repositoryOf(job, config, deps.settings))
+  if (run && progress.state === 'lost' && progress.discard) await ctx.delete(PipelineRun, run)
+  if (job.status?.attempt?.blockedSince) await deleteEarlierBuilds(job, name, ctx)
+  return applyProgress(job, ctx, progress, config.timeout)
 }
 
-async function inspectFailedBuild(run: PipelineRun, ctx: Ctx): Promise<BuildFailureDetails> {
+/** An outage leaves a failed build each minute, whose pod may still start once the outage is over. */
+async function deleteEarlierBuilds(job: Job, current: string, ctx: Ctx): Promise<void> {
+  for (const run of await ctx.list(PipelineRun, { selector: selectorFor('build', job) }))
+    if (run.metadata.name !== current) await ctx.delete(PipelineRun, run)
+}
+
+async function inspectBuild(job: Job, run: PipelineRun, ctx: Ctx): Promise<BuildDetails> {
+  const state = succeededOf(run)?.status
   const taskName = run.status?.childReferences?.[0]?.name
-  const task = taskName ? await ctx.get(TaskRun, taskName) : undefined
-  const [pod, container] = [task?.status?.podName, failedStepOf(task)?.container]
-  return { task, log: pod && container ? await tailLog(ctx, pod, container) : '' }
+  if (!taskName || state === 'True') return {}
+  // The cache may not have the task's last status yet.
+  const task = await ctx.get(TaskRun, taskName, { live: state === 'False' })
+  const podName = task?.status?.podName
+  if (!podName || succeededOf(task)?.reason === 'Running') return { task }
+  const container = state === 'False' ? failedStepOf(task)?.container : undefined
+  // The log comes first, so that a pod which goes meanwhile is not taken for one that failed in silence.
+  const log = container && (await tailLog(ctx, podName, container))
+  const pod = await ctx.get(Pod, podName, { live: true })
+  return { task, log, pod, problem: pod && (await problemOf(job, pod, ctx)) }
 }
 
-async function validate(job: Job, ctx: Ctx, deps: ReconcileDeps): Promise<Progress> {
+async function validate(job: Job, ctx: Ctx, deps: ReconcileDeps): Promise<Result<Job>> {
   const name = nameFor('validation', job)
   await applyRunnerFiles(job, ctx, name, deps)
   const pod = await ctx.createOnce(Pod, validationPod(job, deps.settings))
   const log = pod && hasReport(pod) ? await tailLog(ctx, name, runnerContainer) : ''
-  return podProgress(name, pod, log, job.spec.timeout)
+  const { timeout } = job.spec
+  const progress = podProgress(name, pod, log, timeout, pod && (await problemOf(job, pod, ctx)))
+  return applyProgress({ ...job, status: { ...job.status, ...commitsOf(pod) } }, ctx, progress, timeout)
+}
+
+async function applyProgress(job: Job, ctx: Ctx, progress: Progress, timeout: string): Promise<Result<Job>> {
+  if (progress.state === 'lost') await stopWork(job, ctx)
+  return statusForProgress(job, progress, timeout, ctx.now())
+}
+
+async function problemOf(job: Job, pod: Pod, ctx: Ctx): Promise<StartProblem | undefined> {
+  const isSlow = ctx.now() - Date.parse(job.status?.attempt?.startTime ?? '') >= usualStartMs
+  return isSlow ? readStartProblem(ctx.client, pod) : startProblemOf(pod)
 }
 
 async function applyRunnerFiles(
@@ -99,9 +144,11 @@ async function applyRunnerFiles(
   child: string,
   { podFiles }: ReconcileDeps,
 ): Promise<void> {
-  if ((await workOf(job, ctx)).some(({ object, finished }) => finished && object.metadata.name === child))
-    return
-  await ctx.apply(ConfigMap, { metadata: metadataFor('runner', job), data: podFiles })
+  const work = (await workOf(job, ctx)).find(({ object }) => object.metadata.name === child)
+  const metadata = metadataFor('runner', job)
+  // After an upgrade, new files would mix with those that a running pod has loaded.
+  if (work && (work.finished || (await ctx.child(ConfigMap, metadata.name)))) return
+  await ctx.apply(ConfigMap, { metadata, data: podFiles })
 }
 
 /** A log that no longer exists reads as empty. */

@@ -1,16 +1,35 @@
 import type { ContainerStatus, Pod } from '../../kube/kinds.js'
-import { hasPodEnded, startProblemOf } from '../../workloads/index.js'
-import { cloneFailure, lastLines, type Progress } from './progress.js'
-import { findReport, type NotebookReport } from '../runner/report.js'
-import { runnerContainer } from '../manifests/validation-pod.js'
+import { hasPodEnded, missingCommandOf, startProblemOf } from '../../workloads/index.js'
+import {
+  cloneFailure,
+  commandNotFound,
+  disruptionOf,
+  lastLines,
+  startProgress,
+  type Progress,
+} from './progress.js'
+import { findReport, runnerOf, type NotebookReport } from '../runner/report.js'
+import { cloneContainers } from '../manifests/validation-pod.js'
 
 type Termination = NonNullable<NonNullable<ContainerStatus['state']>['terminated']>
 
-const runnerOf = (pod: Pod): ContainerStatus | undefined =>
-  pod.status?.containerStatuses?.find(({ name }) => name === runnerContainer)
+const cloneOf = (pod: Pod, container: string): ContainerStatus | undefined =>
+  pod.status?.initContainerStatuses?.find(({ name }) => name === container)
+
+/** By name, since a mesh's sidecar is an init container too, and may crash and come back. */
+const clonesOf = (pod: Pod): ContainerStatus[] =>
+  Object.values(cloneContainers).flatMap((name) => cloneOf(pod, name) ?? [])
 
 const failedCloneOf = (pod: Pod): ContainerStatus | undefined =>
-  pod.status?.initContainerStatuses?.find(({ state }) => state?.terminated?.exitCode)
+  clonesOf(pod).find(({ state }) => state?.terminated?.exitCode)
+
+/** The commits that the pod has checked out so far. */
+export function commitsOf(pod: Pod | undefined): { commit?: string; goldenCommit?: string } {
+  const [commit, goldenCommit] = [cloneContainers.notebook, cloneContainers.golden].map(
+    (name) => /^[0-9a-f]{40,64}$/.exec((pod && cloneOf(pod, name))?.state?.terminated?.message ?? '')?.[0],
+  )
+  return { commit, goldenCommit }
+}
 
 /** Whether none of our containers will run again. The pod's phase takes some seconds longer to say so. */
 export const isOver = (pod: Pod): boolean =>
@@ -21,7 +40,13 @@ export const hasReport = (pod: Pod): boolean =>
   !disruptionOf(pod) && (runnerOf(pod)?.state?.terminated?.message?.startsWith('sha256:') ?? false)
 
 /** What a validation pod, and its log if it has a report, say of the attempt. */
-export function podProgress(name: string, pod: Pod | undefined, log: string, timeout: string): Progress {
+export function podProgress(
+  name: string,
+  pod: Pod | undefined,
+  log: string,
+  timeout: string,
+  problem = pod && startProblemOf(pod),
+): Progress {
   const lost = (what: string): Progress => ({ state: 'lost', message: `Pod ${name} ${what}` })
   if (!pod) return lost('was deleted before it gave a result.')
   const disruption = disruptionOf(pod)
@@ -37,6 +62,8 @@ export function podProgress(name: string, pod: Pod | undefined, log: string, tim
   if (report && report.outcome !== 'passed' && report.reason !== 'Interrupted')
     return { state: 'failed', reason: report.reason, message: report.message, report }
 
+  const missing = missingProgram(name, pod)
+  if (missing) return missing
   // If the runner was interrupted, wait for the pod to end, because only its status says why.
   if (termination && (!report || hasPodEnded(pod))) return withoutResult(name, termination)
   const failedClone = failedCloneOf(pod)
@@ -46,19 +73,17 @@ export function podProgress(name: string, pod: Pod | undefined, log: string, tim
   }
   if (hasPodEnded(pod))
     return lost(`ended before the notebook ran: ${pod.status?.message ?? pod.status?.reason}`)
-  return unfinished(name, pod)
+  if (pod.status?.phase !== 'Running') return startProgress(`Pod ${name}`, pod, problem)
+  return {
+    state: 'waiting',
+    reason: 'PodRunning',
+    message: `Pod ${name} is running the notebook.`,
+    started: true,
+  }
 }
 
 const hasConclusiveFailure = (report: NotebookReport | undefined): boolean =>
   report?.outcome === 'failed' && report.reason !== 'Interrupted'
-
-function disruptionOf({ metadata, status }: Pod): string | undefined {
-  const target = status?.conditions?.find(
-    (each) => each.type === 'DisruptionTarget' && each.status === 'True',
-  )
-  if (status?.reason === 'Evicted' || target) return `was evicted: ${status?.message ?? target?.message}`
-  return metadata.deletionTimestamp ? 'was deleted before it gave a result.' : undefined
-}
 
 function timedOut(timeout: string, report: NotebookReport | undefined): Progress {
   const cell = report?.results.find(({ status }) => status === 'Failure')
@@ -67,38 +92,28 @@ function timedOut(timeout: string, report: NotebookReport | undefined): Progress
   return { state: 'failed', reason: 'ExecutionTimeout', message, report }
 }
 
-function withoutResult(name: string, { exitCode, reason, message = '' }: Termination): Progress {
-  const output = message.startsWith('sha256:') ? '' : lastLines(message)
-  if (exitCode === 126 || exitCode === 127 || (reason === 'StartError' && output.includes('python3'))) {
-    const fix = 'Use an image that has python3 on its PATH.'
-    return {
-      state: 'failed',
-      reason: 'RunnerMissing',
-      message: `Pod ${name} cannot start Python. ${fix} ${output}`,
-    }
+function missingProgram(name: string, pod: Pod): Progress | undefined {
+  const noShell = clonesOf(pod).map(missingCommandOf).find(Boolean)
+  if (noShell) {
+    const message = `Pod ${name} cannot clone. Set GIT_INIT_IMAGE to an image with git and sh. ${lastLines(noShell)}`
+    return { state: 'failed', reason: 'CloneFailed', message }
   }
-  const what = `Pod ${name} exited with code ${exitCode}, but its result cannot be read. ${output}`
-  return { state: 'lost', message: what.trim() }
+  const runner = runnerOf(pod)
+  const { exitCode, message = '' } = runner?.state?.terminated ?? {}
+  // A wrapper script in place of python3 says the same by its exit code.
+  const noPython =
+    exitCode === 126 || exitCode === commandNotFound ? message : runner && missingCommandOf(runner)
+  if (noPython === undefined) return undefined
+  const fix = 'Use an image that has python3 on its PATH.'
+  return {
+    state: 'failed',
+    reason: 'RunnerMissing',
+    message: `Pod ${name} cannot start Python. ${fix} ${lastLines(noPython)}`,
+  }
 }
 
-function unfinished(name: string, pod: Pod): Progress {
-  const waiting = (reason: string, what: string, started = false): Progress => ({
-    state: 'waiting',
-    reason,
-    message: `Pod ${name} ${what}`,
-    started,
-  })
-  if (pod.status?.phase === 'Running') return waiting('PodRunning', 'is running the notebook.', true)
-
-  const { reason, message = '', container } = startProblemOf(pod) ?? {}
-  if (!reason)
-    return waiting('PodPending', 'is starting: it needs its volumes, its images and the repository.')
-  if (!container) return waiting('Unschedulable', `has no node yet: ${message}`)
-  const problem = `Pod ${name} cannot start: ${message}`
-  if (reason === 'InvalidImageName' || reason === 'ErrImageNeverPull')
-    return { state: 'failed', reason, message: problem }
-  // The kubelet retries pulls itself, which is enough for a rate limit or an outage but not for these errors.
-  if (/Pull/.test(reason) && /not found|manifest unknown|unauthorized|denied|forbidden/i.test(message))
-    return { state: 'lost', message: problem }
-  return waiting(reason, `cannot start yet: ${message}`)
+function withoutResult(name: string, { exitCode, message = '' }: Termination): Progress {
+  const output = message.startsWith('sha256:') ? '' : lastLines(message)
+  const what = `Pod ${name} exited with code ${exitCode}, but its result cannot be read. ${output}`
+  return { state: 'lost', message: what.trim() }
 }

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../index.js'
 import { toMs } from '../../observe/index.js'
 import { isDnsSubdomain, isQuantity } from '../../workloads/index.js'
 import { codeFolder, ownVolumePrefix, registryOf, workFolder } from '../manifests/children.js'
@@ -9,6 +10,8 @@ type MaybeProblem = string | false | undefined
 const present = (problems: MaybeProblem[]): string[] => problems.filter((each) => typeof each === 'string')
 
 const longestTimeout = '8760h'
+/** They travel in one argument of a program, which Linux limits to 128 KiB. */
+const largestParameters = 64 * 1024
 
 /** The problems of a job that its CRD cannot check. Each message names the field and the fix. */
 export function problemsOf({ spec }: Job, settings: Settings): string[] {
@@ -17,6 +20,10 @@ export function problemsOf({ spec }: Job, settings: Settings): string[] {
     ...sourceProblems('notebook', spec.notebook),
     ...(spec.goldenNotebook ? sourceProblems('goldenNotebook', spec.goldenNotebook) : []),
     timeoutProblem('timeout', spec.timeout),
+    timeoutProblem('validationConfig.cellTimeout', spec.validationConfig?.cellTimeout ?? longestTimeout),
+    ...parameterProblems(spec.parameters),
+    /^\/|(^|\/)\.\.(\/|$)|\p{Cc}|\/$/u.test(spec.output?.path ?? '') &&
+      'output.path must name a file from the root of the claim, with no ".."',
     ...podProblems(spec.podConfig),
     ...(buildConfig?.enabled ? buildProblems(buildConfig, settings) : []),
   ]).map((problem) => `spec.${problem}.`)
@@ -52,19 +59,34 @@ function timeoutProblem(field: string, timeout: string): MaybeProblem {
   return (ms < 1000 || ms > toMs(longestTimeout)) && `${field} must be from 1s to ${longestTimeout}`
 }
 
+function parameterProblems(parameters: Spec['parameters'] = {}): MaybeProblem[] {
+  return [
+    Buffer.byteLength(JSON.stringify(stringifyJson(parameters))) > largestParameters &&
+      'parameters is larger than 64 KiB. Put large inputs on a volume, and pass their path',
+    ...Object.keys(parameters).map(
+      (name) =>
+        !/^[\p{ID_Start}_]\p{ID_Continue}*$/u.test(name) &&
+        `parameters has "${name}", which is not a Python name. Use letters, digits and underscores`,
+    ),
+  ]
+}
+
+const resourceProblems = (field: string, resources: Spec['podConfig']['resources']): MaybeProblem[] =>
+  [resources?.limits, resources?.requests]
+    .flatMap((amounts) => Object.entries(amounts ?? {}))
+    .map(
+      ([name, amount]) =>
+        !isQuantity(amount) && `${field} gives ${name} as "${amount}". Write a quantity such as 500m or 2Gi`,
+    )
+
 function podProblems({
   resources,
   env = [],
   volumes = [],
   volumeMounts = [],
 }: Spec['podConfig']): MaybeProblem[] {
-  const amounts = [resources?.limits, resources?.requests].flatMap((each) => Object.entries(each ?? {}))
   return [
-    ...amounts.map(
-      ([name, amount]) =>
-        !isQuantity(amount) &&
-        `podConfig.resources gives ${name} as "${amount}". Write a quantity such as 500m or 2Gi`,
-    ),
+    ...resourceProblems('podConfig.resources', resources),
     ...env.map(
       ({ name, value }) =>
         typeof value === 'object' && value !== null && `podConfig.env gives ${name} a value that is not text`,
@@ -90,6 +112,7 @@ function buildProblems(build: BuildConfig, settings: Settings): MaybeProblem[] {
     pathProblem('requirementsFile', build.requirementsFile),
     ...(build.requirementsSources ?? []).map((path) => pathProblem('requirementsSources', path)),
     timeoutProblem('timeout', build.timeout),
+    ...resourceProblems('resources', build.resources),
     !imagePattern.test(build.baseImage) && 'baseImage must be an image, such as python:3.12',
     !registry && 'strategyConfig.registry must say where the image goes, since NOTEBOOK_REGISTRY is not set',
     !registryPattern.test(registry || 'none') &&
@@ -102,13 +125,7 @@ function buildProblems(build: BuildConfig, settings: Settings): MaybeProblem[] {
 export function unsupportedFields({ spec }: Job): string[] {
   const { buildConfig } = spec.podConfig
   const checks = spec.validationConfig ?? {}
-  const switches = [
-    'strictMode',
-    'failOnStderr',
-    'failOnWarnings',
-    'requireExplicitExitCodes',
-    'checkOutputTypes',
-  ] as const
+  const switches = ['requireExplicitExitCodes', 'checkOutputTypes'] as const
   return present([
     buildConfig?.enabled &&
       buildConfig.strategy !== 'tekton' &&

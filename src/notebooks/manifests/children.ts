@@ -1,9 +1,16 @@
 // What the validation pod and the build have in common.
-import type { Container, EnvVar, SecurityContext, Volume, VolumeMount } from '../../kube/kinds.js'
+import type {
+  Container,
+  EnvVar,
+  ResourceRequirements,
+  SecurityContext,
+  Volume,
+  VolumeMount,
+} from '../../kube/kinds.js'
 import { escapeForKubelet, fitName } from '../../workloads/index.js'
 import type { Job } from '../resources/resource.js'
 import type { Settings } from '../settings.js'
-import type { BuildConfig, Source } from '../resources/spec.js'
+import type { BuildConfig, Source, Spec } from '../resources/spec.js'
 
 export const workFolder = '/workspace'
 export const codeFolder = '/evenkeel'
@@ -36,6 +43,12 @@ export const metadataFor = (role: Role, job: Job): { name: string; labels: Recor
 
 export const variables = (values: Record<string, string | undefined>): EnvVar[] =>
   Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value }]))
+
+export function resourcesOf(resources: Spec['podConfig']['resources'] = {}): ResourceRequirements {
+  const asText = (amounts: Record<string, string | number> = {}): Record<string, string> =>
+    Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, String(amount)]))
+  return { limits: asText(resources.limits), requests: asText(resources.requests) }
+}
 
 export const ownVolumes = (job: Job): Volume[] => [
   { name: `${ownVolumePrefix}work`, emptyDir: {} },

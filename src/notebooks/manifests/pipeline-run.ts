@@ -1,7 +1,7 @@
 import { posix } from 'node:path'
 import type { ManifestOf } from '../../index.js'
-import type { Container } from '../../kube/kinds.js'
-import { escapeForKubelet } from '../../workloads/index.js'
+import type { Container, ResourceRequirements } from '../../kube/kinds.js'
+import { escapeForKubelet, parseQuantity } from '../../workloads/index.js'
 import {
   asNobody,
   checkout,
@@ -12,6 +12,7 @@ import {
   ownVolumePrefix,
   ownVolumes,
   registryOf,
+  resourcesOf,
   secretMount,
   variables,
   workFolder,
@@ -20,6 +21,8 @@ import type { Job } from '../resources/resource.js'
 import type { Settings } from '../settings.js'
 import type { BuildConfig } from '../resources/spec.js'
 import type { PipelineRun } from '../resources/tekton.js'
+
+type Amounts = Record<string, string>
 
 export const fetchStep = 'fetch'
 
@@ -47,8 +50,11 @@ export function pipelineRun(
   const fetch = checkout(fetchStep, notebook.git, sourceFolder, settings)
   const image = `${repositoryOf(job, build, settings)}:${job.metadata.uid}-${job.status?.attempt?.number}`
 
-  const steps: Container[] = [
-    { ...fetch.container, env: variables({ COMMIT_FILE: '$(results.COMMIT.path)' }) },
+  const resources = buildResources(job, build)
+  const computeResources = smallShareOf(resources)
+
+  const steps: (Container & { computeResources: ResourceRequirements })[] = [
+    { ...fetch.container, env: variables({ COMMIT_FILE: '$(results.COMMIT.path)' }), computeResources },
     {
       name: 'prepare',
       image: settings.gitImage,
@@ -62,6 +68,7 @@ export function pipelineRun(
       }),
       volumeMounts: ownMounts,
       securityContext: asNobody(settings),
+      computeResources,
     },
     {
       name: 'build',
@@ -75,6 +82,7 @@ export function pipelineRun(
       }),
       volumeMounts: [...ownMounts, storage, ...(authMount ? [authMount] : [])],
       securityContext: { runAsUser: 0, privileged: settings.buildPrivileged },
+      computeResources: resources,
     },
   ]
   const volumes = [
@@ -89,7 +97,8 @@ export function pipelineRun(
   return {
     metadata: metadataFor('build', job),
     spec: {
-      timeouts: { pipeline: build.timeout },
+      // A pipeline's timeout would run while the build waits for quota. A task's does not.
+      timeouts: { pipeline: '0s' },
       taskRunTemplate: {
         serviceAccountName,
         // Build on the kind of node that will run the notebook, so that the CPU architecture matches.
@@ -99,7 +108,6 @@ export function pipelineRun(
         tasks: [
           {
             name: task,
-            // Otherwise Tekton's default of an hour would cut a longer build short.
             timeout: build.timeout,
             taskSpec: { results: results.map((name) => ({ name })), steps, volumes },
           },
@@ -107,6 +115,31 @@ export function pipelineRun(
         results: results.map((name) => ({ name, value: `$(tasks.${task}.results.${name})` })),
       },
     },
+  }
+}
+
+/** By default the notebook's CPU and memory, which the namespace is known to admit, but not its GPUs. */
+function buildResources({ spec }: Job, build: BuildConfig): ResourceRequirements {
+  if (build.resources) return resourcesOf(build.resources)
+  const { requests, limits } = resourcesOf(spec.podConfig.resources)
+  const cpuAndMemory = (amounts: Amounts = {}): Amounts =>
+    Object.fromEntries(Object.entries(amounts).filter(([name]) => name === 'cpu' || name === 'memory'))
+  return { requests: cpuAndMemory(requests), limits: cpuAndMemory(limits) }
+}
+
+/** For the steps before the build. A quota demands an amount of each step, and adds them up as if all ran at once. */
+function smallShareOf({ requests, limits }: ResourceRequirements): ResourceRequirements {
+  const capped = (amounts: Amounts | undefined, caps: Amounts): Amounts =>
+    Object.fromEntries(
+      Object.entries(caps).flatMap(([name, cap]) => {
+        const amount = amounts?.[name]
+        if (amount === undefined) return []
+        return [[name, parseQuantity(amount) < parseQuantity(cap) ? amount : cap]]
+      }),
+    )
+  return {
+    requests: capped(requests, { cpu: '100m', memory: '128Mi' }),
+    limits: capped(limits, { cpu: '500m', memory: '512Mi' }),
   }
 }
 

@@ -1,5 +1,5 @@
 import { stringifyJson, type ManifestOf } from '../../index.js'
-import type { Container, EnvFromSource, Pod, ResourceRequirements } from '../../kube/kinds.js'
+import type { Container, EnvFromSource, Pod, Volume, VolumeMount } from '../../kube/kinds.js'
 import { toMs } from '../../observe/index.js'
 import { escapeForKubelet } from '../../workloads/index.js'
 import {
@@ -7,38 +7,44 @@ import {
   codeFolder,
   metadataFor,
   ownMounts,
+  ownVolumePrefix,
   ownVolumes,
   registryOf,
+  resourcesOf,
   restricted,
   secretMount,
+  variables,
   workFolder,
 } from './children.js'
-import type { RunnerRequest } from '../runner/report.js'
+import { runnerContainer } from '../runner/report.js'
+import { checksOf, type RunnerRequest } from '../runner/request.js'
 import type { Job } from '../resources/resource.js'
 import type { Settings } from '../settings.js'
-import { comparisonConfig, type Spec } from '../resources/spec.js'
+import { comparisonConfig } from '../resources/spec.js'
 
-export const runnerContainer = 'validator'
+export const cloneContainers = { notebook: 'git-clone', golden: 'golden-git-clone' }
 
 const notebookFolder = `${workFolder}/repo`
 const goldenFolder = `${workFolder}/golden`
+const outputFolder = `${codeFolder}-output`
+const terminationLog = '/dev/termination-log'
 
 /** The pod of the job's current attempt. Git's credentials are mounted in its init containers alone. */
 export function validationPod(job: Job, settings: Settings): ManifestOf<typeof Pod> {
   const { notebook, goldenNotebook, podConfig, timeout } = job.spec
   const built = job.status?.buildStatus
   const pullSecret = built && podConfig.buildConfig && registryOf(podConfig.buildConfig, settings).secret
-  const resources = resourcesOf(podConfig)
+  const resources = resourcesOf(podConfig.resources)
 
   const checkouts = [
     // The branch may have moved since the image was built.
     checkout(
-      'git-clone',
+      cloneContainers.notebook,
       { ...notebook.git, ref: built?.commit ?? notebook.git.ref },
       notebookFolder,
       settings,
     ),
-    ...(goldenNotebook ? [checkout('golden-git-clone', goldenNotebook.git, goldenFolder, settings)] : []),
+    ...(goldenNotebook ? [checkout(cloneContainers.golden, goldenNotebook.git, goldenFolder, settings)] : []),
   ]
   const envFrom: EnvFromSource[] = [
     ...(podConfig.envFrom ?? []),
@@ -50,17 +56,27 @@ export function validationPod(job: Job, settings: Settings): ManifestOf<typeof P
     secretRef?.name ? [secretMount(`masked-${index}`, secretRef.name, true)] : [],
   )
   const request = requestFor(
-    job.spec,
+    job,
     injected.map(([, mount]) => mount.mountPath),
   )
+  const output = outputMount(job)
   const runner: Container = {
     name: runnerContainer,
     image: built?.imageReference ?? podConfig.containerImage,
     command: ['python3', '-B', codeFolder],
     args: [escapeForKubelet(JSON.stringify(request))],
-    env: podConfig.env?.map(({ value, ...rest }) => ({ ...rest, value: textOf(value ?? undefined) })),
+    env: [
+      // The clones write this file, which lets the notebook's user run git in them.
+      ...variables({ GIT_CONFIG_SYSTEM: `${workFolder}/.gitconfig` }),
+      ...(podConfig.env ?? []).map(({ value, ...rest }) => ({ ...rest, value: textOf(value ?? undefined) })),
+    ],
     envFrom,
-    volumeMounts: [...ownMounts, ...injected.map(([, mount]) => mount), ...(podConfig.volumeMounts ?? [])],
+    volumeMounts: [
+      ...ownMounts,
+      ...injected.map(([, mount]) => mount),
+      ...output.mounts,
+      ...(podConfig.volumeMounts ?? []),
+    ],
     securityContext: restricted,
   }
   const completed = (container: Container): Container => ({
@@ -84,12 +100,15 @@ export function validationPod(job: Job, settings: Settings): ManifestOf<typeof P
       nodeSelector: podConfig.nodeSelector,
       tolerations: podConfig.tolerations,
       affinity: podConfig.affinity,
-      initContainers: checkouts.map(({ container }) => completed(container)),
+      initContainers: checkouts.map(({ container }) =>
+        completed({ ...container, env: variables({ HOME: workFolder, COMMIT_FILE: terminationLog }) }),
+      ),
       containers: [completed(runner)],
       volumes: [
         ...ownVolumes(job),
         ...checkouts.flatMap(({ volumes }) => volumes),
         ...injected.map(([volume]) => volume),
+        ...output.volumes,
         ...(podConfig.volumes ?? []).map(({ emptyDir, ...volume }) => ({
           ...volume,
           emptyDir: emptyDir && { ...emptyDir, sizeLimit: textOf(emptyDir.sizeLimit) },
@@ -99,7 +118,24 @@ export function validationPod(job: Job, settings: Settings): ManifestOf<typeof P
   }
 }
 
-function requestFor(spec: Spec, injectedFolders: string[]): RunnerRequest {
+/** Where on its claim a job writes the executed notebook. A file's name can have 255 bytes. */
+export const outputPathOf = ({ spec, metadata }: Job): string =>
+  spec.output?.path ?? `${metadata.name.slice(0, 249)}.ipynb`
+
+function outputMount({ spec: { output, podConfig } }: Job): { volumes: Volume[]; mounts: VolumeMount[] } {
+  if (!output) return { volumes: [], mounts: [] }
+  const { claimName } = output
+  // A pod that has two volumes for one claim may never start.
+  const given = podConfig.volumes?.find((volume) => volume.persistentVolumeClaim?.claimName === claimName)
+  const name = given?.name ?? `${ownVolumePrefix}output`
+  return {
+    volumes: given ? [] : [{ name, persistentVolumeClaim: { claimName } }],
+    mounts: [{ name, mountPath: outputFolder }],
+  }
+}
+
+function requestFor(job: Job, injectedFolders: string[]): RunnerRequest {
+  const { spec } = job
   const { env = [], volumes = [], volumeMounts = [] } = spec.podConfig
   const isSecret = (name: string): boolean => volumes.some((volume) => volume.name === name && volume.secret)
   return {
@@ -107,20 +143,19 @@ function requestFor(spec: Spec, injectedFolders: string[]): RunnerRequest {
     golden: spec.goldenNotebook && `${goldenFolder}/${spec.goldenNotebook.path}`,
     rules: spec.comparisonConfig ?? comparisonConfig.parse({}),
     kernel: spec.validationConfig?.kernel,
+    checks: checksOf(spec.validationConfig),
+    parameters: spec.parameters && stringifyJson(spec.parameters),
+    output: spec.output && `${outputFolder}/${outputPathOf(job)}`,
     install: true,
+    logCells: true,
+    logNotebook: !spec.output,
     secretVariables: env.filter(({ valueFrom }) => valueFrom?.secretKeyRef).map(({ name }) => name),
     secretFolders: [
       ...injectedFolders,
       ...volumeMounts.filter(({ name }) => isSecret(name)).map(({ mountPath }) => mountPath),
     ],
-    receipt: '/dev/termination-log',
+    receipt: terminationLog,
   }
-}
-
-function resourcesOf({ resources = {} }: Spec['podConfig']): ResourceRequirements {
-  const asText = (amounts: Record<string, string | number> = {}): Record<string, string> =>
-    Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, String(amount)]))
-  return { limits: asText(resources.limits), requests: asText(resources.requests) }
 }
 
 const textOf = (value: unknown): string | undefined =>

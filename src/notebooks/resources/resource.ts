@@ -35,9 +35,20 @@ const status = z.object({
   startTime: time,
   completionTime: time,
   validationPodName: z.string(),
+  commit: z.string().describe('The commit that the notebook ran from.'),
+  goldenCommit: z.string(),
+  executedNotebook: z
+    .object({ claimName: z.string(), path: z.string(), podName: z.string(), outputsLeftOut: z.int() })
+    .partial()
+    .describe("Where the executed notebook is: on a claim, or in a pod's log for `evenkeel notebook fetch`."),
   buildStatus,
   attempt: z
-    .object({ number: z.int(), generation: z.int().optional(), startTime: time.optional() })
+    .object({
+      number: z.int(),
+      generation: z.int().optional(),
+      startTime: time.optional(),
+      blockedSince: time.optional().describe('Since when an outage has kept each build from starting.'),
+    })
     .describe('The present try, which names its pod or build, and the spec that it is for.'),
   ...resultFields,
 })

@@ -9,6 +9,7 @@ const name = z.string().min(1)
 const duration = z.string().regex(/^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$/)
 const quantity = z.union([z.int(), z.string()])
 const quantities = z.record(z.string(), quantity).optional()
+const resources = z.object({ limits: quantities, requests: quantities }).optional()
 
 const source = z.object({
   path: z
@@ -89,12 +90,15 @@ const buildConfig = z.object({
   fallbackStrategy: z.enum(['warn', 'fail', 'auto']).default('warn'),
   strategyConfig: z.record(z.string(), z.string()).optional().describe('Takes registry and registrySecret.'),
   timeout: duration.default('15m'),
+  resources: resources.describe(
+    'For the step that builds. Default: the CPU and memory of podConfig.resources.',
+  ),
 })
 
 const podConfig = z.object({
   containerImage: name.describe('It needs python3. A built image takes its place.'),
   serviceAccountName: z.string().default('default'),
-  resources: z.object({ limits: quantities, requests: quantities }).optional(),
+  resources,
   env: z.array(variable).optional(),
   envFrom: z.array(z.object({ secretRef: objectRef, configMapRef: objectRef })).optional(),
   credentials: z.array(name).optional().describe('Secrets whose keys become environment variables.'),
@@ -125,7 +129,8 @@ export const comparisonConfig = z.object({
   floatingPointTolerance: z
     .string()
     .regex(/^([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$/, 'must be a number such as 0.001')
-    .default('0.0001'),
+    .optional()
+    .describe('How far two decimal numbers may differ. Default: by 0.0001, and by at most 1%.'),
   ignoreTimestamps: z.boolean().default(true),
   ignoreExecutionCount: z.boolean().default(true),
   customTimestampPatterns: z.array(name.max(500)).max(100).default([]),
@@ -135,7 +140,9 @@ export const comparisonConfig = z.object({
 const validationConfig = z.object({
   kernel: text.describe('Runs under this kernel, whichever the notebook names.'),
   level: z.enum(['learning', 'development', 'staging', 'production']).optional(),
-  strictMode: flag,
+  cellTimeout: duration.optional(),
+  allowErrors: flag.describe('Lets every cell raise.'),
+  strictMode: flag.describe('Fails on stderr, on warnings, and if the golden copy has no output to compare.'),
   failOnStderr: flag,
   failOnWarnings: flag,
   detectSilentFailures: flag,
@@ -149,6 +156,15 @@ export const spec = z.object({
   notebook: source,
   goldenNotebook: source.optional().describe('A notebook whose saved outputs the run must match.'),
   timeout: duration.default('30m').describe('For each attempt to run the notebook.'),
+  parameters: freeForm().optional().describe('Variables to set after the cell that is tagged parameters.'),
+  output: z
+    .object({
+      claimName: name,
+      path: name.max(1024).optional().describe('From the root of the claim. Default: <job name>.ipynb.'),
+    })
+    .optional()
+    .describe("A volume claim for the executed notebook. Default: it is kept in the pod's log."),
+  ttlSecondsAfterFinished: z.int().min(0).optional().describe('Deletes the job this long after it finishes.'),
   podConfig,
   comparisonConfig: comparisonConfig.optional(),
   validationConfig: validationConfig.optional(),

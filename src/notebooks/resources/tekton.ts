@@ -12,7 +12,7 @@ interface Condition {
 export interface Step {
   name?: string
   container?: string
-  terminated?: { exitCode: number; reason?: string }
+  terminated?: { exitCode: number; reason?: string; containerID?: string }
 }
 
 const tekton = { group: 'tekton.dev', version: 'v1' }
@@ -21,6 +21,7 @@ export const PipelineRun = defineKind<{
   spec: Record<string, unknown>
   status?: {
     conditions?: Condition[]
+    completionTime?: string
     results?: { name: string; value: unknown }[]
     childReferences?: { name?: string }[]
   }

@@ -7,10 +7,7 @@ const assets = fileURLToPath(new URL('../../../assets/notebooks', import.meta.ur
 /** Python runs a folder by its `__main__.py`. */
 export const runnerFolder = join(assets, 'runner')
 
-/**
- * The runner and the scripts, by file name. They are applied as each unfinished job's ConfigMap, so any edit
- * to them, even of a comment, changes the files of jobs that are running during an upgrade.
- */
+/** The runner and the scripts, by file name, for a job's ConfigMap. */
 export function readPodFiles(): Record<string, string> {
   const files = [assets, runnerFolder].flatMap((folder) =>
     readdirSync(folder, { withFileTypes: true })

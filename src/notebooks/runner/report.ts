@@ -1,28 +1,20 @@
 import { createHash } from 'node:crypto'
 import { z } from 'zod'
+import type { ContainerStatus, Pod } from '../../kube/kinds.js'
 import { resultFields } from '../resources/results.js'
-import type { ComparisonConfig } from '../resources/spec.js'
 
-/** The argument of the runner, assets/notebooks/runner. */
-export interface RunnerRequest {
-  notebook: string
-  golden?: string
-  rules: ComparisonConfig
-  kernel?: string
-  /** Whether the runner may install nbclient for this run. */
-  install?: boolean
-  /** Variables and folders whose contents are masked in the report. */
-  secretVariables?: string[]
-  secretFolders?: string[]
-  /** The file to write the report's digest to. In a pod, that is the termination message. */
-  receipt?: string
-}
+export const runnerContainer = 'validator'
+
+export const runnerOf = (pod: Pod): ContainerStatus | undefined =>
+  pod.status?.containerStatuses?.find(({ name }) => name === runnerContainer)
 
 const report = z.object({
   outcome: z.enum(['passed', 'failed', 'error']),
   reason: z.string().max(100),
   message: z.string().max(2000),
   ...resultFields,
+  /** In a pod, what the log holds of the executed notebook. */
+  loggedNotebook: z.object({ digest: z.string(), outputsLeftOut: z.int() }).optional(),
 })
 
 /**

@@ -235,6 +235,14 @@ export interface ControllerOptions<
   onFailure?(object: T, failure: Failure): Status | undefined
   /** Sees every error, with the class that the runtime acts on. It also sees conflicts that were retried. */
   onError?(error: unknown, report: ErrorReport<T>): void
+  /**
+   * Is told after a reconcile that has stored a new status, so that a metric counts only what took effect. A change
+   * whose response was lost, or that a crash followed, is missed.
+   *
+   * @example
+   * onStatusChange: (backup, previous) => backup.status?.done && !previous.status?.done && finished.inc()
+   */
+  onStatusChange?(object: T, previous: T): unknown
   /** Metrics of its own to serve, each made with `registers: []`. */
   metrics?: readonly Metric[]
 }

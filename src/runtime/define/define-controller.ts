@@ -77,7 +77,7 @@ export interface ControllerConfig extends Controller {
 }
 
 const optionNames =
-  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency timeout resync retry conflictRetry limits changeTimeField onFailure onError metrics'.split(
+  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
     ' ',
   )
 const kindOptionNames = [
@@ -172,7 +172,7 @@ function checkTakeOver({ takeOver = {}, finalizer }: AnyControllerOptions, name:
 function check({ name, kind, options }: Controller): void {
   const { finalizer, concurrency = 1, limits = [], reads = [], sources = [] } = options
   refuseUnknownOptions('defineController', options, optionNames)
-  refuseUnknownOptions('retry', options.retry ?? {}, ['delays', 'transientDelay'])
+  refuseUnknownOptions('retry', options.retry ?? {}, ['delays', 'transientDelay', 'reconcileStalled'])
   refuseUnknownOptions('conflictRetry', options.conflictRetry ?? {}, ['retries', 'baseMs'])
   expect(
     /^[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/.test(name),
@@ -189,6 +189,14 @@ function check({ name, kind, options }: Controller): void {
   expect(
     !options.onFailure || isOwnResource(kind),
     `onFailure has no effect, since no status is kept for ${kind.kind}. Use onError.`,
+  )
+  expect(
+    !options.onStatusChange || isOwnResource(kind),
+    `onStatusChange has no effect, since no status is kept for ${kind.kind}.`,
+  )
+  expect(
+    !options.retry?.reconcileStalled || options.retry.delays !== undefined,
+    'retry.reconcileStalled has no effect without retry.delays, since the default policy always does so.',
   )
   expect(
     isList(sources) && sources.every((source) => typeof source === 'function'),

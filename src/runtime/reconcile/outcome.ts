@@ -66,7 +66,7 @@ export function checkResult(returned: unknown, { cleaningUp }: Circumstances): C
 export function outcomeOfResult(
   { waiting, failed, requeueAfter, progressed }: CheckedResult,
   { before, streak, now, random, cleaningUp }: Circumstances,
-  boundedPolicy: boolean,
+  leavesStalledAlone: boolean,
 ): Outcome {
   const requeue = requeueAfter === undefined ? undefined : requeueOf(requeueAfter, streak, random)
 
@@ -79,7 +79,7 @@ export function outcomeOfResult(
     standing.state === 'Ready' || progressed ? { standing, retryCount: 0 } : keepAttempts(before, standing)
   if (!requeue) return { next: { on: 'change' }, state }
   // A bounded policy reconciles a Stalled object only if its status has a nextRetryTime.
-  if (boundedPolicy && standing.state === 'Stalled')
+  if (leavesStalledAlone && standing.state === 'Stalled')
     return { next: requeue, state: { ...state, nextRetryTime: timeText(now + requeue.afterMs) } }
   return { next: requeue, state }
 }

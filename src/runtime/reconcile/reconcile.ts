@@ -40,8 +40,9 @@ import type { Recorded } from './report.js'
  */
 export async function reconcileKey(run: Reconciliation): Promise<Outcome> {
   let outcome: Outcome
+  let object: KubeObject | undefined
   try {
-    const object = await load(run)
+    object = await load(run)
     outcome = object ? ((await gate(run, object)) ?? (await call(run))) : nothingToDo
   } catch (thrown) {
     outcome = handleError(run, classifyInContext(run, thrown))
@@ -49,8 +50,22 @@ export async function reconcileKey(run: Reconciliation): Promise<Outcome> {
   const recorded = await record(run, outcome)
   // 6. Report: the log line, any Event and the metrics.
   run.reporter.report(recorded, run.userCall)
-  return recorded.outcome
+  if (!object) return recorded.outcome
+  run.reporter.statusChange(object)
+  return followsUpStall(run, object, recorded.outcome)
+    ? { ...recorded.outcome, next: { on: 'timer', afterMs: 0, purpose: 'requeue' } }
+    : recorded.outcome
 }
+
+/** An error that stalls an object ends its reconcile early, so a controller that asks for it gets one more. */
+const followsUpStall = ({ deps }: Reconciliation, loaded: KubeObject, { failure, next }: Outcome): boolean =>
+  deps.config.options.retry?.reconcileStalled === true &&
+  failure?.final === true &&
+  next.on === 'change' &&
+  deps.status.read(loaded).standing?.state !== 'Stalled'
+
+const leavesStalledAlone = ({ policy, options }: ControllerConfig): boolean =>
+  policy.delays !== undefined && !options.retry?.reconcileStalled
 
 /** 1. Load: takes the object from the cache, after finishing the writes that an earlier reconcile could not. */
 async function load({ deps, scope, reconciled }: Reconciliation): Promise<KubeObject | undefined> {
@@ -64,7 +79,7 @@ async function load({ deps, scope, reconciled }: Reconciliation): Promise<KubeOb
 /** 2. Gate: returns an outcome if the user's code must not be called now. Otherwise it stores the finalizer. */
 async function gate(run: Reconciliation, object: KubeObject): Promise<Outcome | undefined> {
   const { reconciled, scope, deps } = run
-  const { kind, options, policy } = deps.config
+  const { kind, options } = deps.config
   const { finalizer } = options
   const { deletionTimestamp, finalizers = [] } = object.metadata
   if (reconciled.stale) return dropped(run)
@@ -82,7 +97,7 @@ async function gate(run: Reconciliation, object: KubeObject): Promise<Outcome | 
 
   const { standing, nextRetryTime } = deps.status.read(object)
   const isFinal = standing?.state === 'Stalled' && standing.reason !== childStalled && !nextRetryTime
-  if (policy.delays && isFinal) return nothingToDo
+  if (isFinal && leavesStalledAlone(deps.config)) return nothingToDo
   const wait = remainingWait(run)
   if (wait) return wait
 
@@ -128,7 +143,7 @@ function remainingWait(run: Reconciliation): Outcome | undefined {
  */
 async function call(run: Reconciliation): Promise<Outcome> {
   const { reconciled, scope, userCall, deps } = run
-  const { kind, options, policy } = deps.config
+  const { kind, options } = deps.config
   const object = reconciled.require()
   const atStart = circumstancesOf(run)
   const finalizer = atStart.cleaningUp ? options.finalizer : undefined
@@ -145,7 +160,7 @@ async function call(run: Reconciliation): Promise<Outcome> {
     })
   const circumstances = { ...atStart, now: deps.clock.now() }
   const result = checkResult(returned, circumstances)
-  const outcome = outcomeOfResult(result, circumstances, policy.delays !== undefined)
+  const outcome = outcomeOfResult(result, circumstances, leavesStalledAlone(deps.config))
   if (result.status !== undefined) outcome.fields = deps.status.check(result.status)
   if (options.takeOver?.managers && deps.status.isVisible && !finalizer && !reconciled.stale)
     await dropInheritedConditions(scope, options.takeOver.managers, outcome.fields?.conditions)

@@ -3,10 +3,13 @@ import { messageOf } from '../../base/usage-error.js'
 import { ApiError } from '../../failure/api-error.js'
 import type { ClassifiedError } from '../../failure/classification.js'
 import { isClassifiedConflict } from '../../failure/classify.js'
+import { equal } from '../../kube/json.js'
+import type { KubeObject } from '../../kube/kind.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Standing } from '../../resource/conditions.js'
 import { decodeOrRaw } from '../cache/decode.js'
 import type { ReconciledObject } from '../client/reconciled-object.js'
+import { statusOf } from '../managed-fields/owned-status.js'
 import type { ReconcileObserver, ReconcileResult } from '../telemetry/observer.js'
 import type { ControllerDeps } from './deps.js'
 import type { Outcome } from './outcome.js'
@@ -22,7 +25,7 @@ export interface Recorded {
 
 type ReporterDeps = Pick<ControllerDeps, 'config' | 'log' | 'events' | 'observer' | 'status'>
 
-/** Tells the log, Events, metrics and the user's `onError` about one reconcile. It never classifies an error. */
+/** Tells the log, Events, metrics and the user's hooks about one reconcile. It never classifies an error. */
 export class Reporter {
   /** Adds the object and this reconcile's id to each line. */
   readonly log: Logger
@@ -76,6 +79,17 @@ export class Reporter {
     })
   }
 
+  /** `loaded` is the object as this reconcile found it. */
+  statusChange(loaded: KubeObject): void {
+    const { kind, options } = this.#deps.config
+    const object = this.#reconciled.current
+    if (!options.onStatusChange || object?.metadata.uid !== loaded.metadata.uid) return
+    if (equal(statusOf(object), statusOf(loaded))) return
+    this.#callHook('onStatusChange', () =>
+      options.onStatusChange?.(decodeOrRaw(kind, object), decodeOrRaw(kind, loaded)),
+    )
+  }
+
   #notify(error: ClassifiedError, absorbed: boolean): void {
     this.#observer.error(error, absorbed)
     const { kind, options } = this.#deps.config
@@ -83,9 +97,13 @@ export class Reporter {
     if (!options.onError || !object) return
     const conflict = isClassifiedConflict(error)
     const report = { object: decodeOrRaw(kind, object), class: error.class, conflict, absorbed }
-    // The hook may throw or return a promise that rejects, and neither may affect the reconcile.
-    new Promise((resolve) => resolve(options.onError?.(error.thrown, report))).catch((thrown: unknown) =>
-      this.log.error({ error: messageOf(thrown) }, 'onError failed'),
+    this.#callHook('onError', () => options.onError?.(error.thrown, report))
+  }
+
+  /** A hook may throw or return a promise that rejects, and neither may affect the reconcile. */
+  #callHook(name: string, call: () => unknown): void {
+    new Promise((resolve) => resolve(call())).catch((thrown: unknown) =>
+      this.log.error({ error: messageOf(thrown) }, `${name} failed`),
     )
   }
 

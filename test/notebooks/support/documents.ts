@@ -18,7 +18,7 @@ export const notebook = (cells: (string | object)[], kernel = 'python3') =>
   JSON.stringify({
     nbformat: 4,
     nbformat_minor: 4,
-    metadata: { kernelspec: { name: kernel } },
+    metadata: { kernelspec: { name: kernel, display_name: kernel } },
     cells: cells.map((cell) => (typeof cell === 'string' ? code(cell) : cell)),
   })
 

@@ -24,5 +24,8 @@ export async function installPython(onProgress: (line: string) => void) {
   await runProgram('python3', ['-m', 'venv', '--clear', home])
   await pip('download', '--dest', wheels, ...runnerNeeds)
   await pip('install', '--no-compile', '--find-links', wheels, ...runnerNeeds, ...notebooksNeed)
+  // The runner writes no bytecode, and would otherwise compile its libraries anew in each test.
+  const imports = 'import nbclient, ipykernel.kernelapp, ipykernel.debugger, matplotlib.pyplot, sympy'
+  await runProgram(python, ['-E', '-c', imports])
   await writeFile(join(home, 'ready'), '')
 }

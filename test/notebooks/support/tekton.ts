@@ -1,6 +1,8 @@
-// A stand-in for Tekton's controller. It runs the steps of one inline task in order, in a real pod.
+// A stand-in for Tekton's controller. It runs the steps of one inline task in order, in a pod, and reports
+// what tekton.node.test.ts sees of the real one.
 import { createClient, defineController, defineResource, freeForm } from 'evenkeel'
 import { CustomResourceDefinition, Pod } from 'evenkeel/kinds'
+import { startProblemOf } from 'evenkeel/workloads'
 import { readManifests } from 'evenkeel/testing'
 import { vi } from 'vitest'
 import { z } from 'zod'
@@ -44,24 +46,36 @@ export const tektonDouble = (shellImage = 'busybox') =>
       const { name, labels } = run.metadata
       const [task] = run.spec.pipelineSpec.tasks
       const taskName = `${name}-${task.name}`
-      await ctx.apply(TaskRun, { metadata: { name: taskName }, spec: { taskSpec: task.taskSpec } })
-      const pod = await ctx.apply(Pod, {
-        metadata: { name: `${taskName}-pod`, labels },
-        spec: podSpec(task.taskSpec, run.spec.taskRunTemplate, shellImage),
-      })
-
-      const steps = (pod.status?.initContainerStatuses ?? []).map(({ name: container, state }) => ({
-        name: container.replace(/^step-/, ''),
-        container,
-        terminated: state?.terminated,
-      }))
-      const [status, reason, taskReason] = {
-        Succeeded: ['True', 'Succeeded', 'Succeeded'],
-        Failed: ['False', 'Failed', pod.status?.reason === 'Evicted' ? 'PodEvicted' : 'StepFailed'],
-      }[pod.status?.phase] ?? ['Unknown', 'Running', 'Running']
-      const conditions = (why: string) => [
-        { type: 'Succeeded', status, reason: why, message: pod.status?.message },
+      const report = (kind, to: string, fields: object) =>
+        ctx.client.patch(kind, to, { status: fields }, { subresource: 'status' })
+      const succeeded = (status: string, reason: string, message?: string) => [
+        { type: 'Succeeded', status, reason, message },
       ]
+      // A TaskRun that is refused shows in no status.
+      if (!run.status?.conditions)
+        await report(PipelineRun, name, { conditions: succeeded('Unknown', 'Running') })
+      await ctx.apply(TaskRun, { metadata: { name: taskName, labels }, spec: { taskSpec: task.taskSpec } })
+      const childReferences = [{ kind: 'TaskRun', name: taskName }]
+      const spec = podSpec(task.taskSpec, run.spec.taskRunTemplate, shellImage)
+      const pod = await ctx
+        .apply(Pod, { metadata: { name: `${taskName}-pod`, labels }, spec })
+        .catch(async (error) => {
+          if (!/exceeded quota/.test(error.message)) throw error
+          const conditions = succeeded('Unknown', 'ExceededResourceQuota', error.message)
+          await report(TaskRun, taskName, { podName: '', conditions })
+          await report(PipelineRun, name, { childReferences })
+          throw error
+        })
+
+      const steps = (pod.status?.initContainerStatuses ?? []).map(
+        ({ name: container, state: { terminated } }) => ({
+          name: container.replace(/^step-/, ''),
+          container,
+          // Tekton's entrypoint hides the signal that ended a step.
+          terminated: terminated?.exitCode > 128 ? { ...terminated, exitCode: 255 } : terminated,
+        }),
+      )
+      const [status, reason, message] = taskStateOf(pod)
       const written = pod.status?.containerStatuses?.[0]?.state?.terminated?.message ?? ''
       const results = run.spec.pipelineSpec.results.flatMap(({ name, value }) => {
         const [, source] = new RegExp(`^\\$\\(tasks\\.${task.name}\\.results\\.(\\w+)\\)$`).exec(value)!
@@ -69,21 +83,29 @@ export const tektonDouble = (shellImage = 'busybox') =>
         return found ? [{ name, value: found }] : []
       })
 
-      const report = (kind, to: string, fields: object) =>
-        ctx.client.patch(kind, to, { status: fields }, { subresource: 'status' })
       await report(TaskRun, taskName, {
         podName: pod.metadata.name,
         steps,
-        conditions: conditions(taskReason),
+        conditions: succeeded(status, reason, message),
       })
       await report(PipelineRun, name, {
-        conditions: conditions(reason),
-        childReferences: [{ kind: 'TaskRun', name: taskName }],
+        conditions: succeeded(status, { True: 'Succeeded', False: 'Failed', Unknown: 'Running' }[status]),
+        childReferences,
         results,
         completionTime: status === 'Unknown' ? undefined : new Date().toISOString(),
       })
     },
   })
+
+function taskStateOf(pod) {
+  const { phase, reason, message, initContainerStatuses = [] } = pod.status ?? {}
+  if (phase === 'Succeeded') return ['True', 'Succeeded']
+  if (phase === 'Failed') return ['False', reason === 'Evicted' ? 'PodEvicted' : 'StepFailed', message]
+  const problem = startProblemOf(pod)
+  if (problem?.reason === 'ImagePullBackOff') return ['False', 'TaskRunImagePullFailed', problem.message]
+  const hasStarted = initContainerStatuses.some(({ state }) => !state.waiting)
+  return hasStarted ? ['Unknown', 'Running'] : ['Unknown', 'Pending', problem?.message]
+}
 
 function podSpec({ steps, volumes, results }, { serviceAccountName, podTemplate }, shellImage: string) {
   const resultsMount = { name: 'tekton-results', mountPath: '/tekton/results' }
@@ -96,8 +118,9 @@ function podSpec({ steps, volumes, results }, { serviceAccountName, podTemplate 
     ...podTemplate,
     serviceAccountName,
     restartPolicy: 'Never',
-    initContainers: JSON.parse(text).map((step) => ({
+    initContainers: JSON.parse(text).map(({ computeResources, ...step }) => ({
       ...step,
+      resources: computeResources,
       name: `step-${step.name}`,
       volumeMounts: [...step.volumeMounts, resultsMount],
     })),

@@ -1,0 +1,107 @@
+"""Decides whether a cell, and then a notebook, has passed."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, TypedDict
+
+from documents import Json, Notebook
+from masking import COLOUR
+from outcomes import CannotRun, CellRun, Failure, Verdict
+
+if TYPE_CHECKING:
+    from comparison import Comparison
+    from parameters import InjectedCell
+
+CLEAN_EXITS = ("", "0", "None")
+#: As Python's warnings and logging modules write them, and as R and most programs do.
+WARNING = re.compile(r"(?<=\d: )\w*Warning: .*|^(?:WARNING|Warning)\b.*", re.MULTILINE)
+
+
+class Checks(TypedDict, total=False):
+    cellTimeoutSeconds: float
+    allowErrors: bool
+    failOnStderr: bool
+    failOnWarnings: bool
+    failIfNothingCompared: bool
+
+
+def checks_for(notebook: Notebook, asked: Checks) -> Checks:
+    """As in nbmake, what a notebook says of itself wins over what was asked of all notebooks."""
+    checks = asked.copy()
+    allow_errors, timeout = notebook.execution.get("allow_errors"), notebook.execution.get("timeout")
+    if not isinstance(allow_errors, (bool, type(None))) or not isinstance(timeout, (int, float, type(None))):
+        fix = "allow_errors must be true or false, and timeout a number of seconds."
+        raise CannotRun("InvalidNotebook", f"In metadata.execution of {notebook.path}, {fix}")
+    if allow_errors is not None:
+        checks["allowErrors"] = allow_errors
+    if timeout is not None:
+        checks["cellTimeoutSeconds"] = timeout
+    return checks
+
+
+def exits_cleanly(reply: Json) -> bool:
+    return reply.get("ename") == "SystemExit" and str(reply.get("evalue", "")) in CLEAN_EXITS
+
+
+def may_raise(run: CellRun, checks: Checks) -> bool:
+    return "may-raise" in run.cell.markers or checks.get("allowErrors", False)
+
+
+def failure_of(run: CellRun, reply: Json, checks: Checks) -> Failure | None:
+    if exits_cleanly(reply):
+        return None
+    # If a result or a figure cannot be drawn, only the output has the error. The reply is "ok" or names none.
+    shown = [output for output in run.raw_outputs if output["output_type"] == "error"]
+    raised = [error for error in shown if error["ename"] == reply.get("ename")]
+    errors = [*raised[-1:], *shown, *([] if reply.get("status") == "ok" else [reply])]
+    if errors and not may_raise(run, checks):
+        name, value = errors[0].get("ename", "Aborted"), errors[0].get("evalue", "")
+        return Failure("CellFailed", f"{name}: {value}", "\n".join(errors[0].get("traceback", [])))
+
+    stderr = COLOUR.sub("", "".join(output.parts.get("stderr", "") for output in run.outputs)).strip()
+    warning = WARNING.search(stderr) if checks.get("failOnWarnings") else None
+    if warning:
+        return Failure("CellWarned", f"it gave a warning: {warning[0]}")
+    if stderr and checks.get("failOnStderr"):
+        return Failure("CellWroteToStderr", f"it wrote to stderr: {stderr}")
+    return None
+
+
+def judge(
+    runs: list[CellRun], comparison: Comparison | None, checks: Checks, injected: InjectedCell | None
+) -> Verdict:
+    verdict = judge_cells(runs, comparison, checks)
+    if injected and injected.unused:
+        note = f"No cell mentions these parameters: {', '.join(injected.unused)}."
+        return verdict._replace(message=f"{verdict.message.rstrip('.')}. {note}")
+    return verdict
+
+
+def judge_cells(runs: list[CellRun], comparison: Comparison | None, checks: Checks) -> Verdict:
+    for run in runs:
+        if run.failure:
+            message = f"Cell {run.cell.position} failed: {run.failure.message}"
+            return Verdict("failed", run.failure.reason, message)
+    if comparison and comparison.differences:
+        return Verdict("failed", "GoldenMismatch", describe_differences(comparison))
+
+    code = [run for run in runs if run.cell.kind == "code"]
+    message = f"{sum(run.ran for run in code)} of {len(code)} code cells ran and none failed."
+    if comparison and comparison.matched_outputs:
+        message += f" {comparison.matched} of {len(comparison.pairs)} cells were compared, and all match."
+    elif comparison:
+        message += " No output was compared, since the golden notebook has none that can be."
+        if checks.get("failIfNothingCompared"):
+            return Verdict("failed", "NothingCompared", f"{message} Save it with its outputs.")
+    return Verdict("passed", "ValidationComplete", message)
+
+
+def describe_differences(comparison: Comparison) -> str:
+    first, *others = comparison.differences
+    if others:
+        return f"{len(others) + 1} cells, from cell {first.position} on, differ from the golden notebook."
+    return {
+        "extra_cell": f"Cell {first.position} is not in the golden notebook.",
+        "missing_cell": f"Cell {first.position} of the golden notebook is missing.",
+    }.get(first.kind, f"Cell {first.position} differs from the golden notebook.")

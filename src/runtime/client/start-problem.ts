@@ -1,0 +1,26 @@
+import { hasReason } from '../../failure/api-error.js'
+import type { Client } from '../../kube/client-types.js'
+import { Event, type Pod } from '../../kube/kinds.js'
+import { isBeingSetUp, startProblemOf, type StartProblem } from '../../workloads/pods.js'
+
+/**
+ * As `startProblemOf`, and also what the kubelet says only in an Event, such as that a volume's Secret is missing.
+ * That needs `reads: [Event]`, and is left out without the permission. No watch tells of it, so ask again while
+ * `isBeingSetUp(pod)`.
+ *
+ * @example
+ * const problem = await readStartProblem(ctx.client, pod)
+ * if (problem) return { waiting: problem, requeueAfter: '10s' }
+ */
+export async function readStartProblem(client: Client, pod: Pod): Promise<StartProblem | undefined> {
+  if (!isBeingSetUp(pod)) return startProblemOf(pod)
+  const { namespace, uid } = pod.metadata
+  const fieldSelector = `regarding.uid=${uid},type=Warning,reason!=FailedScheduling`
+  const warnings = await client.list(Event, { namespace, fieldSelector }).catch((error: unknown) => {
+    if (hasReason(error, 'Forbidden')) return []
+    throw error
+  })
+  const timeOf = (event: Event): string => event.deprecatedLastTimestamp ?? event.metadata.creationTimestamp
+  const latest = warnings.sort((a, b) => timeOf(a).localeCompare(timeOf(b))).at(-1)
+  return latest && { reason: latest.reason ?? 'Warning', message: latest.note ?? '' }
+}
