@@ -10,7 +10,12 @@ const path = (relative) => fileURLToPath(new URL(`../../${relative}`, import.met
 const rounds = Math.min(Number(process.argv[2] ?? 5), 20)
 const venv = path('.cache/notebook-bench')
 const cwd = mkdtempSync(join(tmpdir(), 'evenkeel-notebook-bench-'))
-const env = { ...process.env, PATH: join(venv, 'bin') + delimiter + process.env.PATH }
+// pytest is slower if it cannot keep its plug-ins' bytecode.
+const env = {
+  ...process.env,
+  PYTHONDONTWRITEBYTECODE: '',
+  PATH: join(venv, 'bin') + delimiter + process.env.PATH,
+}
 const validate = [process.execPath, path('dist/cli/main.js'), 'notebook', 'validate']
 
 if (!existsSync(join(venv, 'bin/pytest'))) {

@@ -122,6 +122,28 @@ spec:
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                   default: 30m
                   description: For each attempt to run the notebook.
+                parameters:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: Variables to set after the cell that is tagged parameters.
+                output:
+                  type: object
+                  properties:
+                    claimName:
+                      type: string
+                      minLength: 1
+                    path:
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                      description: "From the root of the claim. Default: <job name>.ipynb."
+                  required:
+                    - claimName
+                  description: "A volume claim for the executed notebook. Default: it is kept in the pod's log."
+                ttlSecondsAfterFinished:
+                  type: integer
+                  minimum: 0
+                  description: Deletes the job this long after it finishes.
                 podConfig:
                   type: object
                   properties:
@@ -422,6 +444,18 @@ spec:
                           type: string
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                           default: 15m
+                        resources:
+                          type: object
+                          properties:
+                            limits:
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                            requests:
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                          description: "For the step that builds. Default: the CPU and memory of podConfig.resources."
                   required:
                     - containerImage
                 comparisonConfig:
@@ -436,7 +470,7 @@ spec:
                     floatingPointTolerance:
                       type: string
                       pattern: ^([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
-                      default: "0.0001"
+                      description: "How far two decimal numbers may differ. Default: by 0.0001, and by at most 1%."
                     ignoreTimestamps:
                       type: boolean
                       default: true
@@ -472,8 +506,15 @@ spec:
                         - development
                         - staging
                         - production
+                    cellTimeout:
+                      type: string
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    allowErrors:
+                      type: boolean
+                      description: Lets every cell raise.
                     strictMode:
                       type: boolean
+                      description: Fails on stderr, on warnings, and if the golden copy has no output to compare.
                     failOnStderr:
                       type: boolean
                     failOnWarnings:
@@ -531,6 +572,23 @@ spec:
                   format: date-time
                 validationPodName:
                   type: string
+                commit:
+                  type: string
+                  description: The commit that the notebook ran from.
+                goldenCommit:
+                  type: string
+                executedNotebook:
+                  type: object
+                  properties:
+                    claimName:
+                      type: string
+                    path:
+                      type: string
+                    podName:
+                      type: string
+                    outputsLeftOut:
+                      type: integer
+                  description: "Where the executed notebook is: on a claim, or in a pod's log for `evenkeel notebook fetch`."
                 buildStatus:
                   type: object
                   properties:
@@ -570,6 +628,10 @@ spec:
                     startTime:
                       type: string
                       format: date-time
+                    blockedSince:
+                      type: string
+                      format: date-time
+                      description: Since when an outage has kept each build from starting.
                   required:
                     - number
                   description: The present try, which names its pod or build, and the spec that it is for.

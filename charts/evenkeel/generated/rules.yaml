@@ -134,12 +134,15 @@ notebooks:
         - events
       verbs:
         - create
+        - get
+        - list
         - patch
     - apiGroups:
         - mlops.mlops.dev
       resources:
         - notebookvalidationjobs
       verbs:
+        - delete
         - get
         - list
         - patch
@@ -174,3 +177,4 @@ notebooks:
       verbs:
         - get
         - list
+        - watch
