@@ -8,6 +8,7 @@ const layers = [
   systems.join('|'),
   'testing',
   'runtime',
+  'git',
   'schemas',
   'workloads',
   'resource',
@@ -33,7 +34,7 @@ const runtimeLayers = [
 ]
 
 const mainEntry = '^src/index\\.ts$'
-const lightEntries = '^src/(observe|failure|workloads|schemas)/index\\.ts$'
+const lightEntries = '^src/(observe|failure|workloads|schemas|git)/index\\.ts$'
 const kindsEntry = '^src/kube/kinds\\.ts$'
 
 const inside = (parent, folders) => `^${parent}/(${folders.join('|')})/`

@@ -49,6 +49,7 @@ export { defineResource } from './resource/resource.js'
 export type { SourceOptions } from './runtime/cache/cache.js'
 export type * from './runtime/define/context-types.js'
 export type {
+  CachedReader,
   CleanupResult,
   Controller,
   ControllerOptions,

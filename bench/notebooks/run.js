@@ -6,6 +6,7 @@ import { availableParallelism, tmpdir } from 'node:os'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
+/** @param {string} relative */
 const path = (relative) => fileURLToPath(new URL(`../../${relative}`, import.meta.url))
 const rounds = Math.min(Number(process.argv[2] ?? 5), 20)
 const venv = path('.cache/notebook-bench')
@@ -23,7 +24,8 @@ if (!existsSync(join(venv, 'bin/pytest'))) {
   execFileSync('pip', ['install', '--quiet', 'nbval', 'nbmake', 'pytest-xdist', 'ipykernel'], { env })
 }
 
-/** Each cell prints `lines` lines. The saved ones differ by rounding if `noisy`, so that every number is compared. */
+/** Each cell prints `lines` lines. The saved ones differ by rounding if `noisy`, so that every number is compared.
+ * @param {string} name @param {number} cellCount @param {number} lines */
 function writeNotebook(name, cellCount, lines, noisy = false) {
   const cells = Array.from({ length: cellCount }, (_, at) => ({
     cell_type: 'code',
@@ -48,7 +50,8 @@ started = time.monotonic()
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)`
 
-/** Takes the commands in turn, so that a change in the machine's speed meets them all. It throws if one fails. */
+/** Takes the commands in turn, so that a change in the machine's speed meets them all. It throws if one fails.
+ * @param {Record<string, string[]>} commands */
 function compare(commands) {
   const samples = Array.from({ length: rounds }, () =>
     Object.values(commands).map((command) =>
@@ -57,8 +60,10 @@ function compare(commands) {
         .map(Number),
     ),
   )
-  const sorted = (at, column) => samples.map((round) => round[at][column]).sort((a, b) => a - b)
-  const median = (values) => values[values.length >> 1]
+  /** @param {number} at @param {number} column */
+  const sorted = (at, column) => samples.map((round) => round[at]?.[column] ?? NaN).sort((a, b) => a - b)
+  /** @param {number[]} values */
+  const median = (values) => values[values.length >> 1] ?? NaN
   const rows = Object.keys(commands).map((name, at) => {
     const seconds = sorted(at, 0).map((value) => Number(value.toFixed(2)))
     const range = `${seconds[0]} to ${seconds.at(-1)}`

@@ -5,6 +5,7 @@ import { Sources } from '../../dist/cli/dev/sources.js'
 import { runToExit } from '../../dist/cli/exit.js'
 import { startGreetingDemo } from './greetings.js'
 import { prepareNotebookDemo } from './notebook.js'
+import { prepareRepositoryDemo } from './repository.js'
 
 /**
  * @param {string[]} modules
@@ -14,7 +15,7 @@ async function runDemo(modules, flags) {
   const session = await startDevSession(flags)
   const { cluster, print } = session
   const { node } = cluster
-  let notebook, greetings
+  let notebook, repository, greetings
   try {
     if (node) {
       notebook = await prepareNotebookDemo({ node }, print).catch(
@@ -22,6 +23,7 @@ async function runDemo(modules, flags) {
           void print(`No notebook will be validated. ${error.message.split('\n')[0]}`),
       )
       Object.assign(process.env, notebook?.env)
+      repository = notebook && (await prepareRepositoryDemo({ node }))
     }
     greetings = await startGreetingDemo(cluster, print)
     const sources = await Sources.load(
@@ -31,11 +33,12 @@ async function runDemo(modules, flags) {
         ...greetings.manifests,
         ...(node ? ['examples/agents'] : []),
         ...(notebook?.manifests ?? []),
+        ...(repository?.manifests ?? []),
       ],
     )
     process.exitCode = await session.run(sources)
   } finally {
-    await Promise.all([greetings?.stop(), notebook?.stop()]).finally(() => session.stop())
+    await Promise.all([greetings?.stop(), notebook?.stop(), repository?.stop()]).finally(() => session.stop())
   }
 }
 

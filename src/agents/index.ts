@@ -6,9 +6,11 @@
 import type { Controller } from '../index.js'
 import { definitionControllers } from './controllers/definitions.js'
 import { jobExpiryController } from './controllers/job-expiry.js'
+import { podReleaseController } from './controllers/pod-release.js'
 import { runController } from './controllers/runs.js'
 import { readSettings, type AgentOptions } from './settings.js'
 
+export { readRunLogs, type RunLogEvent } from './logs/read.js'
 export { Agent, AgentProvider, ImplementationSpec } from './resources/definitions.js'
 export { AgentRun } from './resources/run.js'
 export type { AgentOptions }
@@ -22,5 +24,10 @@ export type { AgentOptions }
  */
 export function createAgentControllers(options?: AgentOptions): Controller[] {
   const settings = readSettings(options)
-  return [runController(settings), jobExpiryController(settings), ...definitionControllers(settings)]
+  return [
+    runController(settings),
+    jobExpiryController(settings),
+    podReleaseController(settings),
+    ...definitionControllers(settings),
+  ]
 }

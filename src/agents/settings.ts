@@ -29,6 +29,20 @@ export interface AgentOptions {
    * Default: 30 days.
    */
   retentionSeconds?: number
+  /**
+   * How long a pod may take to start, apart from waiting for quota. 0 means no limit.
+   * `AGENTS_AGENT_RUNNER_START_TIMEOUT_SECONDS`. Default: 3600.
+   */
+  startTimeoutSeconds?: number
+  /** How much of each attempt's log is kept. 0 keeps none. `AGENTS_AGENT_RUNNER_LOG_TAIL_BYTES`. Default: 64 KiB. */
+  logTailBytes?: number
+  /** Has git, ssh and sh. `GIT_INIT_IMAGE`. Default: a release of `docker.io/alpine/git`. */
+  gitImage?: string
+  /**
+   * The user who clones, and the group of a workspace's claim. `auto` leaves both to the cluster.
+   * `AGENTS_GIT_RUN_AS_USER`. Default: 65534.
+   */
+  gitRunAsUser?: number | 'auto'
   /** Default: `process.env`. */
   env?: Readonly<Record<string, string | undefined>>
 }
@@ -41,6 +55,10 @@ export interface Settings {
   resources: Resources
   jobTtlSeconds: number
   retentionSeconds: number
+  startTimeoutSeconds: number
+  logTailBytes: number
+  gitImage: string | undefined
+  gitRunAsUser: number | 'auto'
 }
 
 interface Format<T> {
@@ -54,6 +72,16 @@ const wholeNumber: Format<number> = {
   // Helm writes a large number as 2.592e+06.
   fromText: (text) => (/^\d+(\.\d+e\+\d+|e\+\d+)?$/.test(text) ? Number(text) : text),
   fix: 'Use a whole number, 0 or more.',
+}
+const logSize: Format<number> = {
+  ...wholeNumber,
+  schema: z.int().min(0).max(1e6),
+  fix: 'Use a whole number up to 1000000, which a ConfigMap can hold.',
+}
+const userId: Format<number | 'auto'> = {
+  ...wholeNumber,
+  schema: z.union([z.int().min(1), z.literal('auto')]),
+  fix: 'Use a user id above 0, or auto.',
 }
 const imageName: Format<string> = {
   schema: z.string().regex(/^\S+$/),
@@ -125,6 +153,11 @@ export function readSettings({ env = process.env, ...options }: AgentOptions = {
     jobTtlSeconds: plain(wholeNumber, 'jobTtlSeconds', 'AGENTS_AGENT_RUNNER_JOB_TTL_SECONDS') ?? 600,
     retentionSeconds:
       plain(wholeNumber, 'retentionSeconds', 'AGENTS_CONTROLLER_AGENTRUN_RETENTION_SECONDS') ?? 30 * 86_400,
+    startTimeoutSeconds:
+      plain(wholeNumber, 'startTimeoutSeconds', 'AGENTS_AGENT_RUNNER_START_TIMEOUT_SECONDS') ?? 3600,
+    logTailBytes: plain(logSize, 'logTailBytes', 'AGENTS_AGENT_RUNNER_LOG_TAIL_BYTES') ?? 64 * 1024,
+    gitImage: plain(imageName, 'gitImage', 'GIT_INIT_IMAGE'),
+    gitRunAsUser: plain(userId, 'gitRunAsUser', 'AGENTS_GIT_RUN_AS_USER') ?? 65_534,
   }
   refuseUnknown(options, settings)
   refuseUnknown(options.conflictRetry, settings.conflictRetry)

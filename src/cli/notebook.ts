@@ -31,6 +31,7 @@ const validateCommand = (): Command =>
       ]),
     )
     .option('--tolerance <number>', 'how far decimal numbers may differ (default: 0.0001, and at most 1%)')
+    .option('--compare-timestamps', 'compare times and durations too, as when they are data')
     .option('--timestamp-pattern <regex>', 'text that is not compared; may be repeated', collect)
     .option(
       '--ignore-output <type>',

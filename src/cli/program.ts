@@ -1,4 +1,5 @@
 import { Command } from 'commander'
+import { agentCommand } from './agent.js'
 import { checkCommand } from './check.js'
 import { crdsCommand } from './crds.js'
 import { devCommand } from './dev.js'
@@ -22,6 +23,7 @@ const commands = [
   importCommand,
   checkCommand,
   whyCommand,
+  agentCommand,
   notebookCommand,
   resctrlCommand,
 ]

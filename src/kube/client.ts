@@ -53,6 +53,14 @@ export interface ClientOptions extends AccessOptions {
 
 /** A client with connections of its own. Idle ones do not keep the process alive. */
 export interface ConnectedClient extends Api.Client {
+  /**
+   * The lines of a pod's log from its start, and then each new one until its container ends. It throws if nothing
+   * comes for its `timeout`, which by default is an hour.
+   */
+  followLogs(
+    pod: ObjectRef,
+    options?: Pick<Api.LogOptions, 'container' | 'signal' | 'timeout'>,
+  ): AsyncIterable<string>
   /** Ends every request and watch. */
   close(): Promise<void>
 }
@@ -208,6 +216,17 @@ export class HttpClient implements ConnectedClient {
     const { container, tailLines, previous, limitBytes = 64 * 2 ** 20 } = options
     const path = withQuery(this.#pathOf(Pod, pod, 'log'), { container, tailLines, previous, limitBytes })
     return this.#text({ method: 'GET', path }, options)
+  }
+
+  followLogs(
+    pod: ObjectRef,
+    { container, signal, timeout = '1h' }: Api.LogOptions = {},
+  ): AsyncIterable<string> {
+    const path = withQuery(this.#pathOf(Pod, pod, 'log'), { container, follow: true })
+    return this.#transport.lines(
+      { method: 'GET', path, accept: '*/*', ...this.#limits({ signal, timeout }) },
+      { isText: true },
+    )
   }
 
   /** Reads a path that belongs to no kind, such as `/version`. It never waits behind other requests. */

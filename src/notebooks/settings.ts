@@ -21,7 +21,7 @@ export interface NotebookOptions {
   env?: Readonly<Record<string, string | undefined>>
 }
 
-type Optional = 'registry' | 'registrySecret'
+type Optional = 'gitImage' | 'registry' | 'registrySecret'
 export type Settings = Required<Omit<NotebookOptions, 'env' | Optional>> & Pick<NotebookOptions, Optional>
 
 export const imagePattern = /^[a-zA-Z0-9[][\w.:/@[\]-]*$/
@@ -66,7 +66,7 @@ export function readSettings({ env = process.env, ...options }: NotebookOptions 
 
   const user = read('runAsUser') ?? '1000'
   const settings: Settings = {
-    gitImage: read('gitImage') ?? 'docker.io/alpine/git:v2.49.1',
+    gitImage: read('gitImage'),
     buildImage: read('buildImage') ?? 'quay.io/buildah/stable:v1.41',
     buildPrivileged: read('buildPrivileged') === 'true',
     registry: read('registry'),

@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto'
+import { join } from 'node:path'
 import { UsageError } from '../observe/index.js'
 import { refuseUnknownOptions } from '../base/options.js'
 import { egressFlag } from './node/network.js'
 import { startNode, type ClusterNode } from './node/node.js'
 import { nodePrograms, whyNoNode } from './node/requirements.js'
+import { provisionVolumes } from './node/volumes.js'
 import { findPrograms } from './programs/find.js'
 import { ControlPlane, controlPlanePrograms } from './cluster/control-plane.js'
 import { kubeconfigOf, type Identity } from './cluster/identity.js'
@@ -71,7 +73,8 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     ...(forNode ? [egressFlag(keeper)] : []),
     ...apiServerFlags,
   ])
-  const stop = () => keeper.close()
+  let stopVolumes: (() => Promise<void>) | undefined
+  const stop = () => Promise.all([stopVolumes?.(), keeper.close()]).then(() => {})
   let node: ClusterNode | undefined
   try {
     onProgress('Starting a private cluster…')
@@ -79,6 +82,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     if (forNode) {
       onProgress('Starting its node…')
       node = await startNode(keeper, plane, forNode)
+      stopVolumes = provisionVolumes(plane.kubeconfig, join(keeper.directory, 'volumes'))
     }
   } catch (error) {
     await stop()

@@ -13,7 +13,9 @@ export {
   isDnsSubdomain,
   type FitOptions,
 } from './names.js'
+export { lastLines } from './output.js'
 export {
+  disruptionOf,
   escapeForKubelet,
   hasPodEnded,
   isBeingSetUp,

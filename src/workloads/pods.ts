@@ -11,6 +11,20 @@ import { conditionOf, ready, reconciling, sentence, stalled, trueCondition } fro
 export const hasPodEnded = ({ status }: Pick<Pod, 'status'>): boolean =>
   status?.phase === 'Succeeded' || status?.phase === 'Failed'
 
+/**
+ * How the cluster is taking a pod away, if it is, in words that follow the pod's name.
+ *
+ * @example
+ * const disruption = disruptionOf(pod) // 'was evicted: The node was low on resource: memory.'
+ */
+export function disruptionOf({ metadata, status }: Pod): string | undefined {
+  const target = status?.conditions?.find(
+    (each) => each.type === 'DisruptionTarget' && each.status === 'True',
+  )
+  if (status?.reason === 'Evicted' || target) return `was evicted: ${status?.message ?? target?.message}`
+  return metadata.deletionTimestamp ? 'was deleted before it gave a result.' : undefined
+}
+
 /** What keeps a pod from starting, in the kubelet's or the scheduler's own words. */
 export interface StartProblem {
   /** Such as `Unschedulable`, `ImagePullBackOff` or `CreateContainerConfigError`. */

@@ -2,70 +2,9 @@ import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { advance } from '../../src/agents/decide/advance.js'
 import { currentAttempt } from '../../src/agents/decide/attempt.js'
-import { afterJob, hasEnded } from '../../src/agents/decide/job-state.js'
 import { isFinished } from '../../src/agents/resources/run.js'
 import { holds } from '../support/property.js'
 import { conditionsOf, stored, workflow } from './fixtures.js'
-
-const jobWith = (status) => ({
-  metadata: { name: 'j', uid: 'j1' },
-  spec: { activeDeadlineSeconds: 5 },
-  status,
-})
-const complete = jobWith({ conditions: [{ type: 'Complete', status: 'True' }] })
-const failed = (reason) => jobWith({ conditions: [{ type: 'Failed', status: 'True', reason }] })
-const pod = (phase, terminated, uid = 'j1') => ({
-  metadata: { creationTimestamp: '', ownerReferences: [{ uid }] },
-  status: { phase, containerStatuses: [{ name: 'agent-runner', state: { terminated } }] },
-})
-const reporting = (report, uid) => [pod('Succeeded', { exitCode: 0, message: JSON.stringify(report) }, uid)]
-
-describe('an attempt', () => {
-  test('has not ended with a failed pod, or while its pods are being stopped', () => {
-    expect(hasEnded(jobWith({ failed: 1, conditions: [{ type: 'FailureTarget', status: 'True' }] }))).toBe(
-      false,
-    )
-    for (const job of [failed('DeadlineExceeded'), undefined])
-      expect(afterJob('j', job, [pod('Running')], false)).toMatchObject({ is: 'active', reason: 'Stopping' })
-  })
-
-  test.each([
-    ['Succeeded/Completed', complete, []],
-    ['Succeeded/Completed', complete, [pod('Succeeded', { exitCode: 0, message: 'not JSON' })]],
-    ['Succeeded/Completed', complete, reporting(null)],
-    ['Succeeded/Completed', complete, reporting({ status: 'failed' }, 'an earlier Job')],
-    [
-      'Succeeded/Completed',
-      complete,
-      [pod('Failed', { exitCode: 1, message: '{"status":"failed"}' }), ...reporting({})],
-    ],
-    [
-      'Failed/RunnerFailed',
-      complete,
-      reporting({ status: 'failed', exitCode: 'x', error: {}, artifacts: 7 }),
-    ],
-    ['Failed/RunnerFailed', complete, reporting({ status: ' FAILED\n' })],
-    ['Cancelled/RunnerCancelled', failed(), reporting({ status: 'cancelled' })],
-    ['Failed/JobFailed', failed(), reporting({ status: 'succeeded' })],
-    ['TimedOut/DeadlineExceeded', failed('DeadlineExceeded'), reporting({ status: 'cancelled' })],
-    ['Missing/JobMissing', undefined, []],
-  ])('ends as %s (%#)', (expected, job, pods) => {
-    const { outcome, reason } = afterJob('j', job, pods, false)
-    expect(`${outcome}/${reason}`).toBe(expected)
-  })
-
-  test('says so if its report cannot be read', () => {
-    const runnerFor = (message) =>
-      afterJob('j', complete, [pod('Succeeded', { exitCode: 0, message })], false).runner
-    expect(runnerFor('{"status": "failed",').error).toContain('not a JSON object')
-    expect(runnerFor(undefined)).toEqual({ exitCode: 0 })
-  })
-
-  test('keeps the well-formed artifacts of a report, 50 at most', () => {
-    const artifacts = [{ path: 'nameless' }, ...Array.from({ length: 60 }, (_, k) => ({ name: `${k}` }))]
-    expect(afterJob('j', complete, reporting({ artifacts }), false).artifacts).toEqual(artifacts.slice(1, 51))
-  })
-})
 
 /** Stores each decision, as the runtime would, with a clock that moves on every pass. */
 function driven(objects) {
@@ -79,8 +18,9 @@ function driven(objects) {
   return { run, see }
 }
 
-const active = { is: 'active', job: complete, reason: 'Running', message: 'At work' }
-const ended = (outcome) => ({ is: 'ended', job: complete, outcome, reason: outcome, message: outcome })
+const job = { metadata: { uid: 'j1' } }
+const active = { is: 'active', job, hasPod: true, reason: 'Running', message: 'At work' }
+const ended = (outcome) => ({ is: 'ended', job, verdict: { outcome, reason: outcome, message: outcome } })
 
 describe('a workflow', () => {
   test.each([

@@ -59,6 +59,18 @@ describe('concurrency limits', () => {
     expect(created().sort()).toEqual(['p-job', 'x-job', 'y-job'])
   })
 
+  test("follow an Agent's own limit, as it changes", async () => {
+    const { submit, reach, agent, created, quiet, until } = await startAgents({ script: forever })
+    await agent({ maxConcurrentRuns: 1 })
+    await until(Agent, 'helper', 'Ready')
+    for (const name of ['a', 'b', 'c']) await submit(name)
+    await reach('c', 'ConcurrencyLimit')
+    await agent({ maxConcurrentRuns: 2 })
+    await reach('b', 'Running')
+    await quiet()
+    expect(created()).toEqual(['a-job', 'b-job'])
+  })
+
   test('apply to a template that becomes a run', async () => {
     const options = { concurrency: { perAgent: 1 } }
     const { client, submit, reach, created } = await startAgents({ script: forever, options })
@@ -115,15 +127,39 @@ describe('an idempotency key', () => {
     expect(created()).toHaveLength(1)
   })
 
-  test('goes to the older of two runs, though the younger gets there first', async () => {
+  test.each([
+    ['is invalid', { workload: { resources: { limits: { cpu: 'two' } } } }],
+    [
+      'is refused by the server',
+      { runtime: { type: 'job', config: { tolerations: [{ operator: 'Perhaps' }] } } },
+    ],
+  ])('is not kept by a run that %s', async (_, fault) => {
+    const { submit, reach } = await startAgents()
+    await submit('wrong', { ...keyed, ...fault })
+    await submit('corrected', keyed)
+    await reach('wrong', 'Failed')
+    await reach('corrected', 'Succeeded')
+  })
+
+  test('goes to the first of several runs, though a later one gets there first', async () => {
     const { proxy, submit, reach } = await startAgents({ script: forever })
-    const slow = proxy.hold({ verb: 'patch', name: 'older' })
-    const { metadata } = await submit('older', keyed)
-    // The server dates objects by its own clock, in whole seconds.
-    await expect.poll(() => Date.now() - Date.parse(metadata.creationTimestamp)).toBeGreaterThan(1000)
-    await submit('younger', keyed)
-    await reach('younger', 'IdempotencyKeyInUse')
+    const slow = proxy.hold({ verb: 'patch', name: 'z-first' })
+    for (const name of ['z-first', 'b', 'a']) await submit(name, keyed)
+    for (const name of ['a', 'b']) await reach(name, 'IdempotencyKeyInUse')
     slow.remove()
-    await reach('older', 'Running')
+    await reach('z-first', 'Running')
+    for (const name of ['a', 'b']) await reach(name, 'Failed')
+  })
+
+  test('goes to the first of those that were queued, across a restart', async () => {
+    const { client, submit, reach, restart } = await startAgents({
+      options: { concurrency: { perAgent: 0 } },
+    })
+    for (const name of ['z-first', 'b', 'a']) await submit(name, keyed)
+    for (const name of ['z-first', 'b', 'a']) await reach(name, 'ConcurrencyLimit')
+    await client.patch(AgentRun, 'z-first', { metadata: { labels: { touched: 'last' } } })
+    await restart({ concurrency: { perAgent: 1 } })
+    await reach('z-first', 'Succeeded')
+    for (const name of ['a', 'b']) await reach(name, 'Failed')
   })
 })

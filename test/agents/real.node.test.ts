@@ -1,106 +1,254 @@
+import { execFile } from 'node:child_process'
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { rulesFor } from 'evenkeel'
-import { createAgentControllers } from 'evenkeel/agents'
-import { Job, Pod, Role, RoleBinding, Secret } from 'evenkeel/kinds'
+import { AgentRun, createAgentControllers } from 'evenkeel/agents'
+import { Job, Namespace, PersistentVolumeClaim, Pod, Role, RoleBinding, Secret } from 'evenkeel/kinds'
 import { applyManifests, startCluster, whyNoNode } from 'evenkeel/testing'
+import { prepareRepositoryDemo } from '../../scripts/demo/repository.js'
+import { imageOf, loadImages } from '../notebooks/support/images.js'
+import { whyNoImages } from '../notebooks/support/packages.js'
 import { lacks } from '../support/requires.js'
 import { startAgents, workflow } from './support.js'
 
 const examples = fileURLToPath(new URL('../../examples/agents', import.meta.url))
 
-describe.skipIf(lacks(whyNoNode()))('on a real node, with only the generated permissions', () => {
-  let cluster
-  beforeAll(async () => void (cluster = await startCluster({ node: true, onProgress() {} })))
-  afterAll(() => cluster?.stop())
-
-  async function startOnNode() {
-    const agents = await startAgents({ kubeconfig: cluster.kubeconfig, realNode: true, define: false })
-    const { client, namespace } = agents
-    const metadata = { name: 'controller' }
-    await client.create(Role, { metadata, rules: rulesFor(createAgentControllers({ env: {} })) })
-    await client.create(RoleBinding, {
-      metadata,
-      roleRef: { kind: 'Role', ...metadata },
-      subjects: [{ kind: 'ServiceAccount', namespace, ...metadata }],
+describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
+  'on a real node, with only the generated permissions',
+  () => {
+    let cluster
+    beforeAll(async () => {
+      cluster = await startCluster({ node: true, onProgress() {} })
+      await loadImages(cluster.node, ['git'])
     })
-    await agents.restart(
-      {},
-      { kubeconfig: await cluster.kubeconfigFor({ serviceAccount: metadata.name, namespace }) },
-    )
-    const podsOf = (job) => client.list(Pod, { namespace, selector: { 'job-name': job } })
-    return { ...agents, podsOf, logOf: async (job) => client.logs((await podsOf(job))[0]) }
-  }
+    afterAll(() => cluster?.stop())
 
-  test('the example run reads its prompt', async () => {
-    const { namespace, reach, logOf, client } = await startOnNode()
-    await applyManifests({ kubeconfig: cluster.kubeconfig, namespace }, [
-      `${examples}/run.yaml`,
-      `${examples}/agent.yaml`,
-    ])
-    expect((await reach('summarise', 'Succeeded')).status.runner).toEqual({
-      status: 'succeeded',
-      exitCode: 0,
+    async function startOnNode() {
+      const agents = await startAgents({ kubeconfig: cluster.kubeconfig, realNode: true, define: false })
+      const { client, namespace } = agents
+      const metadata = { name: 'controller' }
+      await client.create(Role, { metadata, rules: rulesFor(createAgentControllers({ env: {} })) })
+      await client.create(RoleBinding, {
+        metadata,
+        roleRef: { kind: 'Role', ...metadata },
+        subjects: [{ kind: 'ServiceAccount', namespace, ...metadata }],
+      })
+      await agents.restart(
+        { gitImage: imageOf('git') },
+        { kubeconfig: await cluster.kubeconfigFor({ serviceAccount: metadata.name, namespace }) },
+      )
+      const podsOf = (job) => client.list(Pod, { namespace, selector: { 'job-name': job } })
+      const cli = (...args) =>
+        new Promise((resolve) => {
+          const command = ['dist/cli/main.js', ...args, '-n', namespace, '--kubeconfig', cluster.kubeconfig]
+          execFile(process.execPath, command, (error, stdout, stderr) =>
+            resolve({ exitCode: error?.code ?? 0, stdout, stderr }),
+          )
+        })
+      return { ...agents, cli, podsOf, logOf: async (job) => client.logs((await podsOf(job))[0]) }
+    }
+
+    test('the example run reads its prompt', async () => {
+      const { namespace, reach, logOf, client } = await startOnNode()
+      await applyManifests({ kubeconfig: cluster.kubeconfig, namespace }, [
+        `${examples}/run.yaml`,
+        `${examples}/agent.yaml`,
+      ])
+      expect((await reach('summarise', 'Succeeded')).status.runner).toEqual({
+        status: 'succeeded',
+        exitCode: 0,
+      })
+      expect(await logOf('summarise-job')).toBe(
+        'Hello from summarise. My prompt is:\nSummarise the changes on main.',
+      )
+      await expect
+        .poll(async () => (await client.get(Job, 'summarise-job')).spec.ttlSecondsAfterFinished)
+        .toBe(600)
     })
-    expect(await logOf('summarise-job')).toBe(
-      'Hello from summarise. My prompt is:\nSummarise the changes on main.',
-    )
-    await expect
-      .poll(async () => (await client.get(Job, 'summarise-job')).spec.ttlSecondsAfterFinished)
-      .toBe(600)
-  })
 
-  test('a three-step workflow gets past a failing attempt, and its text stays text', async () => {
-    const { client, agent, provider, submit, reach, logOf, podsOf, cancel } = await startOnNode()
-    const script = `
+    test('a three-step workflow gets past a failing attempt, and its text stays text', async () => {
+      const { client, agent, provider, submit, reach, logOf, podsOf, cancel } = await startOnNode()
+      const script = `
       test "$STEP" != hang || { trap 'exit 143' TERM; sleep 600 & wait; }
       case $(hostname) in *-step-2-attempt-1-*) exit 9;; esac
       grep '"prompt"' "$AGENT_RUN_SPEC"
       printf '%s\\n' "$1" "$KEY $voice" "$(cat "$CODEX_SYSTEM_PROMPT_PATH") $(cat /keys/key)"
       touch /workspace/writable`
-    await client.create(Secret, {
-      metadata: { name: 'vault' },
-      stringData: { key: 'k3y', voice: 'Whisper.' },
-    })
-    await provider({
-      argsTemplate: ['-ec', script, 'sh', '{{parameters.sly}}'],
-      envTemplate: { STEP: '{{parameters.step}}' },
-      secretEnv: [{ name: 'KEY', secretName: 'vault', key: 'key' }],
-    })
-    await agent({ defaults: { systemPromptRef: { kind: 'Secret', name: 'vault', key: 'voice' } } })
-    const sly = '$(KEY) $$ `id`; exit 1 $'
-    const steps = ['plan', 'build', 'review'].map((name) => ({
-      name,
-      retries: 1,
-      parameters: { step: name },
-    }))
-    await submit('hung', { parameters: { step: 'hang' } })
-    await submit('flow', {
-      ...workflow(...steps),
-      implementation: { inline: { text: 'Now {{step}}.' } },
-      parameters: { sly },
-      secrets: ['vault'],
-      workload: {
-        volumes: [
-          { type: 'emptyDir', name: 'work', mountPath: '/workspace' },
-          { type: 'secret', name: 'keys', mountPath: '/keys', secretName: 'vault' },
-        ],
-      },
-    })
-    await expect.poll(async () => (await podsOf('hung-job'))[0]?.status.phase).toBe('Running')
-    await cancel('hung')
+      await client.create(Secret, {
+        metadata: { name: 'vault' },
+        stringData: { key: 'k3y', voice: 'Whisper.' },
+      })
+      await provider({
+        argsTemplate: ['-ec', script, 'sh', '{{parameters.sly}}'],
+        envTemplate: { STEP: '{{parameters.step}}' },
+        secretEnv: [{ name: 'KEY', secretName: 'vault', key: 'key' }],
+      })
+      await agent({ defaults: { systemPromptRef: { kind: 'Secret', name: 'vault', key: 'voice' } } })
+      const sly = '$(KEY) $$ `id`; exit 1 $'
+      const steps = ['plan', 'build', 'review'].map((name) => ({
+        name,
+        retries: 1,
+        parameters: { step: name },
+      }))
+      await submit('hung', { parameters: { step: 'hang' } })
+      await submit('flow', {
+        ...workflow(...steps),
+        implementation: { inline: { text: 'Now {{step}}.' } },
+        parameters: { sly },
+        secrets: ['vault'],
+        workload: {
+          volumes: [
+            { type: 'emptyDir', name: 'work', mountPath: '/workspace' },
+            { type: 'secret', name: 'keys', mountPath: '/keys', secretName: 'vault' },
+          ],
+        },
+      })
+      await expect.poll(async () => (await podsOf('hung-job'))[0]?.status.phase).toBe('Running')
+      await cancel('hung')
 
-    const { status } = await reach('flow', 'Succeeded', { timeout: 300_000 })
-    expect(status.workflow.steps.map(({ phase, attempt }) => `${phase} ${attempt}`)).toEqual([
-      'Succeeded 1',
-      'Succeeded 2',
-      'Succeeded 1',
-    ])
-    expect((await podsOf('flow-step-2-attempt-1'))[0].status.phase).toBe('Failed')
-    expect(await logOf('flow-step-2-attempt-2')).toBe(
-      `  "prompt": "Now build.",\n${sly}\nk3y Whisper.\nWhisper. k3y\n`,
-    )
-    await reach('hung', 'Cancelled')
-    expect((await podsOf('hung-job')).filter(({ status }) => status.phase === 'Running')).toEqual([])
-  })
-})
+      const { status } = await reach('flow', 'Succeeded', { timeout: 300_000 })
+      expect(status.workflow.steps.map(({ phase, attempt }) => `${phase} ${attempt}`)).toEqual([
+        'Succeeded 1',
+        'Succeeded 2',
+        'Succeeded 1',
+      ])
+      expect((await podsOf('flow-step-2-attempt-1'))[0].status.phase).toBe('Failed')
+      expect(await logOf('flow-step-2-attempt-2')).toBe(
+        `  "prompt": "Now build.",\n${sly}\nk3y Whisper.\nWhisper. k3y\n`,
+      )
+      await reach('hung', 'Cancelled')
+      expect((await podsOf('hung-job')).filter(({ status }) => status.phase === 'Running')).toEqual([])
+    })
+
+    test('the example workflow changes a repository and tests it, and a failed step can be resumed', async () => {
+      const { client, namespace, reach, cli, untilGone } = await startOnNode()
+      const { manifests, stop } = await prepareRepositoryDemo(cluster)
+      onTestFinished(stop)
+      await applyManifests({ kubeconfig: cluster.kubeconfig, namespace }, manifests)
+      const { status, spec } = await reach('fix-and-test', 'Succeeded', { timeout: 300_000 })
+      expect(status.workspace).toEqual({
+        claimName: 'fix-and-test-workspace',
+        commit: expect.stringMatching(/^\w{40}$/),
+      })
+      expect(await cli('agent', 'logs', 'fix-and-test')).toMatchObject({
+        stdout: 'Fixed add.sh\nTesting the change to add.sh\n2 + 3 = 5\n',
+        stderr: expect.stringMatching(/Step fix, attempt 1[^]*Step test, attempt 1[^]*Succeeded/),
+      })
+
+      const { steps } = spec.workflow
+      const file = join(cluster.directory, 'run.json')
+      const broken = [steps[0], { ...steps[1], outputs: ['never'] }]
+      writeFileSync(
+        file,
+        JSON.stringify({
+          apiVersion: AgentRun.apiVersion,
+          kind: 'AgentRun',
+          metadata: { name: 'broken' },
+          spec: { ...spec, workflow: { steps: broken } },
+        }),
+      )
+      expect(await cli('agent', 'run', '-f', file)).toMatchObject({
+        exitCode: 1,
+        stdout: expect.stringContaining('Fixed add.sh'),
+      })
+      expect((await cli('why', 'agentrun/broken')).stdout).toMatch(/Next try +none; .*delete the object/)
+      await client.create(AgentRun, {
+        metadata: { name: 'resumed' },
+        spec: { ...spec, resumeFrom: { name: 'broken' } },
+      })
+      await reach('resumed', 'Succeeded', { timeout: 300_000 })
+      await client.delete(AgentRun, 'broken')
+      await untilGone(AgentRun, 'broken')
+      expect((await cli('agent', 'logs', 'resumed')).stdout).toBe('Testing the change to add.sh\n2 + 3 = 5\n')
+      expect(
+        (await client.get(PersistentVolumeClaim, 'broken-workspace')).metadata.deletionTimestamp,
+      ).toBeUndefined()
+    })
+
+    test("a user other than root works in a restricted namespace, with the image's files, git and a long report", async () => {
+      const { client, namespace, provider, agent, submit, reach, cli, podsOf } = await startOnNode()
+      await client.patch(Namespace, namespace, {
+        metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } },
+      })
+      const folder = join(cluster.directory, 'image')
+      mkdirSync(join(folder, 'workspace'), { recursive: true })
+      writeFileSync(join(folder, 'workspace/baked'), 'from the image\n')
+      await cluster.node.loadImage({ name: 'localhost/baked:1', folder, busybox: true })
+      const { manifests, stop } = await prepareRepositoryDemo(cluster)
+      onTestFinished(stop)
+      const script = `
+      mkdir /workspace/mine
+      cat /workspace/baked 2>/dev/null || git log --format=%s
+      printf '{"error":"%s","status":"failed"}' "$(head -c 50000 /dev/zero | tr '\\0' x)" >/workspace/.agent/draft
+      mv /workspace/.agent/draft /workspace/.agent/status.json`
+      await provider({ argsTemplate: ['-ec', script], workload: { image: 'localhost/baked:1' } })
+      await agent()
+      const config = {
+        podSecurityContext: {
+          runAsNonRoot: true,
+          runAsUser: 1234,
+          seccompProfile: { type: 'RuntimeDefault' },
+        },
+        securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+        podLabels: { 'sidecar.example.com/inject': 'false' },
+        podAnnotations: { 'example.com/team': 'tools' },
+      }
+      const runtime = { type: 'job', config }
+      const { git } = manifests.at(-1).spec.workspace
+      await submit('baked', { runtime })
+      await submit('cloned', { runtime, workspace: { git }, workload: { image: imageOf('git') } })
+      await submit('no-branch', { runtime, workspace: { git: { ...git, ref: 'nope' } } })
+      for (const [name, printed] of [
+        ['baked', 'from the image\n'],
+        ['cloned', 'Change files\n'],
+      ]) {
+        expect((await reach(name, 'RunnerFailed')).status.runner.error).toMatch(/^x+ … \[cut\] … x+$/)
+        expect((await cli('agent', 'logs', name)).stdout).toBe(printed)
+      }
+      expect((await reach('no-branch', 'CloneFailed')).status.message).toContain(
+        "couldn't find remote ref nope",
+      )
+      expect((await podsOf('baked-job'))[0].metadata).toMatchObject({
+        labels: config.podLabels,
+        annotations: config.podAnnotations,
+      })
+    })
+
+    test('the command follows a run, a missing Secret is named, and a program needs no shell', async () => {
+      const { client, provider, agent, submit, reach, cli, clock } = await startOnNode()
+      await client.create(Secret, { metadata: { name: 'vault' }, stringData: { key: 'swordfish' } })
+      await provider({
+        argsTemplate: [
+          '-c',
+          'echo "$1 $KEY"; echo; sleep 2; printf end; exit "$2"',
+          'sh',
+          '{{prompt}}',
+          '{{parameters.code}}',
+        ],
+        secretEnv: [{ name: 'KEY', secretName: 'vault', key: 'key' }],
+      })
+      await agent()
+      const [good, bad] = await Promise.all(
+        [0, 4].map((code) => cli('agent', 'run', 'helper', 'Hello', '-p', `code=${code}`)),
+      )
+      expect(good).toMatchObject({ exitCode: 0, stdout: 'Hello ***\n\nend\n' })
+      expect(bad).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('exit code 4') })
+
+      await provider({
+        binary: '/bin/cp',
+        argsTemplate: ['/report', '/workspace/.agent/status.json'],
+        inputFiles: [{ path: '/report', content: '{"status":"failed"}' }],
+      })
+      await submit('plain')
+      await submit('stuck', {
+        workload: { volumes: [{ type: 'secret', name: 'v', mountPath: '/v', secretName: 'absent' }] },
+      })
+      await reach('plain', 'RunnerFailed')
+      const message = () =>
+        clock.advance('1s').then(async () => (await client.get(AgentRun, 'stuck')).status.message)
+      await expect.poll(message, { interval: 200 }).toContain('secret "absent" not found')
+    })
+  },
+)

@@ -175,6 +175,15 @@ for case in xml.parse("reports/junit.xml").iter("testcase"): print(case.get("nam
     ])
   })
 
+  test('an interruption is in the reports, and is no pass', async () => {
+    const interrupt =
+      'import os, psutil, time; os.kill(psutil.Process().parent().ppid(), 2); time.sleep(3600)'
+    const { validate, read, cellsOf } = project({ 'a.ipynb': [interrupt], 'b.ipynb': ['1'] })
+    expect(await validate('.', '-j', '1', '--junit', 'junit.xml', '-o', 'out')).toMatchObject({ exitCode: 2 })
+    expect(read('junit.xml')).toContain('tests="2" failures="1" errors="1"')
+    expect(cellsOf('out/a.ipynb')[0].outputs).toMatchObject([{ ename: 'Interrupted' }])
+  })
+
   test('runs notebooks at the same time', async () => {
     const meet = (me, other) => [
       `import os, time\nopen("${me}", "w")\nwhile not os.path.exists("${other}"): time.sleep(0.01)`,

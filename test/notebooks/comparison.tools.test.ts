@@ -57,6 +57,8 @@ describe.skipIf(lacks(whyNoPython()))('comparing', () => {
         "{'created_at': 1710000000, 'ts': 1710000000456}",
         true,
       ],
+      ['a CSV field after a time', '2020-01-02 03:04:05,150\n', '2020-01-02 03:04:05,990\n', false],
+      ["a log's milliseconds", '2020-01-02 03:04:05,150 INFO', '2020-01-02 03:04:05,990 INFO', true],
       ['small numbers', 'p=2e-11', 'p=8e-05', false],
       ['small decimals', '0.00002', '0.00009', false],
       ['small and close', '2.0001e-07', '2.0002e-07', true],

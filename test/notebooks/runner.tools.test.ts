@@ -39,6 +39,8 @@ describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => 
     test.each([
       ['an unknown magic fails', '%no_such_magic', 'CellFailed', 'Failure'],
       ['sys.exit(0) ends the notebook well', 'import sys; sys.exit(0)', 'ValidationComplete', 'Success'],
+      ['exit() ends it well too', 'exit()', 'ValidationComplete', 'Success'],
+      ['exit(1) fails', 'exit(1)', 'CellFailed', 'Failure'],
       ['sys.exit(3) fails', 'import sys; sys.exit(3)', 'CellFailed', 'Failure'],
     ])('%s, and the next cell is skipped', async (_, source, reason, status) => {
       const report = await run([source, 'print(1)'])

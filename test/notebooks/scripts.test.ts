@@ -48,7 +48,11 @@ describe('fetch.sh', () => {
   async function fetch(url: string, ref: string, secret?: Record<string, string>) {
     const folder = folderWith()
     const env = { COMMIT_FILE: join(folder, 'commit') }
-    const { code, said } = await script('fetch.sh', [url, ref, folder, secret ? folderWith(secret) : ''], env)
+    const { code, said } = await script(
+      '../git/fetch.sh',
+      [url, ref, folder, secret ? folderWith(secret) : ''],
+      env,
+    )
     if (code !== 0) return cloneFailure('Clone', code, said)
     return Object.fromEntries(
       ['word', 'commit'].map((name) => [name, readFileSync(join(folder, name), 'utf8')]),

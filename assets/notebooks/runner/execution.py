@@ -90,6 +90,11 @@ class Session:
 
     def note_reply(self, execute_reply: Json, **_: object) -> None:
         self.reply = execute_reply["content"]
+        # IPython's own exit(1) raises nothing. It asks to quit, and passes its argument on under this name.
+        for request in self.reply.get("payload") or []:
+            if request.get("source") == "ask_exit" and self.reply.get("status") == "ok":
+                code = str(request.get("keepkernel") or 0)
+                self.reply = {**self.reply, "status": "error", "ename": "SystemExit", "evalue": code}
 
     async def run(self, injected: InjectedCell | None) -> list[CellRun]:
         async with contextlib.AsyncExitStack() as stack:

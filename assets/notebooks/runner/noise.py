@@ -12,7 +12,8 @@ ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 CELL_FILE = re.compile(r"(?<!\S)\S*ipykernel_\d+[/\\]\d+\.py|<ipython-input-\d+-[0-9a-f]+>")
 
 TIMESTAMP = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+    # A log's milliseconds follow a comma, and so does the next field of a CSV row.
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+|,\d{3}(?=[ \]:]))?(?:Z|[+-]\d\d:?\d\d)?"
     r"|\d\d/\d\d/\d{4} \d\d:\d\d:\d\d"
     r"|(?:Execution time|Duration): \d+(?:\.\d+)? ?m?s\b"
     r"|(?:CPU times|Wall time): .*"

@@ -88,6 +88,9 @@ def judge_cells(runs: list[CellRun], comparison: Comparison | None, checks: Chec
 
     code = [run for run in runs if run.cell.kind == "code"]
     message = f"{sum(run.ran for run in code)} of {len(code)} code cells ran and none failed."
+    raised = sum(any(output.kind == "error" for output in run.outputs) for run in code)
+    if raised and checks.get("allowErrors"):
+        message += f" Cells with an error that was allowed: {raised}."
     if comparison and comparison.matched_outputs:
         message += f" {comparison.matched} of {len(comparison.pairs)} cells were compared, and all match."
     elif comparison:

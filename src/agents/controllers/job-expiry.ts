@@ -2,9 +2,9 @@ import { defineController, type Controller } from '../../index.js'
 import { Job } from '../../kube/kinds.js'
 import { currentAttempt, jobNamesOf } from '../decide/attempt.js'
 import { hasEnded, isOwnedBy } from '../decide/job-state.js'
+import { childSelector } from '../decide/names.js'
 import { AgentRun, isFinished } from '../resources/run.js'
 import type { Settings } from '../settings.js'
-import { childSelector } from './runs.js'
 
 const [shortestTtl, longestTtl] = [30, 7 * 86_400]
 

@@ -5,33 +5,43 @@ import {
   type Controller,
   type Result,
 } from '../../index.js'
-import { ConfigMap, Job, Pod } from '../../kube/kinds.js'
+import { ConfigMap, Event, Job, PersistentVolumeClaim, Pod } from '../../kube/kinds.js'
 import { advance, type Observation } from '../decide/advance.js'
 import { attemptAt, currentAttempt, jobNamesOf, stepsOf, type Attempt } from '../decide/attempt.js'
-import { isLive } from '../decide/job-state.js'
-import { claimName, labelsFor } from '../decide/names.js'
+import { childSelector, claimName, jobNameLabel, labelsFor } from '../decide/names.js'
+import { isLive } from '../decide/pod-result.js'
+import { mustResume } from '../decide/resume.js'
 import { plan } from '../decide/plan.js'
 import { wait } from '../decide/refusal.js'
 import { asTemplate, limitsFor, onFailure, finishedResult, timeToLive } from '../decide/lifecycle.js'
 import { implementationFor, type Definitions } from '../decide/task.js'
 import { pauseBefore } from '../decide/workflow.js'
+import { RunMetrics } from '../metrics.js'
 import { Agent, AgentProvider, ImplementationSpec } from '../resources/definitions.js'
 import { qualified, type Implementation } from '../resources/fields.js'
 import { AgentRun, hasStarted, isFinished, isTemplate } from '../resources/run.js'
 import type { Settings } from '../settings.js'
+import { CreationOrder } from './creation-order.js'
 import { claimKey } from './idempotency.js'
-import { awaitSystemPrompt, observeJob, jobNameLabel, stopPods, submit } from './jobs.js'
+import { observeJob, stopPods } from './observe.js'
+import { awaitSystemPrompt, submit, takeOver } from './submit.js'
 
 type Ctx = Context<AgentRun>
 
-/** Matches the children of every run. */
-export const childSelector = qualified('agent-run')
+interface Deps {
+  settings: Settings
+  order: CreationOrder
+}
 
-export const runController = (settings: Settings): Controller =>
-  defineController(AgentRun, {
+export function runController(settings: Settings): Controller {
+  const order = new CreationOrder()
+  const metrics = new RunMetrics()
+  return defineController(AgentRun, {
     owns: [
       { kind: Job, selector: childSelector },
       { kind: ConfigMap, selector: childSelector },
+      // Optional, so that only runs with a workspace need the permission.
+      { kind: PersistentVolumeClaim, selector: childSelector, optional: true },
     ],
     watches: [
       Agent,
@@ -40,22 +50,35 @@ export const runController = (settings: Settings): Controller =>
       {
         kind: Pod,
         selector: childSelector,
-        verbs: ['delete'],
+        verbs: ['delete', 'patch', 'logs'],
         indexes: { job: (pod) => pod.metadata.labels?.[jobNameLabel] },
       },
     ],
+    reads: [Event],
     verbs: ['delete'],
     rules: [{ apiGroups: [''], resources: ['secrets'], verbs: ['get'] }],
-    indexes: { claim: claimName },
+    indexes: {
+      claim(run) {
+        order.see(run)
+        return claimName(run)
+      },
+    },
     limits: limitsFor(settings),
     conflictRetry: settings.conflictRetry,
-    reconcile: (run, ctx) => reconcile(run, ctx, settings),
+    reconcile: (run, ctx) => reconcile(run, ctx, { settings, order }),
     finalizer: { name: qualified('runtime-cleanup'), when: (run) => !isTemplate(run), cleanup },
     changeTimeField: 'updatedAt',
-    onFailure,
+    onFailure(run, failure) {
+      const fields = onFailure(run, failure)
+      return fields && { ...fields, firstSeenVersion: order.versionOf(run) }
+    },
+    onStatusChange: (run, previous) => metrics.count(run, previous),
+    metrics: [metrics.finished, metrics.queueTime, metrics.runTime],
   })
+}
 
-async function reconcile(run: AgentRun, ctx: Ctx, settings: Settings): Promise<Result<AgentRun>> {
+async function reconcile(run: AgentRun, ctx: Ctx, deps: Deps): Promise<Result<AgentRun>> {
+  const { settings, order } = deps
   if (isFinished(run)) {
     const left = timeToLive(run, run.status?.finishedAt, settings, ctx.now())
     if (left === 0) await ctx.delete(AgentRun, run)
@@ -68,13 +91,18 @@ async function reconcile(run: AgentRun, ctx: Ctx, settings: Settings): Promise<R
   await addLabels(run, definitions, ctx)
   const attempt = currentAttempt(run)
   const observed =
-    (await start(run, attempt, definitions, ctx, settings)) ?? (await observeJob(run, attempt.jobName, ctx))
-  if (observed.is === 'active' && observed.job) await restoreFiles(run, attempt, definitions, ctx, settings)
+    (await start(run, attempt, definitions, ctx, deps)) ?? (await observeJob(run, attempt, ctx, settings))
+  if (observed.is === 'active' && observed.job && observed.reason !== 'Stopping')
+    await restoreFiles(run, attempt, definitions, ctx, settings)
 
   const now = ctx.now()
   const result = advance(run, attempt, observed, definitions, now)
   return {
     ...result,
+    status: {
+      ...result.status,
+      firstSeenVersion: observed.is === 'waiting' ? order.versionOf(run) : undefined,
+    },
     requeueAfter: result.requeueAfter ?? timeToLive(run, result.status?.finishedAt, settings, now),
   }
 }
@@ -85,17 +113,22 @@ async function start(
   attempt: Attempt,
   definitions: Definitions,
   ctx: Ctx,
-  settings: Settings,
+  { settings, order }: Deps,
 ): Promise<Observation | undefined> {
   if (jobNamesOf(run).has(attempt.jobName)) return undefined
   if (run.spec.cancel) return { is: 'cancelledBeforeJob' }
   const pause = pauseBefore(run, attempt, ctx.now())
   if (pause > 0) return wait('Retrying', run.status?.message ?? '', pause)
 
-  const duplicate = hasStarted(run) ? undefined : await claimKey(run, ctx)
-  const planned = duplicate ?? plan(run, attempt, definitions, settings)
+  if (mustResume(run)) return takeOver(run, ctx)
+
+  const planned = plan(run, attempt, definitions, settings)
   if (planned.is !== 'ready') return planned
-  return (await awaitSystemPrompt(run, definitions.agent, ctx)) ?? submit(attempt.jobName, planned, ctx)
+  return (
+    (await awaitSystemPrompt(run, definitions.agent, ctx)) ??
+    (hasStarted(run) ? undefined : await claimKey(run, order, ctx)) ??
+    submit(attempt.jobName, planned, ctx)
+  )
 }
 
 /** Recreates deleted ConfigMaps, because a pod that mounts one would wait forever. */

@@ -1,17 +1,39 @@
 import type { Result } from '../../index.js'
-import type { RunStatus, StepStatus } from '../resources/run-status.js'
-import { hasStarted, type AgentRun } from '../resources/run.js'
+import type { Job } from '../../kube/kinds.js'
+import type { RunStatus, StepStatus, Verdict } from '../resources/run-status.js'
+import { activePhase, hasStarted, type AgentRun } from '../resources/run.js'
 import type { Attempt } from './attempt.js'
 import { conditionsFor, warningFor, type RunState } from './conditions.js'
-import { cancelRequested, type Active, type Ended } from './job-state.js'
+import { cancelRequested } from './job-state.js'
 import { fingerprint } from './names.js'
 import type { Refusal, Wait } from './refusal.js'
+import type { Resumed } from './resume.js'
+import type { Progress } from './startup.js'
 import { ignoredFields } from './unsupported.js'
 import type { Definitions } from './task.js'
-import { afterStep, stepStatuses } from './workflow.js'
+import { afterAttempt, stepStatuses, withDeclaredOutputs } from './workflow.js'
+import { claimNameOf } from './workspace.js'
+
+interface Submitted {
+  job: Job | undefined
+  hasPod?: boolean
+  /** What its pod has checked out. */
+  commit?: string
+}
+
+/** An attempt whose Job, or one of whose pods, may still be running. */
+export interface Active extends Submitted, Progress {
+  is: 'active'
+}
+
+/** An attempt of which nothing is running any more. */
+export interface Ended extends Submitted {
+  is: 'ended'
+  verdict: Verdict
+}
 
 /** The observed state of the current attempt. */
-export type Observation = Wait | Refusal | Active | Ended | { is: 'cancelledBeforeJob' }
+export type Observation = Wait | Refusal | Resumed | Active | Ended | { is: 'cancelledBeforeJob' }
 
 interface Change {
   runState: RunState
@@ -48,9 +70,9 @@ export function advance(
     reason,
     message,
     ...submitted?.fields,
-    ...fields,
     ...(!isUnfinished && { finishedAt: time }),
     ...(attempt.step && { workflow: withTransitionTime({ phase, steps }, run.status?.workflow, time) }),
+    ...fields,
   }
   const conditions = conditionsFor(
     runState,
@@ -83,47 +105,89 @@ function changeFor(
   switch (observed.is) {
     case 'waiting':
       return {
-        runState: { ...observed, phase: hasStarted(run) ? 'Running' : 'Pending' },
+        runState: { ...observed, phase: activePhase(run) },
         requeueAfter: observed.recheckMs,
       }
     case 'refused':
       return { ...stop({ ...observed, phase: 'Failed' }, 'Failed'), fields: { contract: observed.contract } }
     case 'cancelledBeforeJob':
       return stop({ ...cancelRequested, phase: 'Cancelled' }, 'Cancelled')
-    case 'active':
+    case 'resumed': {
+      const message = `Resuming at step ${observed.fields.resumedAtStep}`
       return {
-        runState: { ...observed, phase: 'Running' },
-        step: { phase: 'Running', message: observed.message },
+        runState: { phase: 'Pending', reason: 'Queued', message },
+        fields: observed.fields,
+        requeueAfter: 0,
       }
-    case 'ended': {
-      const { outcome, reason, message, runner } = observed
-      const artifacts =
-        observed.artifacts && [...(run.status?.artifacts ?? []), ...observed.artifacts].slice(-50)
-      const fields = { runner, ...(artifacts && { artifacts }) }
-      if (!attempt.step) {
-        const phase = outcome === 'Succeeded' || outcome === 'Cancelled' ? outcome : 'Failed'
-        return { runState: { phase, reason, message }, fields }
+    }
+    case 'active': {
+      const { reason, message, hasPod, recheckMs } = observed
+      return {
+        runState: {
+          phase: hasPod ? 'Running' : activePhase(run),
+          reason,
+          message,
+          blocked: reason === 'QuotaExceeded',
+        },
+        step: { phase: 'Running', message },
+        requeueAfter: recheckMs,
       }
-      const { stepPhase: phase, runState } = afterStep(
+    }
+    case 'ended':
+      return afterEnd(
         run,
         attempt,
-        observed,
+        explained(run, withDeclaredOutputs(attempt, observed.verdict)),
         agent?.spec.defaults?.retryLimit,
+        now,
       )
-      const nextRetryAt = new Date(now + (attempt.step.retryBackoffSeconds ?? 0) * 1000).toISOString()
-      const step = { phase, message, ...(phase === 'Retrying' ? { nextRetryAt } : { finishedAt }) }
-      return { runState, fields, step, requeueAfter: runState.phase === 'Running' ? 0 : undefined }
-    }
   }
 }
 
-/** The status fields of an attempt that has a Job. Each timestamp is set only once. */
-function submission(
-  { metadata, spec, status = {} }: AgentRun,
+function afterEnd(
+  run: AgentRun,
   attempt: Attempt,
-  { job }: Active | Ended,
-  time: string,
-) {
+  verdict: Verdict,
+  retryLimit: number | undefined,
+  now: number,
+): Change {
+  const { message, runner, outputs, failedPods = 0 } = verdict
+  const { runState, stepPhase: phase, disruptions } = afterAttempt(run, attempt, verdict, retryLimit)
+  const artifacts = verdict.artifacts && [...(run.status?.artifacts ?? []), ...verdict.artifacts].slice(-50)
+  const fields: RunStatus = {
+    runner,
+    ...(artifacts && { artifacts }),
+    stopping: undefined,
+    failedPods: (disruptions && failedPods + (run.status?.failedPods ?? 0)) || undefined,
+  }
+  const own = { outputs, ...(disruptions && { disruptions }) }
+  const requeueAfter = runState.phase === 'Running' ? 0 : undefined
+  if (!attempt.step) return { runState, fields: { ...fields, ...own }, requeueAfter }
+  const pauseMs = disruptions ? 0 : (attempt.step.retryBackoffSeconds ?? 0) * 1000
+  const times =
+    phase === 'Retrying'
+      ? { nextRetryAt: new Date(now + pauseMs).toISOString() }
+      : { finishedAt: new Date(now).toISOString() }
+  return { runState, fields, step: { phase, message, ...own, ...times }, requeueAfter }
+}
+
+/** Adds the program's own error. A pod that has ended no longer says why it did not start, but status still does. */
+function explained({ status }: AgentRun, verdict: Verdict): Verdict {
+  const { reason, message, runner } = verdict
+  const lastCause = /^Job \S+ cannot start yet: (.*)/s.exec(status?.message ?? '')?.[1]
+  const detail = reason.startsWith('Runner')
+    ? runner?.error
+    : reason === 'StartDeadlineExceeded'
+      ? lastCause
+      : undefined
+  return detail && !message.includes(detail) ? { ...verdict, message: `${message}: ${detail}` } : verdict
+}
+
+/** The status fields of an attempt that has a Job. Each timestamp is set only once. */
+function submission(run: AgentRun, attempt: Attempt, observed: Active | Ended, time: string) {
+  const { metadata, spec, status = {} } = run
+  const { job, commit = status.workspace?.commit } = observed
+  const claimName = claimNameOf(run)
   const known = status.runtimeRef?.name === attempt.jobName ? status.runtimeRef : undefined
   const jobRef = {
     name: attempt.jobName,
@@ -133,11 +197,13 @@ function submission(
   const jobObservedAt = known?.jobObservedAt ?? time
   const fields: RunStatus = {
     startedAt: status.startedAt ?? time,
+    workspace: (claimName ?? commit) ? { claimName, commit } : undefined,
     specHash: status.specHash ?? fingerprint({ ...spec, cancel: undefined }),
     runtimeRef: {
       type: spec.runtime.type,
       ...jobRef,
       jobObservedAt,
+      waitingSince: observed.is === 'active' ? observed.waitingSince : undefined,
       ...(attempt.step && { runName: metadata.name, stepName: attempt.step.name }),
     },
   }

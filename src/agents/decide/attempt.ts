@@ -1,10 +1,10 @@
 import { childrenCreatedOnce } from '../../index.js'
 import { Job } from '../../kube/kinds.js'
 import type { Step } from '../resources/run-spec.js'
-import type { AgentRun } from '../resources/run.js'
-import { childName } from './names.js'
+import { isFinished, type AgentRun } from '../resources/run.js'
+import { childName, jobNameLabel, labelsFor } from './names.js'
 
-/** One attempt at one step, with at most one Job. A run of the `job` runtime is a single attempt. */
+/** One attempt at one step, with at most one Job. A run of the `job` runtime has more only after disruptions. */
 export interface Attempt {
   step: Step | undefined
   /** The step's index, from 0. */
@@ -14,6 +14,7 @@ export interface Attempt {
   jobName: string
   specName: string
   inputsName: string
+  logName: string
 }
 
 export const stepsOf = ({ spec }: AgentRun): Step[] =>
@@ -21,25 +22,44 @@ export const stepsOf = ({ spec }: AgentRun): Step[] =>
 
 export function attemptAt(run: AgentRun, index: number, number: number): Attempt {
   const step = stepsOf(run)[index]
-  const suffix = step && `step-${index + 1}-attempt-${number}`
+  const suffix = step ? `step-${index + 1}-attempt-${number}` : number > 1 ? String(number) : undefined
   return {
     step,
     index,
     number,
-    jobName: childName(run, suffix ?? 'job'),
+    jobName: childName(run, step ? undefined : 'job', suffix),
     specName: childName(run, 'spec', suffix),
     inputsName: childName(run, 'inputs', suffix),
+    logName: childName(run, 'log', suffix),
   }
 }
 
 /** The attempt that is under way, or is next. It follows from the stored status alone, so a crash cannot change it. */
 export function currentAttempt(run: AgentRun): Attempt {
+  if (stepsOf(run).length === 0) return attemptAt(run, 0, 1 + (run.status?.disruptions ?? 0))
   const steps = run.status?.workflow?.steps ?? []
   const unfinished = steps.findIndex(({ phase }) => phase !== 'Succeeded')
   const index = unfinished < 0 ? Math.max(0, steps.length - 1) : unfinished
   const { phase, attempt = 0 } = steps[index] ?? {}
   return attemptAt(run, index, phase === 'Retrying' ? attempt + 1 : Math.max(1, attempt))
 }
+
+export const isUnderWay = (run: AgentRun, { jobName }: Attempt): boolean =>
+  !isFinished(run) && currentAttempt(run).jobName === jobName
+
+/** The attempts that have been given a Job, in order. */
+export function attemptsOf(run: AgentRun): Attempt[] {
+  const counts = run.status?.workflow?.steps.map(({ attempt = 0 }) => attempt) ?? [currentAttempt(run).number]
+  const created = jobNamesOf(run)
+  return counts
+    .flatMap((count, index) => Array.from({ length: count }, (_, at) => attemptAt(run, index, at + 1)))
+    .filter(({ jobName }) => created.has(jobName))
+}
+
+export const podSelectorOf = (run: AgentRun, jobName: string): Record<string, string> => ({
+  ...labelsFor({ 'agent-run': run.metadata.name }),
+  [jobNameLabel]: jobName,
+})
 
 /** The names of the Jobs that have been created for the run. */
 export function jobNamesOf(run: AgentRun): Set<string> {

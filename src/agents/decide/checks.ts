@@ -1,6 +1,7 @@
+import { gitSourceProblems } from '../../git/index.js'
 import type { Agent, AgentProvider } from '../resources/definitions.js'
 import { isQuantity } from '../../workloads/index.js'
-import type { Implementation, Resources } from '../resources/fields.js'
+import { api, type Implementation, type Resources } from '../resources/fields.js'
 import { longestParameter } from '../resources/run-spec.js'
 import { invalid, type Refusal } from './refusal.js'
 import { pullSecretsOf, type Task } from './task.js'
@@ -13,6 +14,8 @@ export function checkTask(task: Task): Refusal | undefined {
     checkImplementation(task.implementation) ??
     checkSystemPrompt(task.agent) ??
     checkWorkload(task) ??
+    checkWorkspace(task) ??
+    checkPodSettings(task) ??
     checkParameters(task) ??
     checkAllowed(task)
   )
@@ -81,11 +84,42 @@ function checkWorkload(task: Task): Refusal | undefined {
   )
 }
 
+function checkWorkspace({ run }: Task): Refusal | undefined {
+  const { git, storage } = run.spec.workspace ?? {}
+  const [problem] = git ? gitSourceProblems(git) : []
+  if (problem) return invalid('InvalidField', `spec.workspace.git.${problem}.`)
+  return checkQuantity(storage?.size ?? 0, 'spec.workspace.storage.size')
+}
+
+function checkPodSettings({ agent, config }: Task): Refusal | undefined {
+  const { podLabels, podAnnotations, securityContext } = config
+  const reserved = Object.keys({ ...podLabels, ...podAnnotations }).find(
+    (key) =>
+      key.startsWith(`${api.group}/`) || /^(batch\.kubernetes\.io\/)?(job-name|controller-uid)$/.test(key),
+  )
+  if (reserved)
+    return invalid(
+      'InvalidField',
+      `spec.runtime.config sets ${reserved} on the pod, which the controller needs. Remove it.`,
+    )
+  const { privileged, capabilities, procMount = 'Default' } = securityContext ?? {}
+  if (
+    agent.spec.security?.allowPrivileged ||
+    !(privileged || capabilities?.add?.length || procMount !== 'Default')
+  )
+    return undefined
+  return invalid(
+    'PrivilegeNotAllowed',
+    `spec.runtime.config.securityContext adds privileges, and Agent ${agent.metadata.name} lacks spec.security.allowPrivileged.`,
+  )
+}
+
 function checkParameters(task: Task): Refusal | undefined {
-  const { parameters, implementation, attempt } = task
+  const { run, parameters, implementation, attempt } = task
   const given = new Map(Object.entries(parameters))
   for (const [key, value] of given) {
-    if (Buffer.byteLength(value) <= longestParameter) continue
+    const isOutput = !Object.hasOwn({ ...run.spec.parameters, ...attempt.step?.parameters }, key)
+    if (isOutput || Buffer.byteLength(value) <= longestParameter) continue
     const owner = Object.hasOwn(attempt.step?.parameters ?? {}, key) ? stepField(task) : 'spec'
     const message = `${owner}.parameters.${key} is over ${longestParameter} bytes. Put long text in the implementation.`
     return invalid('ParameterValueTooLarge', message)
@@ -94,7 +128,8 @@ function checkParameters(task: Task): Refusal | undefined {
   const missingKeys = requiredKeys.filter((key) => !given.get(key)?.trim())
   if (missingKeys.length === 0) return undefined
   const where = attempt.step ? `spec.parameters or ${stepField(task)}.parameters` : 'spec.parameters'
-  const message = `The implementation's contract requires ${missingKeys.join(', ')} in ${where}.`
+  const orOutputs = attempt.index > 0 ? ", or in an earlier step's outputs" : ''
+  const message = `The implementation's contract requires ${missingKeys.join(', ')} in ${where}${orOutputs}.`
   return { ...invalid('MissingRequiredMetadata', message), contract: { requiredKeys, missingKeys } }
 }
 
@@ -102,7 +137,7 @@ function checkAllowed(task: Task): Refusal | undefined {
   const { run, agent, provider, workload, implementation, serviceAccount } = task
   const check = (
     reason: string,
-    list: keyof NonNullable<Agent['spec']['security']>,
+    list: Exclude<keyof NonNullable<Agent['spec']['security']>, 'allowPrivileged'>,
     field: string,
     names: (string | undefined)[] = [],
   ): Refusal | undefined => {
@@ -122,6 +157,7 @@ function checkAllowed(task: Task): Refusal | undefined {
   return (
     secrets('spec.secrets', run.spec.secrets) ??
     secrets(`${workloadField(task)}.volumes`, secretNames(workload.volumes)) ??
+    secrets('spec.workspace.git.credentialsSecret', [run.spec.workspace?.git?.credentialsSecret]) ??
     secrets('spec.runtime.config.imagePullSecrets', pullSecretsOf(task)) ??
     secrets(
       `spec.secretEnv of AgentProvider ${provider.metadata.name}`,

@@ -1,133 +1,166 @@
-import { z } from 'zod'
+// What an attempt has come to, from its Job and that Job's pods.
 import type { KubeObject } from '../../index.js'
 import type { Job, Pod } from '../../kube/kinds.js'
-import { hasPodEnded, jobFailureOf, jobOutcomeOf, startProblemOf } from '../../workloads/index.js'
-import { artifact, runnerStatus, type RunStatus } from '../resources/run-status.js'
-import { containerName } from './manifests.js'
+import { jobFailureOf, jobOutcomeOf } from '../../workloads/index.js'
+import type { Verdict } from '../resources/run-status.js'
+import {
+  isLive,
+  provenExitOf,
+  resultOf,
+  terminationOf,
+  type PodResult,
+  type Termination,
+} from './pod-result.js'
+import { readReport } from './report.js'
 
-/** An attempt whose Job, or one of whose pods, may still be running. */
-export interface Active {
-  is: 'active'
+/** What can be seen of an attempt that has been given its Job. */
+export interface Evidence {
+  name: string
+  /** `undefined` once it is deleted. */
   job: Job | undefined
-  reason: 'Running' | 'Stopping'
-  message: string
-}
-
-/** An attempt of which nothing is running any more. */
-export interface Ended extends Pick<RunStatus, 'runner' | 'artifacts'> {
-  is: 'ended'
-  job: Job | undefined
-  outcome: 'Succeeded' | 'Failed' | 'TimedOut' | 'Missing' | 'Cancelled'
-  reason: string
-  message: string
-}
-
-export const isOwnedBy = (child: KubeObject, owner: KubeObject): boolean =>
-  child.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid) ?? false
-
-/** A run's Job has one completion, so a pod that has succeeded decides it before the Job's condition says so. */
-const hasSucceeded = (job: Job): boolean => Boolean(job.status?.succeeded) || jobOutcomeOf(job) === 'Complete'
-
-export const hasEnded = (job: Job): boolean => hasSucceeded(job) || jobOutcomeOf(job) !== undefined
-
-export const isLive = (pod: Pod): boolean => !hasPodEnded(pod)
-
-const containerOf = ({ status }: Pod) => status?.containerStatuses?.find(({ name }) => name === containerName)
-
-export function running(job: Job, pods: readonly Pod[]): Active {
-  const problem = pods.map(startProblemOf).find(Boolean)
-  const startProblem = [problem?.reason, problem?.message].filter(Boolean).join(': ')
-  // If a quota or an admission policy rejects the pod, only the Job's Events say so.
-  const normalState = pods.length > 0 ? 'is running' : 'has no pod yet. If that lasts, see its Events.'
-  const state = startProblem ? `cannot start yet: ${startProblem}` : normalState
-  return { is: 'active', job, reason: 'Running', message: `Job ${job.metadata.name} ${state}` }
-}
-
-/** The state of an attempt whose Job has ended or is gone. */
-export function afterJob(
-  name: string,
-  job: Job | undefined,
-  pods: readonly Pod[],
-  cancelled: boolean,
-): Active | Ended {
-  if (pods.some(isLive))
-    return { is: 'active', job, reason: 'Stopping', message: `Waiting for the pods of Job ${name} to stop` }
-  if (!job) {
-    return cancelled
-      ? { is: 'ended', job, outcome: 'Cancelled', ...cancelRequested }
-      : {
-          is: 'ended',
-          job,
-          outcome: 'Missing',
-          reason: 'JobMissing',
-          message: `Job ${name} was deleted before its result was recorded`,
-        }
-  }
-
-  const { runner, artifacts, cause } = terminationOf(pods.filter((pod) => isOwnedBy(pod, job)))
-  const ended = (
-    outcome: Ended['outcome'],
-    reason: string,
-    what: string,
-    ...details: (string | undefined)[]
-  ): Ended => {
-    const message = [`Job ${name} ${what}`, ...details].filter(Boolean).join(': ')
-    return { is: 'ended', job, outcome, reason, message, runner, artifacts }
-  }
-  const failure = jobFailureOf(job)
-  // A program that is stopped at its deadline may well report that it was cancelled.
-  if (failure?.reason === 'DeadlineExceeded')
-    return ended(
-      'TimedOut',
-      failure.reason,
-      `was stopped after its timeout of ${job.spec?.activeDeadlineSeconds} s`,
-    )
-  if (runner?.status === 'cancelled')
-    return ended('Cancelled', 'RunnerCancelled', 'reported that it was cancelled', runner.error)
-  if (runner?.status === 'failed') return ended('Failed', 'RunnerFailed', 'reported a failure', runner.error)
-  if (hasSucceeded(job)) return ended('Succeeded', 'Completed', 'succeeded')
-  return ended('Failed', failure?.reason ?? 'JobFailed', 'failed', cause ?? failure?.message)
+  /** Oldest first. */
+  pods: readonly Pod[]
+  /** The logs of those pods whose report is there, by name. */
+  logs?: ReadonlyMap<string, string>
+  cancelled: boolean
 }
 
 export const cancelRequested = { reason: 'CancelRequested', message: 'Cancelled by spec.cancel' }
 
-// The agent's program writes this report, so a malformed field is dropped and the others are kept.
-const { exitCode, error } = runnerStatus.shape
-const report = z.object({
-  status: z.string().trim().toLowerCase().optional().catch(undefined),
-  exitCode: exitCode.catch(undefined),
-  error: error.catch(undefined),
-  artifacts: z.array(artifact.optional().catch(undefined)).optional().catch(undefined),
-})
+export const isOwnedBy = (child: KubeObject, owner: KubeObject): boolean =>
+  child.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid) ?? false
 
-/** Reads the termination message and exit code of the pod that succeeded, or else of the newest pod. */
-function terminationOf(pods: Pod[]): Pick<Ended, 'runner' | 'artifacts'> & { cause?: string } {
-  const newestFirst = pods.toSorted((a, b) =>
-    b.metadata.creationTimestamp.localeCompare(a.metadata.creationTimestamp),
-  )
-  const pod = newestFirst.find(({ status }) => status?.phase === 'Succeeded') ?? newestFirst[0]
-  const terminated = pod && containerOf(pod)?.state?.terminated
-  const podCause = pod?.status?.reason && [pod.status.reason, pod.status.message].filter(Boolean).join(': ')
-  if (!terminated) return { cause: podCause }
+export const hasEnded = (job: Job): boolean =>
+  Boolean(job.status?.succeeded) || jobOutcomeOf(job) !== undefined
 
-  const { exitCode, reason = 'Error', message } = terminated
+/** Whether anything of the attempt is running, or its Job could still start a pod. */
+export const needsStopping = ({ job, pods }: Evidence): boolean =>
+  pods.some(isLive) ||
+  (job !== undefined &&
+    !hasEnded(job) &&
+    pods.length <= (job.spec?.backoffLimit ?? 0) &&
+    !pods.some(({ status }) => status?.phase === 'Succeeded'))
+
+/** `undefined` while the attempt may still succeed by itself. */
+export function verdictOf(evidence: Evidence): Verdict | undefined {
+  const { name, job, pods, cancelled } = evidence
+  const timeout = job?.spec?.template.spec?.activeDeadlineSeconds
+  const results = pods.map((pod) => ({ pod, result: resultOf(pod, timeout) }))
+  for (const { pod, result } of results)
+    if (result?.is === 'exited' && result.termination.exitCode === 0)
+      return afterExit(evidence, pod, result.termination)
+
+  const { pod, result } = results.at(-1) ?? {}
+  const failedPods = results.filter((each) => each.result && isOwnFailure(each.result)).length
+  const isLastPod = !job || jobOutcomeOf(job) !== undefined || failedPods > (job.spec?.backoffLimit ?? 0)
+  const byJobDeadline = job && releasedTimeout(name, job)
+  if (byJobDeadline) return byJobDeadline
+  if (pod && result?.is === 'exited' && isLastPod && job) return afterExit(evidence, pod, result.termination)
+  if (job && hasEnded(job) && !pod) return byJobAlone(name, job)
+  if (cancelled) return { outcome: 'Cancelled', ...cancelRequested }
+  if (!job) return verdict('Missing', 'JobMissing', name, 'was deleted before its result was recorded')
+
+  switch (result?.is) {
+    case 'disrupted':
+      return {
+        outcome: 'Disrupted',
+        reason: 'Disrupted',
+        message: `The pod of Job ${name} ${result.cause}`,
+        failedPods,
+      }
+    case 'timedOut':
+      return result.started
+        ? timedOut(name, timeout)
+        : verdict(
+            'NeverStarted',
+            'StartDeadlineExceeded',
+            name,
+            `did not start within its timeout of ${timeout} s`,
+          )
+    case 'neverStarts':
+      return verdict('Failed', 'JobFailed', name, 'failed', result.cause)
+    case 'cloneFailed':
+      return result.final || isLastPod
+        ? verdict('Failed', 'CloneFailed', name, 'could not clone', result.cause)
+        : undefined
+    case 'failedToStart':
+      return isLastPod ? verdict('Failed', 'JobFailed', name, 'failed', result.cause) : undefined
+    default:
+      return undefined
+  }
+}
+
+/**
+ * The verdict once an attempt's pods have stopped. A program that ended by itself before the signal reached it
+ * keeps its result, and one that was stopped may have left a report.
+ */
+export function finalVerdict(evidence: Evidence, decided: Verdict): Verdict {
+  const pod = evidence.pods.at(-1)
+  const termination = pod && terminationOf(pod)
+  if (!pod || !termination || decided.runner) return decided
+  const own = afterExit(evidence, pod, termination)
+  return provenExitOf(pod)?.exitCode === 0
+    ? own
+    : { ...decided, runner: own.runner, artifacts: own.artifacts }
+}
+
+const isOwnFailure = ({ is }: PodResult): boolean =>
+  is === 'exited' || is === 'cloneFailed' || is === 'failedToStart'
+
+function afterExit(
+  { name, job, logs }: Evidence,
+  pod: Pod,
+  { exitCode, reason = 'Error', message }: Termination,
+): Verdict {
   const neverRan = reason === 'StartError'
-  const { artifacts, ...runner } = parseReport(neverRan ? '' : message)
+  const { runner, defect, artifacts, outputs } = readReport(
+    neverRan ? '' : message,
+    logs?.get(pod.metadata.name),
+  )
+  const reported = { runner: { ...runner, exitCode: runner.exitCode ?? exitCode }, artifacts }
+  const ended = (outcome: Verdict['outcome'], why: string, what: string, detail?: string): Verdict => ({
+    ...verdict(outcome, why, name, what, detail),
+    ...reported,
+  })
+  if (runner.status === 'cancelled')
+    return ended('Cancelled', 'RunnerCancelled', 'reported that it was cancelled')
+  if (runner.status === 'failed') return ended('Failed', 'RunnerFailed', 'reported a failure')
+  if (exitCode === 0)
+    return defect
+      ? ended('Failed', defect.reason, defect.message)
+      : { ...ended('Succeeded', 'Completed', 'succeeded'), outputs }
   // Any other message comes from the program, and may hold data that does not belong in status.
-  const detail = neverRan ? `${reason}: ${message}` : reason
-  return {
-    runner: { ...runner, exitCode: runner.exitCode ?? exitCode },
-    artifacts: artifacts?.filter((entry) => entry !== undefined).slice(0, 50),
-    cause: podCause ?? `exit code ${exitCode} (${detail})`,
-  }
+  const cause = `exit code ${exitCode} (${neverRan ? `${reason}: ${message}` : reason})`
+  return ended('Failed', (job && jobFailureOf(job)?.reason) ?? 'BackoffLimitExceeded', 'failed', cause)
 }
 
-function parseReport(text = ''): Partial<z.output<typeof report>> {
-  try {
-    return report.parse(JSON.parse(text.trim()))
-  } catch {
-    return text.trim()
-      ? { error: 'The report is not a JSON object of up to 4 KiB, so the exit code decides.' }
-      : {}
-  }
+/** A Job of release 0.1.0 has the deadline itself, and deletes its pods when that passes. */
+function releasedTimeout(name: string, job: Job): Verdict | undefined {
+  const hasPassed = job.status?.conditions?.some(
+    ({ reason, status }) => reason === 'DeadlineExceeded' && status === 'True',
+  )
+  return hasPassed ? timedOut(name, job.spec?.activeDeadlineSeconds) : undefined
 }
+
+/** Such a Job's pods have no finalizer either, so they may be gone. */
+function byJobAlone(name: string, job: Job): Verdict {
+  const failure = jobFailureOf(job)
+  return failure
+    ? verdict('Failed', failure.reason, name, 'failed', failure.message)
+    : verdict('Succeeded', 'Completed', name, 'succeeded')
+}
+
+const timedOut = (name: string, seconds: number | undefined): Verdict =>
+  verdict('TimedOut', 'DeadlineExceeded', name, `was stopped after its timeout of ${seconds} s`)
+
+const verdict = (
+  outcome: Verdict['outcome'],
+  reason: string,
+  job: string,
+  what: string,
+  detail?: string,
+): Verdict => ({
+  outcome,
+  reason,
+  message: [`Job ${job} ${what}`, detail].filter(Boolean).join(': '),
+})

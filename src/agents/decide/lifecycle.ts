@@ -1,6 +1,14 @@
 import { type Failure, type Limit, type Result, type StatusUpdate } from '../../index.js'
+import { Agent } from '../resources/definitions.js'
 import { qualified } from '../resources/fields.js'
-import { hasStarted, isFinished, isTemplate, wantsToRun, type AgentRun } from '../resources/run.js'
+import {
+  activePhase,
+  hasStarted,
+  isFinished,
+  isTemplate,
+  wantsToRun,
+  type AgentRun,
+} from '../resources/run.js'
 import type { Settings } from '../settings.js'
 import { resultFor } from './advance.js'
 import { conditionsFor, ownConditions, type RunState } from './conditions.js'
@@ -17,7 +25,9 @@ const pools = {
 export const limitsFor = ({ concurrency }: Settings): Limit<AgentRun>[] =>
   (['perAgent', 'perNamespace', 'cluster'] as const).map((scope) => ({
     pool: (run) => (wantsToRun(run) ? pools[scope](run) : undefined),
-    max: concurrency[scope],
+    max: (run, cached) =>
+      (scope === 'perAgent' ? cached(Agent, run.spec.agentRef.name)?.spec.maxConcurrentRuns : undefined) ??
+      concurrency[scope],
     holds: hasStarted,
     wants: (run) => wantsToRun(run) && !hasStarted(run),
   }))
@@ -41,7 +51,7 @@ export function onFailure(run: AgentRun, failure: Failure): StatusUpdate<AgentRu
   const { parkedBy, message } = failure
   const blocked = failure.class === 'Capacity'
   const reason = blocked ? (parkedBy === 'limit' ? 'ConcurrencyLimit' : 'QuotaExceeded') : failure.reason
-  const phase = hasStarted(run) ? 'Running' : 'Pending'
+  const phase = activePhase(run)
   const warning = run.status?.conditions?.find(({ type }) => type === 'Warning')
   const conditions = conditionsFor({ phase, reason, message, blocked }, hasStarted(run), warning)
   return { phase, reason, message, conditions }

@@ -1,24 +1,34 @@
+import { posix } from 'node:path'
 import { stringifyJson, type ManifestOf } from '../../index.js'
-import type { ConfigMap, EnvVar, Job, ResourceRequirements, Volume, VolumeMount } from '../../kube/kinds.js'
+import type {
+  ConfigMap,
+  EnvVar,
+  Job,
+  PersistentVolumeClaim,
+  ResourceRequirements,
+  Volume,
+  VolumeMount,
+} from '../../kube/kinds.js'
 import type { RunVolume } from '../resources/run-spec.js'
 import type { Settings } from '../settings.js'
-import { labelsFor } from './names.js'
+import { cloneContainer, containerName, labelsFor, podFinalizer, runAnnotation } from './names.js'
+import { reportPath, shellOf, supervisorScript } from './supervisor.js'
 import { implementationFor, pullSecretsOf, type Task } from './task.js'
 import { escapeForKubelet } from '../../workloads/index.js'
 import { fillPrompt, render, renderForKubelet } from './template.js'
-
-export const containerName = 'agent-runner'
+import { backoffLimitOf } from './workflow.js'
+import { claimFor, workspaceFor } from './workspace.js'
 
 const paths = {
   run: '/workspace/run.json',
   runner: '/workspace/agent-runner.json',
   systemPrompt: '/workspace/.codex/system-prompt.txt',
-  report: '/workspace/.agent/status.json',
 }
 
 /** The children of one attempt. */
 export interface Manifests {
   configMaps: ManifestOf<typeof ConfigMap>[]
+  claim: ManifestOf<typeof PersistentVolumeClaim> | undefined
   job: ManifestOf<typeof Job>
 }
 
@@ -29,27 +39,44 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
   const scope = templateScope(task)
   const labels = childLabels(task)
   const mounts = [...fileMounts(task), ...(workload.volumes ?? []).map(workloadMount)]
+  const workspace = workspaceFor(task, settings)
+  const shell = shellOf(provider)
+  const resources = mergedResources(task, settings)
   const container = {
     name: containerName,
     image: task.image,
-    command: [provider.spec.binary],
+    command: [
+      ...(shell ? [shell, '-c', escapeForKubelet(supervisorScript), 'sh'] : []),
+      provider.spec.binary,
+    ],
     args: provider.spec.argsTemplate?.map((argument) => renderForKubelet(argument, scope)),
-    env: environment(task, scope),
+    workingDir: workspace.workingDir,
+    env: environment(task, scope, workspace.env),
     envFrom: run.spec.secrets?.map((name) => ({ secretRef: { name } })),
-    resources: mergedResources(task, settings),
-    volumeMounts: mounts.flatMap(({ volume, at }) => at.map((mount) => ({ name: volume.name, ...mount }))),
-    terminationMessagePath: paths.report,
+    resources,
+    securityContext: config.securityContext,
+    volumeMounts: [
+      ...workspace.mounts,
+      ...mounts.flatMap(({ volume, at }) => at.map((mount) => ({ name: volume.name, ...mount }))),
+    ],
+    terminationMessagePath: shell ? undefined : reportPath,
   }
   const pod = {
     restartPolicy: 'Never',
     serviceAccountName: task.serviceAccount,
+    // The kubelet enforces it, so it applies while this controller is down, and not while the pod waits for quota.
+    activeDeadlineSeconds: (step?.timeoutSeconds ?? defaults?.timeoutSeconds) || undefined,
+    // A quota counts the larger of an init container and the agent, so these add nothing.
+    initContainers: workspace.initContainers.map((init) => ({ ...init, resources })),
     containers: [container],
-    volumes: mounts.map(({ volume }) => volume),
+    volumes: [...workspace.volumes, ...mounts.map(({ volume }) => volume)],
     nodeSelector: config.nodeSelector,
     tolerations: config.tolerations,
     affinity: config.affinity,
     topologySpreadConstraints: config.topologySpreadConstraints,
-    securityContext: config.podSecurityContext,
+    securityContext: workspace.fsGroup
+      ? { fsGroup: workspace.fsGroup, ...config.podSecurityContext }
+      : config.podSecurityContext,
     priorityClassName: config.priorityClassName,
     schedulerName: config.schedulerName,
     imagePullSecrets: config.imagePullSecrets && pullSecretsOf(task).map((name) => ({ name })),
@@ -57,7 +84,17 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
   const inputs = provider.spec.inputFiles?.map(
     ({ content }, k) => [`input-${k}`, render(content, scope)] as const,
   )
+  const backoffLimit = Math.max(
+    0,
+    backoffLimitOf(run, attempt, defaults?.retryLimit) - (run.status?.failedPods ?? 0),
+  )
+  const podMetadata = {
+    labels: { ...config.podLabels, ...labels },
+    annotations: { ...config.podAnnotations, [runAnnotation]: run.metadata.name },
+    finalizers: [podFinalizer],
+  }
   return {
+    claim: claimFor(run),
     configMaps: [
       { metadata: { name: attempt.specName, labels }, data: specFiles(task, scope) },
       ...(inputs?.length
@@ -67,14 +104,25 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
     job: {
       metadata: { name: attempt.jobName, labels },
       spec: {
-        // A step's retries are Jobs of their own, so the Agent's retryLimit must not count here too.
-        backoffLimit: config.backoffLimit ?? (step ? 0 : (defaults?.retryLimit ?? 0)),
-        // Kubernetes enforces the deadline, so it applies even while this controller is down.
-        activeDeadlineSeconds: (step?.timeoutSeconds ?? defaults?.timeoutSeconds) || undefined,
+        backoffLimit,
+        podFailurePolicy: backoffLimit > 0 ? onlyOwnFailures([...pod.initContainers, container]) : undefined,
         podReplacementPolicy: 'Failed',
-        template: { metadata: { labels }, spec: pod },
+        template: { metadata: podMetadata, spec: pod },
       },
     },
+  }
+}
+
+/** The Job replaces a pod only if the agent or the clone has failed. What follows anything else is ours to decide. */
+function onlyOwnFailures(containers: { name: string }[]): NonNullable<Job['spec']>['podFailurePolicy'] {
+  const failure = { operator: 'NotIn', values: [0] }
+  const counted = containers.filter(({ name }) => name === containerName || name === cloneContainer)
+  return {
+    rules: [
+      { action: 'FailJob', onPodConditions: [{ type: 'DisruptionTarget', status: 'True' }] },
+      ...counted.map(({ name }) => ({ action: 'Count', onExitCodes: { containerName: name, ...failure } })),
+      { action: 'FailJob', onExitCodes: failure },
+    ],
   }
 }
 
@@ -129,9 +177,10 @@ function specFiles({ run, agent, provider }: Task, scope: Scope): Record<string,
   }
 }
 
-function environment({ agent, provider }: Task, scope: Scope): EnvVar[] {
+function environment({ agent, provider }: Task, scope: Scope, ofWorkspace: EnvVar[]): EnvVar[] {
   const { envTemplate = {}, secretEnv = [] } = provider.spec
   const variables: EnvVar[] = [
+    ...ofWorkspace,
     { name: 'AGENT_RUN_SPEC', value: paths.run },
     { name: 'AGENT_RUNNER_SPEC_PATH', value: paths.runner },
     { name: 'AGENT_PROVIDER', value: provider.metadata.name },
@@ -171,6 +220,8 @@ function fileMounts({ attempt, agent, provider }: Task): Mounted[] {
       volume: { name: 'agentrun-spec', configMap: { name: attempt.specName } },
       at: [file('run.json', paths.run), file('agent-runner.json', paths.runner)],
     },
+    // A volume of its own, so that a workspace that lasts does not bring an earlier step's report.
+    { volume: { name: 'agentrun-report', emptyDir: {} }, at: [{ mountPath: posix.dirname(reportPath) }] },
   ]
   const { inputFiles = [] } = provider.spec
   if (inputFiles.length > 0) {

@@ -6,6 +6,16 @@ import type { AgentRun } from '../resources/run.js'
 // Stored names and labels were made with this hash.
 const released = { hash: 'sha1' } as const
 
+export const containerName = 'agent-runner'
+export const cloneContainer = 'git-clone'
+export const jobNameLabel = 'job-name'
+/** Matches the children of every run. */
+export const childSelector = qualified('agent-run')
+/** Keeps a pod until its result has been recorded. */
+export const podFinalizer = qualified('result')
+/** A pod's run, whose name may be too long for a label. */
+export const runAnnotation = qualified('agent-run')
+
 /** Such as `review-job`. */
 export const childName = (run: AgentRun, ...parts: (string | undefined)[]): string =>
   fitName([run.metadata.name, ...parts].filter(Boolean).join('-'), released)

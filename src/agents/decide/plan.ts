@@ -1,4 +1,4 @@
-import type { AgentRun } from '../resources/run.js'
+import { hasStarted, type AgentRun } from '../resources/run.js'
 import type { Settings } from '../settings.js'
 import { attemptAt, stepsOf, type Attempt } from './attempt.js'
 import { checkTask } from './checks.js'
@@ -18,8 +18,8 @@ const longestArgument = 2 ** 17 - 1
  */
 export function plan(run: AgentRun, attempt: Attempt, definitions: Definitions, settings: Settings): Plan {
   const own = findUnsupported(run, definitions) ?? planAttempt(run, attempt, definitions, settings)
-  if (own.is !== 'ready' || attempt.index > 0 || attempt.number > 1) return own
-  for (let index = 1; index < stepsOf(run).length; index++) {
+  if (own.is !== 'ready' || hasStarted(run)) return own
+  for (let index = attempt.index + 1; index < stepsOf(run).length; index++) {
     const later = planAttempt(run, attemptAt(run, index, 1), definitions, settings)
     if (later.is !== 'ready') return later
   }

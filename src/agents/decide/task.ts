@@ -5,6 +5,7 @@ import type { AgentRun } from '../resources/run.js'
 import type { Settings } from '../settings.js'
 import type { Attempt } from './attempt.js'
 import { wait, type Wait } from './refusal.js'
+import { outputsBefore } from './workflow.js'
 
 /** The objects that a run names, as far as they exist. */
 export interface Definitions {
@@ -66,7 +67,10 @@ export function resolveTask(
     agent,
     provider,
     implementation,
-    parameters: withMappings({ ...spec.parameters, ...attempt.step?.parameters }, implementation),
+    parameters: withMappings(
+      { ...outputsBefore(run, attempt), ...spec.parameters, ...attempt.step?.parameters },
+      implementation,
+    ),
     workload,
     config,
     image: workload.image?.trim() || defaults?.image?.trim() || settings.image,

@@ -54,10 +54,17 @@ export const Agent = defineResource({
         ],
       })
       .optional(),
+    maxConcurrentRuns: count
+      .optional()
+      .describe("How many of its runs may be running at once. Default: the controller's setting."),
     security: z
       .object({
         allowedSecrets: z.array(z.string()).optional(),
         allowedServiceAccounts: z.array(z.string()).optional(),
+        allowPrivileged: z
+          .boolean()
+          .optional()
+          .describe('Lets a run ask for a privileged container or more capabilities.'),
         allowedImplementationSourceProviders: z.array(z.string()).optional(),
       })
       .optional()
@@ -85,6 +92,12 @@ export const AgentProvider = defineResource({
   printerColumns: [{ name: 'Binary', jsonPath: '.spec.binary' }],
   spec: z.object({
     binary: z.string(),
+    shell: z
+      .string()
+      .optional()
+      .describe(
+        'A POSIX shell in the image, to supervise the program. Default: binary, if that is a shell. "" means none.',
+      ),
     argsTemplate: z.array(z.string()).optional(),
     envTemplate: z.record(z.string(), z.string()).optional(),
     inputFiles: z.array(z.object({ path: absolutePath, content: z.string() })).optional(),

@@ -1,7 +1,14 @@
 import { z } from 'zod'
 import { dnsLabelPattern } from '../../workloads/index.js'
+import { gitSource } from '../../git/index.js'
 import { freeForm } from '../../index.js'
-import type { Affinity, PodSecurityContext, Toleration, TopologySpreadConstraint } from '../../kube/kinds.js'
+import type {
+  Affinity,
+  PodSecurityContext,
+  SecurityContext,
+  Toleration,
+  TopologySpreadConstraint,
+} from '../../kube/kinds.js'
 import {
   absolutePath,
   count,
@@ -72,6 +79,7 @@ const step = z.object({
     .describe("Attempts after the first. Default: the Agent's retryLimit, or 0."),
   retryBackoffSeconds: count.optional().describe('The pause before each retry. Default: 0.'),
   timeoutSeconds: count.optional().describe("For each attempt. 0 means no limit. Default: the Agent's."),
+  outputs: z.array(text.max(253)).max(100).optional().describe('Outputs that the step must report.'),
   loop: freeForm().optional(),
 })
 
@@ -86,9 +94,27 @@ export const runtimeConfig = z.looseObject({
   affinity: freeForm<Affinity>().optional(),
   topologySpreadConstraints: z.array(freeForm<TopologySpreadConstraint>()).optional(),
   podSecurityContext: freeForm<PodSecurityContext>().optional(),
+  securityContext: freeForm<SecurityContext>().optional().describe("The agent's container's."),
+  podLabels: z.record(z.string(), z.string()).optional(),
+  podAnnotations: z.record(z.string(), z.string()).optional(),
+  startTimeoutSeconds: count
+    .optional()
+    .describe('How long a pod may take to start, apart from waiting for quota. 0 means no limit.'),
   priorityClassName: z.string().optional(),
   schedulerName: z.string().optional(),
   imagePullSecrets: z.array(z.unknown()).optional().describe('Each is a name, or { name }.'),
+})
+
+const workspace = z.object({
+  git: gitSource.optional().describe('Checked out at /workspace/repo before the agent starts.'),
+  storage: z
+    .object({
+      size: z.union([z.int(), z.string()]),
+      storageClassName: z.string().optional(),
+      accessMode: z.enum(['ReadWriteOnce', 'ReadWriteMany']).optional(),
+    })
+    .optional()
+    .describe('A volume claim for /workspace, which lasts as long as the run.'),
 })
 
 export const runSpec = z
@@ -111,6 +137,10 @@ export const runSpec = z
           .optional(),
       })
       .optional(),
+    workspace: workspace.optional(),
+    resumeFrom: reference
+      .optional()
+      .describe('A finished workflow whose successful steps and workspace this run takes over.'),
     secrets: z.array(objectName).optional().describe('Secrets whose keys become environment variables.'),
     idempotencyKey: z.string().optional().describe('Of the runs of one Agent with this key, only one runs.'),
     ttlSecondsAfterFinished: count
@@ -138,6 +168,7 @@ export const runSpec = z
         "self.runtime.type != 'workflow' || (has(self.workflow) && has(self.workflow.steps) && size(self.workflow.steps) > 0)",
         'The workflow runtime needs workflow.steps.',
       ),
+      rule("!has(self.resumeFrom) || self.runtime.type == 'workflow'", 'Only a workflow can resume another.'),
     ],
   })
 

@@ -6,10 +6,18 @@ const optionalText = z.string().optional()
 
 const jobRef = z.object({ name: z.string(), namespace: z.string(), uid: optionalText })
 
+const outputs = z
+  .record(z.string(), z.string())
+  .optional()
+  .describe('What the program reported under outputs.')
+const disruptions = z.int().optional().describe('How many attempts were disrupted, and so spent no retry.')
+
 const stepStatus = z.object({
   name: z.string(),
   phase: z.enum(['Pending', 'Running', 'Retrying', 'Succeeded', 'Failed', 'Cancelled']),
   attempt: z.int().optional().describe('How many attempts have been started.'),
+  disruptions,
+  outputs,
   message: optionalText,
   jobRef: jobRef.optional(),
   startedAt: time.optional(),
@@ -31,6 +39,17 @@ export const artifact = z.object({
   url: optionalText,
 })
 
+/** How an attempt has ended. */
+const verdict = z.object({
+  outcome: z.enum(['Succeeded', 'Failed', 'TimedOut', 'Missing', 'Cancelled', 'Disrupted', 'NeverStarted']),
+  reason: z.string(),
+  message: z.string(),
+  runner: runnerStatus.optional(),
+  artifacts: z.array(artifact).optional(),
+  outputs,
+  failedPods: z.int().optional(),
+})
+
 export const runStatus = z.object({
   phase: phase.optional(),
   reason: optionalText,
@@ -43,6 +62,7 @@ export const runStatus = z.object({
     .extend({
       type: z.string(),
       jobObservedAt: time.optional(),
+      waitingSince: time.optional().describe('Since when its pod has been starting.'),
       runName: optionalText,
       stepName: optionalText,
     })
@@ -51,9 +71,21 @@ export const runStatus = z.object({
   workflow: z.object({ phase, lastTransitionTime: time.optional(), steps: z.array(stepStatus) }).optional(),
   runner: runnerStatus.optional().describe('What the last container reported, and its exit code.'),
   artifacts: z.array(artifact).max(50).optional(),
+  outputs,
+  disruptions,
+  failedPods: z.int().optional().describe('How much of the backoffLimit was spent before a disruption.'),
+  stopping: verdict
+    .optional()
+    .describe('How the latest attempt has ended, while its pods are being stopped.'),
+  workspace: z.object({ claimName: optionalText, commit: optionalText }).optional(),
+  resumedAtStep: optionalText.describe('The first step that was not taken from spec.resumeFrom.'),
+  firstSeenVersion: optionalText.describe(
+    'Orders runs with one idempotencyKey that were created in one second.',
+  ),
   contract: z.object({ requiredKeys: z.array(z.string()), missingKeys: z.array(z.string()) }).optional(),
 })
 
 export type RunStatus = z.output<typeof runStatus>
+export type Verdict = z.output<typeof verdict>
 export type Phase = z.output<typeof phase>
 export type StepStatus = z.output<typeof stepStatus>

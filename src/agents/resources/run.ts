@@ -47,7 +47,7 @@ export const AgentRun = defineResource({
   status: runStatus,
   rules: [
     ...Object.keys(runSpec.shape)
-      .filter((field) => field !== 'cancel')
+      .filter((field) => field !== 'cancel' && field !== 'ttlSecondsAfterFinished')
       .map(immutable),
     cancelIsFinal,
   ],
@@ -60,6 +60,10 @@ export const isFinished = ({ status }: AgentRun): boolean =>
 /** Whether a Job has been created for the run, even if a crash prevented the phase from being updated. */
 export const hasStarted = ({ status }: AgentRun): boolean =>
   Boolean(status?.runtimeRef ?? status?.createdOnce)
+
+/** The phase of an unfinished run, where nothing has changed it. */
+export const activePhase = ({ status }: AgentRun): 'Pending' | 'Running' =>
+  status?.phase === 'Running' ? 'Running' : 'Pending'
 
 /** The annotation counts only until the run starts. */
 export const isTemplate = (run: AgentRun): boolean =>

@@ -1,9 +1,10 @@
-import { mkdir, writeFile } from 'node:fs/promises'
+import { access, constants, mkdir, writeFile } from 'node:fs/promises'
 import { availableParallelism } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { messageOf, UsageError } from '../../base/usage-error.js'
 import { validateBatch, type Validated } from '../../notebooks/local/batch.js'
 import { findNotebooks, type Found } from './find.js'
+import { interrupted } from '../exit.js'
 import { htmlReport } from './html-report.js'
 import { junitReport } from './junit-report.js'
 import { parametersJson } from './parameters.js'
@@ -18,6 +19,7 @@ export interface ValidateFlags extends Omit<NotebookChecks, 'strictMode'> {
   updateGolden?: boolean
   strategy?: 'exact' | 'normalized'
   tolerance?: string
+  compareTimestamps?: boolean
   timestampPattern?: string[]
   ignoreOutput?: string[]
   parameter?: string[]
@@ -39,16 +41,21 @@ export async function validate(paths: string[], flags: ValidateFlags): Promise<v
     const found = findNotebooks(paths, [flags.golden ?? [], flags.output ?? []].flat())
     const requests = requestsFor(found, flags)
     // A report that cannot be written should not be found out after an hour of cells.
-    await writeReports([], flags)
+    for (const file of [flags.html ?? [], flags.junit ?? []].flat()) {
+      await mkdir(dirname(file), { recursive: true })
+      await access(dirname(file), constants.W_OK)
+    }
     const results = await validateBatch(requests, {
       jobs: flags.jobs ?? availableParallelism(),
       timeout: flags.timeout,
+      interrupted: interrupted(),
       withRows: flags.html !== undefined,
       ...(found.isMany
         ? { onNotebook: (result, done) => showProgress(result, `${done}/${requests.length}`) }
         : { onCell: process.stderr.isTTY ? console.error : undefined }),
     })
-    await writeReports(results, flags)
+    if (flags.html !== undefined) await writeFile(flags.html, htmlReport(results))
+    if (flags.junit !== undefined) await writeFile(flags.junit, junitReport(results))
     process.exitCode = Math.max(...results.map(({ report }) => exitCodes[report.outcome]))
     if (found.isMany) showMany(results, flags)
     else for (const { report } of results) showOne(report, flags)
@@ -62,6 +69,7 @@ function requestsFor({ isMany, notebooks }: Found, flags: ValidateFlags): Runner
   const comparison = {
     strategy: flags.strategy,
     floatingPointTolerance: flags.tolerance,
+    ignoreTimestamps: flags.compareTimestamps && false,
     customTimestampPatterns: flags.timestampPattern,
     ignoreOutputTypes: flags.ignoreOutput,
   }
@@ -94,17 +102,6 @@ function refuseOverwrites(requests: RunnerRequest[], { html, junit }: ValidateFl
   // As when the file name was forgotten, and the first notebook was taken for it.
   const report = [html, junit].find((file) => file && /\.ipynb$/i.test(file))
   if (report) throw new UsageError(`A report would replace ${report}. Give it a name of its own.`)
-}
-
-async function writeReports(results: Validated[], { html, junit }: ValidateFlags): Promise<void> {
-  for (const [file, render] of [
-    [html, htmlReport],
-    [junit, junitReport],
-  ] as const) {
-    if (file === undefined) continue
-    await mkdir(dirname(file), { recursive: true })
-    await writeFile(file, render(results))
-  }
 }
 
 const showProgress = ({ file, report, seconds }: Validated, position: string): void =>

@@ -110,6 +110,12 @@ function summaryOn(object: KubeObject, when: (time: string) => string): { headli
       next('when the child recovers, or the spec changes'),
     )
   if (state === 'Stalled') {
+    // Work that has run to its end, as a Job does, is not started again by an edit.
+    if ('completionTime' in status || 'finishedAt' in status)
+      return summary('has finished without success.', why, attempts, [
+        'Next try',
+        ['none; fix the cause, then delete the object and create it again'],
+      ])
     const errorClass = reason === 'RetriesExhausted' ? 'Retriable, with no attempt left' : 'Terminal'
     const restart: Fact = nextRetryTime ? next('') : ['Next try', whatRestarts(standing)]
     return summary('is Stalled, and needs a person.', why, ['Class', [errorClass]], attempts, restart)

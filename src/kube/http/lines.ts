@@ -4,21 +4,23 @@ import { StringDecoder } from 'node:string_decoder'
 const maxUnreadBytes = 2 ** 16
 
 /**
- * Turns chunks into whole, non-blank lines for one reader. Every watch event passes through here, so it avoids
+ * Turns chunks into whole lines for one reader. Every watch event passes through here, so it avoids
  * the cost of a Node.js stream and its generators.
  */
 export class Lines implements AsyncIterableIterator<string> {
   readonly #decoder = new StringDecoder()
   readonly #unread: string[] = []
   readonly #onLeave: () => void
+  readonly #isText: boolean
   #unreadBytes = 0
   #unfinished = ''
   #ending: { failure?: { error: unknown } } | undefined
   #wakeReader: (() => void) | undefined
   #wakeWriter: (() => void) | undefined
 
-  /** `onLeave` is called if the reader leaves its loop. */
-  constructor(onLeave: () => void) {
+  /** `onLeave` is called if the reader leaves its loop. Text keeps its blank lines, and a last one that has no end. */
+  constructor(onLeave: () => void, isText = false) {
+    this.#isText = isText
     this.#onLeave = onLeave
   }
 
@@ -27,7 +29,7 @@ export class Lines implements AsyncIterableIterator<string> {
     const lines = this.#decoder.write(chunk).split('\n')
     lines[0] = this.#unfinished + lines[0]
     this.#unfinished = lines.pop() ?? ''
-    for (const line of lines) if (line.trim()) this.#unread.push(line)
+    for (const line of lines) if (this.#isText || line.trim()) this.#unread.push(line)
     if (this.#unread.length === 0) return undefined
     this.#wakeReader?.()
     this.#unreadBytes += chunk.length
@@ -37,6 +39,7 @@ export class Lines implements AsyncIterableIterator<string> {
 
   /** The reader gets the lines that came before a failure, and then its error. */
   end(failure?: { error: unknown }): void {
+    if (this.#isText && this.#unfinished && !failure) this.#unread.push(this.#unfinished)
     this.#ending = { failure }
     this.#wakeReader?.()
   }

@@ -76,12 +76,12 @@ export class Transport {
   }
 
   /** The lines of a streamed response. Leaving the loop closes the connection. */
-  lines(request: Request): AsyncIterable<string> {
+  lines(request: Request, { isText = false } = {}): AsyncIterable<string> {
     request.signal?.throwIfAborted()
     const leave = new AbortController()
     const onAbort = (): void => leave.abort(request.signal?.reason)
     request.signal?.addEventListener('abort', onAbort)
-    const lines = new Lines(() => leave.abort())
+    const lines = new Lines(() => leave.abort(), isText)
     void this.#sendNow({ ...request, signal: leave.signal }, (chunk) => lines.write(chunk))
       .then(
         () => lines.end(),

@@ -1,14 +1,7 @@
 import type { Pod } from '../../kube/kinds.js'
-import type { StartProblem } from '../../workloads/index.js'
+import { disruptionOf, lastLines, type StartProblem } from '../../workloads/index.js'
 import { fetchStep } from '../manifests/pipeline-run.js'
-import {
-  cloneFailure,
-  disruptionOf,
-  isImageRefused,
-  lastLines,
-  startProgress,
-  type Progress,
-} from './progress.js'
+import { cloneFailure, isImageRefused, startProgress, type Progress } from './progress.js'
 import { succeededOf, type PipelineRun, type Step, type TaskRun } from '../resources/tekton.js'
 
 /** What a PipelineRun does not say itself. */

@@ -1,13 +1,13 @@
+import { checkedOutCommit } from '../../git/index.js'
 import type { ContainerStatus, Pod } from '../../kube/kinds.js'
-import { hasPodEnded, missingCommandOf, startProblemOf } from '../../workloads/index.js'
 import {
-  cloneFailure,
-  commandNotFound,
   disruptionOf,
+  hasPodEnded,
   lastLines,
-  startProgress,
-  type Progress,
-} from './progress.js'
+  missingCommandOf,
+  startProblemOf,
+} from '../../workloads/index.js'
+import { cloneFailure, startProgress, type Progress } from './progress.js'
 import { findReport, runnerOf, type NotebookReport } from '../runner/report.js'
 import { cloneContainers } from '../manifests/validation-pod.js'
 
@@ -26,7 +26,7 @@ const failedCloneOf = (pod: Pod): ContainerStatus | undefined =>
 /** The commits that the pod has checked out so far. */
 export function commitsOf(pod: Pod | undefined): { commit?: string; goldenCommit?: string } {
   const [commit, goldenCommit] = [cloneContainers.notebook, cloneContainers.golden].map(
-    (name) => /^[0-9a-f]{40,64}$/.exec((pod && cloneOf(pod, name))?.state?.terminated?.message ?? '')?.[0],
+    (name) => pod && checkedOutCommit(pod, name),
   )
   return { commit, goldenCommit }
 }
@@ -101,8 +101,7 @@ function missingProgram(name: string, pod: Pod): Progress | undefined {
   const runner = runnerOf(pod)
   const { exitCode, message = '' } = runner?.state?.terminated ?? {}
   // A wrapper script in place of python3 says the same by its exit code.
-  const noPython =
-    exitCode === 126 || exitCode === commandNotFound ? message : runner && missingCommandOf(runner)
+  const noPython = exitCode === 126 || exitCode === 127 ? message : runner && missingCommandOf(runner)
   if (noPython === undefined) return undefined
   const fix = 'Use an image that has python3 on its PATH.'
   return {

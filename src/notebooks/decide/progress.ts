@@ -1,3 +1,4 @@
+import { checkoutFailure } from '../../git/index.js'
 import type { Pod } from '../../kube/kinds.js'
 import { isBeingSetUp, type StartProblem } from '../../workloads/index.js'
 import type { NotebookReport } from '../runner/report.js'
@@ -25,20 +26,10 @@ export type Progress =
   | { state: 'built'; imageReference: string; commit: string }
   | { state: 'passed'; report: NotebookReport }
 
-/** The exit code by which our scripts say that trying again cannot help. */
-const terminalExitCode = 78
-export const commandNotFound = 127
-
-const terminalCloneError =
-  /couldn't find remote ref|repository .*not found|repository not found|not appear to be a git repository|is this a git repository|repository not exported|host key verification failed/i
-
-/**
- * Classifies a failed clone. Rejected credentials are retried, since they may be in the middle of a rotation.
- */
 export function cloneFailure(subject: string, exitCode: number, output: string): Progress {
-  const message = `${subject}: ${lastLines(output) || `exit code ${exitCode}`}`
-  const isTerminal = [terminalExitCode, commandNotFound].includes(exitCode) || terminalCloneError.test(output)
-  return isTerminal ? { state: 'failed', reason: 'CloneFailed', message } : { state: 'lost', message }
+  const { final, message: cause } = checkoutFailure(exitCode, output)
+  const message = `${subject}: ${cause}`
+  return final ? { state: 'failed', reason: 'CloneFailed', message } : { state: 'lost', message }
 }
 
 /** The kubelet retries pulls itself, which is enough for a rate limit or an outage but not for these errors. */
@@ -63,27 +54,4 @@ export function startProgress(subject: string, pod: Pod, problem: StartProblem |
     return { state: 'failed', reason, message: cannotStart }
   if (/Pull/.test(reason) && isImageRefused(message)) return { state: 'lost', message: cannotStart }
   return waiting(reason, `cannot start yet: ${message}`)
-}
-
-/** How the cluster has taken a pod away, if it has. */
-export function disruptionOf({ metadata, status }: Pod): string | undefined {
-  const target = status?.conditions?.find(
-    (each) => each.type === 'DisruptionTarget' && each.status === 'True',
-  )
-  if (status?.reason === 'Evicted' || target) return `was evicted: ${status?.message ?? target?.message}`
-  return metadata.deletionTimestamp ? 'was deleted before it gave a result.' : undefined
-}
-
-/** The end of a program's output, short enough for a message. A long line may have its cause at either end. */
-export function lastLines(output: string): string {
-  const lines = output.split('\n').filter((line) => line.trim() !== '')
-  return lines
-    .slice(-8)
-    .map((line) =>
-      line
-        .trim()
-        .replace(/^(.{250}).{4,}(.{200})$/s, '$1 … $2')
-        .toWellFormed(),
-    )
-    .join('\n')
 }

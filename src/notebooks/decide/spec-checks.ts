@@ -1,3 +1,4 @@
+import { gitSourceProblems } from '../../git/index.js'
 import { stringifyJson } from '../../index.js'
 import { toMs } from '../../observe/index.js'
 import { isDnsSubdomain, isQuantity } from '../../workloads/index.js'
@@ -29,22 +30,10 @@ export function problemsOf({ spec }: Job, settings: Settings): string[] {
   ]).map((problem) => `spec.${problem}.`)
 }
 
-function sourceProblems(
-  field: string,
-  { path, git: { url, ref, credentialsSecret } }: Source,
-): MaybeProblem[] {
-  return [
-    pathProblem(`${field}.path`, path),
-    /^https?:\/\/[^/]*:[^/]*@/.test(url) && `${field}.git.url holds a password. Move it to credentialsSecret`,
-    /[\s\p{Cc}]|\$\(|^(\w+:\/\/)?([^/@]*@)?-/u.test(url) &&
-      `${field}.git.url must have no space, no "$(" and no host that starts with a dash`,
-    /^(ssh:|git@)/.test(url) &&
-      !credentialsSecret &&
-      `${field}.git.credentialsSecret is needed for SSH. Give it the keys ssh-privatekey and known_hosts`,
-    /^[-+]|[\s\p{Cc}~^:?*[\\]|\.\.|@\{|\$\(/u.test(ref) &&
-      `${field}.git.ref must name a branch, a tag or a commit`,
-  ]
-}
+const sourceProblems = (field: string, { path, git }: Source): MaybeProblem[] => [
+  pathProblem(`${field}.path`, path),
+  ...gitSourceProblems(git).map((problem) => `${field}.git.${problem}`),
+]
 
 // Tekton replaces `$(…)` wherever it appears, and has no way to escape it.
 function pathProblem(field: string, path: string | undefined): MaybeProblem {
@@ -63,6 +52,8 @@ function parameterProblems(parameters: Spec['parameters'] = {}): MaybeProblem[] 
   return [
     Buffer.byteLength(JSON.stringify(stringifyJson(parameters))) > largestParameters &&
       'parameters is larger than 64 KiB. Put large inputs on a volume, and pass their path',
+    ('true' in parameters || 'false' in parameters) &&
+      'parameters has the name true or false. kubectl reads y, n, on and off as those, so put such a name in quotes',
     ...Object.keys(parameters).map(
       (name) =>
         !/^[\p{ID_Start}_]\p{ID_Continue}*$/u.test(name) &&

@@ -22,6 +22,8 @@ export interface BatchOptions {
   timeout: Duration
   /** Whether to fill in `rows`, which hold every output. */
   withRows: boolean
+  /** Once it resolves, the notebooks under way are stopped and the others are not run. */
+  interrupted: Promise<void>
   onCell?: (line: string) => void
   onNotebook?: (result: Validated, done: number) => void
 }
@@ -29,10 +31,11 @@ export interface BatchOptions {
 /** Validates `jobs` notebooks at a time, each under a kernel of its own. The results are in the order given. */
 export async function validateBatch(
   requests: readonly RunnerRequest[],
-  { jobs, timeout, withRows, onCell, onNotebook }: BatchOptions,
+  { jobs, timeout, withRows, interrupted, onCell, onNotebook }: BatchOptions,
 ): Promise<Validated[]> {
   const folder = withRows ? await mkdtemp(join(tmpdir(), 'evenkeel-notebooks-')) : undefined
   const runners = requests.slice(0, jobs).map(() => new RunnerProcess())
+  void interrupted.then(() => runners.forEach((runner) => runner.interrupt()))
   const waiting = requests.entries()
   const results: Validated[] = []
   let done = 0

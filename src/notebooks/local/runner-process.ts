@@ -8,10 +8,18 @@ import type { RunnerRequest } from '../runner/request.js'
 
 type Python = Awaited<ReturnType<typeof startPython>>
 
+const interruption: NotebookReport = {
+  outcome: 'error',
+  reason: 'Interrupted',
+  message: 'The command was interrupted.',
+  results: [],
+}
+
 /** The runner on this machine. It takes one request at a time, and is started again if it has ended. */
 export class RunnerProcess {
   readonly #env: NodeJS.ProcessEnv | undefined
   #python: Python | undefined
+  #isInterrupted = false
 
   constructor(env?: NodeJS.ProcessEnv) {
     this.#env = env
@@ -23,13 +31,15 @@ export class RunnerProcess {
     onProgress?: (line: string) => void,
   ): Promise<NotebookReport> {
     const timeoutMs = toMs(timeout, 'The timeout')
-    const python = (this.#python ??= await startPython(this.#env))
+    const python = this.#isInterrupted ? undefined : (this.#python ??= await startPython(this.#env))
+    if (!python || this.#isInterrupted) return interruption
     const { child } = python
     const cancel = systemClock.after(timeoutMs, () => child.kill())
     child.stdin.write(`${JSON.stringify(request)}\n`)
     const { report, lastLine } = await readReport(python, onProgress).finally(cancel)
     if (child.killed || !report) await this.close()
 
+    if (this.#isInterrupted) return report ?? interruption
     if (child.killed && report?.outcome !== 'passed') {
       const message = `The notebook did not finish within its timeout of ${timeout}.`
       return { results: [], ...report, outcome: 'failed', reason: 'ExecutionTimeout', message }
@@ -37,6 +47,12 @@ export class RunnerProcess {
     const ending = child.signalCode ?? `code ${child.exitCode}`
     const message = `Python ended with ${ending} and gave no result. ${lastLine.slice(-1000)}`.trim()
     return report ?? { outcome: 'error', reason: 'RunnerFailed', message, results: [] }
+  }
+
+  /** Stops the notebook that is running, which still reports how far it came, and runs no other. */
+  interrupt(): void {
+    this.#isInterrupted = true
+    this.#python?.child.kill()
   }
 
   async close(): Promise<void> {

@@ -1,16 +1,10 @@
 // What the validation pod and the build have in common.
-import type {
-  Container,
-  EnvVar,
-  ResourceRequirements,
-  SecurityContext,
-  Volume,
-  VolumeMount,
-} from '../../kube/kinds.js'
-import { escapeForKubelet, fitName } from '../../workloads/index.js'
+import { checkout, type Checkout, type CheckoutOptions, type GitSource } from '../../git/index.js'
+import type { EnvVar, ResourceRequirements, SecurityContext, Volume, VolumeMount } from '../../kube/kinds.js'
+import { fitName } from '../../workloads/index.js'
 import type { Job } from '../resources/resource.js'
 import type { Settings } from '../settings.js'
-import type { BuildConfig, Source, Spec } from '../resources/spec.js'
+import type { BuildConfig, Spec } from '../resources/spec.js'
 
 export const workFolder = '/workspace'
 export const codeFolder = '/evenkeel'
@@ -55,8 +49,10 @@ export const ownVolumes = (job: Job): Volume[] => [
   { name: `${ownVolumePrefix}code`, configMap: { name: nameFor('runner', job) } },
 ]
 
+export const workMount = { name: `${ownVolumePrefix}work`, mountPath: workFolder }
+
 export const ownMounts: VolumeMount[] = [
-  { name: `${ownVolumePrefix}work`, mountPath: workFolder },
+  workMount,
   { name: `${ownVolumePrefix}code`, mountPath: codeFolder, readOnly: true },
 ]
 
@@ -75,30 +71,17 @@ export const restricted: SecurityContext = {
   seccompProfile: { type: 'RuntimeDefault' },
 }
 
-/** ssh refuses to run as a user that /etc/passwd lacks, and every image has `nobody`. */
-export const asNobody = ({ runAsUser }: Settings): SecurityContext => ({
-  ...restricted,
-  runAsUser: runAsUser === 'auto' ? undefined : 65_534,
-})
-
-/** The container that checks a repository out into `folder`, and the volumes that it needs. */
-export function checkout(
-  name: string,
-  { url, ref, credentialsSecret }: Source['git'],
-  folder: string,
-  settings: Settings,
-): { container: Container; volumes: Volume[] } {
-  const [volume, mount] = credentialsSecret ? secretMount(name, credentialsSecret) : []
-  const container = {
-    name,
-    image: settings.gitImage,
-    command: ['sh', `${codeFolder}/fetch.sh`],
-    args: [escapeForKubelet(url), escapeForKubelet(ref), folder, ...(mount ? [mount.mountPath] : [])],
-    volumeMounts: mount ? [...ownMounts, mount] : ownMounts,
-    securityContext: asNobody(settings),
-  }
-  return { container, volumes: volume ? [volume] : [] }
-}
+export const checkoutFor = (
+  git: GitSource,
+  { gitImage: image, runAsUser }: Settings,
+  options: Pick<CheckoutOptions, 'name' | 'folder' | 'commitFile'>,
+): Checkout =>
+  checkout(git, {
+    ...options,
+    workspace: workMount,
+    image,
+    runAsUser: runAsUser === 'auto' ? runAsUser : undefined,
+  })
 
 /**
  * The registry that a job's image is pushed to. The configured secret is used only for the configured host.

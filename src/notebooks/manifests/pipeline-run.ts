@@ -3,8 +3,7 @@ import type { ManifestOf } from '../../index.js'
 import type { Container, ResourceRequirements } from '../../kube/kinds.js'
 import { escapeForKubelet, parseQuantity } from '../../workloads/index.js'
 import {
-  asNobody,
-  checkout,
+  checkoutFor,
   codeFolder,
   hostOf,
   metadataFor,
@@ -47,17 +46,21 @@ export function pipelineRun(
   const { notebook, podConfig } = job.spec
   const { secret } = registryOf(build, settings)
   const [authVolume, authMount] = secret ? secretMount('registry', secret) : []
-  const fetch = checkout(fetchStep, notebook.git, sourceFolder, settings)
+  const fetch = checkoutFor(notebook.git, settings, {
+    name: fetchStep,
+    folder: 'source',
+    commitFile: '$(results.COMMIT.path)',
+  })
   const image = `${repositoryOf(job, build, settings)}:${job.metadata.uid}-${job.status?.attempt?.number}`
 
   const resources = buildResources(job, build)
   const computeResources = smallShareOf(resources)
 
   const steps: (Container & { computeResources: ResourceRequirements })[] = [
-    { ...fetch.container, env: variables({ COMMIT_FILE: '$(results.COMMIT.path)' }), computeResources },
+    { ...fetch.container, terminationMessagePolicy: undefined, computeResources },
     {
       name: 'prepare',
-      image: settings.gitImage,
+      image: fetch.container.image,
       command: ['sh', `${codeFolder}/prepare.sh`],
       args: [sourceFolder, planFolder, ...requirementsCandidates(build, notebook.path).map(escapeForKubelet)],
       env: variables({
@@ -67,7 +70,7 @@ export function pipelineRun(
         NEED_REQUIREMENTS: String(build.fallbackStrategy === 'fail'),
       }),
       volumeMounts: ownMounts,
-      securityContext: asNobody(settings),
+      securityContext: fetch.container.securityContext,
       computeResources,
     },
     {

@@ -1,9 +1,10 @@
+import { checkoutEnv } from '../../git/index.js'
 import { stringifyJson, type ManifestOf } from '../../index.js'
 import type { Container, EnvFromSource, Pod, Volume, VolumeMount } from '../../kube/kinds.js'
 import { toMs } from '../../observe/index.js'
 import { escapeForKubelet } from '../../workloads/index.js'
 import {
-  checkout,
+  checkoutFor,
   codeFolder,
   metadataFor,
   ownMounts,
@@ -13,8 +14,8 @@ import {
   resourcesOf,
   restricted,
   secretMount,
-  variables,
   workFolder,
+  workMount,
 } from './children.js'
 import { runnerContainer } from '../runner/report.js'
 import { checksOf, type RunnerRequest } from '../runner/request.js'
@@ -27,7 +28,6 @@ export const cloneContainers = { notebook: 'git-clone', golden: 'golden-git-clon
 const notebookFolder = `${workFolder}/repo`
 const goldenFolder = `${workFolder}/golden`
 const outputFolder = `${codeFolder}-output`
-const terminationLog = '/dev/termination-log'
 
 /** The pod of the job's current attempt. Git's credentials are mounted in its init containers alone. */
 export function validationPod(job: Job, settings: Settings): ManifestOf<typeof Pod> {
@@ -38,13 +38,13 @@ export function validationPod(job: Job, settings: Settings): ManifestOf<typeof P
 
   const checkouts = [
     // The branch may have moved since the image was built.
-    checkout(
-      cloneContainers.notebook,
-      { ...notebook.git, ref: built?.commit ?? notebook.git.ref },
-      notebookFolder,
-      settings,
-    ),
-    ...(goldenNotebook ? [checkout(cloneContainers.golden, goldenNotebook.git, goldenFolder, settings)] : []),
+    checkoutFor({ ...notebook.git, ref: built?.commit ?? notebook.git.ref }, settings, {
+      name: cloneContainers.notebook,
+      folder: 'repo',
+    }),
+    ...(goldenNotebook
+      ? [checkoutFor(goldenNotebook.git, settings, { name: cloneContainers.golden, folder: 'golden' })]
+      : []),
   ]
   const envFrom: EnvFromSource[] = [
     ...(podConfig.envFrom ?? []),
@@ -66,8 +66,7 @@ export function validationPod(job: Job, settings: Settings): ManifestOf<typeof P
     command: ['python3', '-B', codeFolder],
     args: [escapeForKubelet(JSON.stringify(request))],
     env: [
-      // The clones write this file, which lets the notebook's user run git in them.
-      ...variables({ GIT_CONFIG_SYSTEM: `${workFolder}/.gitconfig` }),
+      ...checkoutEnv(workMount),
       ...(podConfig.env ?? []).map(({ value, ...rest }) => ({ ...rest, value: textOf(value ?? undefined) })),
     ],
     envFrom,
@@ -100,9 +99,7 @@ export function validationPod(job: Job, settings: Settings): ManifestOf<typeof P
       nodeSelector: podConfig.nodeSelector,
       tolerations: podConfig.tolerations,
       affinity: podConfig.affinity,
-      initContainers: checkouts.map(({ container }) =>
-        completed({ ...container, env: variables({ HOME: workFolder, COMMIT_FILE: terminationLog }) }),
-      ),
+      initContainers: checkouts.map(({ container }) => completed(container)),
       containers: [completed(runner)],
       volumes: [
         ...ownVolumes(job),
@@ -154,7 +151,7 @@ function requestFor(job: Job, injectedFolders: string[]): RunnerRequest {
       ...injectedFolders,
       ...volumeMounts.filter(({ name }) => isSecret(name)).map(({ mountPath }) => mountPath),
     ],
-    receipt: terminationLog,
+    receipt: '/dev/termination-log',
   }
 }
 

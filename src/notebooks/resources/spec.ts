@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { dnsLabelPattern } from '../../workloads/index.js'
+import { gitSource } from '../../git/index.js'
 import { freeForm } from '../../index.js'
 import type { Affinity } from '../../kube/kinds.js'
 
@@ -17,16 +18,7 @@ const source = z.object({
     .max(1024)
     .regex(/\.ipynb$/)
     .describe('The notebook, from the root of the repository.'),
-  git: z.object({
-    url: z
-      .string()
-      .max(2048)
-      .regex(/^(https?:\/\/|git:\/\/|ssh:\/\/|git@)/),
-    ref: name.max(255).describe('A branch, a tag or a commit.'),
-    credentialsSecret: text.describe(
-      'A Secret with username and password or token, or with ssh-privatekey and known_hosts.',
-    ),
-  }),
+  git: gitSource,
 })
 
 const keyRef = z.object({ name, key: name, optional: flag }).optional()

@@ -26,7 +26,10 @@ export interface ExecutedNotebook {
  */
 export async function fetchExecutedNotebook(client: Client, ref: ObjectRef): Promise<ExecutedNotebook> {
   const job = await client.get(NotebookValidationJob, ref)
-  if (!job) throw new UsageError('There is no such NotebookValidationJob. Check its name and namespace.')
+  if (!job)
+    throw new UsageError(
+      `There is no NotebookValidationJob ${typeof ref === 'string' ? `${ref} in namespace ${client.namespace}` : 'of that name'}. Check its name and namespace.`,
+    )
   const { name, namespace } = job.metadata
   const { completionTime, validationPodName, executedNotebook, message } = job.status ?? {}
   if (!completionTime) throw new UsageError(`Job ${name} has not finished. Wait for it, and try again.`)

@@ -2,7 +2,7 @@ import { TerminalError } from '../../failure/errors.js'
 import { keyOf, type Kind, type KubeObject } from '../../kube/kind.js'
 import { poolOf, type RecordedState } from '../../resource/conditions.js'
 import { decode } from '../cache/decode.js'
-import type { Limit } from '../define/controller-types.js'
+import type { CachedReader, Limit } from '../define/controller-types.js'
 import { CountedPools, type Claim } from './counted-pools.js'
 
 /** What this controller has recorded about an object. */
@@ -19,6 +19,8 @@ export interface LimitsOptions {
   kind: Kind
   limits: readonly Limit[]
   status: StatusReader
+  /** What `max` reads with, for one object. */
+  readerFor: (object: KubeObject) => CachedReader
   /** An object that was waiting has been given its slots. */
   onAcquired: (key: string) => void
 }
@@ -143,7 +145,8 @@ export class Limits {
     for (const limit of this.#options.limits) {
       const pool = typeof limit.pool === 'function' ? limit.pool(object) : limit.pool
       if (pool === undefined) continue
-      const max = typeof limit.max === 'function' ? limit.max(object) : limit.max
+      const max =
+        typeof limit.max === 'function' ? limit.max(object, this.#options.readerFor(stored)) : limit.max
       if (!(max >= 0)) throw new TerminalError(`The max of pool ${pool} is ${max}. It must be 0 or more.`)
       demand.claims.push({ pool, max })
       if (limit.holds(object)) demand.inUse.push({ pool, max })

@@ -4,6 +4,7 @@ import { normalised, type Standing } from '../../resource/conditions.js'
 import { isOwnResource } from '../../resource/resource.js'
 import type { Informer } from '../cache/informer.js'
 import type { Change } from '../cache/store.js'
+import { cachedReader } from '../capacity/cached-reader.js'
 import { Limits } from '../capacity/limits.js'
 import type { ProbedPools } from '../capacity/probed-pools.js'
 import { ChildWaits } from '../children/waits.js'
@@ -96,7 +97,13 @@ export class ControllerLoop {
         onChange: (key) => this.#enqueue(key, 'event'),
         signal: this.#stopping.signal,
       }),
-      limits: new Limits({ kind, limits: options.limits ?? [], status, onAcquired }),
+      limits: new Limits({
+        kind,
+        limits: options.limits ?? [],
+        status,
+        onAcquired,
+        readerFor: (object) => cachedReader(this.#deps, object),
+      }),
       observer: observer.controller(config, () => ({
         queued: scheduler.queued,
         backlog: scheduler.backlog,

@@ -145,6 +145,9 @@ export interface Watched<O extends KubeObject = KubeObject, T = KubeObject> exte
   map?(changed: NoInfer<O>, objects: Lookup<T>): ObjectRef | readonly ObjectRef[] | undefined
 }
 
+/** Reads an object in the same namespace from the cache. Its kind must be in `watches` or `owns`. */
+export type CachedReader = <O extends KubeObject>(kind: Kind<O>, name: string) => O | undefined
+
 /**
  * A counted pool. An object that is neither Ready nor Stalled needs a slot in each of its pools before it is
  * reconciled, and keeps them for as long as `holds` is true of it. A Ready or Stalled object needs none, unless
@@ -153,7 +156,13 @@ export interface Watched<O extends KubeObject = KubeObject, T = KubeObject> exte
 export interface Limit<T = KubeObject> {
   /** The pool's name. `undefined` exempts the object. */
   pool: string | ((object: T) => string | undefined)
-  max: number | ((object: T) => number)
+  /**
+   * A function may read an object of a watched kind from the cache, and is asked again when that changes.
+   *
+   * @example
+   * max: (run, cached) => cached(Team, run.spec.team)?.spec.maxRuns ?? 5
+   */
+  max: number | ((object: T, cached: CachedReader) => number)
   /** Whether the stored object is using its slot, as in `run.status?.phase === 'Running'`. */
   holds(object: T): boolean
   /** Whether an object that is Ready or Stalled is about to start work, and so needs its slots. Default: never. */

@@ -6,7 +6,7 @@ import type { TransportHooks } from '../../kube/http/transport.js'
 import type { ManagerOptions } from './types.js'
 
 /** All that a manager needs from a client. */
-export interface ManagerClient extends ConnectedClient {
+export interface ManagerClient extends Omit<ConnectedClient, 'followLogs'> {
   /** Reads a path that belongs to no kind, such as `/version`. */
   readText(path: string, options?: CallOptions): Promise<string>
 }

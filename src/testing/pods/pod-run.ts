@@ -58,6 +58,7 @@ export class PodRun {
   }
 
   async runScript(script: PodScript): Promise<void> {
+    this.#enforceDeadline()
     const defaultOutcome: PodOutcome = { ends: this.pod.spec?.restartPolicy === 'Always' ? 'never' : 'exit' }
     const outcome = script(this.pod) ?? defaultOutcome
     const showsRunning =
@@ -88,6 +89,15 @@ export class PodRun {
     const status = [...initContainerStatuses, ...containerStatuses].find(({ name }) => name === container)
     const hasRun = status && (!status.state?.waiting || status.restartCount > 0)
     return hasRun ? (outcomeFor(this.pod, this.#outcome, container).log ?? '') : undefined
+  }
+
+  /** In real time, as a kubelet does. */
+  #enforceDeadline(): void {
+    const seconds = this.pod.spec?.activeDeadlineSeconds
+    if (!seconds) return
+    sleep(systemClock, seconds * 1000, { signal: this.signal })
+      .then(() => this.#report({ log: this.#outcome.log, waiting: this.#outcome.waiting, ends: 'deadline' }))
+      .catch(() => {})
   }
 
   #report(outcome: FinalOutcome): Promise<unknown> {

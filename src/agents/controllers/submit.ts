@@ -1,24 +1,22 @@
 import { ApiError, classifyError, type Context } from '../../index.js'
-import { ConfigMap, Job, Pod, Secret } from '../../kube/kinds.js'
+import { ConfigMap, Job, PersistentVolumeClaim, Secret } from '../../kube/kinds.js'
 import { messageOf } from '../../observe/index.js'
-import { afterJob, hasEnded, isLive, running, type Active, type Ended } from '../decide/job-state.js'
 import type { Manifests } from '../decide/manifests.js'
-import { labelsFor } from '../decide/names.js'
 import { invalid, refusal, wait, type Refusal, type Wait } from '../decide/refusal.js'
+import { resume, type Resumed } from '../decide/resume.js'
 import type { Agent } from '../resources/definitions.js'
-import type { AgentRun } from '../resources/run.js'
+import { AgentRun } from '../resources/run.js'
 
 type Ctx = Context<AgentRun>
-
-export const jobNameLabel = 'job-name'
 
 /** Creates an attempt's files and Job. */
 export async function submit(
   name: string,
-  { configMaps, job }: Manifests,
+  { claim, configMaps, job }: Manifests,
   ctx: Ctx,
 ): Promise<Refusal | undefined> {
   try {
+    if (claim) await ctx.apply(PersistentVolumeClaim, claim, { initial: true })
     for (const configMap of configMaps) await ctx.apply(ConfigMap, configMap)
     await ctx.createOnce(Job, job)
     ctx.event('Submitted', `Created Job ${name}`)
@@ -32,35 +30,27 @@ export async function submit(
   }
 }
 
-/**
- * Returns the state of a Job that has been created, and stops its work if the Job is cancelled or deleted.
- */
-export async function observeJob(run: AgentRun, name: string, ctx: Ctx): Promise<Active | Ended> {
-  const cancelled = run.spec.cancel === true
-  const job = await ctx.child(Job, name, { live: cancelled })
-  if (job && !hasEnded(job) && !job.metadata.deletionTimestamp && !cancelled)
-    return running(job, await podsOf(run, name, ctx, false))
-  const ended = job && hasEnded(job) ? job : undefined
-  if (job && !ended) await ctx.delete(Job, job)
-  return afterJob(name, ended, await stopPods(run, name, ctx), cancelled)
+/** Takes over from the run in `spec.resumeFrom`, and joins it as an owner of its workspace. */
+export async function takeOver(run: AgentRun, ctx: Ctx): Promise<Resumed | Refusal | Wait> {
+  const resumed = resume(run, await ctx.get(AgentRun, run.spec.resumeFrom?.name ?? ''))
+  const claimName = resumed.is === 'resumed' && resumed.fields.workspace?.claimName
+  if (!claimName) return resumed
+  const {
+    apiVersion,
+    kind,
+    metadata: { name, uid },
+  } = run
+  const claim = await ctx.patch(PersistentVolumeClaim, claimName, ({ metadata: { ownerReferences = [] } }) =>
+    ownerReferences.some((owner) => owner.uid === uid)
+      ? undefined
+      : { metadata: { ownerReferences: [...ownerReferences, { apiVersion, kind, name, uid }] } },
+  )
+  if (claim && !claim.metadata.deletionTimestamp) return resumed
+  return invalid(
+    'InvalidField',
+    `The workspace of spec.resumeFrom, claim ${claimName}, is gone. Start a run without it.`,
+  )
 }
-
-/**
- * Deletes a Job's live pods, which outlive the Job after an orphaning delete. Returns the pods that remain.
- */
-export async function stopPods(run: AgentRun, jobName: string, ctx: Ctx): Promise<Pod[]> {
-  const pods = await podsOf(run, jobName, ctx, true)
-  const notYetDeleted = pods.filter((pod) => isLive(pod) && !pod.metadata.deletionTimestamp)
-  for (const pod of notYetDeleted) await ctx.delete(Pod, pod)
-  return notYetDeleted.length > 0 ? podsOf(run, jobName, ctx, true) : pods
-}
-
-const podsOf = (run: AgentRun, jobName: string, ctx: Ctx, live: boolean): Promise<Pod[]> =>
-  ctx.list(Pod, {
-    live,
-    selector: { ...labelsFor({ 'agent-run': run.metadata.name }), [jobNameLabel]: jobName },
-    index: { name: 'job', value: jobName },
-  })
 
 /** Secrets are not watched, so a missing system prompt is polled for, less often as the run gets older. */
 export async function awaitSystemPrompt(

@@ -1,0 +1,97 @@
+import { z } from 'zod'
+import { artifact, runnerStatus, type Verdict } from '../resources/run-status.js'
+import { endedByItself, reportIsInLog, reportPrefix } from './supervisor.js'
+
+/** What an agent's program has said of its work, cut to fit in a status. */
+export interface Report extends Pick<Verdict, 'artifacts' | 'outputs'> {
+  runner: NonNullable<Verdict['runner']>
+  /** Why the work cannot be taken as done, whatever the report's status is. */
+  defect?: { reason: string; message: string }
+}
+
+/** The kubelet keeps the last 4,096 bytes, which may be a few less once it has dropped half a character. */
+const cutByKubelet = 4090
+const longestError = 4000
+const largestArtifacts = 32 * 1024
+const largestOutputs = 4096
+
+// The agent's program writes this report, so a malformed field is dropped and the others are kept.
+const { exitCode, error } = runnerStatus.shape
+const shape = z.object({
+  status: z.string().max(100).trim().toLowerCase().optional().catch(undefined),
+  exitCode: exitCode.catch(undefined),
+  error: error.catch(undefined),
+  artifacts: z.array(artifact.optional().catch(undefined)).optional().catch(undefined),
+  outputs: z.record(z.string(), z.unknown()).optional().catch(undefined),
+})
+
+export const needsLogForReport = (message = ''): boolean =>
+  message.replace(endedByItself, '').startsWith(reportIsInLog)
+
+/** Splits a container's log into what the program printed and the report that the supervisor added. */
+export function splitLog(log: string): { printed: string; report?: string } {
+  const at = log.lastIndexOf(`\n${reportPrefix}`)
+  if (at < 0) return { printed: log }
+  const [report = '', ...later] = log.slice(at + 1 + reportPrefix.length).split('\n')
+  return { printed: log.slice(0, at) + later.join('\n'), report }
+}
+
+/** Reads the report from the container's termination message, or from its log if the message says so. */
+export function readReport(message = '', log = ''): Report {
+  const isLong = needsLogForReport(message)
+  const inMessage = message.replace(endedByItself, '').replace(reportIsInLog, '')
+  const text = ((isLong && splitLog(log).report) || inMessage).trim()
+  const parsed = parse(text)
+  if (!parsed) return unreadable(text, isLong || Buffer.byteLength(message) >= cutByKubelet)
+
+  const { artifacts, outputs: given, ...runner } = parsed
+  const outputs =
+    given && Object.fromEntries(Object.entries(given).map(([name, value]) => [name, textOf(value)]))
+  const fits = sizeOf(outputs) <= largestOutputs
+  const tooLarge = {
+    reason: 'OutputsTooLarge',
+    message: 'reported over 4 KiB of outputs. Pass large ones as files.',
+  }
+  return {
+    runner: runner.error ? { ...runner, error: cut(runner.error) } : runner,
+    artifacts: artifacts && firstThatFit(artifacts.filter((entry) => entry !== undefined).slice(0, 50)),
+    ...(fits ? { outputs } : { defect: tooLarge }),
+  }
+}
+
+function parse(text: string): z.output<typeof shape> | undefined {
+  try {
+    return shape.parse(JSON.parse(text || '{}'))
+  } catch {
+    return undefined
+  }
+}
+
+/** What is left of a report may still name a failure. One that was cut and names none could have lost it. */
+function unreadable(text: string, wasCut: boolean): Report {
+  const status = /(?<!\\)"status"\s*:\s*"\s*(failed|cancelled)\s*"/i.exec(text)?.[1]?.toLowerCase()
+  if (!wasCut) return { runner: { status, error: 'The report is not a JSON object.' } }
+  const fix = "Keep it under 4 KiB, or under 1 MiB with the AgentProvider's spec.shell."
+  return {
+    runner: { status, error: `The report was cut. ${fix} What is left: ${cut(text)}` },
+    defect: {
+      reason: 'ReportTooLong',
+      message: `wrote a report that is too long to tell its status. ${fix}`,
+    },
+  }
+}
+
+const textOf = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value))
+
+const sizeOf = (value: unknown = {}): number => Buffer.byteLength(JSON.stringify(value))
+
+/** A stack trace may name its error at either end. */
+const cut = (text: string): string =>
+  text.length <= longestError
+    ? text
+    : `${text.slice(0, longestError / 2)} … [cut] … ${text.slice(-longestError / 2)}`.toWellFormed()
+
+function firstThatFit<T>(entries: T[]): T[] {
+  let room = largestArtifacts
+  return entries.filter((entry) => (room -= sizeOf(entry)) >= 0)
+}

@@ -1,0 +1,96 @@
+import { describe, expect, onTestFinished, test } from 'vitest'
+import { AgentRun, readRunLogs } from 'evenkeel/agents'
+import { Pod, ResourceQuota } from 'evenkeel/kinds'
+import { sleep, systemClock } from 'evenkeel/observe'
+import { startCluster, whyNoNode } from 'evenkeel/testing'
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { Readable } from 'node:stream'
+import { runProgram } from '../../src/testing/programs/run.js'
+import { seededRandom } from '../../src/testing/random.js'
+import { lacks } from '../support/requires.js'
+import { startAgents, workflow } from './support.js'
+
+// It ignores a signal once its work is done, and otherwise exits with 0, as a careless agent would.
+const program = `
+  trap 'exit 0' TERM
+  echo "working on $1"
+  sleep 3 & wait $!
+  trap '' TERM
+  wget -q -O- "http://$WITNESS/$1"
+  exit "$2"`
+
+describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
+  test('20 runs end as their programs say, through a tight quota, evictions and two crashes', async () => {
+    const cluster = await startCluster({ node: true, onProgress() {} })
+    onTestFinished(() => cluster.stop())
+    const done = []
+    const witness = createServer((request, response) => response.end(void done.push(request.url.slice(1))))
+    await once(witness.listen(0, '127.0.0.1'), 'listening')
+    onTestFinished(() => void witness.close())
+
+    const options = { concurrency: { perAgent: 8 }, resources: { requests: { cpu: '100m' } } }
+    const agents = await startAgents({ kubeconfig: cluster.kubeconfig, realNode: true, options })
+    const { client, namespace, provider, submit, runs } = agents
+    const restart = () => agents.restart(options, { clock: undefined })
+    await restart()
+    await client.create(ResourceQuota, {
+      metadata: { name: 'tight' },
+      spec: { hard: { 'requests.cpu': '400m' } },
+    })
+    await provider({
+      argsTemplate: ['-c', program, 'sh', '{{agentRun.name}}/{{parameters.step}}', '{{parameters.code}}'],
+      envTemplate: { WITNESS: await cluster.node.expose(witness.address().port) },
+    })
+    const names = Array.from({ length: 20 }, (_, at) => `run-${at}`)
+    const fails = (at) => at % 5 === 0
+    const step = (name, code = 0) => ({ name, retries: 1, parameters: { step: name, code: String(code) } })
+    for (const [at, name] of names.entries())
+      await submit(
+        name,
+        at % 2
+          ? { parameters: { step: 'only', code: '0' }, runtime: { type: 'job', config: { backoffLimit: 1 } } }
+          : workflow(step('a'), step('b', fails(at) ? 7 : 0)),
+      )
+
+    const random = seededRandom(16)
+    const evict = ({ metadata: { name } }) => {
+      const eviction = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } })
+      const path = `/api/v1/namespaces/${namespace}/pods/${name}/eviction`
+      const args = ['--kubeconfig', cluster.kubeconfig, 'create', '--raw', path, '-f', '-']
+      return runProgram(cluster.programs.kubectl, args, { input: Readable.from([eviction]) }).catch(() => {})
+    }
+    const isOver = async () => (await runs()).every(({ status }) => status.finishedAt)
+    for (let round = 1; round <= 30 && !(await isOver()); round++) {
+      await sleep(systemClock, 1000 + 4000 * random())
+      const pods = await client.list(Pod, {
+        namespace,
+        fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
+      })
+      if (round % 10 === 5 && round < 20) await agents.manager.abort()
+      if (pods.length > 0) await evict(pods[Math.floor(random() * pods.length)])
+      if (round % 10 === 6 && round < 20) await restart()
+    }
+    await expect.poll(isOver, { timeout: 900_000, interval: 1000 }).toBe(true)
+
+    const expected = names.flatMap((name, at) =>
+      (at % 2 ? ['only'] : fails(at) ? ['a', 'b', 'b'] : ['a', 'b']).map((each) => `${name}/${each}`),
+    )
+    expect(done.toSorted()).toEqual(expected.toSorted())
+    let disruptions = 0
+    for (const [at, name] of names.entries()) {
+      const { status } = await client.get(AgentRun, name)
+      expect(status.reason, name).toBe(at % 10 === 0 ? 'WorkflowStepRetriesExhausted' : 'Completed')
+      for (const each of [status, ...(status.workflow?.steps ?? [])]) disruptions += each.disruptions ?? 0
+      const lines = []
+      for await (const { text } of readRunLogs(client, name)) lines.push(text)
+      for (const each of expected.filter((id) => id.startsWith(`${name}/`)))
+        expect(lines).toContain(`working on ${each}`)
+    }
+    console.log(`${disruptions} disruptions`)
+    expect(disruptions).toBeGreaterThan(10)
+    await expect
+      .poll(async () => (await client.list(Pod, { namespace })).filter(({ metadata }) => metadata.finalizers))
+      .toEqual([])
+  })
+})
