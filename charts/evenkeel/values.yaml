@@ -18,7 +18,7 @@ controllers:
   notebooks:
     enabled: true
   # One is the leader, and the rest are standbys.
-  replicas: 1
+  replicas: 2
   # Empty means all. Otherwise permissions are granted only in these, which must exist.
   watchNamespaces: []
   logLevel: info
@@ -45,6 +45,14 @@ controllers:
 
 resctrl:
   enabled: false
+  # Mounts resctrl on each node that has not, from a privileged init container.
+  mount: false
+  # Which pods are monitored. Empty means all.
+  watchNamespaces: []
+  podSelector: ''
+  # Serves waiting pods by priority. It lets the agent get pods from the API server.
+  podPriority: false
+  perDomain: false
   hostPaths:
     nriSocket: /var/run/nri/nri.sock
     resctrl: /sys/fs/resctrl

@@ -2,7 +2,15 @@ import { Command, Option } from 'commander'
 import { UsageError } from '../base/usage-error.js'
 import type { ResctrlAgentOptions } from '../resctrl/index.js'
 import { interrupted } from './exit.js'
-import { durationOption, withLogOptions, withServingOptions, type LogFlags } from './options.js'
+import {
+  durationOption,
+  watchNamespaceOption,
+  withAccessOptions,
+  withLogOptions,
+  withServingOptions,
+  type LogFlags,
+} from './options.js'
+import type { ChoiceFlags } from './resctrl/pod-choice.js'
 import { limitYoungSpace } from './young-space.js'
 
 const pathOption = (flag: string, description: string): Option =>
@@ -28,15 +36,38 @@ export function resctrlCommand(): Command {
         'RESCTRL_RETRY_INTERVAL',
       ),
     )
-  return withLogOptions(withServingOptions(command)).action(run)
+    .addOption(watchNamespaceOption('monitor only pods in these namespaces, separated by commas'))
+    .option('--pod-selector <selector>', 'monitor only pods with these labels, such as "tier=db,env!=test"')
+    .option(
+      '--pod-priority',
+      'give free RMIDs to waiting pods by their priority, which is read from the API server',
+    )
+    .option('--per-domain', "also serve each pod's counters for each cache domain")
+    .addOption(
+      new Option('--check', 'say whether this node has what the agent needs; exit 0 if so, else 1').conflicts(
+        'autoMount',
+      ),
+    )
+  return withLogOptions(withServingOptions(withAccessOptions(command))).action(run)
 }
 
-async function run({ logLevel, logFormat, ...options }: ResctrlAgentOptions & LogFlags): Promise<void> {
+type Flags = ResctrlAgentOptions & ChoiceFlags & LogFlags & { check?: boolean }
+
+async function checkThisNode(options: ResctrlAgentOptions): Promise<void> {
+  const { checkNode } = await import('../resctrl/index.js')
+  const checks = await checkNode(options)
+  for (const { name, ok, message } of checks) console.log(`${ok ? 'ok     ' : 'PROBLEM'} ${name}: ${message}`)
+  process.exitCode = checks.every(({ ok }) => ok) ? 0 : 1
+}
+
+async function run({ logLevel, logFormat, check, ...options }: Flags): Promise<void> {
+  if (check) return checkThisNode(options)
   limitYoungSpace()
   const { createLogger } = await import('../observe/index.js')
   const { startResctrlAgent } = await import('../resctrl/index.js')
   const log = createLogger({ level: logLevel, format: logFormat })
-  const agent = await startResctrlAgent({ ...options, log })
+  const { podChoice } = await import('./resctrl/pod-choice.js')
+  const agent = await startResctrlAgent({ ...options, ...(await podChoice(options, log)), log })
   await interrupted()
   await agent.stop()
 }

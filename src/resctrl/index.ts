@@ -4,6 +4,7 @@
  * @packageDocumentation
  */
 export { startResctrlAgent, type ResctrlAgent, type ResctrlAgentOptions } from './agent/agent.js'
+export { checkNode, type NodeCheck } from './agent/check.js'
 export { ResctrlError } from './errors.js'
 export { openCgroups, type CgroupOptions, type ThreadSource } from './kernel/cgroups.js'
 export type { DomainCounters } from './kernel/counters.js'
@@ -13,9 +14,12 @@ export { connectNri, type NriConnection, type NriOptions } from './nri/connectio
 export type { Container, NriHandler, PodSandbox } from './nri/handler.js'
 export type {
   ContainerSyncState,
+  PodDiagnosis,
   PodResctrlEvent,
   PodResctrlState,
   PodSnapshot,
+  Problem,
   ResctrlGroupState,
 } from './plugin/events.js'
 export { ResctrlPlugin, type ResctrlPluginOptions } from './plugin/plugin.js'
+export type { RetrySummary } from './plugin/retry.js'

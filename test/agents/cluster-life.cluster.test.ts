@@ -109,7 +109,7 @@ describe('a run that cannot start', () => {
       message: expect.stringContaining(cause),
     })
     await expect.poll(jobs).toEqual(['next-job'])
-    expect(created()).toHaveLength(2)
+    await expect.poll(created).toEqual(['stuck-step-1-attempt-1', 'next-job'])
   })
 })
 

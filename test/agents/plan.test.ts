@@ -70,7 +70,7 @@ describe('the Job', () => {
       data: { 'input-0': 'Fix {{repo}} on ${base}.' },
     })
     expect(container).toMatchObject({
-      command: ['/bin/sh'],
+      command: ['/bin/sh', '-c', expect.any(String), 'sh', '/bin/sh'],
       args: ['team/one', 'small', 'shop'],
       envFrom: [{ secretRef: { name: 'tokens' } }],
     })
@@ -116,6 +116,36 @@ describe('the Job', () => {
     expect(all[2].container.resources.requests).toEqual({ a: '1', b: '2', c: '3', d: '0.5' })
   })
 
+  test("runs a program as it is, with the image's own /workspace, unless a shell is known", () => {
+    const { container, pod } = planned({ provider: { binary: '/agent' } })
+    expect([container.command, pod.initContainers]).toEqual([['/agent'], []])
+    expect(container.volumeMounts.map(({ mountPath }) => mountPath)).not.toContain('/workspace')
+    const supervised = planned({ provider: { binary: '/agent', shell: '/bin/bash' } }).container.command
+    expect([supervised[0], supervised.at(-1)]).toEqual(['/bin/bash', '/agent'])
+    expect(planned({ provider: { shell: '' } }).container.command).toEqual(['/bin/sh'])
+  })
+
+  test('may be privileged if its Agent allows that', () => {
+    const securityContext = { privileged: true }
+    const { container } = planned({
+      agent: { security: { allowPrivileged: true } },
+      spec: config({ securityContext }),
+    })
+    expect(container.securityContext).toEqual(securityContext)
+  })
+
+  test('leaves the user who clones, and the group of its claim, to the cluster if it is told to', () => {
+    const spec = { workspace: { git: { url: 'https://h/r', ref: 'a' }, storage: { size: '1Gi' } } }
+    const idsWith = (gitRunAsUser) => {
+      const { pod } = planned({ spec, options: { gitRunAsUser } })
+      return [pod.initContainers[0].securityContext.runAsUser, pod.securityContext?.fsGroup]
+    }
+    expect([idsWith(7), idsWith('auto')]).toEqual([
+      [7, 7],
+      [undefined, undefined],
+    ])
+  })
+
   test('gets the scheduling settings and volumes', () => {
     const same = {
       nodeSelector: { gpu: 'yes' },
@@ -140,7 +170,7 @@ describe('the Job', () => {
       securityContext: { runAsUser: 7 },
       imagePullSecrets: [{ name: 'a' }, { name: 'b' }],
     })
-    expect(pod.volumes.slice(1)).toEqual([
+    expect(pod.volumes.slice(-3)).toEqual([
       { name: 'tmp', emptyDir: { medium: 'Memory', sizeLimit: '1Mi' } },
       { name: 'work', persistentVolumeClaim: { claimName: 'claim', readOnly: true } },
       { name: 'keys', secret: { secretName: 'ssh' } },
@@ -151,7 +181,9 @@ describe('the Job', () => {
   test("follows the Agent's timeout and retry limit, where the run is silent", () => {
     const agent = defaults({ timeoutSeconds: 60, retryLimit: 2 })
     const limits = (spec) =>
-      (({ spec }) => [spec.activeDeadlineSeconds, spec.backoffLimit])(planned({ agent, spec }).job)
+      (({ spec }) => [spec.template.spec.activeDeadlineSeconds, spec.backoffLimit])(
+        planned({ agent, spec }).job,
+      )
     expect(limits({})).toEqual([60, 2])
     expect(limits(config({ backoffLimit: 0 }))).toEqual([60, 0])
     expect(limits(workflow({ name: 'a' }))).toEqual([60, 0])
@@ -229,6 +261,23 @@ test.each([
     { spec: config({ resources: { requests: { cpu: -1 } } }) },
   ],
   ['InvalidQuantity', 'volumes[0].sizeLimit', { spec: volumes({ ...scratch, sizeLimit: 'big' }) }],
+  [
+    'SecretNotAllowed',
+    'credentialsSecret',
+    guarded({ spec: { workspace: { git: { url: 'https://h/r', ref: 'a', credentialsSecret: 'other' } } } }),
+  ],
+  [
+    'InvalidField',
+    'git.url holds a password',
+    { spec: { workspace: { git: { url: 'https://me:pw@h/r', ref: 'a' } } } },
+  ],
+  ['InvalidQuantity', 'storage.size', { spec: { workspace: { storage: { size: '1GB' } } } }],
+  ['InvalidField', 'job-name', { spec: config({ podLabels: { 'job-name': 'other' } }) }],
+  [
+    'PrivilegeNotAllowed',
+    'allowPrivileged',
+    { spec: config({ securityContext: { capabilities: { add: ['NET_ADMIN'] } } }) },
+  ],
   ['InvalidField', 'imagePullSecrets', { spec: config({ imagePullSecrets: [7] }) }],
   ['InvalidField', '/tmp is used twice', { spec: volumes(scratch, { ...scratch, name: 'other' }) }],
   [

@@ -13,6 +13,9 @@ test('an unset or empty variable means the default', () => {
     resources: {},
     jobTtlSeconds: 600,
     retentionSeconds: 2_592_000,
+    startTimeoutSeconds: 3600,
+    logTailBytes: 65_536,
+    gitRunAsUser: 65_534,
   })
 })
 
@@ -29,6 +32,10 @@ test('each variable is read, a 0 included', () => {
     AGENTS_AGENT_RUNNER_RESOURCES: '{"limits":{"cpu":0.5}}',
     AGENTS_AGENT_RUNNER_JOB_TTL_SECONDS: '0',
     AGENTS_CONTROLLER_AGENTRUN_RETENTION_SECONDS: '1.296e+06',
+    AGENTS_AGENT_RUNNER_START_TIMEOUT_SECONDS: '0',
+    AGENTS_AGENT_RUNNER_LOG_TAIL_BYTES: '0',
+    GIT_INIT_IMAGE: 'git:1',
+    AGENTS_GIT_RUN_AS_USER: 'auto',
   }
   expect(readSettings({ env })).toEqual({
     conflictRetry: { retries: 0, baseMs: 50 },
@@ -38,12 +45,16 @@ test('each variable is read, a 0 included', () => {
     resources: { limits: { cpu: 0.5 } },
     jobTtlSeconds: 0,
     retentionSeconds: 1_296_000,
+    startTimeoutSeconds: 0,
+    logTailBytes: 0,
+    gitImage: 'git:1',
+    gitRunAsUser: 'auto',
   })
 })
 
 test('an option wins over its variable, and reaches every controller', () => {
   const controllers = createAgentControllers({ env: { [attempts]: 'junk' }, conflictRetry: { retries: 0 } })
-  expect(controllers.map(({ options }) => options.conflictRetry.retries)).toEqual([0, 0, 0, 0, 0])
+  expect(controllers.map(({ options }) => options.conflictRetry.retries)).toEqual(Array(6).fill(0))
 })
 
 test.each([

@@ -144,11 +144,13 @@ describe.skipIf(lacks(problem))('the chart and the image on a real node', () => 
     standIn = await mountStandIn(hostPaths.resctrl, ['-rmids=32'], cluster.node.spawn)
     await release('install', 'nodes', 'kube-system', {
       controllers: { agents: { enabled: false }, notebooks: { enabled: false } },
-      resctrl: { enabled: true, hostPaths },
+      resctrl: { enabled: true, hostPaths, podPriority: true, watchNamespaces: ['agents'] },
     })
     await expect
       .poll(scrapeAgent, patiently)
       .toMatch(/^evenkeel_resctrl_llc_occupancy_bytes{namespace="agents".* [1-9]/m)
+    expect(await scrapeAgent()).not.toContain('namespace="kube-system"')
+    expect(await kubectl('-n kube-system logs ds/nodes-resctrl')).not.toContain('priority')
   })
 
   test('promtool accepts the metrics, and they have each name and label that the dashboard and the alerts use', async () => {

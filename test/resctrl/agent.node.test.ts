@@ -122,12 +122,46 @@ describe.skipIf(lacks(whyNoNode() ?? fuseProblem()))('the agent on a real node',
     expect(await groups()).toEqual(['c', 'd'].map(groupName).sort())
   })
 
+  test("the operator chooses by namespace and label, and the API server's priority decides among those that wait", async () => {
+    await kubectl('create', 'priorityclass', 'urgent', '--value=1000')
+    await kubectl('create', 'namespace', 'other')
+    await expect.poll(() => kubectl('get', 'serviceaccount', '-n', 'other')).toContain('default')
+    const start = async (name, namespace, labels, priorityClassName?) => {
+      const overrides = JSON.stringify({ spec: { priorityClassName, terminationGracePeriodSeconds: 1 } })
+      await kubectl(
+        'run',
+        name,
+        '-n',
+        namespace,
+        `--labels=${labels}`,
+        `--image=${node.busyboxImage}`,
+        `--overrides=${overrides}`,
+      )
+      await kubectl('wait', '--for=condition=Ready', '--timeout=120s', '-n', namespace, `pod/${name}`)
+    }
+    await agent.stop()
+    const usual = paths
+    const choice = ['--watch-namespace=default', '--pod-selector=tier notin (test)']
+    paths = { ...usual, flags: [...choice, '--pod-priority', `--kubeconfig=${cluster.kubeconfig}`] }
+    agent = await startAgent()
+    paths = usual
+    await Promise.all([
+      start('elsewhere', 'other', 'tier=db', 'urgent'),
+      start('testing', 'default', 'tier=test', 'urgent'),
+      start('urgent', 'default', 'tier=db', 'urgent'),
+    ])
+    await expect.poll(() => podsIn('Failed')).toEqual(['e', 'urgent'])
+    await kubectl('delete', 'pod', 'c', '--wait=false')
+    await expect.poll(() => podsIn('Exists'), patiently).toEqual(['d', 'urgent'])
+  })
+
   test('an agent in another PID namespace says what to change, and harms no group', async () => {
+    const before = await groups()
     expect(await agent.stop()).toBe(0)
     agent = await startAgent((command, args, options) =>
       node.spawn('unshare', ['--pid', '--fork', '--kill-child', command, ...args], options),
     )
     await expect.poll(agent.readiness).toContain('hostPID: true')
-    expect(await groups()).toEqual(['c', 'd'].map(groupName).sort())
+    expect(await groups()).toEqual(before)
   })
 })

@@ -33,6 +33,48 @@ function refusal(args: string[], env = {}) {
 }
 
 describe('evenkeel resctrl', () => {
+  test('--check names each thing that the node lacks, and passes once it has them', async () => {
+    const paths = plainFolders()
+    const check = (more = {}) => {
+      const { status, stdout } = spawnSync(
+        process.execPath,
+        agentArguments({ ...paths, ...more, flags: ['--check'] }),
+        { encoding: 'utf8' },
+      )
+      return `${stdout}exit ${status}`
+    }
+    expect(check({ resctrlRoot: join(paths.folder, 'empty') })).toMatch(
+      /^PROBLEM NRI: .*Enable NRI.*\nPROBLEM resctrl: .*mount -t resctrl.*\nPROBLEM monitoring: .*\nok +cgroups.*\nexit 1$/,
+    )
+    await fakeRuntime(paths.socket)
+    expect(check()).toMatch(/^ok +NRI.*\nok +resctrl.*\nPROBLEM monitoring: .*firmware[^]*exit 1$/)
+    writeTree(paths.resctrlRoot, {
+      'info/L3_MON/mon_features': 'llc_occupancy\n',
+      'info/L3_MON/num_rmids': '64\n',
+    })
+    expect(check()).toMatch(/monitoring: llc_occupancy; at most 63 groups[^]*exit 0$/)
+  })
+
+  test('--per-domain adds a series for each cache domain', async () => {
+    const paths = plainFolders()
+    const runtime = await fakeRuntime(paths.socket)
+    const agent = await runAgent({ ...paths, flags: ['--per-domain'] })
+    onTestFinished(() => agent.stop('SIGKILL'))
+    await (await runtime.accept()).handshake([pod('u')], [])
+    await expect.poll(() => agent.metric('pod_info', 'u')).toBe(1)
+    const counter = (domain) => `mon_groups/pod_u/mon_data/mon_L3_${domain}/mbm_total_bytes`
+    writeTree(paths.resctrlRoot, { [counter('00')]: '5\n', [counter('10')]: '7\n' })
+    expect(
+      (await agent.metrics())
+        .match(/^\w+bandwidth_bytes_total.*/gm)
+        .map((line) => line.replace(/^evenkeel_resctrl_|namespace.*"u",?/g, '')),
+    ).toEqual([
+      'memory_bandwidth_bytes_total{} 12',
+      'domain_memory_bandwidth_bytes_total{domain="0"} 5',
+      'domain_memory_bandwidth_bytes_total{domain="10"} 7',
+    ])
+  })
+
   test('waits for its socket, takes a root by its layout, and stops on SIGTERM', async () => {
     const paths = plainFolders()
     const agent = await runAgent(paths)

@@ -275,6 +275,23 @@ spec:
                         podSecurityContext:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        securityContext:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: The agent's container's.
+                        podLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        podAnnotations:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        startTimeoutSeconds:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                          description: How long a pod may take to start, apart from waiting for quota. 0 means no limit.
                         priorityClassName:
                           type: string
                         schedulerName:
@@ -462,6 +479,14 @@ spec:
                             minimum: 0
                             maximum: 2147483647
                             description: "For each attempt. 0 means no limit. Default: the Agent's."
+                          outputs:
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            maxItems: 100
+                            description: Outputs that the step must report.
                           loop:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -471,6 +496,53 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.all(a, self.exists_one(b, a.name == b.name))
                           message: Step names must be unique.
+                workspace:
+                  type: object
+                  properties:
+                    git:
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                          maxLength: 2048
+                          pattern: ^(https?:\/\/|git:\/\/|ssh:\/\/|git@)
+                        ref:
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                          description: A branch, a tag or a commit.
+                        credentialsSecret:
+                          type: string
+                          description: A Secret with username and password or token, or with ssh-privatekey and known_hosts.
+                      required:
+                        - url
+                        - ref
+                      description: Checked out at /workspace/repo before the agent starts.
+                    storage:
+                      type: object
+                      properties:
+                        size:
+                          x-kubernetes-int-or-string: true
+                        storageClassName:
+                          type: string
+                        accessMode:
+                          type: string
+                          enum:
+                            - ReadWriteOnce
+                            - ReadWriteMany
+                      required:
+                        - size
+                      description: A volume claim for /workspace, which lasts as long as the run.
+                resumeFrom:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  required:
+                    - name
+                  description: A finished workflow whose successful steps and workspace this run takes over.
                 secrets:
                   type: array
                   items:
@@ -555,6 +627,8 @@ spec:
                   message: Only the Agent may set the system prompt, in its spec.defaults.
                 - rule: self.runtime.type != 'workflow' || (has(self.workflow) && has(self.workflow.steps) && size(self.workflow.steps) > 0)
                   message: The workflow runtime needs workflow.steps.
+                - rule: "!has(self.resumeFrom) || self.runtime.type == 'workflow'"
+                  message: Only a workflow can resume another.
             status:
               type: object
               properties:
@@ -597,6 +671,9 @@ spec:
                     jobObservedAt:
                       type: string
                       description: An RFC 3339 time.
+                    waitingSince:
+                      type: string
+                      description: Since when its pod has been starting.
                     runName:
                       type: string
                     stepName:
@@ -640,6 +717,14 @@ spec:
                           attempt:
                             type: integer
                             description: How many attempts have been started.
+                          disruptions:
+                            type: integer
+                            description: How many attempts were disrupted, and so spent no retry.
+                          outputs:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: What the program reported under outputs.
                           message:
                             type: string
                           jobRef:
@@ -701,6 +786,83 @@ spec:
                     required:
                       - name
                   maxItems: 50
+                outputs:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: What the program reported under outputs.
+                disruptions:
+                  type: integer
+                  description: How many attempts were disrupted, and so spent no retry.
+                failedPods:
+                  type: integer
+                  description: How much of the backoffLimit was spent before a disruption.
+                stopping:
+                  type: object
+                  properties:
+                    outcome:
+                      type: string
+                      enum:
+                        - Succeeded
+                        - Failed
+                        - TimedOut
+                        - Missing
+                        - Cancelled
+                        - Disrupted
+                        - NeverStarted
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    runner:
+                      type: object
+                      properties:
+                        status:
+                          type: string
+                        exitCode:
+                          type: integer
+                        error:
+                          type: string
+                    artifacts:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          path:
+                            type: string
+                          key:
+                            type: string
+                          url:
+                            type: string
+                        required:
+                          - name
+                    outputs:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: What the program reported under outputs.
+                    failedPods:
+                      type: integer
+                  required:
+                    - outcome
+                    - reason
+                    - message
+                  description: How the latest attempt has ended, while its pods are being stopped.
+                workspace:
+                  type: object
+                  properties:
+                    claimName:
+                      type: string
+                    commit:
+                      type: string
+                resumedAtStep:
+                  type: string
+                  description: The first step that was not taken from spec.resumeFrom.
+                firstSeenVersion:
+                  type: string
+                  description: Orders runs with one idempotencyKey that were created in one second.
                 contract:
                   type: object
                   properties:
@@ -791,14 +953,17 @@ spec:
             - rule: "(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Template') || (has(self.spec.workflow) ? has(oldSelf.spec.workflow) && self.spec.workflow == oldSelf.spec.workflow : !has(oldSelf.spec.workflow))"
               fieldPath: .spec.workflow
               message: It cannot be changed. Create another run, and set spec.cancel to stop this one.
+            - rule: "(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Template') || (has(self.spec.workspace) ? has(oldSelf.spec.workspace) && self.spec.workspace == oldSelf.spec.workspace : !has(oldSelf.spec.workspace))"
+              fieldPath: .spec.workspace
+              message: It cannot be changed. Create another run, and set spec.cancel to stop this one.
+            - rule: "(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Template') || (has(self.spec.resumeFrom) ? has(oldSelf.spec.resumeFrom) && self.spec.resumeFrom == oldSelf.spec.resumeFrom : !has(oldSelf.spec.resumeFrom))"
+              fieldPath: .spec.resumeFrom
+              message: It cannot be changed. Create another run, and set spec.cancel to stop this one.
             - rule: "(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Template') || (has(self.spec.secrets) ? has(oldSelf.spec.secrets) && self.spec.secrets == oldSelf.spec.secrets : !has(oldSelf.spec.secrets))"
               fieldPath: .spec.secrets
               message: It cannot be changed. Create another run, and set spec.cancel to stop this one.
             - rule: "(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Template') || (has(self.spec.idempotencyKey) ? has(oldSelf.spec.idempotencyKey) && self.spec.idempotencyKey == oldSelf.spec.idempotencyKey : !has(oldSelf.spec.idempotencyKey))"
               fieldPath: .spec.idempotencyKey
-              message: It cannot be changed. Create another run, and set spec.cancel to stop this one.
-            - rule: "(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Template') || (has(self.spec.ttlSecondsAfterFinished) ? has(oldSelf.spec.ttlSecondsAfterFinished) && self.spec.ttlSecondsAfterFinished == oldSelf.spec.ttlSecondsAfterFinished : !has(oldSelf.spec.ttlSecondsAfterFinished))"
-              fieldPath: .spec.ttlSecondsAfterFinished
               message: It cannot be changed. Create another run, and set spec.cancel to stop this one.
             - rule: "(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Template') || (has(self.spec.goal) ? has(oldSelf.spec.goal) && self.spec.goal == oldSelf.spec.goal : !has(oldSelf.spec.goal))"
               fieldPath: .spec.goal
@@ -940,6 +1105,11 @@ spec:
                   x-kubernetes-validations:
                     - rule: "!(has(self.systemPrompt) && has(self.systemPromptRef))"
                       message: Set systemPrompt or systemPromptRef, not both.
+                maxConcurrentRuns:
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  description: "How many of its runs may be running at once. Default: the controller's setting."
                 security:
                   type: object
                   properties:
@@ -951,6 +1121,9 @@ spec:
                       type: array
                       items:
                         type: string
+                    allowPrivileged:
+                      type: boolean
+                      description: Lets a run ask for a privileged container or more capabilities.
                     allowedImplementationSourceProviders:
                       type: array
                       items:
@@ -1092,6 +1265,9 @@ spec:
               properties:
                 binary:
                   type: string
+                shell:
+                  type: string
+                  description: 'A POSIX shell in the image, to supervise the program. Default: binary, if that is a shell. "" means none.'
                 argsTemplate:
                   type: array
                   items:

@@ -17,6 +17,7 @@ agents:
         - ""
       resources:
         - configmaps
+        - persistentvolumeclaims
       verbs:
         - create
         - delete
@@ -32,7 +33,15 @@ agents:
         - delete
         - get
         - list
+        - patch
         - watch
+    - apiGroups:
+        - ""
+      resources:
+        - pods/log
+        - secrets
+      verbs:
+        - get
     - apiGroups:
         - ""
       resources:
@@ -40,12 +49,6 @@ agents:
       verbs:
         - list
         - watch
-    - apiGroups:
-        - ""
-      resources:
-        - secrets
-      verbs:
-        - get
     - apiGroups:
         - agents.proompteng.ai
       resources:
@@ -99,6 +102,8 @@ agents:
         - events
       verbs:
         - create
+        - get
+        - list
         - patch
 notebooks:
   cluster: []

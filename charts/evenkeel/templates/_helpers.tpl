@@ -55,13 +55,9 @@ enableServiceLinks: false
 {{- end }}
 
 {{- define "evenkeel.container" -}}
-{{- $image := (first .).Values.image -}}
-{{- /* A tag of digits alone arrives as a number, which print would write as 2.0250101e+07. */ -}}
-{{- $tag := $image.tag | default (first .).Chart.AppVersion | toJson | trimAll "\"" -}}
-{{- $version := ternary (print ":" $tag) (print "@" $image.digest) (empty $image.digest) -}}
 name: {{ last . }}
-image: {{ print $image.repository $version | quote }}
-imagePullPolicy: {{ $image.pullPolicy }}
+image: {{ include "evenkeel.image" (first .) | quote }}
+imagePullPolicy: {{ (first .).Values.image.pullPolicy }}
 resources:
   {{- (get (first .).Values (last .)).resources | default dict | toYaml | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
@@ -79,4 +75,11 @@ readinessProbe:
   httpGet: { path: /readyz, port: probes }
   periodSeconds: 2
   timeoutSeconds: 5
+{{- end }}
+
+{{- define "evenkeel.image" -}}
+{{- $image := .Values.image -}}
+{{- /* A tag of digits alone arrives as a number, which print would write as 2.0250101e+07. */ -}}
+{{- $tag := $image.tag | default .Chart.AppVersion | toJson | trimAll "\"" -}}
+{{- print $image.repository (ternary (print ":" $tag) (print "@" $image.digest) (empty $image.digest)) -}}
 {{- end }}

@@ -1,8 +1,8 @@
-{{- /* A role and its binding: (list $ name namespace rules). With no namespace they are cluster-wide. */}}
+{{- /* A role and its binding: (list $ component name namespace rules). With no namespace they are cluster-wide. */}}
 {{- define "evenkeel.grant" }}
-{{- $self := list (first .) "controllers" }}
-{{- $name := index . 1 }}
-{{- $namespace := index . 2 }}
+{{- $self := list (first .) (index . 1) }}
+{{- $name := index . 2 }}
+{{- $namespace := index . 3 }}
 {{- $role := ternary "ClusterRole" "Role" (empty $namespace) }}
 {{- $metadata := dict "name" $name "labels" (include "evenkeel.labels" $self | fromYaml) }}
 {{- if $namespace }}
@@ -46,13 +46,26 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "evenkeel.metadata" $self | nindent 2 }}
-{{- include "evenkeel.grant" (list $ (print $name "-lease") $.Release.Namespace $rules.lease) }}
+{{- include "evenkeel.grant" (list $ "controllers" (print $name "-lease") $.Release.Namespace $rules.lease) }}
 {{- /* Cluster-wide names include the namespace, since releases in two namespaces can share a name. */}}
 {{- $uniqueName := print "evenkeel:" $.Release.Namespace ":" $.Release.Name }}
 {{- range $.Values.controllers.watchNamespaces }}
-{{- include "evenkeel.grant" (list $ $uniqueName . $watched) }}
+{{- include "evenkeel.grant" (list $ "controllers" $uniqueName . $watched) }}
 {{- else }}
 {{- $cluster = concat $cluster $watched }}
 {{- end }}
-{{- include "evenkeel.grant" (list $ $uniqueName "" $cluster) }}
+{{- include "evenkeel.grant" (list $ "controllers" $uniqueName "" $cluster) }}
+{{- end }}
+
+{{- if and .Values.resctrl.enabled .Values.resctrl.podPriority }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "evenkeel.metadata" (list $ "resctrl") | nindent 2 }}
+{{- $name := print "evenkeel:" $.Release.Namespace ":" $.Release.Name ":resctrl" }}
+{{- $rules := list (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "get")) }}
+{{- range .Values.resctrl.watchNamespaces | default (list "") }}
+{{- include "evenkeel.grant" (list $ "resctrl" $name . $rules) }}
+{{- end }}
 {{- end }}

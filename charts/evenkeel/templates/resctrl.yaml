@@ -14,9 +14,26 @@ spec:
       {{- include "evenkeel.podMetadata" $self | nindent 6 }}
     spec:
       {{- include "evenkeel.podSpec" $self | nindent 6 }}
+      {{- if .podPriority }}
+      serviceAccountName: {{ include "evenkeel.name" $self | quote }}
+      {{- else }}
       automountServiceAccountToken: false
+      {{- end }}
       # resctrl takes thread ids in the writer's PID namespace.
       hostPID: true
+      {{- if .mount }}
+      initContainers:
+        - name: mount
+          image: {{ include "evenkeel.image" $ | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          command: [sh, -c, 'test -d /host/resctrl/info || mount -t resctrl resctrl /host/resctrl']
+          resources:
+            {{- toYaml .resources | nindent 12 }}
+          securityContext: { runAsUser: 0, privileged: true }
+          volumeMounts:
+            # The mount must reach the host, or it would end with this container.
+            - { name: resctrl, mountPath: /host/resctrl, mountPropagation: Bidirectional }
+      {{- end }}
       containers:
         - {{ include "evenkeel.container" $self | indent 10 | trim }}
           args:
@@ -25,6 +42,18 @@ spec:
             - --resctrl-root=/host/resctrl
             - --cgroup-root=/host/cgroup
             - --log-level={{ .logLevel }}
+            {{- range .watchNamespaces }}
+            - {{ print "--watch-namespace=" . | quote }}
+            {{- end }}
+            {{- with .podSelector }}
+            - {{ print "--pod-selector=" . | quote }}
+            {{- end }}
+            {{- if .podPriority }}
+            - --pod-priority
+            {{- end }}
+            {{- if .perDomain }}
+            - --per-domain
+            {{- end }}
             {{- range .extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -13,22 +13,36 @@ export const podReleaseController = ({ conflictRetry }: Settings): Controller =>
     selector: childSelector,
     watches: [AgentRun],
     conflictRetry,
+    // A pod that has ended is released before its deletion, so that removing this controller leaves none stuck.
     async reconcile(pod, ctx) {
-      const { finalizers, annotations, labels, deletionTimestamp } = pod.metadata
-      if (!finalizers?.includes(podFinalizer) || (isLive(pod) && !deletionTimestamp)) return
-      const name = annotations?.[runAnnotation] ?? ''
-      const isNeededBy = (run: AgentRun | undefined): boolean =>
-        run !== undefined &&
-        !run.metadata.deletionTimestamp &&
-        !isFinished(run) &&
-        currentAttempt(run).jobName === labels?.[jobNameLabel]
-      // The cache may not have the run's latest attempt yet, and then this pod would seem to be of an old one.
-      const cached = await ctx.get(AgentRun, name)
-      if (isNeededBy(cached)) return
-      if ((cached && isFinished(cached)) || !isNeededBy(await ctx.get(AgentRun, name, { live: true })))
-        await releasePod(pod, ctx)
+      const isHeld = pod.metadata.finalizers?.includes(podFinalizer)
+      if (isHeld && !isLive(pod) && !(await isNeeded(pod, ctx))) await releasePod(pod, ctx)
+    },
+    finalizer: {
+      name: podFinalizer,
+      // The Job's template adds it.
+      when: () => false,
+      cleanup: async (pod, ctx) =>
+        (await isNeeded(pod, ctx)) ? { waiting: 'for its run to read its result' } : {},
     },
   })
+
+async function isNeeded(
+  { metadata: { annotations, labels } }: Pod,
+  ctx: Pick<Context, 'get'>,
+): Promise<boolean> {
+  const name = annotations?.[runAnnotation]
+  if (!name) return false
+  const isNeededBy = (run: AgentRun | undefined): boolean =>
+    run !== undefined &&
+    !run.metadata.deletionTimestamp &&
+    !isFinished(run) &&
+    currentAttempt(run).jobName === labels?.[jobNameLabel]
+  const cached = await ctx.get(AgentRun, name)
+  if (cached && isFinished(cached)) return false
+  // The cache may not have the run's latest attempt yet, and then this pod would seem to be of an old one.
+  return isNeededBy(cached) || isNeededBy(await ctx.get(AgentRun, name, { live: true }))
+}
 
 export async function releasePod(pod: Pod, ctx: Pick<Context, 'patch'>): Promise<void> {
   await ctx.patch(Pod, pod, ({ metadata: { finalizers = [] } }) =>

@@ -24,6 +24,7 @@ import type { Settings } from '../settings.js'
 import { CreationOrder } from './creation-order.js'
 import { claimKey } from './idempotency.js'
 import { observeJob, stopPods } from './observe.js'
+import { releasePod } from './pod-release.js'
 import { awaitSystemPrompt, submit, takeOver } from './submit.js'
 
 type Ctx = Context<AgentRun>
@@ -181,6 +182,7 @@ async function cleanup(run: AgentRun, ctx: Ctx): Promise<CleanupResult> {
   for (const name of jobNamesOf(run)) await ctx.deleteChild(Job, name)
   if (!hasStarted(run) || isFinished(run)) return {}
   const pods = await stopPods(run, currentAttempt(run).jobName, ctx)
+  for (const pod of pods) await releasePod(pod, ctx)
   const deadlines = pods
     .filter(isLive)
     .map(({ metadata }) => Date.parse(metadata.deletionTimestamp ?? '') || 0)

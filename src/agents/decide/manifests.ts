@@ -213,16 +213,18 @@ interface Mounted {
   at: Omit<VolumeMount, 'name'>[]
 }
 
-function fileMounts({ attempt, agent, provider }: Task): Mounted[] {
+function fileMounts({ attempt, agent, provider, workload }: Task): Mounted[] {
   const file = (subPath: string, mountPath: string) => ({ subPath, mountPath, readOnly: true })
   const mounted: Mounted[] = [
     {
       volume: { name: 'agentrun-spec', configMap: { name: attempt.specName } },
       at: [file('run.json', paths.run), file('agent-runner.json', paths.runner)],
     },
-    // A volume of its own, so that a workspace that lasts does not bring an earlier step's report.
-    { volume: { name: 'agentrun-report', emptyDir: {} }, at: [{ mountPath: posix.dirname(reportPath) }] },
   ]
+  // A volume of its own, so that a workspace that lasts does not bring an earlier step's report.
+  const reportFolder = posix.dirname(reportPath)
+  if (!workload.volumes?.some(({ mountPath }) => mountPath === reportFolder))
+    mounted.push({ volume: { name: 'agentrun-report', emptyDir: {} }, at: [{ mountPath: reportFolder }] })
   const { inputFiles = [] } = provider.spec
   if (inputFiles.length > 0) {
     mounted.push({

@@ -31,6 +31,7 @@ export async function readStoredLog(
 export function tailOf(log: string, bytes: number): string {
   const whole = Buffer.from(log)
   if (whole.length <= bytes) return log
-  const end = whole.subarray(-bytes).toString()
+  // One byte more, which shows whether the cut falls between two lines.
+  const end = whole.subarray(-bytes - 1).toString()
   return `[Earlier output was not kept.]\n${end.replace(/^.*\n(?=[^])/, '')}`
 }

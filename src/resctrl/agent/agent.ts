@@ -15,12 +15,12 @@ import { HiddenThreads, openCgroups, type ThreadSource } from '../kernel/cgroups
 import type { FileSystem } from '../kernel/file-system.js'
 import { openResctrl } from '../kernel/resctrl.js'
 import { connectNri, type NriConnection } from '../nri/connection.js'
-import { ResctrlPlugin } from '../plugin/plugin.js'
+import { ResctrlPlugin, type ResctrlPluginOptions } from '../plugin/plugin.js'
 import { AgentMetrics } from './metrics.js'
 import { RetryScheduler } from './retry-scheduler.js'
 
 /** Options of {@link startResctrlAgent}. */
-export interface ResctrlAgentOptions {
+export interface ResctrlAgentOptions extends Pick<ResctrlPluginOptions, 'select' | 'priorityOf'> {
   /** Default: `/var/run/nri/nri.sock`. */
   nriSocket?: string
   /** Default: where resctrl is mounted. */
@@ -31,6 +31,8 @@ export interface ResctrlAgentOptions {
   autoMount?: boolean
   /** The wait between passes, 10 ms or more. Default: 10 s. */
   retryInterval?: Duration
+  /** Also serves each pod's counters for each cache domain. Default: false. */
+  perDomain?: boolean
   /** `'0'` serves nothing. Default: `':8080'`. */
   metricsBindAddress?: string
   /** `'0'` serves nothing. Default: `':8081'`. */
@@ -59,7 +61,15 @@ export interface ResctrlAgent {
  * process.once('SIGTERM', () => void agent.stop())
  */
 export async function startResctrlAgent(options: ResctrlAgentOptions = {}): Promise<ResctrlAgent> {
-  const { log = createLogger(), clock = systemClock, fileSystem, autoMount } = options
+  const {
+    log = createLogger(),
+    clock = systemClock,
+    fileSystem,
+    autoMount,
+    select,
+    priorityOf,
+    perDomain = false,
+  } = options
   const intervalMs = toMs(options.retryInterval ?? '10s', 'The retry interval (RESCTRL_RETRY_INTERVAL)')
   if (intervalMs < 10) {
     throw new UsageError(`The retry interval (RESCTRL_RETRY_INTERVAL) is ${intervalMs}ms. Use 10ms or more.`)
@@ -78,7 +88,7 @@ export async function startResctrlAgent(options: ResctrlAgentOptions = {}): Prom
   const threads = watchForHidden(cgroups, ({ message }) => {
     hidden = { message, until: clock.monotonic() + 2 * intervalMs }
   })
-  const plugin = new ResctrlPlugin({ resctrl, threads, log })
+  const plugin = new ResctrlPlugin({ resctrl, threads, log, select, priorityOf })
   const scheduler = new RetryScheduler({ plugin, intervalMs, clock, log })
   const stopping = new AbortController()
   const parts: ({ close(): void | Promise<void> } | undefined)[] = []
@@ -91,7 +101,13 @@ export async function startResctrlAgent(options: ResctrlAgentOptions = {}): Prom
   try {
     let connection: NriConnection | undefined = undefined
     const nriProblem = (): string | undefined => (connection ? connection.problem : 'Starting.')
-    const registry = new AgentMetrics({ plugin, resctrl, log, connected: () => nriProblem() === undefined })
+    const registry = new AgentMetrics({
+      plugin,
+      resctrl,
+      log,
+      perDomain,
+      connected: () => nriProblem() === undefined,
+    })
     const metrics = await serveMetrics(options.metricsBindAddress ?? ':8080', registry)
     parts.push(metrics)
     const probes = await serveProbes(options.healthProbeBindAddress ?? ':8081', {
@@ -140,6 +156,7 @@ async function handleEvents(
 function watchForHidden(source: ThreadSource, onHidden: (error: Error) => void): ThreadSource {
   return {
     hasVanished: (cgroupParent) => source.hasVanished(cgroupParent),
+    hasExited: source.hasExited?.bind(source),
     listThreads: (cgroupsPath) =>
       source.listThreads(cgroupsPath).catch((error: unknown) => {
         if (error instanceof HiddenThreads) onHidden(error)

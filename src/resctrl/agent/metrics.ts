@@ -2,13 +2,20 @@ import { Counter, Gauge, messageOf, Registry, type Logger } from '../../observe/
 import type { DomainCounters } from '../kernel/counters.js'
 import type { MonitoringGroup, Resctrl } from '../kernel/resctrl.js'
 import type { ResctrlPlugin } from '../plugin/plugin.js'
-import { UsageMeter, type Usage } from './usage.js'
+import { totalOf, UsageMeter, type Usage } from './usage.js'
 
 export interface MetricSources {
   plugin: ResctrlPlugin
   resctrl: Resctrl
   connected: () => boolean
+  perDomain: boolean
   log: Logger
+}
+
+interface UsageSeries {
+  llcOccupancy: Gauge
+  mbmTotal: Counter
+  mbmLocal: Counter
 }
 
 const perPod = ['namespace', 'pod', 'uid']
@@ -19,13 +26,8 @@ export class AgentMetrics extends Registry {
   #meters = new Map<string, UsageMeter>()
   #scrape: Promise<string> | undefined
 
-  readonly #occupancy = this.#gauge('llc_occupancy_bytes', 'Last-level cache that the pod holds.', perPod)
-  readonly #bandwidth = this.#counter('memory_bandwidth_bytes_total', 'Memory traffic of the pod.', perPod)
-  readonly #localBandwidth = this.#counter(
-    'memory_bandwidth_local_bytes_total',
-    'Traffic of the pod to memory on its own NUMA node.',
-    perPod,
-  )
+  readonly #usage = this.#usageSeries('', perPod)
+  readonly #domainUsage: UsageSeries | undefined
   readonly #pods = this.#gauge('pod_info', 'Each pod, with the state of its group.', [
     ...perPod,
     'group_state',
@@ -45,6 +47,7 @@ export class AgentMetrics extends Registry {
   constructor(sources: MetricSources) {
     super()
     this.#sources = sources
+    this.#domainUsage = sources.perDomain ? this.#usageSeries('domain_', [...perPod, 'domain']) : undefined
   }
 
   /** Scrapes that overlap share one reading. */
@@ -58,9 +61,10 @@ export class AgentMetrics extends Registry {
     const { plugin, connected, log } = this.#sources
     const skip = (error: unknown): undefined => void log.debug(messageOf(error))
     const groups = (await this.#readGroups().catch(skip)) ?? new Map<string, MonitoringGroup[]>()
-    const perPodMetrics = [this.#pods, this.#containers, this.#reconciled]
-    for (const metric of [...perPodMetrics, this.#occupancy, this.#bandwidth, this.#localBandwidth])
-      metric.reset()
+    for (const metric of [this.#pods, this.#containers, this.#reconciled]) metric.reset()
+    for (const series of [this.#usage, this.#domainUsage])
+      for (const metric of series ? [series.llcOccupancy, series.mbmTotal, series.mbmLocal] : [])
+        metric.reset()
 
     const pods = plugin.snapshot()
     const meters = new Map<string, UsageMeter>()
@@ -72,16 +76,21 @@ export class AgentMetrics extends Registry {
       const own = groups.get(podUid)
       const meter = this.#meters.get(podUid) ?? (own && new UsageMeter())
       if (meter) meters.set(podUid, meter)
-      const usage = own && meter && (await this.#readUsage(own, meter).catch(skip))
-      if (usage?.llcOccupancy !== undefined) this.#occupancy.set(labels, Number(usage.llcOccupancy))
-      if (usage?.mbmTotal !== undefined) this.#bandwidth.inc(labels, Number(usage.mbmTotal))
-      if (usage?.mbmLocal !== undefined) this.#localBandwidth.inc(labels, Number(usage.mbmLocal))
+      const byDomain = own && meter && (await this.#readUsage(own, meter).catch(skip))
+      if (byDomain) this.#show(labels, byDomain)
     }
     this.#meters = meters
     this.#waiting.set(pods.filter(({ groupState }) => groupState.type === 'Failed').length)
     this.#dropped.reset()
     this.#dropped.inc(plugin.droppedEvents())
     this.#connected.set(Number(connected()))
+  }
+
+  #show(labels: Record<string, string>, byDomain: ReadonlyMap<string, Usage>): void {
+    record(this.#usage, labels, totalOf(byDomain.values()))
+    if (!this.#domainUsage) return
+    for (const [folder, usage] of byDomain)
+      record(this.#domainUsage, { ...labels, domain: folder.replace(/^mon_L3_0*(?=\d)/, '') }, usage)
   }
 
   /** Counts the RMIDs, and returns the groups of each pod. */
@@ -100,12 +109,28 @@ export class AgentMetrics extends Registry {
     return byPod
   }
 
-  async #readUsage(groups: MonitoringGroup[], meter: UsageMeter): Promise<Usage> {
+  async #readUsage(groups: MonitoringGroup[], meter: UsageMeter): Promise<ReadonlyMap<string, Usage>> {
     const readings = new Map<string, DomainCounters[]>()
     for (const { controlGroup, path } of groups) {
       readings.set(controlGroup, await this.#sources.resctrl.readCounters(path))
     }
     return meter.update(readings)
+  }
+
+  #usageSeries(prefix: string, labels: string[]): UsageSeries {
+    return {
+      llcOccupancy: this.#gauge(
+        `${prefix}llc_occupancy_bytes`,
+        'Last-level cache that the pod holds.',
+        labels,
+      ),
+      mbmTotal: this.#counter(`${prefix}memory_bandwidth_bytes_total`, 'Memory traffic of the pod.', labels),
+      mbmLocal: this.#counter(
+        `${prefix}memory_bandwidth_local_bytes_total`,
+        'Traffic of the pod to memory on its own NUMA node.',
+        labels,
+      ),
+    }
   }
 
   #gauge(name: string, help: string, labelNames: string[] = []): Gauge {
@@ -115,4 +140,14 @@ export class AgentMetrics extends Registry {
   #counter(name: string, help: string, labelNames: string[] = []): Counter {
     return new Counter({ name: `evenkeel_resctrl_${name}`, help, labelNames, registers: [this] })
   }
+}
+
+function record(
+  series: UsageSeries,
+  labels: Record<string, string>,
+  { llcOccupancy, mbmTotal, mbmLocal }: Usage,
+): void {
+  if (llcOccupancy !== undefined) series.llcOccupancy.set(labels, Number(llcOccupancy))
+  if (mbmTotal !== undefined) series.mbmTotal.inc(labels, Number(mbmTotal))
+  if (mbmLocal !== undefined) series.mbmLocal.inc(labels, Number(mbmLocal))
 }

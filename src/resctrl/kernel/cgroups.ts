@@ -10,6 +10,8 @@ export interface ThreadSource {
   listThreads(cgroupsPath: string): Promise<number[]>
   /** Whether a pod's cgroup is certainly gone, given its NRI `cgroup_parent`. */
   hasVanished(cgroupParent: string): Promise<boolean>
+  /** Whether a container that has no threads has certainly exited. Default: `hasVanished`, given its `cgroups_path`. */
+  hasExited?(cgroupsPath: string): Promise<boolean>
 }
 
 /** Options of {@link openCgroups}. */
@@ -88,6 +90,16 @@ class Cgroups implements ThreadSource {
     if (folder === undefined || (await exists(this.#files, this.#root + folder))) return false
     // If the folder above is missing too, this is not the mount that holds the pods.
     return exists(this.#files, this.#root + dirname(folder))
+  }
+
+  async hasExited(cgroupsPath: string): Promise<boolean> {
+    // Of the v1 hierarchies, only `pids` can tell an empty cgroup from one whose threads are hidden.
+    const proof = this.#threadsFile === 'tasks' ? 'pids.current' : this.#threadsFile
+    const folder = cgroupFolder(cgroupsPath)
+    return (
+      (folder !== undefined && (await exists(this.#files, join(this.#root, folder, proof)))) ||
+      this.hasVanished(cgroupsPath)
+    )
   }
 
   async *#candidateFolders(cgroupsPath: string): AsyncGenerator<string> {

@@ -43,10 +43,7 @@ const longestSocketPath = 107
  */
 export function connectNri(handler: NriHandler, options: NriOptions = {}): NriConnection {
   const { log = createLogger(), clock = systemClock } = options
-  const path = resolve(options.socket ?? '/var/run/nri/nri.sock')
-  if (Buffer.byteLength(path) > longestSocketPath) {
-    throw new UsageError(`The NRI socket path ${path} is over ${longestSocketPath} bytes. Use a shorter one.`)
-  }
+  const path = socketPath(options.socket)
   let problem: string | undefined = `Waiting for the runtime's snapshot from ${path}.`
   let socket: Socket
   let cancelRetry: (() => void) | undefined
@@ -60,7 +57,7 @@ export function connectNri(handler: NriHandler, options: NriOptions = {}): NriCo
     socket.on('error', (error) => (failure = error))
     socket.on('close', () => {
       if (closed) return
-      const found = describe(failure, path)
+      const found = `${describeFailure(failure, path)} Reconnecting.`
       if (found !== problem) log.warn((problem = found))
       failures = clock.monotonic() - began > reconnectBackoff.maxMs ? 1 : failures + 1
       cancelRetry = clock.after(backoffDelay(reconnectBackoff, failures), connect, 'retry')
@@ -82,21 +79,27 @@ export function connectNri(handler: NriHandler, options: NriOptions = {}): NriCo
   }
 }
 
-function describe(failure: unknown, path: string): string {
+export function socketPath(given = '/var/run/nri/nri.sock'): string {
+  const path = resolve(given)
+  if (Buffer.byteLength(path) <= longestSocketPath) return path
+  throw new UsageError(`The NRI socket path ${path} is over ${longestSocketPath} bytes. Use a shorter one.`)
+}
+
+export function describeFailure(failure: unknown, path: string): string {
   if (hasCode(failure, 'ENOENT', 'ENOTDIR')) {
     return (
       `There is no NRI socket at ${path}. Enable NRI in the runtime (containerd 1.7: disable = false under ` +
-      `[plugins."io.containerd.nri.v1.nri"]), mount the socket's folder, or set --nri-socket. Still trying.`
+      `[plugins."io.containerd.nri.v1.nri"]), mount the socket's folder, or set --nri-socket.`
     )
   }
   if (hasCode(failure, 'EACCES', 'EPERM')) {
-    return `No permission to open the NRI socket ${path}. Run as root. Still trying.`
+    return `No permission to open the NRI socket ${path}. Run as root.`
   }
   if (hasCode(failure, 'ECONNREFUSED')) {
     return (
       `Nothing listens on the NRI socket ${path}. Start the runtime, and mount the socket's folder ` +
-      `and not the socket itself, which is replaced at each start. Still trying.`
+      `and not the socket itself, which is replaced at each start.`
     )
   }
-  return `The NRI connection to ${path} ended (${messageOf(failure)}). Reconnecting.`
+  return `The NRI connection to ${path} ended (${messageOf(failure)}).`
 }

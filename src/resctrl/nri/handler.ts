@@ -5,6 +5,8 @@ export interface PodSandbox {
   name: string
   namespace: string
   cgroupParent: string
+  /** As they were when the sandbox was created. */
+  labels?: Readonly<Record<string, string>>
 }
 
 /** A container, as the runtime describes it. */

@@ -14,7 +14,8 @@ const schema = {
   synchronizeResponse: { more: 2 },
   stateChange: { event: 1, pod: 2, container: 3 },
   eventRequest: { pod: 1, container: 2 },
-  pod: { id: 1, name: 2, uid: 3, namespace: 4, linux: 8 },
+  pod: { id: 1, name: 2, uid: 3, namespace: 4, labels: 5, linux: 8 },
+  mapEntry: { key: 1, value: 2 },
   linuxPod: { cgroupParent: 3 },
   container: { id: 1, podSandboxId: 2, linux: 11 },
   linuxContainer: { resources: 3, cgroupsPath: 5, rdt: 12 },
@@ -96,12 +97,16 @@ function decodeEvent(
 
 function decodePod(bytes: Uint8Array): PodSandbox {
   const pod = new Fields(schema.pod, bytes)
+  const labels = pod.repeated('labels').map((entry) => new Fields(schema.mapEntry, entry))
   return {
     id: pod.text('id'),
     uid: pod.text('uid'),
     name: pod.text('name'),
     namespace: pod.text('namespace'),
     cgroupParent: pod.message('linux', schema.linuxPod).text('cgroupParent'),
+    ...(labels.length > 0 && {
+      labels: Object.fromEntries(labels.map((label) => [label.text('key'), label.text('value')])),
+    }),
   }
 }
 

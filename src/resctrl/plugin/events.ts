@@ -1,3 +1,5 @@
+import type { ResctrlError } from '../errors.js'
+
 /** Whether a pod has a monitoring group. */
 export type ResctrlGroupState =
   { readonly type: 'Exists'; readonly path: string } | { readonly type: 'Failed' }
@@ -21,6 +23,19 @@ export type PodResctrlEvent =
 export interface PodSnapshot extends PodResctrlState {
   readonly name: string
   readonly namespace: string
+}
+
+/** The last failure for a pod or a container. `NoThreads` means that the container's cgroup cannot be seen. */
+export interface Problem {
+  readonly kind: ResctrlError['kind'] | 'Capacity' | 'NotSelected' | 'NoThreads'
+  readonly message: string
+}
+
+/** What keeps a pod from being fully monitored. */
+export interface PodDiagnosis {
+  /** Why it has no group, if it has none. */
+  readonly whyNoGroup: Problem | undefined
+  readonly unreconciledContainers: readonly { readonly id: string; readonly problem: Problem | undefined }[]
 }
 
 /**

@@ -1,9 +1,11 @@
 import { join } from 'node:path'
 import { messageOf, type Logger } from '../../observe/index.js'
-import { hasCode, OutOfRmids } from '../errors.js'
+import { hasCode, OutOfRmids, ResctrlError } from '../errors.js'
 import type { ThreadSource } from '../kernel/cgroups.js'
 import type { Resctrl } from '../kernel/resctrl.js'
 import { converge } from './converge.js'
+import type { ContainerSyncState } from './events.js'
+import { Pass } from './pass.js'
 import type { ContainerRecord, GroupRecord, PodStore, PodRecord } from './pod-store.js'
 
 export interface GroupsOptions {
@@ -14,11 +16,6 @@ export interface GroupsOptions {
   log: Logger
 }
 
-/** Shared by the steps of one retry pass, so that none asks for an RMID after the kernel has refused one. */
-export interface Pass {
-  refused: boolean
-}
-
 /**
  * Makes all of the plugin's changes to resctrl. Work on one pod UID is serialized, so a slow mkdir cannot
  * finish after the rmdir of the same group. The store changes without that lock, so it is read again after
@@ -27,6 +24,7 @@ export interface Pass {
 export class Groups {
   readonly #options: GroupsOptions
   readonly #locks = new Map<string, Promise<unknown>>()
+  #hasReportedPriority = false
 
   constructor(options: GroupsOptions) {
     this.#options = options
@@ -59,11 +57,11 @@ export class Groups {
     }
   }
 
-  /** Moves a container's threads into its pod's groups. Returns false if it has none. Call it inside `withPodLock`. */
-  async reconcile(container: ContainerRecord, pass: Pass = { refused: false }): Promise<boolean> {
+  /** Moves a container's threads into its pod's groups. Call it inside `withPodLock`. */
+  async reconcile(container: ContainerRecord, pass = new Pass()): Promise<void> {
     const { store, threads, maxReconcilePasses } = this.#options
     const { pod } = container
-    if (!pod || pod.groups.size === 0 || !store.hasContainer(container)) return true
+    if (!pod || pod.groups.size === 0 || !store.hasContainer(container)) return
     const outcome = await converge(
       {
         listThreads: () => threads.listThreads(container.cgroupsPath),
@@ -76,9 +74,54 @@ export class Groups {
       },
       maxReconcilePasses,
     )
-    if (outcome !== 'NoThreads') store.mark(container, outcome)
+    container.exited = outcome === 'NoThreads' && (await this.#hasExited(container, pod))
+    if (outcome === 'NoThreads' && !container.exited) {
+      const fix = "Check that --cgroup-root is the host's cgroup mount, and that hostPID is true."
+      container.problem = {
+        kind: outcome,
+        message: `Found no thread in the cgroup "${container.cgroupsPath}". ${fix}`,
+      }
+      return
+    }
+    store.mark(container, outcome === 'Partial' ? outcome : 'Reconciled')
     container.problem = undefined
-    return outcome !== 'NoThreads'
+  }
+
+  /** Reconciles a container if it is still in this state once its pod's turn has come. */
+  async reconcileIf(state: ContainerSyncState, container: ContainerRecord, pass?: Pass): Promise<void> {
+    if (!container.pod) return
+    await this.withPodLock(container.pod.uid, async () => {
+      if (container.state === state) await this.reconcile(container, pass)
+    })
+  }
+
+  /** Reconciles each container that is in this state and has a group to go to. A failure is logged. */
+  async reconcileEach(state: ContainerSyncState, pass: Pass): Promise<void> {
+    for (const container of [...this.#options.store.containers.values()]) {
+      if (container.state !== state || !container.pod?.groups.size) continue
+      if (container.exited && state === 'Reconciled') continue
+      await this.reconcileIf(state, container, pass).catch((error: unknown) => this.report(container, error))
+    }
+  }
+
+  /** A function that finds the control group of a pod's threads, if that is not the root. It is good for one pass. */
+  async controlGroupFinder(): Promise<(pod: PodRecord) => Promise<string | undefined>> {
+    const { resctrl, threads } = this.#options
+    // The pass reports a resctrl that is gone, when it tries to create a group.
+    const names = await resctrl.listControlGroups().catch((): string[] => [])
+    const homes = new Map<number, string>()
+    for (const name of names)
+      for (const thread of await resctrl.listThreads(join(resctrl.root, name)).catch(() => []))
+        homes.set(thread, name)
+    return async ({ containers }) => {
+      for (const { rdtClass = '', cgroupsPath } of containers) {
+        if (names.includes(rdtClass)) return rdtClass
+        const own = homes.size > 0 ? await threads.listThreads(cgroupsPath).catch(() => []) : []
+        const home = own.map((thread) => homes.get(thread)).find(Boolean)
+        if (home) return home
+      }
+      return undefined
+    }
   }
 
   /** Removes the groups of a pod that has left the store. If a removal fails, `resync` tries it again. */
@@ -121,12 +164,32 @@ export class Groups {
 
   /** Logs a failure once, however often it repeats. */
   report(subject: PodRecord | ContainerRecord, error: unknown): void {
-    const problem = messageOf(error)
-    if (subject.problem === problem) return
-    subject.problem = problem
+    const kind = error instanceof ResctrlError || error instanceof OutOfRmids ? error.kind : 'Io'
+    const message = messageOf(error)
+    if (subject.problem?.message === message) return
+    subject.problem = { kind, message }
+    this.logProblem(subject)
+  }
+
+  /** Once, since the cause is the same for every pod. */
+  reportUnknownPriority(error: unknown): void {
+    if (!this.#hasReportedPriority)
+      this.#options.log.warn(`Cannot learn a pod's priority, so it counts as 0: ${messageOf(error)}`)
+    this.#hasReportedPriority = true
+  }
+
+  logProblem(subject: PodRecord | ContainerRecord): void {
     const [pod, container] = 'uid' in subject ? [subject] : [subject.pod, subject.id]
     const fields = { namespace: pod?.latest.namespace, pod: pod?.latest.name, uid: pod?.uid, container }
-    this.#options.log.warn(fields, problem)
+    this.#options.log.warn(fields, subject.problem?.message ?? '')
+  }
+
+  async #hasExited({ cgroupsPath }: ContainerRecord, pod: PodRecord): Promise<boolean> {
+    const { threads } = this.#options
+    return (
+      (await (threads.hasExited?.(cgroupsPath) ?? threads.hasVanished(cgroupsPath))) ||
+      threads.hasVanished(pod.latest.cgroupParent)
+    )
   }
 
   async #create(pod: PodRecord, controlGroup: string): Promise<GroupRecord> {
@@ -199,10 +262,10 @@ export class Groups {
     const unused = [...pod.groups].filter(([, group]) => !group.used)
     pod.preferredControlGroup = controlGroup
     try {
-      if (pass.refused) throw new OutOfRmids()
+      if (!pass.mayAsk(controlGroup)) throw new OutOfRmids()
       return await this.#create(pod, controlGroup)
     } catch (error) {
-      pass.refused ||= error instanceof OutOfRmids
+      if (error instanceof OutOfRmids) pass.refused.add(controlGroup)
       throw error
     } finally {
       for (const [place] of unused) if (await this.#remove(pod.uid, place)) pod.groups.delete(place)

@@ -1,18 +1,20 @@
-import { classifyError, probeUntilRefused } from '../../failure/index.js'
 import { createLogger, messageOf, UsageError, type Logger } from '../../observe/index.js'
-import { ResctrlError } from '../errors.js'
+import { OutOfRmids, ResctrlError } from '../errors.js'
 import type { ThreadSource } from '../kernel/cgroups.js'
 import type { Resctrl } from '../kernel/resctrl.js'
 import type { Container, NriHandler, PodSandbox } from '../nri/handler.js'
 import {
   EventQueue,
   type ContainerSyncState,
+  type PodDiagnosis,
   type PodResctrlEvent,
   type PodSnapshot,
   type ResctrlGroupState,
 } from './events.js'
-import { Groups, type Pass } from './groups.js'
+import { Groups } from './groups.js'
+import { Pass } from './pass.js'
 import { groupStateOf, PodStore, type ContainerRecord, type PodRecord } from './pod-store.js'
+import { byPriority, isWaiting, retryPass, type RetryDeps, type RetrySummary } from './retry.js'
 
 /** Options of {@link ResctrlPlugin}. */
 export interface ResctrlPluginOptions {
@@ -22,6 +24,10 @@ export interface ResctrlPluginOptions {
   maxReconcilePasses?: number
   /** How many unread events are kept. Beyond that the oldest is dropped. Default: 8192. */
   eventCapacity?: number
+  /** Which pods get a group. The others have no events, and lose any group from before. Default: all. */
+  select?: (pod: PodSandbox) => boolean
+  /** Among the pods that wait, a higher one is served first. No pod loses its group to another. Default: all are equal. */
+  priorityOf?: (pod: PodSandbox) => number | Promise<number>
   /** Default: a logger at level `info`. */
   log?: Logger
 }
@@ -42,6 +48,10 @@ export class ResctrlPlugin implements NriHandler {
   readonly #groups: Groups
   readonly #threads: ThreadSource
   readonly #log: Logger
+  readonly #retryDeps: RetryDeps
+  readonly #select: ResctrlPluginOptions['select']
+  /** The UIDs of the pods that are not selected, by sandbox id. */
+  readonly #leftOut = new Map<string, string>()
   #synchronized = false
 
   constructor(options: ResctrlPluginOptions) {
@@ -55,6 +65,8 @@ export class ResctrlPlugin implements NriHandler {
     this.#groups = new Groups({ store: this.#store, resctrl, threads, maxReconcilePasses, log })
     this.#threads = threads
     this.#log = log
+    this.#retryDeps = { store: this.#store, groups: this.#groups, priorityOf: options.priorityOf }
+    this.#select = options.select
   }
 
   /** Yields each event, in order, until the signal aborts. An event goes to one reader only. */
@@ -79,6 +91,24 @@ export class ResctrlPlugin implements NriHandler {
     )
   }
 
+  /** Why a pod has no group, and which of its containers are not reconciled. `undefined` for an unknown pod. */
+  diagnose(podUid: string): PodDiagnosis | undefined {
+    if ([...this.#leftOut.values()].includes(podUid))
+      return {
+        whyNoGroup: { kind: 'NotSelected', message: 'The pod is not selected.' },
+        unreconciledContainers: [],
+      }
+    const pod = this.#store.pods.get(podUid)
+    if (!pod) return undefined
+    const removed = { kind: 'Io', message: 'Another program has removed its group.' } as const
+    return {
+      whyNoGroup: isWaiting(pod) ? (pod.problem ?? removed) : undefined,
+      unreconciledContainers: [...pod.containers]
+        .filter(({ state }) => state !== 'Reconciled')
+        .map(({ id, problem }) => ({ id, problem })),
+    }
+  }
+
   /** Tries again to create a `Failed` pod's group. With no RMID free it rejects with a `CapacityError`. */
   async retryGroupCreation(podUid: string): Promise<ResctrlGroupState> {
     const pod = this.#store.pods.get(podUid)
@@ -90,32 +120,30 @@ export class ResctrlPlugin implements NriHandler {
   /** Tries again to move the threads of a `Partial` container whose pod has a group. */
   async retryContainerReconcile(containerId: string): Promise<ContainerSyncState> {
     const container = this.#store.containers.get(containerId)
-    if (container) await this.#reconcileIf('Partial', container)
+    if (container) await this.#groups.reconcileIf('Partial', container)
     if (container && this.#store.hasContainer(container)) return container.state
     throw new ResctrlError('ContainerNotFound', `No container has the id ${containerId}.`)
   }
 
   /**
-   * Retries `Failed` pods, oldest first, until one is refused an RMID, and then every `Partial`
+   * Retries `Failed` pods, by priority and then oldest first, until one is refused an RMID, and then every `Partial`
    * container. Any other failure is logged, and the pass goes on.
    */
   async retryAllOnce(): Promise<void> {
-    const waiting = [...this.#store.pods.values()].filter((pod) => pod.attempted && pod.groups.size === 0)
-    const refused = await probeUntilRefused(waiting, async (pod) => {
-      try {
-        await this.#groups.withPodLock(pod.uid, () => this.#groups.ensure(pod))
-      } catch (error) {
-        this.#groups.report(pod, error)
-        if (classifyError(error) === 'Capacity') return 'refused'
-      }
-      return 'passed'
-    })
-    await this.#reconcileEach('Partial', { refused: refused !== undefined })
+    await this.retryWaiting()
+  }
+
+  /**
+   * As `retryAllOnce`, and says what it did. With `eachControlGroup`, it asks for each pod's group where the pod's
+   * threads are, and a refusal stops it only in that control group. Arm MPAM needs that.
+   */
+  retryWaiting({ eachControlGroup = false } = {}): Promise<RetrySummary> {
+    return retryPass(this.#retryDeps, eachControlGroup)
   }
 
   /** Checks `Reconciled` containers again, because a process from `kubectl exec` starts outside the group. */
   recheckContainers(): Promise<void> {
-    return this.#reconcileEach('Reconciled', { refused: false })
+    return this.#groups.reconcileEach('Reconciled', new Pass())
   }
 
   /**
@@ -138,26 +166,37 @@ export class ResctrlPlugin implements NriHandler {
   }
 
   async synchronize(sandboxes: readonly PodSandbox[], containers: readonly Container[]): Promise<void> {
-    const gone = this.#store.replace(sandboxes, containers)
+    this.#leftOut.clear()
+    const selected = sandboxes.filter((sandbox) => this.#admits(sandbox))
+    const gone = this.#store.replace(
+      selected,
+      containers.filter(({ podSandboxId }) => !this.#leftOut.has(podSandboxId)),
+    )
     const pods = [...this.#store.pods.values()]
     this.#synchronized = true
     await Promise.all(gone.map((pod) => this.#groups.release(pod)))
     await this.#groups.resync().catch((error: unknown) => this.#log.warn(messageOf(error)))
     // The snapshot includes finished pods. If RMIDs are scarce, pods that have containers get them first.
-    pods.sort((a, b) => Number(b.containers.size > 0) - Number(a.containers.size > 0))
-    for (const pod of pods) await this.#setUp(pod)
+    const inOrder = await byPriority(pods, this.#retryDeps)
+    inOrder.sort((a, b) => Number(b.containers.size > 0) - Number(a.containers.size > 0))
+    for (const pod of inOrder) await this.#setUp(pod)
   }
 
-  runPodSandbox(sandbox: PodSandbox): Promise<void> {
-    return this.#setUp(this.#store.addSandbox(sandbox))
+  async runPodSandbox(sandbox: PodSandbox): Promise<void> {
+    if (!this.#admits(sandbox)) return
+    const pod = this.#store.addSandbox(sandbox)
+    this.#queueIfOthersWait(pod)
+    await this.#setUp(pod)
   }
 
   async removePodSandbox({ id }: PodSandbox): Promise<void> {
+    this.#leftOut.delete(id)
     const gone = this.#store.removeSandbox(id)
     if (gone) await this.#groups.release(gone)
   }
 
   async startContainer(container: Container, sandbox?: PodSandbox): Promise<void> {
+    if (sandbox ? !this.#admits(sandbox) : this.#leftOut.has(container.podSandboxId)) return
     // Older runtimes can leave a pod out of both the snapshot and the events.
     if (sandbox) this.#store.addSandbox(sandbox)
     const record = this.#store.addContainer(container)
@@ -178,31 +217,26 @@ export class ResctrlPlugin implements NriHandler {
       const due = [...pod.containers].filter((container) => container === starting || !container.attempted)
       for (const container of due) {
         container.attempted = true
-        try {
-          if (await groups.reconcile(container)) continue
-          const fix = "Check that --cgroup-root is the host's cgroup mount, and that hostPID is true."
-          groups.report(container, `Found no thread in the cgroup "${container.cgroupsPath}". ${fix}`)
-        } catch (error) {
-          groups.report(container, error)
-        }
+        await groups.reconcile(container).catch((error: unknown) => groups.report(container, error))
+        if (container.problem?.kind === 'NoThreads') groups.logProblem(container)
       }
     })
   }
 
-  async #reconcileEach(state: ContainerSyncState, pass: Pass): Promise<void> {
-    for (const container of [...this.#store.containers.values()]) {
-      if (container.state !== state || !container.pod?.groups.size) continue
-      await this.#reconcileIf(state, container, pass).catch((error: unknown) =>
-        this.#groups.report(container, error),
-      )
-    }
+  #admits(sandbox: PodSandbox): boolean {
+    const isSelected = this.#select?.(sandbox) ?? true
+    if (!isSelected) this.#leftOut.set(sandbox.id, sandbox.uid)
+    return isSelected
   }
 
-  async #reconcileIf(state: ContainerSyncState, container: ContainerRecord, pass?: Pass): Promise<void> {
-    if (!container.pod) return
-    await this.#groups.withPodLock(container.pod.uid, async () => {
-      if (container.state === state) await this.#groups.reconcile(container, pass)
-    })
+  /** With priorities, a new pod must not take an RMID that has just been freed from under one that waits for it. */
+  #queueIfOthersWait(pod: PodRecord): void {
+    if (!this.#retryDeps.priorityOf || pod.attempted || pod.groups.size > 0) return
+    const waitsInRoot = (other: PodRecord): boolean =>
+      isWaiting(other) && other.problem?.kind === 'Capacity' && other.preferredControlGroup === ''
+    if (![...this.#store.pods.values()].some(waitsInRoot)) return
+    pod.attempted = true
+    this.#groups.report(pod, new OutOfRmids())
   }
 
   async #hasVanished(pod: PodRecord): Promise<boolean> {

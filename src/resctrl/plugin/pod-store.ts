@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Container, PodSandbox } from '../nri/handler.js'
-import type { ContainerSyncState, EventQueue, PodResctrlState, ResctrlGroupState } from './events.js'
+import type { ContainerSyncState, EventQueue, PodResctrlState, Problem, ResctrlGroupState } from './events.js'
 
 export interface GroupRecord {
   readonly path: string
@@ -24,8 +24,9 @@ export interface PodRecord {
   /** Whether creating its first group was attempted. Until then it has no group state and no event. */
   attempted: boolean
   published?: PodResctrlState
+  priority?: number
   /** The last error that was logged for it. */
-  problem?: string
+  problem?: Problem
 }
 
 export interface ContainerRecord extends Container {
@@ -36,7 +37,9 @@ export interface ContainerRecord extends Container {
    * it.
    */
   attempted: boolean
-  problem?: string
+  /** It has no thread left to monitor, and so counts as `Reconciled`. */
+  exited?: boolean
+  problem?: Problem
 }
 
 export function groupStateOf(pod: PodRecord): ResctrlGroupState {
@@ -108,6 +111,8 @@ export class PodStore {
       // A snapshot can describe a container that is created but not started, and has no cgroup yet.
       known.cgroupsPath = container.cgroupsPath
       known.rdtClass = container.rdtClass
+      if (known.exited) this.mark(known, 'Partial')
+      known.exited = false
       return known
     }
     const record: ContainerRecord = { ...container, state: 'NoPod', attempted: false }

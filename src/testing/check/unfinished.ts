@@ -26,7 +26,7 @@ export function countUnfinished(objects: KubeObject[], hasPendingWrite: (pod: Po
     return {
       live: live.length,
       ready: ready.length,
-      uncounted: all.some((pod) => !live.includes(pod) && pod.metadata.finalizers?.length),
+      uncounted: all.some((pod) => !live.includes(pod) && pod.metadata.finalizers?.some(isKubernetes)),
     }
   }
 

@@ -7,13 +7,14 @@ import { get, sample } from './scrape.js'
 export const main = fileURLToPath(new URL('../../../dist/cli/main.js', import.meta.url))
 
 /** Every path is given, so that no test can reach the machine's own runtime or resctrl. */
-export const agentArguments = ({ socket, resctrlRoot, cgroupRoot }: Record<string, string>) => [
+export const agentArguments = ({ socket, resctrlRoot, cgroupRoot, flags = [] }) => [
   ...[main, 'resctrl', '--nri-socket', socket, '--resctrl-root', resctrlRoot, '--cgroup-root', cgroupRoot],
   ...['--metrics-bind-address', '127.0.0.1:0', '--health-probe-bind-address', '127.0.0.1:0'],
+  ...flags,
 ]
 
 /** Runs `evenkeel resctrl`, and waits until it has started. */
-export async function runAgent(paths: Record<string, string>, env = {}, launch = spawn) {
+export async function runAgent(paths, env = {}, launch = spawn) {
   const child = launch(process.execPath, agentArguments(paths), {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'inherit', 'pipe'],

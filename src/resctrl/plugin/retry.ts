@@ -1,0 +1,68 @@
+import { classifyError } from '../../failure/index.js'
+import type { PodSandbox } from '../nri/handler.js'
+import type { Groups } from './groups.js'
+import { Pass } from './pass.js'
+import type { PodRecord, PodStore } from './pod-store.js'
+
+/** What one retry pass did. Pods are given by UID, and containers by id. */
+export interface RetrySummary {
+  /** The pods that got their group. */
+  groupsCreated: string[]
+  /** The pods that still have none, whether or not they were tried. */
+  podsWaiting: string[]
+  containersReconciled: string[]
+  /** The control groups in which the kernel refused an RMID. The root's name is empty. */
+  refusedIn: string[]
+}
+
+export type PriorityOf = (pod: PodSandbox) => number | Promise<number>
+
+export interface RetryDeps {
+  store: PodStore
+  groups: Groups
+  priorityOf: PriorityOf | undefined
+}
+
+export const isWaiting = (pod: PodRecord): boolean => pod.attempted && pod.groups.size === 0
+
+/** Offers RMIDs to the waiting pods, and then retries each `Partial` container. */
+export async function retryPass(deps: RetryDeps, eachControlGroup: boolean): Promise<RetrySummary> {
+  const { store, groups } = deps
+  const pass = new Pass(eachControlGroup)
+  const waiting = await byPriority([...store.pods.values()].filter(isWaiting), deps)
+  const homeOf = eachControlGroup && waiting.length > 0 ? await groups.controlGroupFinder() : undefined
+  for (const pod of waiting) {
+    try {
+      pod.preferredControlGroup = (await homeOf?.(pod)) ?? pod.preferredControlGroup
+      if (pass.mayAsk(pod.preferredControlGroup)) await groups.withPodLock(pod.uid, () => groups.ensure(pod))
+    } catch (error) {
+      groups.report(pod, error)
+      if (classifyError(error) === 'Capacity') pass.refused.add(pod.preferredControlGroup)
+    }
+  }
+  const partial = [...store.containers.values()].filter(({ state }) => state === 'Partial')
+  await groups.reconcileEach('Partial', pass)
+  const uidsOf = (pods: PodRecord[]): string[] =>
+    pods.filter((pod) => store.hasPod(pod)).map(({ uid }) => uid)
+  return {
+    groupsCreated: uidsOf(waiting.filter((pod) => !isWaiting(pod))),
+    podsWaiting: uidsOf(waiting.filter(isWaiting)),
+    containersReconciled: partial.filter(({ state }) => state === 'Reconciled').map(({ id }) => id),
+    refusedIn: [...pass.refused],
+  }
+}
+
+/** Highest first, and otherwise in the order given. A pod whose priority cannot be learnt has 0 until it can. */
+export async function byPriority(pods: PodRecord[], { priorityOf, groups }: RetryDeps): Promise<PodRecord[]> {
+  if (!priorityOf) return pods
+  await Promise.all(
+    pods.map(async (pod) => {
+      try {
+        pod.priority ??= await priorityOf(pod.latest)
+      } catch (error) {
+        groups.reportUnknownPriority(error)
+      }
+    }),
+  )
+  return pods.toSorted((a, b) => (b.priority ?? 0) - (a.priority ?? 0))
+}
