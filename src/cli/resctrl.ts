@@ -62,7 +62,8 @@ async function checkThisNode(options: ResctrlAgentOptions): Promise<void> {
 
 async function run({ logLevel, logFormat, check, ...options }: Flags): Promise<void> {
   if (check) return checkThisNode(options)
-  limitYoungSpace()
+  // The agent has little under way at any time.
+  limitYoungSpace(2 * 2 ** 20)
   const { createLogger } = await import('../observe/index.js')
   const { startResctrlAgent } = await import('../resctrl/index.js')
   const log = createLogger({ level: logLevel, format: logFormat })

@@ -3,13 +3,13 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8'
 
 // V8 lets its space for new objects grow to suit a program that has the machine to itself. Holding it here saves
 // a sixth of a controller's memory, at no cost in CPU. With less, requests under way outlive it and fill the heap.
-const youngSpaceBytes = 8 * 2 ** 20
+const controllerBytes = 8 * 2 ** 20
 
 /**
  * For commands that run for months. The space's limit is fixed once the process has started, but the factor by
  * which it grows is not, so this sets that to 1 whenever the space is big enough.
  */
-export function limitYoungSpace(): void {
+export function limitYoungSpace(youngSpaceBytes = controllerBytes): void {
   const chosenByUser = /--(max|min)[-_]semi[-_]space/.test(
     [process.env.NODE_OPTIONS, ...process.execArgv].join(),
   )

@@ -13,6 +13,7 @@ import {
 import { ResctrlError } from '../errors.js'
 import { HiddenThreads, openCgroups, type ThreadSource } from '../kernel/cgroups.js'
 import type { FileSystem } from '../kernel/file-system.js'
+import { OpenCounters } from '../kernel/open-counters.js'
 import { openResctrl } from '../kernel/resctrl.js'
 import { connectNri, type NriConnection } from '../nri/connection.js'
 import { ResctrlPlugin, type ResctrlPluginOptions } from '../plugin/plugin.js'
@@ -101,11 +102,14 @@ export async function startResctrlAgent(options: ResctrlAgentOptions = {}): Prom
   try {
     let connection: NriConnection | undefined = undefined
     const nriProblem = (): string | undefined => (connection ? connection.problem : 'Starting.')
+    const openCounters = new OpenCounters()
+    parts.push({ close: () => openCounters.release() })
     const registry = new AgentMetrics({
       plugin,
       resctrl,
       log,
       perDomain,
+      counterFiles: fileSystem ?? openCounters,
       connected: () => nriProblem() === undefined,
     })
     const metrics = await serveMetrics(options.metricsBindAddress ?? ':8080', registry)

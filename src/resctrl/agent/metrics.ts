@@ -1,5 +1,6 @@
 import { Counter, Gauge, messageOf, Registry, type Logger } from '../../observe/index.js'
-import type { DomainCounters } from '../kernel/counters.js'
+import { inBatches } from '../batches.js'
+import { readCounters, type CounterFiles, type DomainCounters } from '../kernel/counters.js'
 import type { MonitoringGroup, Resctrl } from '../kernel/resctrl.js'
 import type { ResctrlPlugin } from '../plugin/plugin.js'
 import { totalOf, UsageMeter, type Usage } from './usage.js'
@@ -7,6 +8,8 @@ import { totalOf, UsageMeter, type Usage } from './usage.js'
 export interface MetricSources {
   plugin: ResctrlPlugin
   resctrl: Resctrl
+  /** Its `release` is called after each scrape. */
+  counterFiles: CounterFiles & { release?(): void }
   connected: () => boolean
   perDomain: boolean
   log: Logger
@@ -58,7 +61,7 @@ export class AgentMetrics extends Registry {
   }
 
   async #refresh(): Promise<void> {
-    const { plugin, connected, log } = this.#sources
+    const { plugin, counterFiles, connected, log } = this.#sources
     const skip = (error: unknown): undefined => void log.debug(messageOf(error))
     const groups = (await this.#readGroups().catch(skip)) ?? new Map<string, MonitoringGroup[]>()
     for (const metric of [this.#pods, this.#containers, this.#reconciled]) metric.reset()
@@ -68,17 +71,21 @@ export class AgentMetrics extends Registry {
 
     const pods = plugin.snapshot()
     const meters = new Map<string, UsageMeter>()
-    for (const { podUid, name, namespace, groupState, totalContainers, reconciledContainers } of pods) {
-      const labels = { namespace, pod: name, uid: podUid }
-      this.#pods.set({ ...labels, group_state: groupState.type }, 1)
-      this.#containers.set(labels, totalContainers)
-      this.#reconciled.set(labels, reconciledContainers)
-      const own = groups.get(podUid)
-      const meter = this.#meters.get(podUid) ?? (own && new UsageMeter())
-      if (meter) meters.set(podUid, meter)
-      const byDomain = own && meter && (await this.#readUsage(own, meter).catch(skip))
-      if (byDomain) this.#show(labels, byDomain)
-    }
+    await inBatches(
+      pods,
+      async ({ podUid, name, namespace, groupState, totalContainers, reconciledContainers }) => {
+        const labels = { namespace, pod: name, uid: podUid }
+        this.#pods.set({ ...labels, group_state: groupState.type }, 1)
+        this.#containers.set(labels, totalContainers)
+        this.#reconciled.set(labels, reconciledContainers)
+        const own = groups.get(podUid)
+        const meter = this.#meters.get(podUid) ?? (own && new UsageMeter())
+        if (meter) meters.set(podUid, meter)
+        const byDomain = own && meter && (await this.#readUsage(own, meter).catch(skip))
+        if (byDomain) this.#show(labels, byDomain)
+      },
+    )
+    counterFiles.release?.()
     this.#meters = meters
     this.#waiting.set(pods.filter(({ groupState }) => groupState.type === 'Failed').length)
     this.#dropped.reset()
@@ -112,7 +119,7 @@ export class AgentMetrics extends Registry {
   async #readUsage(groups: MonitoringGroup[], meter: UsageMeter): Promise<ReadonlyMap<string, Usage>> {
     const readings = new Map<string, DomainCounters[]>()
     for (const { controlGroup, path } of groups) {
-      readings.set(controlGroup, await this.#sources.resctrl.readCounters(path))
+      readings.set(controlGroup, await readCounters(this.#sources.counterFiles, path))
     }
     return meter.update(readings)
   }

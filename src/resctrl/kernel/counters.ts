@@ -11,7 +11,9 @@ export interface DomainCounters {
   mbmLocal: bigint | undefined
 }
 
-export async function readCounters(files: FileSystem, group: string): Promise<DomainCounters[]> {
+export type CounterFiles = Pick<FileSystem, 'readFile' | 'subfolders'>
+
+export async function readCounters(files: CounterFiles, group: string): Promise<DomainCounters[]> {
   const read = async (domain: string, event: string): Promise<bigint | undefined> => {
     const text = await files.readFile(`${group}/mon_data/${domain}/${event}`).catch(ifMissing(''))
     // `Unavailable`, `Unassigned` and `Error` arrive as successful reads.

@@ -95,13 +95,10 @@ export class Groups {
     })
   }
 
-  /** Reconciles each container that is in this state and has a group to go to. A failure is logged. */
-  async reconcileEach(state: ContainerSyncState, pass: Pass): Promise<void> {
-    for (const container of [...this.#options.store.containers.values()]) {
-      if (container.state !== state || !container.pod?.groups.size) continue
-      if (container.exited && state === 'Reconciled') continue
-      await this.reconcileIf(state, container, pass).catch((error: unknown) => this.report(container, error))
-    }
+  /** As `reconcileIf`, for a container that has a group to go to. A failure is logged. */
+  async retry(state: ContainerSyncState, container: ContainerRecord, pass: Pass): Promise<void> {
+    if (container.state !== state || !container.pod?.groups.size) return
+    await this.reconcileIf(state, container, pass).catch((error: unknown) => this.report(container, error))
   }
 
   /** A function that finds the control group of a pod's threads, if that is not the root. It is good for one pass. */

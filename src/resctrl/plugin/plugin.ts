@@ -1,4 +1,5 @@
 import { createLogger, messageOf, UsageError, type Logger } from '../../observe/index.js'
+import { inBatches } from '../batches.js'
 import { OutOfRmids, ResctrlError } from '../errors.js'
 import type { ThreadSource } from '../kernel/cgroups.js'
 import type { Resctrl } from '../kernel/resctrl.js'
@@ -143,7 +144,9 @@ export class ResctrlPlugin implements NriHandler {
 
   /** Checks `Reconciled` containers again, because a process from `kubectl exec` starts outside the group. */
   recheckContainers(): Promise<void> {
-    return this.#groups.reconcileEach('Reconciled', new Pass())
+    const pass = new Pass()
+    const running = [...this.#store.containers.values()].filter(({ exited }) => !exited)
+    return inBatches(running, (container) => this.#groups.retry('Reconciled', container, pass))
   }
 
   /**
@@ -153,15 +156,15 @@ export class ResctrlPlugin implements NriHandler {
   async sweep(): Promise<number> {
     if (!this.#synchronized) return 0
     let removed = 0
-    for (const pod of [...this.#store.pods.values()]) {
+    await inBatches([...this.#store.pods.values()], async (pod) => {
       const { latest } = pod
       const vanished = await this.#hasVanished(pod).catch((error: unknown) => this.#groups.report(pod, error))
       // A static pod can be recreated, with the same UID, during the await above.
-      if (!vanished || pod.latest !== latest || !this.#store.hasPod(pod)) continue
+      if (!vanished || pod.latest !== latest || !this.#store.hasPod(pod)) return
       this.#store.removePod(pod)
       await this.#groups.release(pod)
       removed++
-    }
+    })
     return removed + (await this.#groups.resync())
   }
 

@@ -41,7 +41,7 @@ export async function retryPass(deps: RetryDeps, eachControlGroup: boolean): Pro
     }
   }
   const partial = [...store.containers.values()].filter(({ state }) => state === 'Partial')
-  await groups.reconcileEach('Partial', pass)
+  for (const container of partial) await groups.retry('Partial', container, pass)
   const uidsOf = (pods: PodRecord[]): string[] =>
     pods.filter((pod) => store.hasPod(pod)).map(({ uid }) => uid)
   return {
