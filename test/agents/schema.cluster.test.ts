@@ -5,7 +5,7 @@ import { promisify } from 'node:util'
 import { describe, expect, inject, test } from 'vitest'
 import { Agent, AgentProvider, AgentRun, ImplementationSpec } from 'evenkeel/agents'
 import { applyManifests, installCrds, readManifests } from 'evenkeel/testing'
-import { lacks, samples } from '../support/requires.js'
+import { samples } from '../support/requires.js'
 import { startScene } from '../support/scene.js'
 import { agentSpec, conditionsOf, runSpec, startAgents, workflow } from './support.js'
 

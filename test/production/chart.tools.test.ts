@@ -111,6 +111,16 @@ describe.skipIf(lacks(whyNo('helm')))('the chart', () => {
     }
   }, 240_000)
 
+  test("takes the values of the manual's GitOps example, and runs two replicas", async () => {
+    const manual = readFileSync(`${chart}/../../docs/systems/chart.md`, 'utf8')
+    const { spec } = parse(/```yaml\n(apiVersion: argoproj[^`]*)/.exec(manual)[1])
+    const { all, pod } = await render(spec.source.helm.valuesObject)
+    expect([
+      all('Deployment')[0].spec.replicas,
+      ...pod().containers[0].env.map(({ value }) => value),
+    ]).toEqual([2, '3', '200'])
+  })
+
   test('can run the node agent alone, with no permissions in the cluster', async () => {
     const values = { controllers: { agents: off, notebooks: off }, resctrl: on }
     const { objects, pod } = await render(values)

@@ -33,7 +33,7 @@ export async function* readRunLogs(
   client: ConnectedClient,
   ref: ObjectRef,
   { follow = false }: { follow?: boolean } = {},
-): AsyncGenerator<RunLogEvent> {
+): AsyncGenerator<RunLogEvent, void> {
   const readers = new Map<string, AttemptReader>()
   let last: AgentRun | undefined
   for (;;) {
@@ -52,9 +52,10 @@ export async function* readRunLogs(
       readers.set(job, reader)
       yield* reader.read(run)
     }
-    if (isLast) return yield { type: 'status', run }
+    if (isLast) break
     await sleep(systemClock, pollMs)
   }
+  yield { type: 'status', run: last }
 }
 
 /** Remembers what it has given of one attempt, so that each `read` gives only what is new. */
