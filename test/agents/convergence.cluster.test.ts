@@ -28,8 +28,12 @@ describe.concurrent('checkConvergence passes', () => {
     expect(await check(expect, { idempotencyKey: 'once' }, { plans })).toBe('AgentRun one: Ready')
   })
 
-  test('for a workflow with a failing attempt', async ({ expect }) => {
-    const pods = (pod) => ({ exitCode: jobOf(pod) === 'one-step-1-attempt-1' ? 1 : 0 })
+  test('for a workflow with a failed and a disrupted attempt', async ({ expect }) => {
+    const outcomes = {
+      'one-step-1-attempt-1': { exitCode: 1, log: 'No.\n' },
+      'one-step-1-attempt-2': { ends: 'eviction' },
+    }
+    const pods = (pod) => outcomes[jobOf(pod)]
     const spec = workflow({ name: 'a', retries: 1 }, { name: 'b' })
     const plans = ['1-attempt-1', '1-attempt-2', '2-attempt-1'].map(
       (step) => `crash-after:0:jobs/one-step-${step}:1`,

@@ -54,7 +54,9 @@ describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
       )
 
     const random = seededRandom(16)
-    const evict = ({ metadata: { name } }) => {
+    const evictedJobs = new Set()
+    const evict = ({ metadata: { name, labels } }) => {
+      evictedJobs.add(labels['job-name'])
       const eviction = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } })
       const path = `/api/v1/namespaces/${namespace}/pods/${name}/eviction`
       const args = ['--kubeconfig', cluster.kubeconfig, 'create', '--raw', path, '-f', '-']
@@ -77,17 +79,23 @@ describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
       (at % 2 ? ['only'] : fails(at) ? ['a', 'b', 'b'] : ['a', 'b']).map((each) => `${name}/${each}`),
     )
     expect(done.toSorted()).toEqual(expected.toSorted())
-    let disruptions = 0
+    let [disruptions, lostLogs] = [0, 0]
     for (const [at, name] of names.entries()) {
       const { status } = await client.get(AgentRun, name)
       expect(status.reason, name).toBe(at % 10 === 0 ? 'WorkflowStepRetriesExhausted' : 'Completed')
       for (const each of [status, ...(status.workflow?.steps ?? [])]) disruptions += each.disruptions ?? 0
-      const lines = []
-      for await (const { text } of readRunLogs(client, name)) lines.push(text)
-      for (const each of expected.filter((id) => id.startsWith(`${name}/`)))
-        expect(lines).toContain(`working on ${each}`)
+      const firstLines = new Map()
+      let job
+      for await (const event of readRunLogs(client, name)) {
+        if (event.type === 'attempt') firstLines.set((job = event.job), undefined)
+        if (event.type === 'line') firstLines.set(job, firstLines.get(job) ?? event.text)
+      }
+      // A kubelet removes an evicted pod's log as soon as the pod has stopped, and that can be at once.
+      for (const [job, line] of firstLines)
+        if (line === undefined && evictedJobs.has(job)) lostLogs++
+        else expect(line, job).toContain(`working on ${name}/`)
     }
-    console.log(`${disruptions} disruptions`)
+    console.log(`${disruptions} disruptions, and ${lostLogs} logs that went with an evicted pod`)
     expect(disruptions).toBeGreaterThan(10)
     await expect
       .poll(async () => (await client.list(Pod, { namespace })).filter(({ metadata }) => metadata.finalizers))

@@ -154,6 +154,19 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
         stdout: expect.stringContaining('Fixed add.sh'),
       })
       expect((await cli('why', 'agentrun/broken')).stdout).toMatch(/Next try +none; .*delete the object/)
+      const again = await cli('agent', 'run', '--resume', 'broken')
+      expect(again).toMatchObject({ exitCode: 1, stdout: 'Testing the change to add.sh\n2 + 3 = 5\n' })
+      const alone = await cli(
+        'agent',
+        'run',
+        'coder',
+        'Test it.',
+        '-p',
+        'task=test',
+        '--repo',
+        spec.workspace.git.url,
+      )
+      expect(alone).toMatchObject({ exitCode: 1, stdout: 'Testing the change to \n' })
       await client.create(AgentRun, {
         metadata: { name: 'resumed' },
         spec: { ...spec, resumeFrom: { name: 'broken' } },

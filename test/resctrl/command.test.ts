@@ -73,6 +73,9 @@ describe('evenkeel resctrl', () => {
       'domain_memory_bandwidth_bytes_total{domain="0"} 5',
       'domain_memory_bandwidth_bytes_total{domain="10"} 7',
     ])
+    // The files stay open, and must still give new values and a new domain.
+    writeTree(paths.resctrlRoot, { [counter('00')]: '6\n', [counter('02')]: '100\n' })
+    expect(await agent.metric('memory_bandwidth_bytes_total', 'u')).toBe(113)
   })
 
   test('waits for its socket, takes a root by its layout, and stops on SIGTERM', async () => {

@@ -1,6 +1,6 @@
 import { defineController, type Controller } from '../../index.js'
 import { Job } from '../../kube/kinds.js'
-import { currentAttempt, jobNamesOf } from '../decide/attempt.js'
+import { currentAttempt, jobNamesOf, wasObserved } from '../decide/attempt.js'
 import { hasEnded, isOwnedBy } from '../decide/job-state.js'
 import { childSelector } from '../decide/names.js'
 import { AgentRun, isFinished } from '../resources/run.js'
@@ -25,8 +25,7 @@ export const jobExpiryController = ({ jobTtlSeconds, conflictRetry }: Settings):
       if (!run || !isOwnedBy(job, run)) return
       const { name } = job.metadata
       // A create that was in flight when the run was cancelled can still succeed afterwards.
-      if (isFinished(run) && !hasEnded(job) && run.status?.runtimeRef?.name !== name)
-        return ctx.delete(Job, job)
+      if (isFinished(run) && !hasEnded(job) && !wasObserved(run, name)) return ctx.delete(Job, job)
 
       const recorded = isFinished(run) || (jobNamesOf(run).has(name) && currentAttempt(run).jobName !== name)
       const seconds = run.spec.runtime.config?.ttlSecondsAfterFinished ?? jobTtlSeconds

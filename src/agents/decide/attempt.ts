@@ -56,6 +56,14 @@ export function attemptsOf(run: AgentRun): Attempt[] {
     .filter(({ jobName }) => created.has(jobName))
 }
 
+/** Whether status has ever shown this Job as the run's. */
+export const wasObserved = (run: AgentRun, name: string): boolean =>
+  run.status?.runtimeRef?.name === name ||
+  attemptsOf(run).some(
+    ({ jobName, step, number }) =>
+      jobName === name && (step !== undefined || number <= (run.status?.disruptions ?? 0)),
+  )
+
 export const podSelectorOf = (run: AgentRun, jobName: string): Record<string, string> => ({
   ...labelsFor({ 'agent-run': run.metadata.name }),
   [jobNameLabel]: jobName,

@@ -15,12 +15,19 @@ export const reportPrefix = 'evenkeel report: '
 const longestInMessage = 2000
 const longestInLog = 2 ** 20
 
-/** Its arguments are the program and the program's arguments. */
+/**
+ * Its arguments are the program and the program's arguments. A shell starts a background job with INT and QUIT
+ * ignored, and in dash only GNU's env can undo that.
+ */
 export const supervisorScript = `
 trap 'signalled=TERM; kill -TERM $! 2>/dev/null' TERM
 trap 'signalled=INT; kill -INT $! 2>/dev/null' INT
 signalled=
-(trap - INT QUIT; exec "$@") &
+(
+  trap - INT QUIT
+  ! env --default-signal true 2>/dev/null || exec env --default-signal=INT,QUIT "$@"
+  exec "$@"
+) &
 while wait $!; code=$?; kill -0 $! 2>/dev/null; do :; done
 [ -z "$signalled" ] || code=143
 {
