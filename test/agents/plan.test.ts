@@ -82,7 +82,8 @@ describe('the Job', () => {
       { name: 'MODE', value: 'agent' },
       { name: 'TASK', value: 'Fix shop on main.' },
     ])
-    expect(job.spec).toMatchObject({ backoffLimit: 0, activeDeadlineSeconds: undefined })
+    expect(job.spec.backoffLimit).toBe(0)
+    expect(job.spec.template.spec.activeDeadlineSeconds).toBeUndefined()
   })
 
   test('falls back on the summary', () => {
@@ -176,6 +177,11 @@ describe('the Job', () => {
       { name: 'keys', secret: { secretName: 'ssh' } },
     ])
     expect(container.volumeMounts).toContainEqual({ name: 'work', mountPath: '/work', readOnly: true })
+  })
+
+  test('has no emptyDir that it did not ask for, which would stop a plain drain', () => {
+    for (const spec of [{}, { workspace: { storage: { size: '1Gi' } } }])
+      expect(planned({ spec }).pod.volumes.filter(({ emptyDir }) => emptyDir)).toEqual([])
   })
 
   test("follows the Agent's timeout and retry limit, where the run is silent", () => {

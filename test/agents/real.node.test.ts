@@ -229,6 +229,22 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
       })
     })
 
+    test("root replaces the report by a rename, and an image's own user writes it in place", async () => {
+      const { provider, agent, submit, reach } = await startOnNode()
+      await cluster.node.loadImage({ name: 'localhost/own-user:1', folder: [], busybox: true, user: '1234' })
+      const script = `
+      cd /workspace/.agent
+      report='{"status":"failed","error":"from user %s"}'
+      if [ $(id -u) = 0 ]; then printf "$report" 0 >draft; mv draft status.json
+      else printf "$report" $(id -u) >status.json; fi`
+      await provider({ argsTemplate: ['-ec', script] })
+      await agent()
+      await submit('root')
+      await submit('user', { workload: { image: 'localhost/own-user:1' } })
+      expect((await reach('root', 'RunnerFailed')).status.runner.error).toBe('from user 0')
+      expect((await reach('user', 'RunnerFailed')).status.runner.error).toBe('from user 1234')
+    })
+
     test('the command follows a run, a missing Secret is named, and a program needs no shell', async () => {
       const { client, provider, agent, submit, reach, cli, clock } = await startOnNode()
       await client.create(Secret, { metadata: { name: 'vault' }, stringData: { key: 'swordfish' } })

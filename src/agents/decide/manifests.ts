@@ -1,4 +1,3 @@
-import { posix } from 'node:path'
 import { stringifyJson, type ManifestOf } from '../../index.js'
 import type {
   ConfigMap,
@@ -12,7 +11,7 @@ import type {
 import type { RunVolume } from '../resources/run-spec.js'
 import type { Settings } from '../settings.js'
 import { cloneContainer, containerName, labelsFor, podFinalizer, runAnnotation } from './names.js'
-import { reportPath, shellOf, supervisorScript } from './supervisor.js'
+import { messagePathOf, shellOf, supervisorScript } from './supervisor.js'
 import { implementationFor, pullSecretsOf, type Task } from './task.js'
 import { escapeForKubelet } from '../../workloads/index.js'
 import { fillPrompt, render, renderForKubelet } from './template.js'
@@ -46,7 +45,7 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
     name: containerName,
     image: task.image,
     command: [
-      ...(shell ? [shell, '-c', escapeForKubelet(supervisorScript), 'sh'] : []),
+      ...(shell ? [shell, '-c', escapeForKubelet(supervisorScript(workspace.otherWriters)), 'sh'] : []),
       provider.spec.binary,
     ],
     args: provider.spec.argsTemplate?.map((argument) => renderForKubelet(argument, scope)),
@@ -59,7 +58,7 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
       ...workspace.mounts,
       ...mounts.flatMap(({ volume, at }) => at.map((mount) => ({ name: volume.name, ...mount }))),
     ],
-    terminationMessagePath: shell ? undefined : reportPath,
+    terminationMessagePath: messagePathOf(shell, workspace.otherWriters),
   }
   const pod = {
     restartPolicy: 'Never',
@@ -213,7 +212,7 @@ interface Mounted {
   at: Omit<VolumeMount, 'name'>[]
 }
 
-function fileMounts({ attempt, agent, provider, workload }: Task): Mounted[] {
+function fileMounts({ attempt, agent, provider }: Task): Mounted[] {
   const file = (subPath: string, mountPath: string) => ({ subPath, mountPath, readOnly: true })
   const mounted: Mounted[] = [
     {
@@ -221,10 +220,6 @@ function fileMounts({ attempt, agent, provider, workload }: Task): Mounted[] {
       at: [file('run.json', paths.run), file('agent-runner.json', paths.runner)],
     },
   ]
-  // A volume of its own, so that a workspace that lasts does not bring an earlier step's report.
-  const reportFolder = posix.dirname(reportPath)
-  if (!workload.volumes?.some(({ mountPath }) => mountPath === reportFolder))
-    mounted.push({ volume: { name: 'agentrun-report', emptyDir: {} }, at: [{ mountPath: reportFolder }] })
   const { inputFiles = [] } = provider.spec
   if (inputFiles.length > 0) {
     mounted.push({

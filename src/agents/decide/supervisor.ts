@@ -15,29 +15,56 @@ export const reportPrefix = 'evenkeel report: '
 const longestInMessage = 2000
 const longestInLog = 2 ** 20
 
+const reportFolder = posix.dirname(reportPath)
+
+/**
+ * Commands that make room for the report and name the file that the kubelet reads, by who else writes in /workspace.
+ * A volume for the report would be simpler, but `kubectl drain` and autoscalers refuse a pod that has an emptyDir.
+ */
+const preparations = {
+  // A mount moves with its folder. A user who may not move it writes to the mount itself.
+  nobody: `evenkeel_message=${reportPath}
+if [ "$(ls -A ${reportFolder})" = status.json ] && mv ${reportFolder} ${reportFolder}-mount 2>/dev/null; then
+  evenkeel_message=${reportFolder}-mount/status.json
+  mkdir ${reportFolder}
+fi`,
+  earlierAttempts: `evenkeel_message=/dev/termination-log
+mkdir -p -m 777 ${reportFolder} && rm -f ${reportPath} || exit`,
+  otherPods: `evenkeel_message=${reportPath}`,
+}
+
+export type OtherWriters = keyof typeof preparations
+
+/** Where the kubelet mounts the file that it reads, if not at its default path. */
+export const messagePathOf = (shell: string | undefined, otherWriters: OtherWriters): string | undefined =>
+  shell && otherWriters === 'earlierAttempts' ? undefined : reportPath
+
 /**
  * Its arguments are the program and the program's arguments. A shell starts a background job with INT and QUIT
  * ignored, and in dash only GNU's env can undo that.
  */
-export const supervisorScript = `
-trap 'signalled=TERM; kill -TERM $! 2>/dev/null' TERM
-trap 'signalled=INT; kill -INT $! 2>/dev/null' INT
-signalled=
+export const supervisorScript = (otherWriters: OtherWriters): string => `
+${preparations[otherWriters]}
+evenkeel_signal=
+trap 'evenkeel_signal=TERM; kill -TERM $! 2>/dev/null' TERM
+trap 'evenkeel_signal=INT; kill -INT $! 2>/dev/null' INT
 (
   trap - INT QUIT
   ! env --default-signal true 2>/dev/null || exec env --default-signal=INT,QUIT "$@"
   exec "$@"
 ) &
 while wait $!; code=$?; kill -0 $! 2>/dev/null; do :; done
-[ -z "$signalled" ] || code=143
-{
-  [ -n "$signalled" ] || printf '${endedByItself}'
+[ -z "$evenkeel_signal" ] || code=143
+exec 3>&1
+text=$(
+  [ -n "$evenkeel_signal" ] || printf '${endedByItself}'
   if [ -f ${reportPath} ] && [ $(wc -c <${reportPath}) -gt ${longestInMessage} ]; then
     printf '${reportIsInLog}'
     { printf '\\n${reportPrefix}'; head -c ${longestInLog} ${reportPath} | tr -d '\\r\\n'; echo; } >&3
   fi
   [ ! -f ${reportPath} ] || head -c ${longestInMessage} ${reportPath}
-} 3>&1 >/dev/termination-log
+)
+printf '%s\\n' "$text" >$evenkeel_message
 exit $code
 `
 

@@ -5,7 +5,7 @@ import type { Container, EnvVar, PersistentVolumeClaim, Volume, VolumeMount } fr
 import type { AgentRun } from '../resources/run.js'
 import type { Settings } from '../settings.js'
 import { childName, cloneContainer, labelsFor } from './names.js'
-import { shellOf } from './supervisor.js'
+import { shellOf, type OtherWriters } from './supervisor.js'
 import type { Task } from './task.js'
 
 export interface Workspace {
@@ -13,6 +13,7 @@ export interface Workspace {
   mounts: VolumeMount[]
   initContainers: Container[]
   env: EnvVar[]
+  otherWriters: OtherWriters
   workingDir?: string
   /** The group that makes a new claim writable. */
   fsGroup?: number
@@ -45,15 +46,15 @@ export function workspaceFor(task: Task, settings: Settings): Workspace {
   const claimName = claimNameOf(run)
   const shell = shellOf(provider)
   const isAskedFor = run.spec.workspace !== undefined || claimName !== undefined
-  // A volume would hide what the image has there, and only a shell can copy that over.
-  const needsVolume =
-    claimName !== undefined || (!given && (isAskedFor || shell !== undefined || isConfined(task)))
+  // Only where it must be: a volume hides what the image has there, and an emptyDir makes a plain drain refuse the pod.
+  const needsVolume = claimName !== undefined || (!given && (isAskedFor || isConfined(task)))
   const volume = claimName ? { persistentVolumeClaim: { claimName } } : { emptyDir: {} }
   const workspace: Workspace = {
     volumes: needsVolume ? [{ name: own.name, ...volume }] : [],
     mounts: needsVolume ? [own] : [],
     initContainers: needsVolume && shell && !isAskedFor ? [copyFromImage(task, shell)] : [],
     env: [],
+    otherWriters: claimName ? 'earlierAttempts' : given?.type === 'pvc' ? 'otherPods' : 'nobody',
     fsGroup: claimName && settings.gitRunAsUser !== 'auto' ? settings.gitRunAsUser : undefined,
   }
 
