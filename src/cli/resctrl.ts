@@ -61,14 +61,15 @@ async function checkThisNode(options: ResctrlAgentOptions): Promise<void> {
 }
 
 async function run({ logLevel, logFormat, check, ...options }: Flags): Promise<void> {
-  if (check) return checkThisNode(options)
   // The agent has little under way at any time.
   limitYoungSpace(2 * 2 ** 20)
   const { createLogger } = await import('../observe/index.js')
   const { startResctrlAgent } = await import('../resctrl/index.js')
   const log = createLogger({ level: logLevel, format: logFormat })
   const { podChoice } = await import('./resctrl/pod-choice.js')
-  const agent = await startResctrlAgent({ ...options, ...(await podChoice(options, log)), log })
+  const choice = await podChoice(options, log)
+  if (check) return checkThisNode(options)
+  const agent = await startResctrlAgent({ ...options, ...choice, log })
   await interrupted()
   await agent.stop()
 }

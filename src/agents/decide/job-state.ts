@@ -125,6 +125,9 @@ function afterExit(
   if (runner.status === 'cancelled')
     return ended('Cancelled', 'RunnerCancelled', 'reported that it was cancelled')
   if (runner.status === 'failed') return ended('Failed', 'RunnerFailed', 'reported a failure')
+  // A wrapper may end well, and report the exit code of the program that it ran.
+  if (exitCode === 0 && runner.exitCode && !runner.status)
+    return ended('Failed', 'RunnerFailed', `reported exit code ${runner.exitCode}`)
   if (exitCode === 0)
     return defect
       ? ended('Failed', defect.reason, defect.message)

@@ -12,13 +12,22 @@ export interface Report extends Pick<Verdict, 'artifacts' | 'outputs'> {
 /** The kubelet keeps the last 4,096 bytes, which may be a few less once it has dropped half a character. */
 const cutByKubelet = 4090
 const longestError = 4000
+/** Stands where text is missing. */
+export const cutMark = ' … [cut] … '
 const largestArtifacts = 32 * 1024
 const largestOutputs = 4096
+
+const synonyms = new Map([
+  ['failure', 'failed'],
+  ['error', 'failed'],
+  ['canceled', 'cancelled'],
+])
+const usualStatus = (status: string): string => synonyms.get(status) ?? status
 
 // The agent's program writes this report, so a malformed field is dropped and the others are kept.
 const { exitCode, error } = runnerStatus.shape
 const shape = z.object({
-  status: z.string().max(100).trim().toLowerCase().optional().catch(undefined),
+  status: z.string().max(100).trim().toLowerCase().transform(usualStatus).optional().catch(undefined),
   exitCode: exitCode.catch(undefined),
   error: error.catch(undefined),
   artifacts: z.array(artifact.optional().catch(undefined)).optional().catch(undefined),
@@ -42,7 +51,15 @@ export function readReport(message = '', log = ''): Report {
   const inMessage = message.replace(endedByItself, '').replace(reportIsInLog, '')
   const text = ((isLong && splitLog(log).report) || inMessage).trim()
   const parsed = parse(text)
-  if (!parsed) return unreadable(text, isLong || Buffer.byteLength(message) >= cutByKubelet)
+  if (!parsed) {
+    if (isLong) return cutShort(text + cutMark, 'Keep it under 1 MiB.')
+    if (Buffer.byteLength(message) >= cutByKubelet)
+      return cutShort(
+        cutMark + text,
+        "Keep it under 4 KiB, or under 1 MiB with the AgentProvider's spec.shell.",
+      )
+    return { runner: { status: failureIn(text), error: 'The report is not a JSON object.' } }
+  }
 
   const { artifacts, outputs: given, ...runner } = parsed
   const outputs =
@@ -67,19 +84,20 @@ function parse(text: string): z.output<typeof shape> | undefined {
   }
 }
 
-/** What is left of a report may still name a failure. One that was cut and names none could have lost it. */
-function unreadable(text: string, wasCut: boolean): Report {
-  const status = /(?<!\\)"status"\s*:\s*"\s*(failed|cancelled)\s*"/i.exec(text)?.[1]?.toLowerCase()
-  if (!wasCut) return { runner: { status, error: 'The report is not a JSON object.' } }
-  const fix = "Keep it under 4 KiB, or under 1 MiB with the AgentProvider's spec.shell."
-  return {
-    runner: { status, error: `The report was cut. ${fix} What is left: ${cut(text)}` },
-    defect: {
-      reason: 'ReportTooLong',
-      message: `wrote a report that is too long to tell its status. ${fix}`,
-    },
-  }
+/** What is left of a report may still name a failure. */
+function failureIn(text: string): string | undefined {
+  const status = /(?<!\\)"status"\s*:\s*"\s*(failed|failure|error|cancell?ed)\s*"/i.exec(text)?.[1]
+  return status && usualStatus(status.toLowerCase())
 }
+
+/** A report that was cut and names no failure could have lost it. */
+const cutShort = (text: string, fix: string): Report => ({
+  runner: { status: failureIn(text), error: cut(`The report was cut. ${fix} What is left: ${text}`) },
+  defect: {
+    reason: 'ReportTooLong',
+    message: `wrote a report that is too long to tell its status. ${fix}`,
+  },
+})
 
 const textOf = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value))
 
@@ -89,7 +107,11 @@ const sizeOf = (value: unknown = {}): number => Buffer.byteLength(JSON.stringify
 const cut = (text: string): string =>
   text.length <= longestError
     ? text
-    : `${text.slice(0, longestError / 2)} … [cut] … ${text.slice(-longestError / 2)}`.toWellFormed()
+    : (
+        text.slice(0, longestError / 2 - cutMark.length) +
+        cutMark +
+        text.slice(-longestError / 2)
+      ).toWellFormed()
 
 function firstThatFit<T>(entries: T[]): T[] {
   let room = largestArtifacts

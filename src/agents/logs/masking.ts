@@ -1,5 +1,6 @@
 import { ApiError, type Client } from '../../index.js'
 import { Secret, type Pod } from '../../kube/kinds.js'
+import { cutMark } from '../decide/report.js'
 
 export type Mask = (text: string) => string
 
@@ -19,10 +20,28 @@ export async function maskFor(client: Client, pod: Pod): Promise<Mask | undefine
       throw error
     }
   }
+  return maskOfValues(values)
+}
+
+export function maskOfValues(values: string[]): Mask {
   const lines = values.flatMap((value) => value.split('\n').map((line) => line.trim()))
   const forms = new Set(lines.filter((line) => line.length >= shortestSecret).flatMap(formsOf))
   const longestFirst = [...forms].sort((a, b) => b.length - a.length)
-  return (text) => longestFirst.reduce((masked, form) => masked.replaceAll(form, '***'), text)
+  return (text) => {
+    const masked = longestFirst.reduce((rest, form) => rest.replaceAll(form, '***'), text)
+    return masked.split(cutMark).reduce((before, after) => joinAtCut(before, after, longestFirst))
+  }
+}
+
+/** A cut may have left only the start or the end of a value. */
+function joinAtCut(before: string, after: string, forms: string[]): string {
+  let [start, end] = [0, 0]
+  for (const form of forms)
+    for (let length = shortestSecret; length < form.length; length++) {
+      if (before.endsWith(form.slice(0, length))) start = Math.max(start, length)
+      if (after.startsWith(form.slice(-length))) end = Math.max(end, length)
+    }
+  return (start ? `${before.slice(0, -start)}***` : before) + cutMark + (end ? '***' : '') + after.slice(end)
 }
 
 /** As a value is printed, and as JSON, a URL and base64 have it. */
@@ -34,7 +53,14 @@ function formsOf(value: string): string[] {
     inJson(inJson(value)),
     encodeURIComponent(value),
     Buffer.from(value).toString('base64'),
+    ...[0, 1, 2].map((bytesBefore) => withinBase64(value, bytesBefore)),
   ]
+}
+
+/** The characters that depend on the value alone, when it is encoded with other text, as in `user:password`. */
+function withinBase64(value: string, bytesBefore: number): string {
+  const bytes = Buffer.from(' '.repeat(bytesBefore) + value)
+  return bytes.toString('base64').slice(Math.ceil((bytesBefore * 4) / 3), Math.floor((bytes.length * 4) / 3))
 }
 
 /** From the pod itself, since the Agent and its provider may have changed since it was made. */

@@ -5,7 +5,7 @@ import { attemptsOf, isUnderWay, podSelectorOf, type Attempt } from '../decide/a
 import { containerName } from '../decide/names.js'
 import { hasAgentStarted, terminationOf } from '../decide/pod-result.js'
 import { reportPrefix } from '../decide/supervisor.js'
-import { AgentRun, isFinished } from '../resources/run.js'
+import { AgentRun, isFinished, isTemplate } from '../resources/run.js'
 import { maskFor } from './masking.js'
 import { readStoredLog } from './stored.js'
 
@@ -40,9 +40,11 @@ export async function* readRunLogs(
     const run = await client.get(AgentRun, ref)
     if (!run || (last && last.metadata.uid !== run.metadata.uid))
       throw new UsageError(
-        last ? 'The run has been deleted.' : 'There is no such AgentRun. Check its name and namespace.',
+        last
+          ? 'The run has been deleted.'
+          : `There is no AgentRun ${nameOf(ref)}. Check its name and namespace.`,
       )
-    const isLast = !follow || isFinished(run)
+    const isLast = !follow || isFinished(run) || isTemplate(run)
     if (!isLast && run.status?.message !== last?.status?.message) yield { type: 'status', run }
     last = run
     for (const attempt of attemptsOf(run)) {
@@ -82,7 +84,7 @@ class AttemptReader {
     pods.sort((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp))
     for (const pod of pods.filter(hasAgentStarted)) yield* this.#readPod(pod)
     if (this.#isDone && this.#linesGiven.size === 0)
-      yield { type: 'notice', text: 'This attempt left no log.' }
+      yield { type: 'notice', text: 'This attempt printed nothing, or its log was lost with its pod.' }
   }
 
   async *#readPod(pod: Pod): AsyncGenerator<RunLogEvent> {
@@ -112,5 +114,8 @@ class AttemptReader {
     if (count > 0) this.#linesGiven.set(name, Math.max(count, given ?? 0))
   }
 }
+
+const nameOf = (ref: ObjectRef): string =>
+  typeof ref === 'string' ? ref : 'metadata' in ref ? ref.metadata.name : ref.name
 
 const linesOf = (log: string): string[] => (log ? log.replace(/\n$/, '').split('\n') : [])

@@ -1,7 +1,7 @@
 import { AgentRun } from '../../agents/index.js'
 import { runSpec } from '../../agents/resources/run-spec.js'
 import { UsageError } from '../../base/usage-error.js'
-import { createClient, type AccessOptions, type Client, type ManifestOf } from '../../index.js'
+import { ApiError, createClient, type AccessOptions, type Client, type ManifestOf } from '../../index.js'
 import { readManifests } from '../../testing/manifests.js'
 import { printLogs } from './logs.js'
 
@@ -32,12 +32,23 @@ export async function startRun(
       : resume
         ? await resuming(client, resume)
         : fromPrompt(agent ?? '', prompt ?? '')
-    const created = await client.create(AgentRun, withFlags(base, flags))
+    const created = await create(client, withFlags(base, flags))
     console.error(`Created AgentRun ${created.metadata.name}. It goes on if you press Ctrl-C.`)
     const run = await printLogs(client, created, true)
     process.exitCode = run?.status?.phase === 'Succeeded' ? 0 : 1
   } finally {
     await client.close()
+  }
+}
+
+async function create(client: Client, manifest: Manifest): Promise<AgentRun> {
+  try {
+    return await client.create(AgentRun, manifest)
+  } catch (error) {
+    const name = manifest.metadata?.name
+    if (name && error instanceof ApiError && error.code === 409)
+      throw new UsageError(`AgentRun ${name} exists already. Choose another name with --name.`)
+    throw error
   }
 }
 
@@ -48,10 +59,14 @@ const fromPrompt = (name: string, text: string): Manifest => ({
 
 function fromFile(file: string): Manifest {
   const [manifest, ...others] = readManifests([file])
-  if (manifest?.kind !== AgentRun.kind || others.length > 0)
+  if (manifest?.kind !== AgentRun.kind || manifest.apiVersion !== AgentRun.apiVersion || others.length > 0) {
+    const found = manifest
+      ? [manifest, ...others].map(({ kind, apiVersion }) => `${kind} (${apiVersion})`)
+      : ['nothing']
     throw new UsageError(
-      `${file} must hold one AgentRun and nothing else. Apply other objects with kubectl first.`,
+      `${file} must hold one AgentRun (${AgentRun.apiVersion}), and holds ${found.join(', ')}. Apply other objects with kubectl first.`,
     )
+  }
   const { data: spec, error } = runSpec.strict().safeParse(manifest.spec)
   if (spec) return { metadata: manifest.metadata, spec }
   const problems = error.issues.map(({ path, message }) => `${['spec', ...path].join('.')}: ${message}`)
@@ -61,6 +76,8 @@ function fromFile(file: string): Manifest {
 async function resuming(client: Client, name: string): Promise<Manifest> {
   const earlier = await client.get(AgentRun, name)
   if (!earlier) throw new UsageError(`There is no AgentRun ${name}. Check its name and namespace.`)
+  if (earlier.status?.phase === 'Succeeded')
+    throw new UsageError(`AgentRun ${name} has succeeded, so there is nothing to resume.`)
   return {
     metadata: {
       generateName: earlier.metadata.generateName ?? `${name.slice(0, 40).replace(/[.-]+$/, '')}-`,

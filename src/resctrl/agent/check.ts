@@ -69,7 +69,7 @@ async function nri(given: string | undefined): Promise<string> {
   const socket = createConnection({ path })
   try {
     await once(socket, 'connect')
-    return `the runtime listens at ${path}`
+    return `the socket ${path} accepts connections`
   } catch (cause) {
     throw new Error(describeFailure(cause, path), { cause })
   } finally {
