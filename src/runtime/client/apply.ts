@@ -3,7 +3,8 @@ import type { ApplyOptions } from '../../kube/client-types.js'
 import { stringifyJson } from '../../kube/json-text.js'
 import { clone, difference, equal, isFields, type Fields } from '../../kube/json.js'
 import { objectId, type Address, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
-import { ownedFields } from '../managed-fields/trim.js'
+import { isOwnedAtOtherVersion, ownedFields } from '../managed-fields/trim.js'
+import { repairRemovedVersion } from './removed-version.js'
 import type { ClientScope } from './scope.js'
 import { isApplied, storedValues, touches } from '../managed-fields/compare.js'
 import { track } from './track.js'
@@ -26,13 +27,21 @@ export async function applyIfChanged(scope: ClientScope, apply: Apply): Promise<
   if (current && upToDate(current)) return current
 
   const metadata = { ...(isFields(desired.metadata) ? desired.metadata : {}), ...address, ...guard }
-  const response = await track(scope, {
-    kind,
-    address,
-    request: client.apply(kind, { ...desired, metadata }, { ...options, fieldManager }),
-    madeVersion: (after) =>
-      !current || !equal(owned(current), owned(after)) || changedAny(current, after, desired),
-  })
+  let response: KubeObject
+  try {
+    response = await track(scope, {
+      kind,
+      address,
+      request: client.apply(kind, { ...desired, metadata }, { ...options, fieldManager }),
+      madeVersion: (after) =>
+        !current || !equal(owned(current), owned(after)) || changedAny(current, after, desired),
+    })
+  } catch (error) {
+    const repaired = await repairRemovedVersion(scope, { kind, address, basis: guard.resourceVersion }, error)
+    if (!repaired) throw error
+    const resourceVersion = guard.resourceVersion && repaired.metadata.resourceVersion
+    return applyIfChanged(scope, { ...apply, current: repaired, guard: { ...guard, resourceVersion } })
+  }
   if (scope.dryRun) return response
   if (applied(response)) writeHistory.normalised.delete(reconciled.key, target)
   else writeHistory.normalised.set(reconciled.key, target, digest(response))
@@ -54,6 +63,7 @@ function compare(scope: ClientScope, { kind, address, manifest, options }: Apply
   const desired = desiredFields(kind, manifest)
   const owned = (object: KubeObject) => ownedFields(object, fieldManager, subresource) ?? {}
   const applied = (object: KubeObject): boolean =>
+    !isOwnedAtOtherVersion(kind, object, fieldManager, subresource) &&
     isApplied(desired, equal(desired, {}) ? {} : object, owned(object))
   // While we own the same fields and they have the same values, the same apply has the same result.
   const digest = (object: KubeObject): string =>

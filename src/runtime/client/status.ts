@@ -10,6 +10,8 @@ import {
   type Standing,
 } from '../../resource/conditions.js'
 import { ownedStatus, statusOf, type Status } from '../managed-fields/owned-status.js'
+import { isOwnedAtOtherVersion } from '../managed-fields/trim.js'
+import { repairRemovedVersion } from './removed-version.js'
 import type { ClientScope } from './scope.js'
 import { patchIfMisfit, patchStatus } from './status-patch.js'
 import { differsFrom, failedAsGone, track } from './track.js'
@@ -38,7 +40,11 @@ export async function applyStatus(scope: ClientScope, change: StatusChange, now:
   const object = reconciled.require()
   const owned = ownedStatus(object, fieldManager)
   const desired = desiredStatus(object, owned, change, now)
-  if (isStored(desired, owned, statusOf(object))) return false
+  if (
+    isStored(desired, owned, statusOf(object)) &&
+    !isOwnedAtOtherVersion(kind, object, fieldManager, 'status')
+  )
+    return false
   if (change.timeField) desired[change.timeField] = new Date(now).toISOString()
 
   try {
@@ -59,6 +65,8 @@ export async function applyStatus(scope: ClientScope, change: StatusChange, now:
     if (Object.keys(removals).length > 0) await patchStatus(scope, response, removals)
     return true
   } catch (error) {
+    const target = { kind, address, basis: object.metadata.resourceVersion }
+    if (await repairRemovedVersion(scope, target, error)) return applyStatus(scope, change, now)
     // A deleted object is reported as that, and not as a 404 that would spend an attempt.
     if (await failedAsGone(scope, kind, object, error)) reconciled.require()
     throw error

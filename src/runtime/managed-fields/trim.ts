@@ -1,4 +1,10 @@
-import { controllerOf, type FieldSet, type KubeObject, type ManagedFieldsEntry } from '../../kube/kind.js'
+import {
+  controllerOf,
+  type FieldSet,
+  type Kind,
+  type KubeObject,
+  type ManagedFieldsEntry,
+} from '../../kube/kind.js'
 
 /** The start of the field manager's name for every controller. */
 export const managerPrefix = 'evenkeel/'
@@ -17,7 +23,13 @@ export function trim<T extends KubeObject>(object: T): T {
   if (!metadata.managedFields) return object
   const ours = metadata.managedFields
     .filter(({ manager, operation }) => operation === 'Apply' && manager?.startsWith(managerPrefix))
-    .map(({ manager, operation, subresource, fieldsV1 }) => ({ manager, operation, subresource, fieldsV1 }))
+    .map(({ manager, operation, apiVersion, subresource, fieldsV1 }) => ({
+      manager,
+      operation,
+      apiVersion,
+      subresource,
+      fieldsV1,
+    }))
   metadata.managedFields = ours.length === 0 ? noEntries : sharedCopy(ours, controllerOf(object)?.uid)
   return object
 }
@@ -38,7 +50,20 @@ export const ownedFields = (
   object: KubeObject,
   manager: string,
   subresource?: string,
-): FieldSet | undefined =>
+): FieldSet | undefined => entryOf(object, manager, subresource)?.fieldsV1
+
+/** Whether a field manager last applied through another version, which its entry must stop naming before that is removed. */
+export function isOwnedAtOtherVersion(
+  kind: Kind,
+  object: KubeObject,
+  manager: string,
+  subresource?: string,
+): boolean {
+  const { apiVersion = kind.apiVersion } = entryOf(object, manager, subresource) ?? {}
+  return apiVersion !== kind.apiVersion
+}
+
+const entryOf = (object: KubeObject, manager: string, subresource?: string): ManagedFieldsEntry | undefined =>
   object.metadata.managedFields?.find(
     (entry) => entry.manager === manager && (entry.subresource || undefined) === subresource,
-  )?.fieldsV1
+  )

@@ -1,0 +1,14 @@
+import type { ManagedFieldsEntry } from '../../kube/kind.js'
+import { union } from './extract.js'
+
+/** Moves the entries of one apiVersion to another. Those that then have one writer and version are merged. */
+export function relabel(entries: ManagedFieldsEntry[], from: string, to: string): ManagedFieldsEntry[] {
+  const byWriter = new Map<string, ManagedFieldsEntry>()
+  for (const entry of entries) {
+    const { manager, operation, subresource = '', fieldsV1 = {} } = entry
+    const apiVersion = entry.apiVersion === from ? to : entry.apiVersion
+    const key = JSON.stringify([manager, operation, subresource, apiVersion])
+    byWriter.set(key, { ...entry, apiVersion, fieldsV1: union(byWriter.get(key)?.fieldsV1 ?? {}, fieldsV1) })
+  }
+  return [...byWriter.values()]
+}
