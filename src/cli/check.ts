@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError } from 'commander'
 import type { CheckOptions, ControllerSource, FaultName } from '../testing/index.js'
 import { interrupted } from './exit.js'
 import { collect, durationOption, moduleHelp } from './options.js'
+import { progressLine, type ProgressLine } from './progress-line.js'
 
 interface Flags extends Pick<
   CheckOptions,
@@ -59,10 +60,8 @@ async function check(modules: string[], { fault, ...flags }: Flags): Promise<voi
   process.exitCode = report.finding ? 1 : 0
 }
 
-/** On a terminal, each line replaces the one before. */
-function showProgress(): { show: (message: string) => void; end: () => void } {
-  const { stderr } = process
-  const erase = '\r\x1b[K'
+function showProgress(): ProgressLine {
+  const line = progressLine()
   let hasWarned = false
   return {
     show(message) {
@@ -71,8 +70,8 @@ function showProgress(): { show: (message: string) => void; end: () => void } {
           'Calls that the controllers make outside the cluster are real, and are repeated in every run.',
         )
       hasWarned = true
-      stderr.write(stderr.isTTY ? erase + message.slice(0, stderr.columns - 1) : `${message}\n`)
+      line.show(message)
     },
-    end: () => void (stderr.isTTY && stderr.write(erase)),
+    end: line.end,
   }
 }

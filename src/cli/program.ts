@@ -6,6 +6,7 @@ import { devCommand } from './dev.js'
 import { runToExit } from './exit.js'
 import { importCommand } from './import.js'
 import { initCommand } from './init.js'
+import { migrateCommand } from './migrate.js'
 import { notebookCommand } from './notebook.js'
 import { ownPackage } from './own-package.js'
 import { rbacCommand } from './rbac.js'
@@ -20,6 +21,7 @@ const commands = [
   runCommand,
   crdsCommand,
   rbacCommand,
+  migrateCommand,
   importCommand,
   checkCommand,
   whyCommand,

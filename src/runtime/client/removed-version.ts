@@ -24,7 +24,7 @@ export async function repairRemovedVersion(
 
   const metadata = {
     resourceVersion: basis ?? stored.metadata.resourceVersion,
-    managedFields: relabel(entries, removed, kind.apiVersion),
+    managedFields: relabel(entries, (apiVersion) => apiVersion === removed, kind.apiVersion),
   }
   const request = client.patch(kind, address, { metadata }, { fieldManager })
   return track(scope, { kind, address, request, madeVersion: differsFrom(metadata) })

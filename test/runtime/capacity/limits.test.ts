@@ -20,7 +20,7 @@ function limitsOf(...limits) {
     isUnseen: ({ standing }) => !standing,
     createdOnce: ({ created }) => created ?? [],
   }
-  const options = { kind: ConfigMap, status, onAcquired: (key: string) => acquired.push(key) }
+  const options = { kind: ConfigMap, status, readerFor() {}, onAcquired: (key: string) => acquired.push(key) }
   const filled = limits.map((limit) => ({ pool: 'all', holds: ({ running }) => running, ...limit }))
   return { acquired, limits: new Limits({ ...options, limits: filled }) }
 }
