@@ -13,7 +13,10 @@ RUN npm pkg delete devDependencies dependencies.tar \
   && npm prune --ignore-scripts --no-audit --no-fund \
   && find node_modules -type f \( -name '*.ts' -o -name '*.[cm]ts' -o -name '*.map' \) -exec rm {} + \
   && rm -r src tsconfig*.json package-lock.json
+COPY assets/git assets/git
 COPY assets/notebooks assets/notebooks
+# As scripts/build.js does, for notebook pods that release 0.1.0 made.
+COPY assets/git/fetch.sh assets/notebooks/fetch.sh
 COPY LICENSE ./
 # Files keep the modes of the checkout, which a strict umask closes to the image's user.
 RUN chmod -R a+rX .

@@ -185,12 +185,13 @@ describe('a finished job', () => {
     const { create, reach, client, manager, restart, quiet, clock, untilGone, skipRetryWaits, status } =
       await begin(() => outcome)
     skipRetryWaits()
-    await create({ ttlSecondsAfterFinished: 3600 })
+    // Shorter than the resync, whose reconcile would run while the clock jumps.
+    await create({ ttlSecondsAfterFinished: 600 })
     await create({}, 'kept')
     await reach({ completionTime: expect.any(String) })
     await expect.poll(() => status('kept')).toHaveProperty('completionTime')
     await quiet()
-    await clock.advance(Date.parse((await status()).completionTime) + 3_599_000 - clock.now())
+    await clock.advance(Date.parse((await status()).completionTime) + 599_000 - clock.now())
     await quiet()
     expect(await status()).toBeDefined()
     await clock.advance('1s')
