@@ -181,7 +181,9 @@ describe.skipIf(lacks(problem))('the chart and the image on a real node', () => 
       'agents',
       `--kubeconfig=${cluster.kubeconfig}`,
     ])
-    expect(await kubectl('-n agents get deployments,roles -l app.kubernetes.io/instance=agents -o name')).toBe('')
+    expect(
+      await kubectl('-n agents get deployments,roles -l app.kubernetes.io/instance=agents -o name'),
+    ).toBe('')
     expect((await client.get(AgentRun, 'summarise')).metadata.deletionTimestamp).toBeUndefined()
   })
 })
