@@ -19,6 +19,7 @@ const layers = [
 ]
 const runtimeLayers = [
   'manager',
+  'webhooks',
   'controller',
   'reconcile',
   'children',

@@ -8,8 +8,8 @@ const { loadControllers } = await load('src/cli/modules.ts')
 const { asYaml } = await load('src/cli/yaml-output.ts')
 /** @type {typeof import('../src/resource/crd.js')} */
 const { crdOf } = await load('src/resource/crd.ts')
-/** @type {typeof import('../src/runtime/define/define-controller.js')} */
-const { resourcesOf } = await load('src/runtime/define/define-controller.ts')
+/** @type {typeof import('../src/runtime/define/definitions.js')} */
+const { resourcesOf } = await load('src/runtime/define/definitions.ts')
 /** @type {typeof import('../src/runtime/rbac/roles.js')} */
 const { rolesFor } = await load('src/runtime/rbac/roles.ts')
 
@@ -25,7 +25,7 @@ const kept = (crd) => ({
 /**
  * The rules by where they apply: cluster-wide, in each watched namespace, and beside the Lease.
  *
- * @param {import('evenkeel').Controller[]} controllers
+ * @param {import('evenkeel').Definition[]} controllers
  */
 function rulesOf(controllers) {
   /** @type {Record<string, unknown>} */

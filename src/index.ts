@@ -44,9 +44,18 @@ export {
   type Standing,
 } from './resource/conditions.js'
 export { crdOf } from './resource/crd.js'
-export type { PrinterColumn, Resource, ResourceOptions, ScalePaths } from './resource/resource-types.js'
+export type {
+  ConverterInput,
+  ConverterOutput,
+  PrinterColumn,
+  Resource,
+  ResourceOptions,
+  ScalePaths,
+  VersionOptions,
+} from './resource/resource-types.js'
 export { defineResource } from './resource/resource.js'
 export type { SourceOptions } from './runtime/cache/cache.js'
+export type * from './runtime/define/admission-types.js'
 export type * from './runtime/define/context-types.js'
 export type {
   CachedReader,
@@ -68,7 +77,10 @@ export type {
   Verb,
   Watched,
 } from './runtime/define/controller-types.js'
+export { defineAdmission } from './runtime/define/define-admission.js'
 export { defineController } from './runtime/define/define-controller.js'
+export type { Definition } from './runtime/define/definitions.js'
+export type { WebhookOptions } from './runtime/define/webhook-site.js'
 export type { LeaderElectionOptions } from './runtime/leader/elector.js'
 export type { Activity, Manager, ManagerOptions, ObjectState } from './runtime/manager/types.js'
 export { createManager } from './runtime/manager/manager.js'

@@ -1,5 +1,6 @@
 import {
   createClient,
+  defineAdmission,
   defineController,
   defineKind,
   defineResource,
@@ -165,3 +166,38 @@ expectTypeOf(probeUntilRefused(['a'], () => 'passed')).toEqualTypeOf<Promise<str
 
 declare const thrown: unknown
 if (thrown instanceof CapacityError) expectTypeOf(thrown.pool).toBeString()
+
+// Converters are typed by both schemas, and a version with no status of its own shares the stored one.
+const Versioned = defineResource({
+  group: 'example.com',
+  version: 'v1',
+  kind: 'Versioned',
+  spec: z.object({ replicas: z.int() }),
+  status: z.object({ readyReplicas: z.int() }),
+  versions: {
+    v1beta1: {},
+    v1alpha2: {
+      status: z.object({ ready: z.int() }),
+      up: ({ spec, status }) => ({ spec, status: { readyReplicas: status.ready } }),
+      down: ({ status }) => ({ status: { ready: status.readyReplicas } }),
+    },
+    v1alpha1: {
+      spec: z.object({ size: z.int() }),
+      up: ({ spec, status }) => ({ spec: { replicas: spec.size + (status.readyReplicas ?? 0) } }),
+      down: ({ spec }) => ({ spec: { size: spec.replicas } }),
+    },
+  },
+})
+defineResource({
+  ...{ group: 'example.com', version: 'v1', kind: 'Mistyped' },
+  // @ts-expect-error size is a number
+  versions: {
+    v0: { spec: z.object({ size: z.int() }), up: () => ({}), down: () => ({ spec: { size: '1' } }) },
+  },
+})
+defineAdmission(Versioned, {
+  // @ts-expect-error admission sees only the stored version
+  mutate: ({ spec }) => spec.size,
+  // @ts-expect-error a denial is a message
+  validate: ({ spec }, { old }) => spec.replicas === old?.spec.replicas,
+})

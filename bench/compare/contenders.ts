@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { basename, join, resolve } from 'node:path'
 
 export const contenderNames = ['evenkeel', 'cr-update', 'cr-apply', 'kube-rs', 'kopf'] as const
 export type ContenderName = (typeof contenderNames)[number]
@@ -17,6 +17,8 @@ export interface Contender {
 export interface BuildOptions {
   /** A folder for Evenkeel's CPU profiles. */
   profiles?: string
+  /** What Evenkeel runs, as a path in the checkout. Default: the Widget controller. */
+  module?: string
 }
 
 const root = join(import.meta.dirname, '../..')
@@ -24,13 +26,13 @@ const sources = join(import.meta.dirname, 'contenders')
 const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'evenkeel', 'bench')
 
 // Both serve metrics and probes, as they do by default, but on ports that are sure to be free.
-const serving = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0']
+export const serving = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0']
 
 export const build: Record<ContenderName, (options: BuildOptions) => Contender> = {
   evenkeel: (options) => evenkeelIn(root, options),
 
-  'cr-update': () => controllerRuntime([]),
-  'cr-apply': () => controllerRuntime(['--server-side']),
+  'cr-update': () => controllerRuntime(serving),
+  'cr-apply': () => controllerRuntime(['--server-side', ...serving]),
 
   'kube-rs'() {
     const target = join(cache, 'cargo')
@@ -57,10 +59,13 @@ export const build: Record<ContenderName, (options: BuildOptions) => Contender> 
 }
 
 /** The contender from a checkout of Evenkeel that has been built. */
-export function evenkeelIn(checkout: string, { profiles }: BuildOptions = {}): Contender {
+export function evenkeelIn(
+  checkout: string,
+  { profiles, module = 'bench/compare/contenders/evenkeel/controller.js' }: BuildOptions = {},
+): Contender {
   // At the default interval the sampling alone would keep the process from ever looking idle.
   const profiling = profiles ? ['--cpu-prof', '--cpu-prof-interval=4000', `--cpu-prof-dir=${profiles}`] : []
-  const controller = join(checkout, 'bench/compare/contenders/evenkeel/controller.js')
+  const controller = join(checkout, module)
   return {
     command: process.execPath,
     args: [...profiling, join(checkout, 'dist/cli/main.js'), 'run', controller, ...serving],
@@ -68,12 +73,13 @@ export function evenkeelIn(checkout: string, { profiles }: BuildOptions = {}): C
   }
 }
 
-function controllerRuntime(flags: string[]): Contender {
-  const command = join(cache, 'controller-runtime')
-  run('controller-runtime', 'go', 'build', '-o', command, '.')
+/** `program` is a folder of the Go module. */
+export function controllerRuntime(args: string[], program = '.'): Contender {
+  const command = join(cache, basename(join('controller-runtime', program)))
+  run('controller-runtime', 'go', 'build', '-o', command, program)
   const version = pinned('controller-runtime/go.mod', /sigs\.k8s\.io\/controller-runtime v(\S+)/)
   const go = run('controller-runtime', 'go', 'env', 'GOVERSION').replace('go', 'Go ')
-  return { command, args: [...flags, ...serving], versions: `controller-runtime ${version} on ${go}` }
+  return { command, args, versions: `controller-runtime ${version} on ${go}` }
 }
 
 function run(folder: string, ...command: string[]): string {

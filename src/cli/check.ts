@@ -6,7 +6,7 @@ import { progressLine, type ProgressLine } from './progress-line.js'
 
 interface Flags extends Pick<
   CheckOptions,
-  'ignore' | 'replay' | 'budget' | 'concurrency' | 'quiet' | 'stepTimeout'
+  'ignore' | 'replay' | 'seed' | 'budget' | 'concurrency' | 'quiet' | 'stepTimeout'
 > {
   apply: string[]
   fault?: FaultName[]
@@ -25,6 +25,11 @@ export function checkCommand(): Command {
     )
     .option('--fault <name>', 'try only this fault, such as crash-after; may be repeated', collect)
     .option('--replay <plan>', 'run only this plan, as a report names it')
+    .option(
+      '--seed <number>',
+      'decides which objects are converted between versions; default: 1',
+      wholeNumber,
+    )
     .addOption(durationOption('--budget', 'start no run after this long; default: 5m'))
     .option('--concurrency <runs>', 'how many runs are concurrent; default: 4', wholeNumber)
     .addOption(durationOption('--quiet', 'how long a step must be idle to count as settled; default: 1s'))

@@ -16,7 +16,7 @@ export function crdsCommand(): Command {
 
 async function print(modules: string[], flags: { argocdHealth?: boolean }): Promise<void> {
   const { crdOf } = await import('../resource/crd.js')
-  const { resourcesOf } = await import('../runtime/define/define-controller.js')
+  const { resourcesOf } = await import('../runtime/define/definitions.js')
   const { loadControllers } = await import('./modules.js')
   const { asYaml } = await import('./yaml-output.js')
   const resources = resourcesOf(await loadControllers(modules))

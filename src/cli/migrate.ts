@@ -17,7 +17,7 @@ async function migrate(modules: string[], access: AccessOptions): Promise<void> 
   const { createClient } = await import('../kube/client.js')
   const { resourceName } = await import('../kube/kind.js')
   const { printable } = await import('../observe/log-format.js')
-  const { resourcesOf } = await import('../runtime/define/define-controller.js')
+  const { resourcesOf } = await import('../runtime/define/definitions.js')
   const { migrateStorage } = await import('./migrate/storage.js')
   const { loadControllers } = await import('./modules.js')
   const resources = resourcesOf(await loadControllers(modules))

@@ -2,8 +2,7 @@ import { realpathSync, statSync } from 'node:fs'
 import { join, sep } from 'node:path'
 import { isFields } from '../kube/json.js'
 import { messageOf, UsageError } from '../base/usage-error.js'
-import type { Controller } from '../runtime/define/controller-types.js'
-import { isController } from '../runtime/define/define-controller.js'
+import { isDefinition, type Definition } from '../runtime/define/definitions.js'
 import { checkControllerSet } from '../runtime/manager/options.js'
 import type { FreshImporter } from '../testing/fresh-import.js'
 import { importModule } from './import-module.js'
@@ -16,21 +15,21 @@ const builtIn = new Map<string, () => Promise<unknown>>([
 
 const ownCode = join(ownPackage.directory, 'dist', sep)
 
-/** The controllers of each MODULE argument. With an `importer`, the user's files run again on each call. */
+/** The controllers and admissions of each MODULE argument. With an `importer`, the user's files run again on each call. */
 export async function loadControllers(
   modules: readonly string[],
   importer?: FreshImporter,
-): Promise<Controller[]> {
+): Promise<Definition[]> {
   const load = importer?.begin() ?? importModule
 
-  const controllers: Controller[] = []
+  const controllers: Definition[] = []
   for (const module of new Set(modules)) {
     const loading =
       builtIn.get(module)?.() ?? load(fileOf(module)).then(defaultIn, (error) => refuse(module, error))
     const exported = [await loading].flat()
-    if (exported.length === 0 || !exported.every(isController)) {
+    if (exported.length === 0 || !exported.every(isDefinition)) {
       throw new UsageError(
-        `${module} exports no controller. Its default export must be the result of defineController, or a list of them.`,
+        `${module} exports no controller. Its default export must be the result of defineController or defineAdmission, or a list of them.`,
       )
     }
     controllers.push(...exported)

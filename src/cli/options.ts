@@ -1,9 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from 'commander'
 import { toMs } from '../base/duration.js'
 import type { LoggerOptions } from '../observe/logger.js'
+import type { WebhookOptions } from '../runtime/define/webhook-site.js'
 
 export const moduleHelp =
-  'a .ts, .js or .mjs file whose default export is a controller or a list of them; or "agents" or "notebooks"'
+  'a .ts, .js or .mjs file whose default export is a controller, an admission or a list of them; or "agents" or "notebooks"'
 
 export interface LogFlags {
   logLevel: LoggerOptions['level']
@@ -13,6 +14,13 @@ export interface LogFlags {
 export interface ServingFlags {
   metricsBindAddress: string
   healthProbeBindAddress: string
+}
+
+export interface WebhookFlags {
+  webhookBindAddress?: string
+  webhookService?: string
+  webhookUrl?: string
+  webhookCertDir?: string
 }
 
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
@@ -47,6 +55,27 @@ export const withLogOptions = (command: Command, level = 'info'): Command =>
         'text',
       ]),
     )
+
+/** `service` describes the Service that is used when the flag is left out. */
+export const withWebhookOptions = (command: Command, service: string): Command =>
+  command
+    .option('--webhook-bind-address <address>', 'where to serve webhooks; 0 for nowhere; default: :9443')
+    .option(
+      '--webhook-service <namespace/name>',
+      `the Service that the API server calls; default: ${service}`,
+    )
+    .option('--webhook-url <url>', 'what the API server calls, if the manager is outside the cluster')
+    .option(
+      '--webhook-cert-dir <folder>',
+      'has tls.crt, tls.key and perhaps ca.crt; default: the manager makes its own',
+    )
+
+export const webhookOptionsIn = (flags: WebhookFlags): WebhookOptions => ({
+  address: flags.webhookBindAddress,
+  service: flags.webhookService,
+  url: flags.webhookUrl,
+  certDir: flags.webhookCertDir,
+})
 
 export const withServingOptions = (command: Command): Command =>
   command

@@ -6,6 +6,7 @@ import { devCommand } from './dev.js'
 import { runToExit } from './exit.js'
 import { importCommand } from './import.js'
 import { initCommand } from './init.js'
+import { manifestsCommand } from './manifests.js'
 import { migrateCommand } from './migrate.js'
 import { notebookCommand } from './notebook.js'
 import { ownPackage } from './own-package.js'
@@ -19,6 +20,7 @@ const commands = [
   initCommand,
   devCommand,
   runCommand,
+  manifestsCommand,
   crdsCommand,
   rbacCommand,
   migrateCommand,

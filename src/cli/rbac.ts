@@ -1,7 +1,14 @@
 import { Command } from 'commander'
-import { moduleHelp, watchNamespaceOption } from './options.js'
+import type { RoleOptions } from '../runtime/rbac/roles.js'
+import {
+  moduleHelp,
+  watchNamespaceOption,
+  webhookOptionsIn,
+  withWebhookOptions,
+  type WebhookFlags,
+} from './options.js'
 
-interface Flags {
+export interface RoleFlags extends WebhookFlags {
   name?: string
   namespace: string
   watchNamespace?: string[]
@@ -10,8 +17,14 @@ interface Flags {
 
 /** `evenkeel rbac`: a service account with the permissions that controllers need. */
 export function rbacCommand(): Command {
-  return new Command('rbac')
-    .description('print a service account with the roles that the controllers need, as YAML')
+  const command = new Command('rbac').description(
+    'print a service account with the roles that the controllers need, as YAML',
+  )
+  return withRoleOptions(command).action(print)
+}
+
+export function withRoleOptions(command: Command): Command {
+  command
     .argument('<module...>', moduleHelp)
     .option(
       '--name <name>',
@@ -20,13 +33,20 @@ export function rbacCommand(): Command {
     .option('-n, --namespace <name>', 'where the controllers run', 'default')
     .addOption(watchNamespaceOption('grant permissions only in these namespaces'))
     .option('--no-leader-elect', 'leave out the permissions for a Lease')
-    .action(print)
+  return withWebhookOptions(command, 'named as the service account')
 }
 
-async function print(modules: string[], { watchNamespace, leaderElect, ...account }: Flags): Promise<void> {
+export const roleOptionsIn = (flags: RoleFlags): RoleOptions => ({
+  name: flags.name,
+  namespace: flags.namespace,
+  namespaces: flags.watchNamespace,
+  leaderElection: flags.leaderElect,
+  webhooks: webhookOptionsIn(flags),
+})
+
+async function print(modules: string[], flags: RoleFlags): Promise<void> {
   const { rolesFor } = await import('../runtime/rbac/roles.js')
   const { loadControllers } = await import('./modules.js')
   const { asYaml } = await import('./yaml-output.js')
-  const options = { ...account, namespaces: watchNamespace, leaderElection: leaderElect }
-  process.stdout.write(asYaml(rolesFor(await loadControllers(modules), options)))
+  process.stdout.write(asYaml(rolesFor(await loadControllers(modules), roleOptionsIn(flags))))
 }

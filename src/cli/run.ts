@@ -7,7 +7,7 @@ import { interrupted } from './exit.js'
 import * as options from './options.js'
 import { limitYoungSpace } from './young-space.js'
 
-interface Flags extends AccessOptions, options.LogFlags, options.ServingFlags {
+interface Flags extends AccessOptions, options.LogFlags, options.ServingFlags, options.WebhookFlags {
   watchNamespace?: string[]
   leaderElect?: boolean
   leaderElectionId?: string
@@ -42,6 +42,7 @@ export function runCommand(): Command {
     .addOption(duration('--shutdown-timeout', 'how long to wait for reconciles at shutdown; default: 25s'))
     .addOption(duration('--request-timeout', 'the deadline of each request; default: 60s'))
     .addOption(duration('--watch-timeout', 'the longest silence on a watch; default: 90s'))
+  options.withWebhookOptions(command, 'named as the Lease')
   return options.withLogOptions(command).action(run)
 }
 
@@ -58,6 +59,7 @@ async function run(modules: string[], flags: Flags): Promise<void> {
     namespaces: flags.watchNamespace,
     metricsAddress: flags.metricsBindAddress,
     healthProbeAddress: flags.healthProbeBindAddress,
+    webhooks: options.webhookOptionsIn(flags),
     ...{ kubeconfig, context, shutdownTimeout, requestTimeout, watchTimeout, log },
   })
   // Sampling the event loop at the default 10 ms would be most of an idle controller's CPU time.

@@ -28,7 +28,7 @@ export function compileSelector(selector: Selector = ''): CompiledSelector {
   }
 }
 
-function requirementsOf(selector: Selector): Requirement[] {
+export function requirementsOf(selector: Selector): Requirement[] {
   // A comma inside brackets separates values, not requirements.
   if (typeof selector === 'string') return selector.trim() ? selector.split(/,(?![^(]*\))/).map(parse) : []
   const { matchLabels = {}, matchExpressions = [] } = isStructured(selector)

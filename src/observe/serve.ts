@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
+import type { Server } from 'node:net'
 import type { Registry } from 'prom-client'
 import { messageOf, UsageError } from '../base/usage-error.js'
 
@@ -50,12 +51,6 @@ async function serve(
   routes: Map<string, () => Reply | Promise<Reply>>,
 ): Promise<Endpoint | undefined> {
   if (address === '0') return undefined
-  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(address) ?? []
-  if (port === undefined || Number(port) > 65535) {
-    throw new UsageError(
-      `The ${what} address "${address}" is not valid. Use :PORT or HOST:PORT, or 0 for none.`,
-    )
-  }
   const reply = async (url = ''): Promise<Reply> => {
     try {
       return (await routes.get(url.replace(/\?.*/, ''))?.()) ?? { code: 404, body: 'not found' }
@@ -68,8 +63,31 @@ async function serve(
       response.writeHead(code, { 'content-type': type }).end(body),
     )
   })
+  return {
+    port: await listen(server, what, address),
+    async close() {
+      server.close().closeAllConnections()
+      await once(server, 'close')
+    },
+  }
+}
+
+/** `what` names the address in errors. */
+export function parseAddress(what: string, address: string): { host?: string; port: number } {
+  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(address) ?? []
+  if (port === undefined || Number(port) > 65535) {
+    throw new UsageError(
+      `The ${what} address "${address}" is not valid. Use :PORT or HOST:PORT, or 0 for none.`,
+    )
+  }
+  return { host: host || undefined, port: Number(port) }
+}
+
+/** Resolves to the port. */
+export async function listen(server: Server, what: string, address: string): Promise<number> {
+  const { host, port } = parseAddress(what, address)
   try {
-    await once(server.listen(Number(port), host || undefined), 'listening')
+    await once(server.listen(port, host), 'listening')
   } catch (cause) {
     throw new UsageError(
       `Cannot listen on the ${what} address ${address} (${messageOf(cause)}). Choose another, or 0 for none.`,
@@ -77,11 +95,5 @@ async function serve(
     )
   }
   const bound = server.address()
-  return {
-    port: typeof bound === 'object' && bound ? bound.port : Number(port),
-    async close() {
-      server.close().closeAllConnections()
-      await once(server, 'close')
-    },
-  }
+  return typeof bound === 'object' && bound ? bound.port : port
 }

@@ -1,9 +1,10 @@
 import { clone, isFields } from '../kube/json.js'
 import { resourceName, type ManifestOf } from '../kube/kind.js'
-import type { CustomResourceDefinition } from '../kube/kinds.js'
+import type { CustomResourceDefinition, ValidatingWebhookConfiguration } from '../kube/kinds.js'
 import { refuseField, type OpenApiSchema, type Place } from './open-api.js'
 import type { PrinterColumn, Resource } from './resource-types.js'
 import { structuralSchema } from './structural-schema.js'
+import { hasConverters, versionsOf, type Version } from './versions.js'
 
 const time = { type: 'string', format: 'date-time' }
 
@@ -56,14 +57,30 @@ const standardColumns: PrinterColumn[] = [
  * await client.apply(CustomResourceDefinition, crdOf(Greeting))
  */
 export function crdOf(resource: Resource): ManifestOf<typeof CustomResourceDefinition> {
-  const { group, version, kind, plural, namespaced } = resource
-  const { versions = [], shortNames, categories, printerColumns = [], scale } = resource.definition
-  const columns = [
-    ...printerColumns,
-    ...standardColumns.filter(({ name }) => printerColumns.every((own) => own.name !== name)),
-  ]
-  // The library's type for schemas spells `x-kubernetes-…` with underscores, which the server does not.
-  const openAPIV3Schema: object = rootSchema(resource)
+  return crdCalling(resource, unregistered)
+}
+
+type Crd = ManifestOf<typeof CustomResourceDefinition>
+
+/** Where the API server calls a webhook. */
+export type ClientConfig = NonNullable<ValidatingWebhookConfiguration['webhooks']>[number]['clientConfig']
+
+// Until a manager registers, conversion must fail. With no webhook the server would drop the fields that differ.
+const unregistered: ClientConfig = { service: { namespace: 'kube-system', name: 'evenkeel-not-registered' } }
+
+export function conversionCalling(clientConfig: ClientConfig): NonNullable<Crd['spec']>['conversion'] {
+  return {
+    strategy: 'Webhook',
+    webhook: { conversionReviewVersions: ['v1'], clientConfig },
+  }
+}
+
+/** As `crdOf`, where the address of the conversion webhook is known. */
+export function crdCalling(resource: Resource, clientConfig: ClientConfig): Crd {
+  const { group, kind, plural, namespaced, definition } = resource
+  const { shortNames, categories } = definition
+  // A CRD with both is invalid, and a manager may have registered the other.
+  const removal: object = clientConfig.url ? { service: null } : { url: null }
   return clone({
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
@@ -72,36 +89,57 @@ export function crdOf(resource: Resource): ManifestOf<typeof CustomResourceDefin
       group,
       scope: namespaced ? 'Namespaced' : 'Cluster',
       names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), shortNames, categories },
-      versions: [...new Set([version, ...versions])].map((name) => ({
-        name,
-        served: true,
-        storage: name === version,
-        subresources: {
-          status: {},
-          scale: scale && {
-            specReplicasPath: scale.spec,
-            statusReplicasPath: scale.status,
-            labelSelectorPath: scale.selector,
-          },
-        },
-        additionalPrinterColumns: columns.map((column) => ({ ...column, type: column.type ?? 'string' })),
-        schema: { openAPIV3Schema },
-      })),
+      versions: versionsOf(definition).map((version) => crdVersion(resource, version)),
+      conversion: hasConverters(definition) ? conversionCalling({ ...removal, ...clientConfig }) : undefined,
     },
   })
 }
 
-/** Throws if Kubernetes cannot express the resource's schemas. `warn` is told of hints that may not do what was meant. */
-export function rootSchema({ kind, definition }: Resource, warn: Place['warn'] = () => {}): OpenApiSchema {
-  const root = { enclosing: [], underRules: Boolean(definition.rules?.length), warn }
-  const spec = definition.spec
-    ? structuralSchema(definition.spec, { ...root, path: `${kind}.spec`, stored: 'input' })
+function crdVersion(resource: Resource, version: Version): NonNullable<Crd['spec']>['versions'][number] {
+  const { name, deprecated, printerColumns = [], scale } = version
+  const columns = [
+    ...printerColumns,
+    ...standardColumns.filter(({ name }) => printerColumns.every((own) => own.name !== name)),
+  ]
+  // The library's type for schemas spells `x-kubernetes-…` with underscores, which the server does not.
+  const openAPIV3Schema: object = rootSchema(resource, version)
+  return {
+    name,
+    served: true,
+    storage: name === resource.version,
+    deprecated: deprecated ? true : undefined,
+    deprecationWarning: typeof deprecated === 'string' ? deprecated : undefined,
+    subresources: {
+      status: {},
+      scale: scale && {
+        specReplicasPath: scale.spec,
+        statusReplicasPath: scale.status,
+        labelSelectorPath: scale.selector,
+      },
+    },
+    additionalPrinterColumns: columns.map((column) => ({ ...column, type: column.type ?? 'string' })),
+    schema: { openAPIV3Schema },
+  }
+}
+
+/** Throws if Kubernetes cannot express the version's schemas. `warn` is told of hints that may not do what was meant. */
+export function rootSchema(
+  resource: Resource,
+  version: Version,
+  warn: Place['warn'] = () => {},
+): OpenApiSchema {
+  const { definition } = resource
+  const root = { enclosing: [], underRules: Boolean(version.rules?.length), warn }
+  const pathOf = (part: 'spec' | 'status'): string =>
+    `${resource.kind}${version[part] === definition[part] ? '' : ` ${version.name}`}.${part}`
+  const spec = version.spec
+    ? structuralSchema(version.spec, { ...root, path: pathOf('spec'), stored: 'input' })
     : { type: 'object' }
-  const status = definition.status
-    ? structuralSchema(definition.status, { ...root, path: `${kind}.status`, stored: 'output' })
+  const status = version.status
+    ? structuralSchema(version.status, { ...root, path: pathOf('status'), stored: 'output' })
     : {}
   if (spec.type !== 'object')
-    refuseField(`${kind}.spec`, 'a spec that is not an object', 'Wrap it in z.object().')
+    refuseField(pathOf('spec'), 'a spec that is not an object', 'Wrap it in z.object().')
   const specRequired = !isFields(spec.default) && (spec.anyOf ?? [spec]).every(({ required }) => required)
   const specIsChecked = spec['x-kubernetes-validations'] !== undefined
   return {
@@ -123,6 +161,6 @@ export function rootSchema({ kind, definition }: Resource, warn: Place['warn'] =
         default: { observedGeneration: -1 },
       },
     },
-    'x-kubernetes-validations': definition.rules,
+    'x-kubernetes-validations': version.rules,
   }
 }

@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import type { Kind, KubeObject, Manifest } from '../kube/kind.js'
+import type { Kind, KubeObject, Manifest, ObjectMeta } from '../kube/kind.js'
 import type { NamespacedObject } from '../kube/wire.js'
 import type { ValidationRule } from './annotations.js'
 import type { RuntimeStatus } from './conditions.js'
@@ -29,12 +29,58 @@ export interface ScalePaths {
 /** Whether a resource's objects live in namespaces. */
 export type Scope = 'Namespaced' | 'Cluster'
 
+/** What a converter gets. During a server-side apply, `metadata` may be empty. */
+export interface ConverterInput<Spec, Status> {
+  metadata: Readonly<Partial<ObjectMeta>>
+  spec: z.output<Spec>
+  status: Partial<z.output<Status>> & RuntimeStatus
+}
+
+/** What a converter returns. A part that it leaves out is carried over as it is. */
+export interface ConverterOutput<Spec, Status> {
+  spec?: z.input<Spec>
+  status?: Partial<z.output<Status>>
+}
+
+/** What a served version has beside its schemas. One with a schema of its own needs both converters. */
+export interface VersionOptions<Spec, Status, StoredSpec, StoredStatus> {
+  /** Converts from this version to the stored one. */
+  up?(object: ConverterInput<Spec, Status>): ConverterOutput<StoredSpec, StoredStatus>
+  /** Converts from the stored version to this one. */
+  down?(object: ConverterInput<StoredSpec, StoredStatus>): ConverterOutput<Spec, Status>
+  /** Warns those who use this version, with this text if it is one. Default: false. */
+  deprecated?: boolean | string
+  /** Default: the stored version's. */
+  printerColumns?: PrinterColumn[]
+  /** Default: the stored version's if the schemas are the same, and otherwise none. */
+  scale?: ScalePaths
+  /** Default: as for `scale`. */
+  rules?: ValidationRule[]
+}
+
+/** A version's own schema, or else the stored version's. */
+export type SchemaOr<Own, Stored> = Own extends z.ZodType ? Own : Stored
+
+/** The served versions, by name. `Specs` and `Statuses` are their schemas, which are inferred. */
+export type Versions<Specs, Statuses, Spec, Status> = {
+  [Name in keyof Specs]: { spec?: Specs[Name] } & NoInfer<
+    VersionOptions<
+      SchemaOr<Specs[Name], Spec>,
+      SchemaOr<Statuses[Name & keyof Statuses], Status>,
+      Spec,
+      Status
+    >
+  >
+} & { [Name in keyof Statuses]: { status?: Statuses[Name] } }
+
 /** Options of `defineResource`. */
 export interface ResourceOptions<
   Spec extends z.ZodType = z.ZodType,
   Status extends z.ZodObject = z.ZodObject,
   S extends Scope = Scope,
   External extends boolean = boolean,
+  Specs = Record<string, z.ZodType>,
+  Statuses = Record<string, z.ZodObject>,
 > {
   /** A domain of yours, such as `example.com`. */
   group: string
@@ -49,8 +95,19 @@ export interface ResourceOptions<
   scope?: S
   /** Default: the English plural of the lower-case kind. */
   plural?: string
-  /** More versions to serve, with the same schema. */
-  versions?: string[]
+  /**
+   * More versions to serve: a list of names that share the schema, or each name with its own.
+   *
+   * @example
+   * versions: {
+   *   v1alpha1: {
+   *     spec: z.object({ size: z.int() }),
+   *     up: ({ spec }) => ({ spec: { replicas: spec.size } }),
+   *     down: ({ spec }) => ({ spec: { size: spec.replicas } }),
+   *   },
+   * }
+   */
+  versions?: string[] | Versions<Specs, Statuses, Spec, Status>
   shortNames?: string[]
   categories?: string[]
   description?: string

@@ -9,6 +9,7 @@ import { keepHintsInDerivedSchemas } from './derived-schemas.js'
 import { parseExactly } from './parse-exactly.js'
 import type { Resource, ResourceManifest, ResourceObject, ResourceOptions, Scope } from './resource-types.js'
 import { checkScale } from './scale.js'
+import { checkVersions, versionsOf } from './versions.js'
 
 // On import, since the user's schemas are made before `defineResource` is called.
 keepHintsInDerivedSchemas()
@@ -37,8 +38,10 @@ export function defineResource<
   Status extends z.ZodObject = NoFields,
   S extends Scope = 'Namespaced',
   External extends boolean = false,
+  Specs = unknown,
+  Statuses = unknown,
 >(
-  options: ResourceOptions<Spec, Status, S, External>,
+  options: ResourceOptions<Spec, Status, S, External, Specs, Statuses>,
 ): Resource<ResourceObject<z.output<Spec>, FieldsOf<Status>, S, External>, ResourceManifest<z.input<Spec>>>
 export function defineResource(definition: ResourceOptions): Resource {
   check(definition)
@@ -55,11 +58,14 @@ export function defineResource(definition: ResourceOptions): Resource {
   }
   const warnings = new Set<string>()
   // Building the CRD's schema rejects an inexpressible one now, and not at the first deployment.
-  if (!external)
+  for (const each of external ? [] : versionsOf(definition)) {
+    const where = `defineResource(${kind}): ${each.name === version ? '' : `versions.${each.name}.`}scale`
     checkScale(
-      resource,
-      rootSchema(resource, (warning) => warnings.add(warning)),
+      where,
+      each.scale,
+      rootSchema(resource, each, (warning) => warnings.add(warning)),
     )
+  }
   for (const warning of warnings) process.emitWarning(warning, 'EvenkeelWarning')
   return resource
 }
@@ -103,18 +109,7 @@ const optionNames =
   )
 
 function check(options: ResourceOptions): void {
-  const {
-    group,
-    version,
-    kind,
-    plural,
-    scope,
-    versions = [],
-    shortNames = [],
-    spec,
-    status,
-    external,
-  } = options
+  const { group, kind, plural, scope, shortNames = [], spec, status, external } = options
   const expect = (holds: boolean, fix: string): void => {
     if (!holds) throw new UsageError(`defineResource(${String(kind)}): ${fix}`)
   }
@@ -126,8 +121,9 @@ function check(options: ResourceOptions): void {
     matches(external ? /^[a-z\d.-]*$/ : /^[a-z\d-]+(\.[a-z\d-]+)+$/)(group),
     'group must be a lower-case domain with a dot, such as example.com.',
   )
+  checkVersions(options)
   expect(
-    [version, ...versions].every(isLabel),
+    versionsOf(options).every(({ name }) => isLabel(name)),
     'a version must be a lower-case word, such as v1 or v1alpha1.',
   )
   expect([plural ?? 'a', ...shortNames].every(isLabel), 'plural and shortNames must be lower-case words.')

@@ -1,12 +1,11 @@
 import { refuseUnknownOptions } from '../base/options.js'
 import { UsageError } from '../base/usage-error.js'
 import type { OpenApiSchema } from './open-api.js'
-import type { Resource } from './resource-types.js'
+import type { ScalePaths } from './resource-types.js'
 
 /** The server accepts any path, and `kubectl scale` would then succeed and change nothing. */
-export function checkScale({ kind, definition: { scale } }: Resource, root: OpenApiSchema): void {
+export function checkScale(where: string, scale: ScalePaths | undefined, root: OpenApiSchema): void {
   if (!scale) return
-  const where = `defineResource(${kind}): scale`
   refuseUnknownOptions(where, scale, ['spec', 'status', 'selector'])
   const check = (option: keyof typeof scale, under: RegExp, type: string, example: string): void => {
     const path = String(scale[option])

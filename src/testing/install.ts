@@ -8,8 +8,7 @@ import { sleep, systemClock } from '../observe/clock.js'
 import { UsageError } from '../base/usage-error.js'
 import { crdOf } from '../resource/crd.js'
 import type { Resource } from '../resource/resource-types.js'
-import type { Controller } from '../runtime/define/controller-types.js'
-import { resourcesOf } from '../runtime/define/define-controller.js'
+import { isDefinition, resourcesOf, type Definition } from '../runtime/define/definitions.js'
 import { originOf, readManifests, type AnyManifest } from './manifests.js'
 
 /** Where to apply manifests. A `Cluster` can be passed as it is. */
@@ -33,9 +32,9 @@ export interface Applied {
  */
 export async function installCrds(
   target: ApplyTarget,
-  users: readonly (Controller | Resource)[],
+  users: readonly (Definition | Resource)[],
 ): Promise<void> {
-  const resources = users.flatMap((user) => ('options' in user ? resourcesOf([user]) : [user]))
+  const resources = users.flatMap((user) => (isDefinition(user) ? resourcesOf([user]) : [user]))
   const { apiVersion, kind } = CustomResourceDefinition
   await applyManifests(
     target,

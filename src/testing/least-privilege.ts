@@ -14,7 +14,7 @@ import { applyManifests } from './install.js'
 
 export interface LeastPrivilegeOptions extends Pick<
   ManagerOptions,
-  'controllers' | 'namespaces' | 'leaderElection'
+  'controllers' | 'namespaces' | 'leaderElection' | 'webhooks'
 > {
   /** An administrator's. */
   kubeconfig: string
@@ -31,7 +31,14 @@ const SubjectAccessReview = defineKind<{ spec: object; status?: { allowed: boole
 
 /** A kubeconfig for a new service account, which has only the roles that `evenkeel rbac` prints for a manager. */
 export async function leastPrivilege(options: LeastPrivilegeOptions): Promise<string> {
-  const { kubeconfig, through = kubeconfig, controllers, namespaces, leaderElection = false } = options
+  const {
+    kubeconfig,
+    through = kubeconfig,
+    controllers,
+    namespaces,
+    leaderElection = false,
+    webhooks,
+  } = options
   const name = `manager-${randomBytes(5).toString('hex')}`
   const namespace =
     (typeof leaderElection === 'object' && leaderElection.namespace) ||
@@ -42,6 +49,7 @@ export async function leastPrivilege(options: LeastPrivilegeOptions): Promise<st
     namespace,
     namespaces,
     leaderElection: Boolean(leaderElection),
+    webhooks,
   })
   for (const { object } of await applyManifests({ kubeconfig }, manifests)) {
     const rule = isOfKind(Role, object) || isOfKind(ClusterRole, object) ? object.rules?.[0] : undefined

@@ -7,7 +7,8 @@ import { sleep, systemClock } from '../observe/clock.js'
 import { createLogger } from '../observe/logger.js'
 import { ManualClock } from '../observe/manual-clock.js'
 import { standingOf, type Standing } from '../resource/conditions.js'
-import type { Controller } from '../runtime/define/controller-types.js'
+import { hasWebhooks, type Definition } from '../runtime/define/definitions.js'
+import type { WebhookOptions } from '../runtime/define/webhook-site.js'
 import { isOwnResource } from '../resource/resource.js'
 import { statusOf } from '../runtime/managed-fields/owned-status.js'
 import { createManager } from '../runtime/manager/manager.js'
@@ -16,6 +17,7 @@ import { readinessOf } from '../workloads/readiness.js'
 import { installCrds } from './install.js'
 import { leastPrivilege } from './least-privilege.js'
 import { startFaultProxy, type FaultProxy } from './proxy/proxy.js'
+import { loopbackWebhooks, unregisterWebhooks, untilWebhooksInForce } from './webhooks.js'
 
 /** Options of {@link startTestEnv}. A `Cluster` can be passed as it is. */
 export interface TestEnvOptions {
@@ -41,10 +43,11 @@ export interface TestEnv extends AsyncDisposable {
   readonly logs: Record<string, unknown>[]
   /**
    * Installs the controllers' CRDs, and starts a manager for the namespace. It has only the permissions that
-   * `evenkeel rbac` prints. For an administrator's, pass `{ kubeconfig: env.proxy.kubeconfig }`.
+   * `evenkeel rbac` prints. For an administrator's, pass `{ kubeconfig: env.proxy.kubeconfig }`. Any webhooks are
+   * in force when it resolves. Of managers that run at once, the first serves them.
    */
   readonly start: (
-    controllers: Controller | readonly Controller[],
+    controllers: Definition | readonly Definition[],
     options?: Partial<ManagerOptions>,
   ) => Promise<Manager>
   /** From now on, each wait before a retry ends at once. */
@@ -92,6 +95,8 @@ export async function startTestEnv({
   const managers: Manager[] = []
   const ticking = frozenClock ? undefined : setInterval(() => void clock.advance(tickMs), tickMs).unref()
   let skipping: NodeJS.Timeout | undefined
+  let webhooks: WebhookOptions | undefined
+  let webhookPortIsTaken = false
 
   /** `look` resolves to the result, or to words for what is still in the way. */
   async function poll<T extends object>(look: () => Promise<T | string>, everyMs = 50): Promise<T> {
@@ -119,6 +124,9 @@ export async function startTestEnv({
     clearInterval(ticking)
     clearInterval(skipping)
     await Promise.all(managers.map((manager) => manager.abort()))
+    const registered = webhooks
+    webhooks = undefined
+    if (registered) await unregisterWebhooks(client, registered)
     await client.close()
     await proxy.stop()
   }
@@ -131,10 +139,18 @@ export async function startTestEnv({
       const controllers = [given].flat()
       await installCrds({ kubeconfig }, controllers)
       const chosen = { controllers, namespaces: [namespace], log, clock, ...options }
+      const serves =
+        !options.webhooks && !webhookPortIsTaken && (hasWebhooks(controllers) || webhooks !== undefined)
+      webhookPortIsTaken ||= serves
+      chosen.webhooks ??= serves
+        ? (webhooks ??= await loopbackWebhooks(`${namespace}/test`))
+        : { address: '0' }
       chosen.kubeconfig ??= await leastPrivilege({ ...chosen, kubeconfig, through: proxy.kubeconfig })
       const manager = createManager(chosen)
       managers.push(manager)
+      if (serves) void manager.stopped.catch(() => {}).then(() => (webhookPortIsTaken = false))
       await manager.start()
+      if (serves) await untilWebhooksInForce(client, controllers)
       return manager
     },
 

@@ -34,7 +34,7 @@ test('writes a project that carries this copy of Evenkeel, beside what the folde
 
   expect(read('shop/src/mine.ts')).toBe('mine')
   expect(read('shop/.gitignore')).toContain('node_modules')
-  expect(read('shop/deploy/crds.yaml')).toContain('name: greetings.shop.example.com')
+  expect(read('shop/deploy/manifests.yaml')).toContain('name: greetings.shop.example.com')
   const files = readdirSync(join(parent, 'shop'), { recursive: true, withFileTypes: true })
   for (const file of files.filter((entry) => entry.isFile() && !entry.name.endsWith('.tgz')))
     expect(readFileSync(join(file.parentPath, file.name), 'utf8')).not.toMatch(

@@ -67,7 +67,7 @@ describe.skipIf(lacks(whyNoImage()))('the tutorial', () => {
     expect(existsSync(join(project, '.gitignore'))).toBe(true)
 
     await shell('npm install')
-    const manifests = () => ['deploy/crds.yaml', 'deploy/rbac.yaml'].map(read)
+    const manifests = () => read('deploy/manifests.yaml')
     const written = manifests()
     await shell('npm run manifests')
     expect(manifests()).toEqual(written)

@@ -31,11 +31,12 @@ spec:
       containers:
         - name: controller
           image: controller
-          # Keep the id as it is: replicas with different ids would both lead.
+          # Keep the id as it is: replicas with different ids would both lead. It also names the Service of any webhooks.
           args: [--leader-elect, --leader-election-id=project-name-controller]
           ports:
             - { name: metrics, containerPort: 8080 }
             - { name: probes, containerPort: 8081 }
+            - { name: webhooks, containerPort: 9443 }
           startupProbe:
             httpGet: { path: /healthz, port: probes }
             periodSeconds: 1

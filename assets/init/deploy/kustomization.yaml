@@ -1,9 +1,8 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  # `npm run manifests` writes these two from the controller.
-  - crds.yaml
-  - rbac.yaml
+  # `npm run manifests` writes this from the controller.
+  - manifests.yaml
   - controller.yaml
 images:
   - name: controller

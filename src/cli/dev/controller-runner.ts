@@ -1,11 +1,13 @@
 import type { Logger } from '../../observe/logger.js'
-import type { Controller } from '../../runtime/define/controller-types.js'
-import { resourcesOf } from '../../runtime/define/define-controller.js'
+import { hasWebhooks, resourcesOf, type Definition } from '../../runtime/define/definitions.js'
+import type { WebhookOptions } from '../../runtime/define/webhook-site.js'
 import type { Manager, ObjectState } from '../../runtime/manager/types.js'
 import { createManager } from '../../runtime/manager/manager.js'
+import { createClient } from '../../kube/client.js'
 import { resourceName } from '../../kube/kind.js'
 import { applyManifests, installCrds } from '../../testing/install.js'
 import type { AnyManifest } from '../../testing/manifests.js'
+import { loopbackWebhooks, serveWebhooks, unregisterWebhooks } from '../../testing/webhooks.js'
 import type { DevCluster } from './cluster.js'
 
 /** Runs the latest version of the user's controllers. */
@@ -15,6 +17,8 @@ export class ControllerRunner {
   readonly #namespaces: readonly string[] | undefined
   readonly #knownResources = new Set<string>()
   #manager: Manager | undefined
+  #webhooks: WebhookOptions | undefined
+  #stopWebhooks: (() => Promise<void>) | undefined
 
   constructor(cluster: DevCluster, log: Logger, namespaces?: readonly string[]) {
     this.#namespaces = namespaces
@@ -23,13 +27,14 @@ export class ControllerRunner {
   }
 
   /** Replaces the running controllers. If a CRD or a manifest cannot be applied, the old ones keep running. */
-  async start(controllers: Controller[], manifests: readonly (string | AnyManifest)[]): Promise<void> {
+  async start(controllers: Definition[], manifests: readonly (string | AnyManifest)[]): Promise<void> {
     const { kubeconfig } = this.#cluster
     await this.#installCrds(controllers)
+    await this.#serveWebhooks(controllers)
     // The objects come first, so that the new manager knows them all from its start.
     await applyManifests({ kubeconfig }, manifests)
 
-    await this.stop()
+    await this.#manager?.stop()
     if (controllers.length === 0) return
     this.#manager = createManager({
       controllers,
@@ -37,6 +42,7 @@ export class ControllerRunner {
       namespaces: this.#namespaces,
       log: this.#log,
       shutdownTimeout: '3s',
+      webhooks: { address: '0' },
     })
     await this.#manager.start()
   }
@@ -52,9 +58,28 @@ export class ControllerRunner {
 
   async stop(): Promise<void> {
     await this.#manager?.stop()
+    await this.#stopWebhooks?.()
+    if (!this.#webhooks) return
+    // A cluster that outlives us must not go on calling webhooks that are gone.
+    const client = createClient({ kubeconfig: this.#cluster.kubeconfig })
+    await unregisterWebhooks(client, this.#webhooks).finally(() => client.close())
   }
 
-  async #installCrds(controllers: Controller[]): Promise<void> {
+  /** They serve apart from the manager, since the objects that are applied before it starts must pass them. */
+  async #serveWebhooks(definitions: Definition[]): Promise<void> {
+    if (hasWebhooks(definitions)) this.#webhooks ??= await loopbackWebhooks('default/evenkeel-dev')
+    if (!this.#webhooks) return
+    await this.#stopWebhooks?.()
+    this.#stopWebhooks = await serveWebhooks({
+      definitions,
+      kubeconfig: this.#cluster.kubeconfig,
+      webhooks: this.#webhooks,
+      namespaces: this.#namespaces,
+      log: this.#log,
+    })
+  }
+
+  async #installCrds(controllers: Definition[]): Promise<void> {
     await installCrds({ kubeconfig: this.#cluster.kubeconfig }, controllers)
     const known = this.#knownResources.size
     for (const resource of resourcesOf(controllers)) this.#knownResources.add(resourceName(resource))

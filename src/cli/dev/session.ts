@@ -74,8 +74,7 @@ export async function startDevSession(flags: DevFlags): Promise<DevSession> {
   }
 
   async function stop(): Promise<void> {
-    await runner.stop()
-    await cluster.stop()
+    await runner.stop().finally(() => cluster.stop())
   }
 
   return { cluster, print, run, stop }

@@ -1,4 +1,4 @@
-import type { Controller } from '../../runtime/define/controller-types.js'
+import type { Definition } from '../../runtime/define/definitions.js'
 import { FreshImporter } from '../../testing/fresh-import.js'
 import { readManifests, type AnyManifest } from '../../testing/manifests.js'
 import { loadControllers } from '../modules.js'
@@ -6,7 +6,7 @@ import { SaveWatcher } from './save-watcher.js'
 
 /** The modules and manifests that `evenkeel dev` runs, and reloads when one of their files is saved. */
 export class Sources {
-  controllers: Controller[] = []
+  controllers: Definition[] = []
   readonly #saves = new SaveWatcher()
   #importer = new FreshImporter()
 

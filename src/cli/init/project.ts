@@ -2,9 +2,7 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync 
 import { basename, dirname, join, relative, resolve } from 'node:path'
 import { Header, Pack, ReadEntry } from 'tar'
 import { messageOf, UsageError } from '../../base/usage-error.js'
-import { crdOf } from '../../resource/crd.js'
-import { resourcesOf } from '../../runtime/define/define-controller.js'
-import { rolesFor } from '../../runtime/rbac/roles.js'
+import { manifestsFor } from '../manifests/objects.js'
 import { loadControllers } from '../modules.js'
 import { ownPackage } from '../own-package.js'
 import { asYaml } from '../yaml-output.js'
@@ -49,10 +47,7 @@ function readTemplates(): [string, string][] {
 async function generateManifests(): Promise<[string, string][]> {
   const controllers = await loadControllers([join(templates, 'src/controller.ts')])
   const account = { name: `${placeholder}-controller`, namespace: `${placeholder}-system` }
-  return [
-    ['deploy/crds.yaml', asYaml(resourcesOf(controllers).map(crdOf))],
-    ['deploy/rbac.yaml', asYaml(rolesFor(controllers, { ...account, leaderElection: true }))],
-  ]
+  return [['deploy/manifests.yaml', asYaml(manifestsFor(controllers, { ...account, leaderElection: true }))]]
 }
 
 /** Evenkeel is in no registry, so the project carries the running copy, as a package that npm can install. */

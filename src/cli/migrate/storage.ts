@@ -3,9 +3,11 @@ import { hasReason } from '../../failure/api-error.js'
 import { isConflict } from '../../failure/classify.js'
 import { withConflictRetry } from '../../failure/conflict-retry.js'
 import type { Client } from '../../kube/client-types.js'
-import { keyOf, resourceName, type Kind, type KubeObject } from '../../kube/kind.js'
+import { keyOf, resourceName, type Kind, type KubeObject, type ManagedFieldsEntry } from '../../kube/kind.js'
 import { CustomResourceDefinition } from '../../kube/kinds.js'
+import type { Resource } from '../../resource/resource-types.js'
 import { relabel } from '../../runtime/managed-fields/relabel.js'
+import { fieldRenamer } from './owned-fields.js'
 
 export interface Migration {
   total: number
@@ -21,18 +23,19 @@ const writesAtOnce = 16
  */
 export async function migrateStorage(
   client: Client,
-  kind: Kind,
+  kind: Resource,
   onProgress: (done: number, total: number) => void,
 ): Promise<Migration> {
   const crd = await readCrd(client, kind)
   const objects = await client.list(kind, { metadataOnly: true })
+  const renameFields = fieldRenamer(kind)
   const failures: string[] = []
   const remaining = objects.values()
   let done = 0
   const work = async (): Promise<void> => {
     for (const object of remaining) {
       try {
-        await rewrite(client, kind, object)
+        await rewrite(client, kind, object, renameFields)
       } catch (error) {
         failures.push(`${keyOf(object.metadata)}: ${messageOf(error)}`)
       }
@@ -53,19 +56,24 @@ async function readCrd(client: Client, kind: Kind): Promise<CustomResourceDefini
   throw new UsageError(`The cluster ${problem}. Apply the output of "evenkeel crds" first.`)
 }
 
-async function rewrite(client: Client, kind: Kind, listed: KubeObject): Promise<void> {
+async function rewrite(
+  client: Client,
+  kind: Kind,
+  listed: KubeObject,
+  renameFields: (object: KubeObject) => ManagedFieldsEntry[],
+): Promise<void> {
   const { namespace, name } = listed.metadata
   const address = { namespace, name }
-  const write = async (attempt: number): Promise<void> => {
-    const object = attempt === 0 ? listed : await client.get(kind, address)
-    const { resourceVersion, managedFields: entries = [] } = object?.metadata ?? {}
-    const isOld = (apiVersion?: string): boolean => apiVersion !== kind.apiVersion
+  const isOld = (apiVersion?: string): boolean => apiVersion !== kind.apiVersion
+  const write = async (): Promise<void> => {
+    const hasOldEntries = listed.metadata.managedFields?.some(({ apiVersion }) => isOld(apiVersion))
+    const object = hasOldEntries ? await client.get(kind, address) : undefined
     // Most webhooks ignore the status subresource, but a write to that cannot change `managedFields`.
-    await (entries.some(({ apiVersion }) => isOld(apiVersion))
-      ? client.patch(kind, address, {
-          metadata: { resourceVersion, managedFields: relabel(entries, isOld, kind.apiVersion) },
-        })
-      : client.patch(kind, address, {}, { subresource: 'status' }))
+    if (!object) return void (await client.patch(kind, address, {}, { subresource: 'status' }))
+    const managedFields = relabel(renameFields(object), isOld, kind.apiVersion)
+    await client.patch(kind, address, {
+      metadata: { resourceVersion: object.metadata.resourceVersion, managedFields },
+    })
   }
   try {
     await withConflictRetry(write, { retries: 10, baseMs: 10 })

@@ -1,13 +1,12 @@
 import { checkConflictBudget, type ConflictBudget } from '../../failure/conflict-retry.js'
 import { retryPolicy, type RetryPolicy } from '../../failure/policy.js'
 import { fieldOf, isFields, isList } from '../../kube/json.js'
-import { resourceName, sameKind, type Kind, type KubeObject } from '../../kube/kind.js'
+import { sameKind, type Kind, type KubeObject } from '../../kube/kind.js'
 import { Pod } from '../../kube/kinds.js'
 import { compileSelector } from '../../kube/selector.js'
 import { toMs } from '../../base/duration.js'
 import { refuseUnknownOptions } from '../../base/options.js'
 import { messageOf, UsageError } from '../../base/usage-error.js'
-import type { Resource } from '../../resource/resource-types.js'
 import { isOwnResource } from '../../resource/resource.js'
 import { managerPrefix } from '../managed-fields/trim.js'
 import type { StatusUpdate } from './context-types.js'
@@ -110,18 +109,6 @@ export function configOf(controller: Controller): ControllerConfig {
   } catch (error) {
     throw new UsageError(`Controller ${name}: ${messageOf(error)}`)
   }
-}
-
-/** The resources that these controllers use, and whose CRDs are ours to make. */
-export function resourcesOf(controllers: readonly Controller[]): Resource[] {
-  const kinds = controllers
-    .map(configOf)
-    .flatMap(({ kind, owns, watches, options }) => [
-      kind,
-      ...[...owns, ...watches].map((entry) => entry.kind),
-      ...(options.reads ?? []),
-    ])
-  return [...new Map(kinds.filter(isOwnResource).map((kind) => [resourceName(kind), kind])).values()]
 }
 
 function expect(condition: boolean, fix: string): void {

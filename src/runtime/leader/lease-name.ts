@@ -1,7 +1,7 @@
-import type { Controller } from '../define/controller-types.js'
+import { controllersIn, type Definition } from '../define/definitions.js'
 
-/** Replicas find each other by this name, so it must not change between releases. */
-export function defaultLeaseName(controllers: readonly Controller[]): string {
-  const names = controllers.map(({ name }) => name.toLowerCase().replace(/[^a-z\d]+/g, '-')).sort()
-  return `evenkeel-${names.join('-')}`.slice(0, 253).replace(/-$/, '')
+/** Replicas find each other by this name, so it must not change between releases. Admissions do not count. */
+export function defaultLeaseName(definitions: readonly Definition[]): string {
+  const names = controllersIn(definitions).map(({ name }) => name.toLowerCase().replace(/[^a-z\d]+/g, '-'))
+  return `evenkeel-${names.sort().join('-') || 'webhooks'}`.slice(0, 253).replace(/-$/, '')
 }

@@ -14,6 +14,8 @@ import { quotaWatch } from '../capacity/quota-watch.js'
 import { ControllerLoop } from '../controller/controller.js'
 import type { Activity, ObjectState } from '../controller/inspection.js'
 import { configOf } from '../define/define-controller.js'
+import { controllersIn } from '../define/definitions.js'
+import { webhookSite } from '../define/webhook-site.js'
 import { LeaderElector } from '../leader/elector.js'
 import { defaultLeaseName } from '../leader/lease-name.js'
 import { leasePermissions, permissionsOf } from '../rbac/permissions.js'
@@ -28,6 +30,7 @@ import { checkConnection, checkPermissions } from './preflight.js'
 import { Runnables, server } from './runnables.js'
 import { blameOutage, serverState } from './outage.js'
 import type { Manager, ManagerOptions } from './types.js'
+import { ManagedWebhooks } from './webhooks.js'
 
 /**
  * Makes a manager, for programs that run controllers themselves instead of through `evenkeel run`.
@@ -56,6 +59,7 @@ export class ControllerManager implements Manager {
   readonly #observer: Observer
   readonly #client: ManagerClient
   readonly #election: { elector: LeaderElector; client: ManagerClient } | undefined
+  readonly #webhooks: ManagedWebhooks | undefined
   readonly #pause: SharedPause
   readonly #pools: ProbedPools
   readonly #events: EventRecorder
@@ -87,6 +91,7 @@ export class ControllerManager implements Manager {
 
     const client = (this.#client = this.#createClient(connection))
     this.#election = this.#createElection(connection)
+    this.#webhooks = this.#createWebhooks(connection)
     const pause = (this.#pause = this.#createPause(connection))
     const pools = (this.#pools = new ProbedPools(clock, random))
     const events = (this.#events = new EventRecorder(client, clock, log))
@@ -117,7 +122,7 @@ export class ControllerManager implements Manager {
       draining,
       halted,
     }
-    this.#controllers = controllers.map(
+    this.#controllers = controllersIn(controllers).map(
       (controller) =>
         new ControllerLoop({
           config: configOf(controller),
@@ -151,6 +156,7 @@ export class ControllerManager implements Manager {
   }
 
   abort(): Promise<void> {
+    this.#webhooks?.abort()
     return this.#halt()
   }
 
@@ -178,6 +184,9 @@ export class ControllerManager implements Manager {
     await this.#runnables.start('servers')
     draining.throwIfAborted()
     await this.#checkAccess()
+    // Before the caches, whose lists may need conversion.
+    await this.#webhooks?.start(!this.#election)
+    draining.throwIfAborted()
     await Promise.race([this.#runnables.start('caches'), this.stopped])
     draining.throwIfAborted()
     this.#synced = true
@@ -195,6 +204,7 @@ export class ControllerManager implements Manager {
     const permissions = [
       ...controllers.flatMap(permissionsOf),
       ...(lease ? leasePermissions(lease.namespace) : []),
+      ...(this.#webhooks?.permissions() ?? []),
     ]
     await checkConnection(this.#client)
     await checkPermissions(this.#client, permissions, namespaces, this.#log)
@@ -206,6 +216,7 @@ export class ControllerManager implements Manager {
     await elector.acquire(this.#draining.signal)
     this.#observer.leading(name, true)
     await Promise.all([
+      this.#webhooks?.lead(),
       this.#startLeaderPhase(),
       elector.hold(this.#halted.signal).then(() => {
         this.#observer.leading(name, false)
@@ -217,7 +228,10 @@ export class ControllerManager implements Manager {
 
   async #startLeaderPhase(): Promise<void> {
     const starting = this.#runnables.start('leader')
-    this.#log.info({ controllers: this.#options.controllers.map(({ name }) => name) }, 'Started')
+    this.#log.info(
+      { controllers: controllersIn(this.#options.controllers).map(({ name }) => name) },
+      'Started',
+    )
     await starting
   }
 
@@ -226,6 +240,8 @@ export class ControllerManager implements Manager {
     const timeoutMs = toMs(this.#options.shutdownTimeout ?? '25s')
     const reason = new TransientError('The manager is shutting down')
     this.#draining.abort(reason)
+    void this.#webhooks?.drain()
+    const cancelCutOff = systemClock.after(timeoutMs, () => this.#webhooks?.abort())
     const drained = this.#runnables.stop('leader').then(() => this.#events.flushed())
     const cancelAbort = systemClock.after(drainBeforeAbortMs, () => this.#abortReconciles(reason))
     const timedOut = sleep(systemClock, timeoutMs, { signal: this.#halted.signal }).catch(() => {})
@@ -235,6 +251,7 @@ export class ControllerManager implements Manager {
     if (running > 0) this.#log.warn({ running }, 'Stopping although some reconciles have not ended')
     // A reconcile that is still running could overlap the next leader's, so then the lease is left to expire.
     await this.#halt(undefined, running === 0)
+    cancelCutOff()
   }
 
   /** Stops everything at once. From here on, nothing but the release of the lease is written. */
@@ -243,11 +260,13 @@ export class ControllerManager implements Manager {
       const reason = new TransientError(failure?.message ?? 'The manager has stopped')
       this.#draining.abort(reason)
       this.#halted.abort(reason)
+      void this.#webhooks?.drain()
       void this.#runnables.stop('leader')
       this.#abortReconciles(reason)
       await Promise.all([this.#runnables.stop('caches'), this.#client.close()])
       if (releaseLease) await this.#election?.elector.release()
       await this.#election?.client.close()
+      await this.#webhooks?.stop()
       await this.#runnables.stop('servers')
       this.#markStopped(failure)
     })())
@@ -259,7 +278,8 @@ export class ControllerManager implements Manager {
 
   #whyNotReady(): string | undefined {
     if (this.#draining.signal.aborted) return 'shutting down'
-    return this.#synced ? undefined : 'caches are not synced'
+    // The Service leads only to ready pods, and a list may need a conversion from this very one.
+    return this.#synced || this.#webhooks?.serving ? undefined : 'caches are not synced'
   }
 
   #createClient(connection: Connection): ManagerClient {
@@ -281,14 +301,32 @@ export class ControllerManager implements Manager {
     })
   }
 
-  #createElection(connection: Connection): { elector: LeaderElector; client: ManagerClient } | undefined {
-    const { leaderElection, controllers, connectionClock = systemClock, random = Math.random } = this.#options
-    if (!leaderElection) return undefined
-    // The Lease has a client of its own, since it is written before we lead and after we halt.
-    const client = connection.createClient({
+  /** For the Lease and the webhooks, which need the server before we lead and after we halt. */
+  #createUnguardedClient(connection: Connection): ManagerClient {
+    return connection.createClient({
       warnings: this.#warnings,
       onResponse: (method, code) => this.#observer.request({ method, code, host: connection.host }),
     })
+  }
+
+  #createWebhooks(connection: Connection): ManagedWebhooks | undefined {
+    const { controllers: definitions, webhooks = {}, namespaces } = this.#options
+    const { clock = systemClock, connectionClock = systemClock } = this.#options
+    const home = { namespace: this.#client.namespace, name: defaultLeaseName(definitions) }
+    const site = webhookSite(definitions, webhooks, this.#election?.elector.lease ?? home)
+    if (!site) return undefined
+    return new ManagedWebhooks({
+      ...{ ...webhooks, definitions, site, namespaces, clock, connectionClock },
+      client: this.#createUnguardedClient(connection),
+      log: this.#log,
+      registry: this.registry,
+    })
+  }
+
+  #createElection(connection: Connection): { elector: LeaderElector; client: ManagerClient } | undefined {
+    const { leaderElection, controllers, connectionClock = systemClock, random = Math.random } = this.#options
+    if (!leaderElection) return undefined
+    const client = this.#createUnguardedClient(connection)
     const chosen = leaderElection === true ? {} : leaderElection
     const name = chosen.name ?? defaultLeaseName(controllers)
     const deps = { client, clock: connectionClock, random, log: this.#log }

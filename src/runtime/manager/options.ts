@@ -5,22 +5,21 @@ import { toMs } from '../../base/duration.js'
 import { refuseUnknownOptions } from '../../base/options.js'
 import { UsageError } from '../../base/usage-error.js'
 import { isOwnResource } from '../../resource/resource.js'
-import type { Controller } from '../define/controller-types.js'
-import { isController } from '../define/define-controller.js'
+import { admissionsIn, controllersIn, isDefinition, type Definition } from '../define/definitions.js'
 import type { ManagerOptions } from './types.js'
 
 const durations = ['shutdownTimeout', 'requestTimeout', 'watchTimeout'] as const
 const optionNames = [
   ...'controllers kubeconfig context namespaces leaderElection metricsAddress healthProbeAddress'.split(' '),
   ...durations,
-  ...'throttle log clock connectionClock random'.split(' '),
+  ...'webhooks throttle log clock connectionClock random'.split(' '),
 ]
 
 export function checkManagerOptions(options: ManagerOptions): void {
   const { controllers, namespaces = [] } = options
-  if (!isList(controllers) || controllers.length === 0 || !controllers.every(isController)) {
+  if (!isList(controllers) || controllers.length === 0 || !controllers.every(isDefinition)) {
     throw new UsageError(
-      'createManager needs { controllers: [...] }, with at least one from defineController.',
+      'createManager needs { controllers: [...] }, with at least one from defineController or defineAdmission.',
     )
   }
   refuseUnknownOptions('createManager', options, optionNames)
@@ -32,8 +31,13 @@ export function checkManagerOptions(options: ManagerOptions): void {
   checkControllerSet(controllers)
 }
 
-/** Refuses controllers that would get in each other's way. */
-export function checkControllerSet(controllers: readonly Controller[]): void {
+/** Refuses controllers and admissions that would get in each other's way. */
+export function checkControllerSet(definitions: readonly Definition[]): void {
+  const names = admissionsIn(definitions).flatMap(({ handlers }) => handlers.name ?? [])
+  const repeated = names.find((name, index) => names.indexOf(name) < index)
+  if (repeated) throw new UsageError(`Two admissions are named ${repeated}. Give one another name.`)
+
+  const controllers = controllersIn(definitions)
   for (const [position, { name, kind, options }] of controllers.entries()) {
     for (const other of controllers.slice(0, position)) {
       const sameResource = resourceName(other.kind) === resourceName(kind)

@@ -4,14 +4,16 @@ import type { Clock, Random } from '../../observe/clock.js'
 import type { Duration } from '../../base/duration.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Activity, ObjectState } from '../controller/inspection.js'
-import type { Controller } from '../define/controller-types.js'
+import type { Definition } from '../define/definitions.js'
+import type { WebhookOptions } from '../define/webhook-site.js'
 import type { LeaderElectionOptions } from '../leader/elector.js'
 
 export type { Activity, ObjectState }
 
 /** Options of `createManager`. */
 export interface ManagerOptions extends AccessOptions {
-  controllers: readonly Controller[]
+  /** Controllers and admissions. */
+  controllers: readonly Definition[]
   /** The namespaces to watch. Default: all. */
   namespaces?: readonly string[]
   /** Works only while it holds a Lease. Default: false. */
@@ -20,6 +22,8 @@ export interface ManagerOptions extends AccessOptions {
   metricsAddress?: string
   /** Where to serve `/healthz` and `/readyz`. Default: nowhere. */
   healthProbeAddress?: string
+  /** It matters only with an admission, or a resource that has converters. */
+  webhooks?: WebhookOptions
   /** How long `stop` waits for reconciles. Default: 25 s, which fits a pod's grace period. */
   shutdownTimeout?: Duration
   /** The deadline of each request. Default: 60 s. */

@@ -1,17 +1,26 @@
 import type { Client } from '../../kube/client-types.js'
-import type { Kind } from '../../kube/kind.js'
+import { resourceName, type Kind } from '../../kube/kind.js'
 import {
+  CustomResourceDefinition,
   Event,
   Lease,
+  MutatingWebhookConfiguration,
   Pod,
   ResourceQuota,
+  Secret,
   SelfSubjectAccessReview,
+  Service,
+  ValidatingWebhookConfiguration,
   type PolicyRule,
 } from '../../kube/kinds.js'
 import { isOwnResource } from '../../resource/resource.js'
+import { hasConverters } from '../../resource/versions.js'
 import { runsPods } from '../../workloads/pod-owners.js'
 import type { Controller, Verb } from '../define/controller-types.js'
+import { isAdmission } from '../define/define-admission.js'
 import { configOf } from '../define/define-controller.js'
+import { hasWebhooks, resourcesOf, type Definition } from '../define/definitions.js'
+import type { WebhookSite } from '../define/webhook-site.js'
 
 /** One verb on one resource. */
 export interface Permission {
@@ -58,9 +67,11 @@ export const mayWatchPods = (controller: Controller): boolean =>
       group === Pod.group && resource === Pod.plural && ['watch', '*'].includes(verb),
   )
 
-/** What a controller's definition says that it will do. */
-export function permissionsOf(controller: Controller): Permission[] {
-  const { kind, options, owns, watches } = configOf(controller)
+/** What a definition says that it will do. */
+export function permissionsOf(definition: Definition): Permission[] {
+  if (isAdmission(definition))
+    return (definition.handlers.reads ?? []).flatMap((read) => allow(read, ['get', 'list']))
+  const { kind, options, owns, watches } = configOf(definition)
   return [
     ...allow(kind, ['list', 'watch'], { required: true }),
     ...allow(kind, ['get']),
@@ -90,6 +101,27 @@ export const leasePermissions = (namespace?: string): Permission[] => [
   // Without these a standby learns of a release only at its next read of the Lease.
   ...allow(Lease, ['list', 'watch'], { namespace }),
 ]
+
+/** What it takes to register webhooks and to remove earlier ones. Each names its object. */
+export function webhookPermissions(definitions: readonly Definition[], site: WebhookSite): Permission[] {
+  const { service, url, configuration, secret } = site
+  const { namespace } = service
+  const serves = hasWebhooks(definitions)
+  // RBAC can limit a create to a name only when it is sent as an apply.
+  const keeping = [...reading, 'create', 'patch']
+  return [
+    ...[MutatingWebhookConfiguration, ValidatingWebhookConfiguration].flatMap((kind) =>
+      allow(kind, [...(serves ? keeping : ['get']), 'delete'], { name: configuration, required: serves }),
+    ),
+    ...resourcesOf(definitions).flatMap((resource) => {
+      const required = hasConverters(resource.definition)
+      const verbs = [...(required ? reading : ['get']), 'patch']
+      return allow(CustomResourceDefinition, verbs, { name: resourceName(resource), required })
+    }),
+    ...(serves && secret ? allow(Secret, keeping, { namespace, name: secret, required: true }) : []),
+    ...(serves && !url ? allow(Service, ['get'], service) : []),
+  ]
+}
 
 function permissionsIn({ apiGroups = [''], resources = [], verbs, resourceNames }: PolicyRule): Permission[] {
   return apiGroups.flatMap((group) =>

@@ -8,9 +8,16 @@ import {
   type PolicyRule,
 } from '../../kube/kinds.js'
 import { checkNamespaces } from '../../workloads/names.js'
-import type { Controller } from '../define/controller-types.js'
+import { controllersIn, type Definition } from '../define/definitions.js'
+import { webhookSite, type WebhookOptions } from '../define/webhook-site.js'
 import { defaultLeaseName } from '../leader/lease-name.js'
-import { leasePermissions, permissionsOf, placedIn, type Permission } from './permissions.js'
+import {
+  leasePermissions,
+  permissionsOf,
+  placedIn,
+  webhookPermissions,
+  type Permission,
+} from './permissions.js'
 
 export interface RoleOptions {
   /** Of the service account, and of its roles. */
@@ -20,27 +27,32 @@ export interface RoleOptions {
   /** The namespaces that they watch. Default: all. */
   namespaces?: readonly string[]
   leaderElection: boolean
+  /** By default their Service has the name and the namespace of the service account. */
+  webhooks?: WebhookOptions
 }
 
 /**
- * The RBAC rules that these controllers need, for one ClusterRole.
+ * The RBAC rules that these controllers need, for one ClusterRole. Those for registering webhooks name objects that
+ * depend on where the manager runs, so only `evenkeel rbac` has them.
  *
  * @example
  * await client.apply(ClusterRole, { metadata: { name: 'greetings' }, rules: rulesFor([controller]) })
  */
-export function rulesFor(controllers: readonly Controller[]): PolicyRule[] {
+export function rulesFor(controllers: readonly Definition[]): PolicyRule[] {
   return [...asRules(controllers.flatMap(permissionsOf)), ...nonResourceRules(controllers)]
 }
 
 type RbacManifest = { apiVersion: string; kind: string; metadata: Manifest['metadata'] }
 
 /** A service account with the least that these controllers need: a ClusterRole, and a Role for each namespace. */
-export function rolesFor(controllers: readonly Controller[], options: RoleOptions): RbacManifest[] {
+export function rolesFor(controllers: readonly Definition[], options: RoleOptions): RbacManifest[] {
   const { name = defaultLeaseName(controllers), namespace: home, namespaces = [], leaderElection } = options
   checkNamespaces([home, ...namespaces])
+  const site = webhookSite(controllers, options.webhooks ?? {}, { namespace: home, name })
   const permissions = placedIn(namespaces, [
     ...controllers.flatMap(permissionsOf),
     ...(leaderElection ? leasePermissions(home) : []),
+    ...(site ? webhookPermissions(controllers, site) : []),
   ])
   const manifest = (
     { apiVersion, kind }: Kind,
@@ -66,8 +78,10 @@ export function rolesFor(controllers: readonly Controller[], options: RoleOption
   return [manifest(ServiceAccount, home), ...roles]
 }
 
-const nonResourceRules = (controllers: readonly Controller[]): PolicyRule[] =>
-  controllers.flatMap(({ options }) => options.rules ?? []).filter((rule) => rule.nonResourceURLs)
+const nonResourceRules = (controllers: readonly Definition[]): PolicyRule[] =>
+  controllersIn(controllers)
+    .flatMap(({ options }) => options.rules ?? [])
+    .filter((rule) => rule.nonResourceURLs)
 
 /** Folds permissions into as few RBAC rules as stay readable: one for each group and set of verbs. */
 function asRules(permissions: readonly Permission[]): PolicyRule[] {

@@ -1,4 +1,6 @@
 import { UsageError } from '../../observe/index.js'
+import { hasConverters } from '../../resource/versions.js'
+import { resourcesOf } from '../../runtime/define/definitions.js'
 import { startCluster } from '../cluster.js'
 import { applyManifests } from '../install.js'
 import { nameOfPlan, plansFor, type Plan } from './plans.js'
@@ -54,11 +56,20 @@ async function search(
   deadline: number,
   onProgress: Progress,
 ): Promise<Results> {
-  const emptyResults = { passed: [], notReached: [], undisturbed: [], varying: [] }
+  const roundTrips: string[] = []
+  const emptyResults = { passed: [], notReached: [], undisturbed: [], varying: [], roundTrips }
   await applyManifests(environment, scenario.crds)
   onProgress('Running the scenario twice undisturbed…')
-  const first = await runScenario(environment, scenario)
+  const first = await runScenario(environment, scenario, {
+    async beforeSteps({ definitions }) {
+      const converted = resourcesOf(definitions).filter(({ definition }) => hasConverters(definition))
+      if (converted.length === 0) return undefined
+      const { tryRoundTrips } = await import('./round-trip.js')
+      return tryRoundTrips(converted, scenario.seed, (summary) => roundTrips.push(summary))
+    },
+  })
   if (first.finding) return { ...emptyResults, finding: first.finding }
+  if (first.run.controllers.length === 0) return { ...emptyResults, finding: undefined }
   refuseIdleScenario(first)
   const second = await runScenario(environment, scenario)
   if (second.finding) return { ...emptyResults, finding: second.finding }
@@ -90,6 +101,7 @@ async function search(
     finding: plans.map((plan) => outcomes.get(plan)).find((outcome) => typeof outcome === 'object'),
     undisturbed: standingsIn(first),
     varying: [...baseline.varying].sort(),
+    roundTrips,
   }
 }
 

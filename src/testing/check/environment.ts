@@ -1,12 +1,13 @@
 import { HttpClient } from '../../kube/client.js'
 import { Namespace, Pod } from '../../kube/kinds.js'
 import { findClusterConfig } from '../../kube/auth/kubeconfig.js'
-import type { Controller } from '../../runtime/define/controller-types.js'
+import type { Definition } from '../../runtime/define/definitions.js'
 import { installCrds } from '../install.js'
 import type { PodScript } from '../pods/pod-run.js'
 import { startScriptedKubelet, type ScriptedKubelet } from '../pods/scripted-pods.js'
 import { connectUpstream, type Upstream } from '../proxy/upstream.js'
 import { ObjectCache } from './object-cache.js'
+import { serveWebhooksOfRuns, type AdmittingRun } from './webhooks.js'
 
 interface PodOwner {
   owns(pod: Pod): boolean
@@ -23,8 +24,10 @@ export interface CheckEnvironment {
   readonly pods: ScriptedKubelet
   /** The runs under way. Other pods in the cluster are left alone. */
   readonly podOwners: Set<PodOwner>
-  /** Only the first call installs anything. */
-  installCrds(controllers: readonly Controller[]): Promise<void>
+  /** Requests that belong to none of these runs are allowed. */
+  readonly admitting: Set<AdmittingRun>
+  /** Installs the CRDs and serves the webhooks. Only the first call does anything. */
+  install(definitions: readonly Definition[]): Promise<void>
   close(): Promise<void>
 }
 
@@ -38,7 +41,14 @@ export async function openEnvironment(kubeconfig: string): Promise<CheckEnvironm
     { kubeconfig, script: (pod) => ownerOf(pod)?.script(pod) },
     (pod) => ownerOf(pod) !== undefined,
   )
+  const admitting = new Set<AdmittingRun>()
+  let stopWebhooks: (() => Promise<void>) | undefined
+  async function install(definitions: readonly Definition[]): Promise<void> {
+    await installCrds({ kubeconfig }, definitions)
+    stopWebhooks = await serveWebhooksOfRuns({ kubeconfig, admin }, definitions, admitting)
+  }
   async function close(): Promise<void> {
+    await stopWebhooks?.()
     upstream.close()
     await admin.close()
     await pods.stop()
@@ -51,8 +61,8 @@ export async function openEnvironment(kubeconfig: string): Promise<CheckEnvironm
   }
   let installed: Promise<void> | undefined
   return {
-    ...{ kubeconfig, admin, cache, pods, podOwners, close },
+    ...{ kubeconfig, admin, cache, pods, podOwners, admitting, close },
     upstream: { ...upstream, close() {} },
-    installCrds: (controllers) => (installed ??= installCrds({ kubeconfig }, controllers)),
+    install: (definitions) => (installed ??= install(definitions)),
   }
 }

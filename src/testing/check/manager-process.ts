@@ -1,5 +1,5 @@
 import { createLogger, systemClock, type Clock } from '../../observe/index.js'
-import type { Controller } from '../../runtime/define/controller-types.js'
+import type { Definition } from '../../runtime/define/definitions.js'
 import type { Manager } from '../../runtime/manager/types.js'
 import { createManager } from '../../runtime/manager/manager.js'
 import type { Fault } from '../proxy/faults.js'
@@ -9,7 +9,7 @@ import type { Upstream } from '../proxy/upstream.js'
 export interface ManagerProcessOptions {
   upstream: Upstream
   namespace: string
-  controllers: readonly Controller[]
+  controllers: readonly Definition[]
   namespaces: string[] | undefined
   clock: Clock
   skewMs: () => number
@@ -64,6 +64,7 @@ export async function createManagerProcess(options: ManagerProcessOptions): Prom
       namespaces,
       log,
       throttle: false,
+      webhooks: { address: '0' },
       ...clocks,
     })
     return {

@@ -18,7 +18,11 @@ export class ConvergenceError extends Error {
 
 /** @param howToReplay completes "To run it again, " */
 export function formatReport(report: CheckReport, howToReplay: (plan: string) => string): string {
-  const { finding, passed, notReached, undisturbed, varying, durationMs } = report
+  const { finding, passed, notReached, undisturbed, varying, roundTrips, durationMs } = report
+  if (finding?.problems[0]?.type === 'round-trip')
+    return [`${finding.description}.`, ...finding.problems.map(({ message }) => `  ${message}`)]
+      .map(printable)
+      .join('\n')
   const time = formatDuration(durationMs)
   const lines = finding
     ? [
@@ -36,6 +40,7 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
     : [
         `Converges in ${passed.length} of ${passed.length + notReached.length} disturbed runs (${time}).`,
         ...section('Undisturbed', undisturbed, 20),
+        ...section('Objects that were converted and came back whole', roundTrips, 20),
         ...section('Varies by itself, so only its presence was compared', varying, 20),
         ...section('Not reached, because time ran out or the write did not happen again', notReached, 40),
       ]

@@ -15,17 +15,25 @@ export interface RunResult extends Recording {
   finding?: Finding
 }
 
+interface RunOptions {
+  plan?: Plan
+  baseline?: Baseline
+  /** Looks at the run once it is set up. A finding ends it. */
+  beforeSteps?: (run: Run) => Promise<Finding | undefined>
+}
+
 /** Runs a scenario once, up to the first step that fails. */
 export async function runScenario(
   environment: CheckEnvironment,
   scenario: Scenario,
-  disturbance?: { plan: Plan; baseline: Baseline },
+  { plan, baseline, beforeSteps }: RunOptions = {},
 ): Promise<RunResult> {
-  const { plan, baseline } = disturbance ?? {}
   const run = new Run(environment, scenario, plan && baseline && { plan, mask: baseline.mask })
   try {
     await run.setUp()
     const result: RunResult = { run, start: await run.snapshot(), steps: [] }
+    const finding = await beforeSteps?.(run)
+    if (finding) return { ...result, finding }
     const last = scenario.steps.length - 1
     for (let step = 0; step <= last; step = run.deleting ? Math.max(step + 1, last) : step + 1) {
       try {

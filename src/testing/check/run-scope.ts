@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { setTimeout as delay } from 'node:timers/promises'
-import { versionOf, type Kind, type KubeObject, type ObjectRef } from '../../kube/kind.js'
+import { controllerOf, versionOf, type Kind, type KubeObject, type ObjectRef } from '../../kube/kind.js'
 import { Namespace, Pod } from '../../kube/kinds.js'
 import { UsageError } from '../../observe/index.js'
 import type { Stored } from './object-cache.js'
@@ -12,11 +12,16 @@ export type Actor = 'controller' | 'scenario'
 const isNamespace = ({ kind }: Stored): boolean => kind.group === '' && kind.kind === Namespace.kind
 const versions = (objects: KubeObject[]): string => objects.map(versionOf).sort().join()
 
+export const isRunNamespace = (name = ''): boolean => /^check-[\da-f]{10}$/.test(name)
+
 /** The part of the cluster that belongs to one run. Nothing else is compared, and nothing else is ever deleted. */
 export class RunScope {
   readonly namespace = `check-${randomBytes(5).toString('hex')}`
-  /** Every object that the run has created, as it was at creation, by uid. */
-  readonly created = new Map<string, Stored & { actor: Actor }>()
+  /**
+   * Every object that the run has created, as it was at creation, by uid. An orphan's owner was gone by then: any
+   * controller makes a child again if it hears of the child's deletion before the owner's.
+   */
+  readonly created = new Map<string, Stored & { actor: Actor; orphan: boolean }>()
   /** Whether every write so far was in the run's own namespace. */
   confined = true
   readonly #environment: CheckEnvironment
@@ -24,6 +29,7 @@ export class RunScope {
   readonly #usedNamespaces = new Set([this.namespace])
   readonly #kinds = new Map<string, Kind>([[Pod.kind, Pod]])
   readonly #preexisting: Set<string>
+  readonly #deletedOutright = new Set<string | undefined>()
 
   constructor(environment: CheckEnvironment) {
     this.#environment = environment
@@ -43,10 +49,20 @@ export class RunScope {
 
   async recordCreation(stored: Stored, actor: Actor): Promise<void> {
     const { uid, name } = stored.object.metadata
-    this.created.set(uid, { ...stored, actor })
+    const orphan = this.#deletedOutright.has(controllerOf(stored.object)?.uid)
+    this.created.set(uid, { ...stored, actor, orphan })
     if (!isNamespace(stored)) return
     this.#ownNamespaces.add(name)
     await takeOverNamespace(this.#environment, name)
+  }
+
+  /** Call it before these objects are deleted. */
+  recordDeletion(deleted: Stored[]): void {
+    const uids = new Set(deleted.map(({ object }) => object.metadata.uid))
+    for (const { object } of this.objects()) {
+      const { uid, finalizers = [] } = object.metadata
+      if (uids.has(uid) && finalizers.length === 0) this.#deletedOutright.add(uid)
+    }
   }
 
   /** Whether the run created this object, or it is a pod that Kubernetes created for the run. */

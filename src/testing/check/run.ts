@@ -3,6 +3,7 @@ import { resourceName } from '../../kube/kind.js'
 import type { Pod } from '../../kube/kinds.js'
 import { ManualClock } from '../../observe/index.js'
 import type { Controller } from '../../runtime/define/controller-types.js'
+import { controllersIn, type Definition } from '../../runtime/define/definitions.js'
 import { applyManifests } from '../install.js'
 import { openProxy, type FaultProxy } from '../proxy/proxy.js'
 import { createManagerProcess, type ManagerProcess } from './manager-process.js'
@@ -12,7 +13,7 @@ import { FaultInjector, type FaultTarget } from './fault-injector.js'
 import type { AnyFakes, Scenario } from './scenario.js'
 import type { CheckEnvironment } from './environment.js'
 import { asJson, labelOf, type Mask, type Snapshot } from './snapshot.js'
-import { RunScope } from './run-scope.js'
+import { isRunNamespace, RunScope } from './run-scope.js'
 import { Traffic } from './traffic.js'
 import type { ScenarioRun } from './types.js'
 import { countUnfinished } from './unfinished.js'
@@ -24,7 +25,7 @@ export class Run implements FaultTarget {
   readonly scope: RunScope
   readonly traffic: Traffic
   readonly injector: FaultInjector | undefined
-  controllers: Controller[] = []
+  definitions: Definition[] = []
   /** Whether deletion has begun, in the last step or earlier as a fault. */
   deleting = false
   /** How far the controllers' wall clock is ahead of `clock`. It does not affect timers. */
@@ -66,6 +67,10 @@ export class Run implements FaultTarget {
     return this.#view
   }
 
+  get controllers(): Controller[] {
+    return controllersIn(this.definitions)
+  }
+
   get reconciled(): string[] {
     return this.controllers.map(({ kind }) => resourceName(kind))
   }
@@ -73,6 +78,10 @@ export class Run implements FaultTarget {
   /** Whether the run stays in its own namespace, so that others can run concurrently. */
   get isConfined(): boolean {
     return this.scope.confined && this.controllers.every(({ kind }) => kind.namespaced)
+  }
+
+  mayHold(namespace: string | undefined): boolean {
+    return namespace === this.scope.namespace || !isRunNamespace(namespace)
   }
 
   async setUp(): Promise<void> {
@@ -95,8 +104,9 @@ export class Run implements FaultTarget {
         environment.pods.end(typeof pod === 'string' ? { namespace, name: pod } : pod, outcome),
     }
     environment.podOwners.add(this.#podOwner)
-    this.controllers = await this.scenario.makeControllers(this.#view)
-    await environment.installCrds(this.controllers)
+    this.definitions = await this.scenario.makeControllers(this.#view)
+    environment.admitting.add(this)
+    await environment.install(this.definitions)
   }
 
   /** Applies the objects before the controllers start, so that every run sees them in the same order. */
@@ -119,7 +129,7 @@ export class Run implements FaultTarget {
     this.#process = undefined
     this.#restarting = (async () => {
       await meanwhile?.()
-      this.controllers = await this.scenario.makeControllers(this.view)
+      this.definitions = await this.scenario.makeControllers(this.view)
       await this.#start()
     })()
       .catch(this.#abortWith)
@@ -132,6 +142,7 @@ export class Run implements FaultTarget {
     const applied = [...this.scope.created.values()].filter(
       (each) => each.actor === 'scenario' && this.#isReconciled(each),
     )
+    this.scope.recordDeletion(applied)
     await Promise.all(applied.map(({ kind, object }) => this.view.client.delete(kind, object)))
   }
 
@@ -156,7 +167,9 @@ export class Run implements FaultTarget {
       namespace: this.scope.namespace,
       objects: asNow(created),
       mustBeDeleted: asNow(created.filter((each) => each.actor === 'controller' || this.#isReconciled(each))),
-      createdByController: created.filter(({ actor }) => actor === 'controller').map(({ object }) => object),
+      createdByController: created
+        .filter(({ actor, orphan }) => actor === 'controller' && !orphan)
+        .map(({ object }) => object),
       fakes,
       standings: this.#process?.manager.inspect() ?? [],
       failures: [...this.#failures],
@@ -174,16 +187,17 @@ export class Run implements FaultTarget {
       await this.#scenarioAccess?.client.close()
       await this.#scenarioAccess?.proxy.stop()
       this.environment.podOwners.delete(this.#podOwner)
+      this.environment.admitting.delete(this)
       await this.scope.clear()
     }
   }
 
   async #start(): Promise<void> {
-    const { controllers, clock, scope } = this
+    const { controllers, definitions, clock, scope } = this
     const named = [...scope.created.values()].flatMap(({ object }) => object.metadata.namespace ?? [])
     const record = this.traffic.rule('controller', (write) => this.injector?.inject(write))
     const managerProcess = await createManagerProcess({
-      ...{ controllers, clock, upstream: this.environment.upstream, namespace: scope.namespace },
+      ...{ controllers: definitions, clock, upstream: this.environment.upstream, namespace: scope.namespace },
       namespaces: controllers.every(({ kind }) => kind.namespaced)
         ? [...new Set([scope.namespace, ...named])]
         : undefined,

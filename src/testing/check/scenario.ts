@@ -2,8 +2,7 @@ import { isFields } from '../../kube/json.js'
 import { CustomResourceDefinition } from '../../kube/kinds.js'
 import { messageOf, toMs, UsageError } from '../../observe/index.js'
 import { refuseUnknownOptions } from '../../base/options.js'
-import type { Controller } from '../../runtime/define/controller-types.js'
-import { isController } from '../../runtime/define/define-controller.js'
+import { isDefinition, type Definition } from '../../runtime/define/definitions.js'
 import { readManifests, type AnyManifest } from '../manifests.js'
 import { FreshImporter } from '../fresh-import.js'
 import { ignoring, type Ignored } from './ignore.js'
@@ -25,11 +24,12 @@ export interface Scenario extends Pick<AnyOptions, 'setup' | 'pods' | 'invariant
   manifests: AnyManifest[]
   steps: Step[]
   /** Creates the controllers from freshly loaded modules, so that they keep no state from before a crash. */
-  makeControllers(start: Omit<ControllerStart<AnyFakes>, 'load'>): Promise<Controller[]>
+  makeControllers(start: Omit<ControllerStart<AnyFakes>, 'load'>): Promise<Definition[]>
   ignored: Ignored
   faults: readonly FaultName[]
   /** If set, only these plans run. */
   replay: Plan[] | undefined
+  seed: number
   concurrency: number
   budgetMs: number
   quietMs: number
@@ -37,13 +37,13 @@ export interface Scenario extends Pick<AnyOptions, 'setup' | 'pods' | 'invariant
 }
 
 const optionNames =
-  'controllers apply setup steps invariants pods ignore faults replay budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
+  'controllers apply setup steps invariants pods ignore faults replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
     ' ',
   )
 
 export function scenarioOf(options: AnyOptions): Scenario {
   check(options)
-  const { setup, pods, invariants, replay, faults = faultNames, concurrency = 4 } = options
+  const { setup, pods, invariants, replay, faults = faultNames, seed = 1, concurrency = 4 } = options
   const all = options.apply.flatMap((source) =>
     typeof source === 'string' ? readManifests([source]) : [source],
   )
@@ -52,12 +52,12 @@ export function scenarioOf(options: AnyOptions): Scenario {
   const steps = [{ name: 'apply' }, ...own, { name: 'delete' }]
   const importer = new FreshImporter()
   return {
-    ...{ setup, pods, invariants, steps, faults, concurrency },
+    ...{ setup, pods, invariants, steps, faults, seed, concurrency },
     crds: all.filter(isCrd),
     manifests: all.filter((manifest) => !isCrd(manifest)),
     async makeControllers(start) {
       const load = importer.begin() as ControllerStart['load']
-      const controllers: Controller[] = []
+      const controllers: Definition[] = []
       for (const source of [options.controllers].flat())
         controllers.push(...(await make(source, { ...start, load })))
       return controllers
@@ -74,7 +74,7 @@ export function scenarioOf(options: AnyOptions): Scenario {
 async function make(
   source: ControllerSource<AnyFakes>,
   start: ControllerStart<AnyFakes>,
-): Promise<Controller[]> {
+): Promise<Definition[]> {
   const fromFile = async (file: string | URL) => {
     const exports = await start.load(file).catch((cause: unknown) => {
       throw new UsageError(`Cannot load ${String(file)}: ${messageOf(cause)}`, { cause })
@@ -82,12 +82,14 @@ async function make(
     return exports.default
   }
   const made = [await (typeof source === 'function' ? source(start) : fromFile(source))].flat()
-  if (made.length > 0 && made.every(isController)) return made
+  if (made.length > 0 && made.every(isDefinition)) return made
   const subject =
     typeof source === 'function'
       ? 'What a function in controllers returns'
       : `The default export of ${String(source)}`
-  throw new UsageError(`${subject} must be the result of defineController, or a list of them.`)
+  throw new UsageError(
+    `${subject} must be the result of defineController or defineAdmission, or a list of them.`,
+  )
 }
 
 function check(options: AnyOptions): void {
@@ -123,6 +125,7 @@ function check(options: AnyOptions): void {
     unknownFault === undefined,
     `There is no fault "${unknownFault}". The faults are ${faultNames.join(', ')}.`,
   )
+  expect(Number.isSafeInteger(options.seed ?? 1), 'seed must be a whole number.')
   expect(faults.length > 0, 'faults is empty. Name at least one, or leave it out to try all.')
   expect(Number.isInteger(concurrency) && concurrency > 0, 'concurrency must be a whole number, 1 or more.')
 }

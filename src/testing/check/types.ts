@@ -2,7 +2,7 @@ import type { Client } from '../../kube/client-types.js'
 import type { ObjectRef } from '../../kube/kind.js'
 import type { Pod } from '../../kube/kinds.js'
 import type { Duration } from '../../base/duration.js'
-import type { Controller } from '../../runtime/define/controller-types.js'
+import type { Definition } from '../../runtime/define/definitions.js'
 import type { AnyManifest } from '../manifests.js'
 import type { PodOutcome } from '../pods/outcome.js'
 import type { PodScript } from '../pods/pod-run.js'
@@ -41,13 +41,13 @@ export interface ControllerStart<F = undefined> {
   readonly load: <Module = Record<string, unknown>>(file: string | URL) => Promise<Module>
 }
 
-/** A file whose default export is a controller or a list of them, or a function that makes them. */
+/** A file whose default export is a controller, an admission or a list of them, or a function that makes them. */
 export type ControllerSource<F = undefined> =
   | string
   | URL
   | ((
       start: ControllerStart<F>,
-    ) => Controller | readonly Controller[] | Promise<Controller | readonly Controller[]>)
+    ) => Definition | readonly Definition[] | Promise<Definition | readonly Definition[]>)
 
 /** Options of `checkConvergence`. */
 export interface CheckOptions<F extends Fakes | undefined = undefined> {
@@ -68,6 +68,8 @@ export interface CheckOptions<F extends Fakes | undefined = undefined> {
   faults?: readonly FaultName[]
   /** Runs only this plan, as a finding names it. */
   replay?: string
+  /** Decides which objects are drawn for the round trips between versions. Default: 1. */
+  seed?: number
   /** No run starts after this long. Default: 5 minutes. */
   budget?: Duration
   /** How many runs are concurrent, if they stay in their own namespaces. Default: 4. */
@@ -92,9 +94,17 @@ export interface Problem {
    * - `endless-writing`: the writes do not stop, or every reconcile changes something.
    * - `stuck`: it never settled, or an object keeps failing.
    * - `assertion`: a step or an invariant of yours failed.
+   * - `round-trip`: a converter throws, or loses or changes something.
    */
   type:
-    'different-state' | 'extra-child' | 'false-failure' | 'leak' | 'endless-writing' | 'stuck' | 'assertion'
+    | 'different-state'
+    | 'extra-child'
+    | 'false-failure'
+    | 'leak'
+    | 'endless-writing'
+    | 'stuck'
+    | 'assertion'
+    | 'round-trip'
   message: string
 }
 
@@ -122,5 +132,7 @@ export interface CheckReport {
   undisturbed: string[]
   /** The fields whose values differ between undisturbed runs, and so were not compared. */
   varying: string[]
+  /** How many objects went to another version and back, such as `Cache v1alpha1 → v1: 500`. */
+  roundTrips: string[]
   durationMs: number
 }
