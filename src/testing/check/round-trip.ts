@@ -31,7 +31,7 @@ export function tryRoundTrips(
   for (const resource of resources) {
     const [stored, ...others] = servedVersions(resource)
     const ways = others
-      .filter(({ up }) => up)
+      .filter((other) => other.up !== undefined)
       .flatMap((other) => [[other, stored] as const, [stored, other] as const])
     for (const [from, to] of ways) {
       const way = `${resource.kind} ${from.name} → ${to.name}`
