@@ -150,7 +150,7 @@ export async function startTestEnv({
       managers.push(manager)
       if (serves) void manager.stopped.catch(() => {}).then(() => (webhookPortIsTaken = false))
       await manager.start()
-      if (serves) await untilWebhooksInForce(client, controllers)
+      if (serves) await untilWebhooksInForce(kubeconfig, controllers)
       return manager
     },
 

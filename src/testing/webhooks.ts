@@ -7,7 +7,7 @@ import { createClient } from '../kube/client.js'
 import type { Kind, KubeObject, Manifest } from '../kube/kind.js'
 import { LimitRange, MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../kube/kinds.js'
 import { sleep, systemClock } from '../observe/clock.js'
-import type { Logger } from '../observe/logger.js'
+import { createLogger, type Logger } from '../observe/logger.js'
 import { hasConverters, versionsOf } from '../resource/versions.js'
 import { resourcesOf, type Definition } from '../runtime/define/definitions.js'
 import { webhookSite, type WebhookOptions } from '../runtime/define/webhook-site.js'
@@ -50,7 +50,7 @@ export async function serveWebhooks(options: LocalWebhooksOptions): Promise<() =
   const stop = (): Promise<void> => (served.abort(), served.stop())
   try {
     await served.start(true)
-    await untilWebhooksInForce(client, definitions)
+    await untilWebhooksInForce(kubeconfig, definitions)
     return stop
   } catch (error) {
     await stop()
@@ -63,9 +63,15 @@ export async function serveWebhooks(options: LocalWebhooksOptions): Promise<() =
  * sends dry runs until it refuses those. Its name sorts first, so that the user's webhooks see none that it refuses.
  */
 export async function untilWebhooksInForce(
-  client: Client,
+  kubeconfig: string,
   definitions: readonly Definition[],
 ): Promise<void> {
+  // Warnings about the probes would mean nothing to the user.
+  const client = createClient({ kubeconfig, log: createLogger({ level: 'silent' }) })
+  await probe(client, definitions).finally(() => client.close())
+}
+
+async function probe(client: Client, definitions: readonly Definition[]): Promise<void> {
   const name = `0-evenkeel-probe-${randomBytes(5).toString('hex')}`
   const converted = resourcesOf(definitions).filter(({ definition }) => hasConverters(definition))
   const oldVersions = converted.flatMap((resource) =>

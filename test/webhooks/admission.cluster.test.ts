@@ -111,7 +111,7 @@ test('a handler that throws, is late or returns nonsense is answered by the fail
     expect.stringMatching(/^500 .*validate of configmap failed: .*JSON/),
     expect.stringMatching(/^503 .*the registry is down/),
     // On a busy machine the server's own deadline may come first.
-    expect.stringMatching(/^503 .*no result after|deadline exceeded|Client.Timeout/),
+    expect.stringMatching(/^503 .*no result within|deadline exceeded|Client.Timeout/),
     expect.stringMatching(/^500 .*must return a message to deny/),
   ])
   expect(lenient).toEqual(['allowed', 'allowed', 'allowed', 'allowed'])

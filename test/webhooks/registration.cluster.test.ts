@@ -134,7 +134,7 @@ test('a manager removes the registrations that its module no longer declares', a
     )
   const run = async (definitions) => (await t.start(definitions, { webhooks })).abort()
   await run([stamp, guard, idle(Cache)])
-  expect(await names()).toEqual([['stamp'], ['guard', 'cache']])
+  expect(await names()).toEqual([['stamp'], ['guard', 'cache-schema']])
   await run([guard])
   expect(await names()).toEqual([undefined, ['guard']])
   await run([idle(defineResource({ ...Cache.definition, versions: undefined }))])

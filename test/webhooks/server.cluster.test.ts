@@ -1,4 +1,6 @@
+import { once } from 'node:events'
 import { Agent } from 'node:https'
+import { connect } from 'node:net'
 import { defineAdmission } from 'evenkeel'
 import { ConfigMap } from 'evenkeel/kinds'
 import { expect, onTestFinished, test } from 'vitest'
@@ -71,6 +73,10 @@ test('a manager that is stopping goes on answering, and finishes the review unde
   const underWay = review('slow')
   await expect.poll(() => release).toBeDefined()
 
+  const unused = connect(Number(new URL(url).port), '127.0.0.1').resume()
+  const unusedIsClosed = once(unused, 'close')
+  await once(unused, 'connect')
+
   const stopped = manager.stop()
   expect(await review('quick')).toMatchObject({ code: 200, headers: { connection: 'close' } })
   await expect
@@ -85,5 +91,5 @@ test('a manager that is stopping goes on answering, and finishes the review unde
     .toBe('closed')
   release('denied in the end')
   expect((await underWay).text).toContain('denied in the end')
-  await stopped
+  await Promise.all([stopped, unusedIsClosed])
 })

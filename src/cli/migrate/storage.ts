@@ -27,7 +27,7 @@ export async function migrateStorage(
   onProgress: (done: number, total: number) => void,
 ): Promise<Migration> {
   const crd = await readCrd(client, kind)
-  const objects = await client.list(kind, { metadataOnly: true })
+  const objects = await client.list(kind, { metadataOnly: true }).catch(explainConversion)
   const renameFields = fieldRenamer(kind)
   const failures: string[] = []
   const remaining = objects.values()
@@ -47,13 +47,22 @@ export async function migrateStorage(
   return { total: objects.length, failures: failures.sort() }
 }
 
+function explainConversion(error: unknown): never {
+  if (!/conversion webhook/.test(messageOf(error))) throw error
+  throw new UsageError(
+    `The objects cannot be converted. Check that the controller is running, since it does that: ${messageOf(error)}`,
+  )
+}
+
 async function readCrd(client: Client, kind: Kind): Promise<CustomResourceDefinition> {
   const name = resourceName(kind)
   const crd = await client.get(CustomResourceDefinition, name)
   const stored = crd?.spec.versions.find(({ storage }) => storage)?.name
   if (crd && stored === kind.version) return crd
   const problem = crd ? `stores ${name} as ${stored}, and not as ${kind.version}` : `has no CRD ${name}`
-  throw new UsageError(`The cluster ${problem}. Apply the output of "evenkeel crds" first.`)
+  throw new UsageError(
+    `The cluster ${problem}. Apply the output of "evenkeel manifests" for this module first.`,
+  )
 }
 
 async function rewrite(

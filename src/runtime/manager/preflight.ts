@@ -8,7 +8,7 @@ import type { Informer } from '../cache/informer.js'
 import type { ManagerClient } from './connection.js'
 import { describePermissions, missingPermissions, type Permission } from '../rbac/permissions.js'
 
-const grantThem = '"evenkeel rbac MODULE" prints the roles to apply.'
+const grantThem = '"evenkeel rbac MODULE" prints the roles to apply. Give it the same flags.'
 
 /** Fails quickly, and names the fix, when there is no cluster or it does not know us. */
 export async function checkConnection(client: ManagerClient): Promise<void> {

@@ -1,6 +1,7 @@
-import { once } from 'node:events'
+import { EventEmitter, once } from 'node:events'
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { createServer } from 'node:https'
+import type { Duplex } from 'node:stream'
 import { Counter, Histogram, type Registry } from 'prom-client'
 import { parseJson, stringifyJson } from '../../kube/json-text.js'
 import { isFields, type Fields } from '../../kube/json.js'
@@ -29,6 +30,9 @@ export class WebhookServer {
   readonly #server = createServer({ keepAliveTimeout: 120_000, requestTimeout: 60_000 })
   readonly #requests: Counter
   readonly #latency: Histogram
+  readonly #connections = new Set<Duplex>()
+  readonly #events = new EventEmitter()
+  #underWay = 0
   #keyPair: KeyPair | undefined
   #isDraining = false
 
@@ -48,7 +52,12 @@ export class WebhookServer {
       registers: [registry],
     })
     for (const webhook of routes.keys()) this.#requests.inc({ webhook, code: 200 }, 0)
+    this.#server.on('connection', (socket) =>
+      this.#connections.add(socket.on('close', () => this.#connections.delete(socket))),
+    )
     this.#server.on('request', (request, response) => {
+      this.#underWay++
+      response.on('close', () => --this.#underWay === 0 && this.#events.emit('idle'))
       // Only a connection that broke leads here.
       this.#serve(request, response).catch(() => response.destroy())
     })
@@ -73,7 +82,10 @@ export class WebhookServer {
   /** Waits for the requests under way, until the signal aborts. */
   async close(signal: AbortSignal): Promise<void> {
     this.drain()
-    await once(this.#server.close(), 'close', { signal }).catch(() => this.#server.closeAllConnections())
+    this.#server.close()
+    if (this.#underWay > 0) await once(this.#events, 'idle', { signal }).catch(() => {})
+    // The API server keeps spare connections, and `close` waits for any that has never had a request.
+    for (const socket of this.#connections) socket.destroy()
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -164,7 +164,7 @@ describe('on a server of its own, with no streaming lists', () => {
   test('missing permissions are all named in one message', async () => {
     const t = await userWith(rulesFor([usual]).filter(({ apiGroups }) => apiGroups?.[0] !== ''))
     await expect(t.start(usual, { kubeconfig: t.kubeconfig, namespaces: [] })).rejects.toThrow(
-      'RBAC forbids these, which the controllers need: create, delete, get, list, patch, watch on configmaps; list, watch on resourcequotas. "evenkeel rbac MODULE" prints the roles to apply.',
+      'RBAC forbids these, which the controllers need: create, delete, get, list, patch, watch on configmaps; list, watch on resourcequotas. "evenkeel rbac MODULE" prints the roles to apply. Give it the same flags.',
     )
   })
 

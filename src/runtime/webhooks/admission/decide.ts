@@ -5,6 +5,7 @@ import { clone, equal, isFields } from '../../../kube/json.js'
 import { sameKind, type Kind, type KubeObject } from '../../../kube/kind.js'
 import { compileSelector } from '../../../kube/selector.js'
 import { isOwnResource } from '../../../resource/resource.js'
+import { hasConverters } from '../../../resource/versions.js'
 import type { AdmissionContext } from '../../define/admission-types.js'
 import { explainTooLarge, readLostFields, tooLarge } from '../conversion/annotation.js'
 import { jsonPatch } from './json-patch.js'
@@ -101,8 +102,10 @@ function parse(kind: Kind, object: KubeObject): { parsed: KubeObject; problem?: 
   try {
     return { parsed: kind.parse?.(object) ?? object }
   } catch (error) {
-    if (error instanceof TerminalError) return { parsed: object, problem: messageOf(error) }
-    throw error
+    if (!(error instanceof TerminalError)) throw error
+    // The user may have written another version, whose fields have other names.
+    const version = isOwnResource(kind) && hasConverters(kind.definition) ? `as ${kind.version}, ` : ''
+    return { parsed: object, problem: version + messageOf(error) }
   }
 }
 

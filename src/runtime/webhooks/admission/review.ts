@@ -1,5 +1,6 @@
 import { formatDuration } from '../../../base/duration.js'
 import { messageOf } from '../../../base/usage-error.js'
+import { hasReason } from '../../../failure/api-error.js'
 import { classify } from '../../../failure/classify.js'
 import { TransientError } from '../../../failure/errors.js'
 import type { Client } from '../../../kube/client-types.js'
@@ -48,7 +49,8 @@ export function admissionRoute(
     const object = keyOf({ namespace: request.namespace, name: request.name ?? '' })
     const stack = error instanceof Error && !(error instanceof TransientError) ? error.stack : undefined
     log.error({ admission: name, kind: kind.kind, object, error: messageOf(error), stack }, `${type} failed`)
-    const message = `${type} of ${name} failed: ${messageOf(error)}`
+    const hint = hasReason(error, 'Forbidden') ? '. Name each kind that it reads in "reads"' : ''
+    const message = `${type} of ${name} failed: ${messageOf(error)}${hint}`
     if (failurePolicy === 'Ignore') return { allowed: true, warnings: [...warnings, oneLine(message)] }
     // A controller whose write is refused with a 503 waits, and spends no attempt.
     return {
@@ -65,12 +67,13 @@ export function admissionRoute(
       const object = request.operation === 'DELETE' ? request.oldObject : request.object
       if (!object) return undefined
       const warnings: string[] = []
+      const timeoutMs = Math.min(secondsLeft, timeoutSeconds) * 1000
       // The answer must reach the server before it gives up.
-      const limitMs = Math.min(secondsLeft, timeoutSeconds) * 1000 - 250
+      const limitMs = timeoutMs - 250
       let cancel = (): void => {}
       const late = new Promise<never>((_, reject) => {
         cancel = clock.after(limitMs, () =>
-          reject(new TransientError(`no result after ${formatDuration(limitMs)}`)),
+          reject(new TransientError(`no result within its timeout of ${formatDuration(timeoutMs)}`)),
         )
       })
       try {

@@ -27,7 +27,8 @@ export function admissionWebhooks(definitions: readonly Definition[]): Admission
   return all.flatMap((admission) => {
     const { handlers } = admission
     const { operations = ['CREATE', 'UPDATE'], failurePolicy = 'Fail', timeout = '10s' } = handlers
-    const name = handlers.name ?? unusedName(admission, taken)
+    const name =
+      handlers.name ?? unusedName(admission, schemaChecks.includes(admission) ? '-schema' : '', taken)
     const webhook = (type: AdmissionWebhook['type']): AdmissionWebhook => ({
       ...{ ...admission, type, name, failurePolicy },
       path: `/${type}/${name}`,
@@ -49,9 +50,9 @@ function checksAll(admission: Admission): boolean {
   return validates(admission) && !operations && !selector && !namespaceSelector
 }
 
-function unusedName({ kind }: Admission, taken: Set<string>): string {
+function unusedName({ kind }: Admission, suffix: string, taken: Set<string>): string {
   for (let count = 1; ; count++) {
-    const name = fitName(kind.kind.toLowerCase(), { suffix: count > 1 ? `-${count}` : '' })
+    const name = fitName(kind.kind.toLowerCase(), { suffix: count > 1 ? `${suffix}-${count}` : suffix })
     if (taken.has(name)) continue
     taken.add(name)
     return name

@@ -55,6 +55,8 @@ function entryOf(webhook: AdmissionWebhook, site: WebhookSite, namespaces: reado
         apiVersions: [kind.version],
         resources: [kind.plural],
         operations: [...new Set(operations)],
+        // The list is atomic, so leaving out the server's default would make each apply a change to it.
+        scope: '*',
       },
     ],
     // A request for any other version is converted first.
