@@ -10,6 +10,7 @@ import { manifestsCommand } from './manifests.js'
 import { migrateCommand } from './migrate.js'
 import { notebookCommand } from './notebook.js'
 import { ownPackage } from './own-package.js'
+import { planCommand } from './plan.js'
 import { rbacCommand } from './rbac.js'
 import { resctrlCommand } from './resctrl.js'
 import { runCommand } from './run.js'
@@ -26,6 +27,7 @@ const commands = [
   migrateCommand,
   importCommand,
   checkCommand,
+  planCommand,
   whyCommand,
   agentCommand,
   notebookCommand,

@@ -43,6 +43,17 @@ export interface ControllerLoopOptions {
   throttle: boolean
 }
 
+/** How a reconcile that nothing follows has ended. */
+export interface SingleReconcile {
+  /** As it was before. */
+  object: KubeObject
+  standing: Standing | undefined
+  error: string | undefined
+  /** The child at which `ctx.ready` ended it. */
+  stoppedAt: string | undefined
+  awaitsRollout: boolean | undefined
+}
+
 /** Runs one controller: event sources give keys to the scheduler, and workers reconcile what it hands out. */
 export class ControllerLoop {
   readonly #deps: ControllerDeps
@@ -143,24 +154,39 @@ export class ControllerLoop {
     for (const source of sources) source(sink)
   }
 
-  /** In place of `start`: reconciles one object once, follows no event and sets no timer. Resolves to its standing. */
-  async reconcileOnce(key: string): Promise<Standing | undefined> {
-    const { watches, limits, status } = this.#deps
+  /** In place of `start`: reconciles each chosen object once, oldest first. It follows no event and sets no timer. */
+  async reconcileOnce(isChosen: (object: KubeObject) => boolean): Promise<SingleReconcile[]> {
+    const { config, watches, limits } = this.#deps
+    const objects = watches.primary.all().sort(oldestFirst)
     this.#scheduler.stop()
-    limits.rebuild(watches.primary.all().sort(oldestFirst), () => false)
+    limits.rebuild(objects, () => false)
+    const waiting = objects.filter(isChosen).entries()
+    const results: SingleReconcile[] = []
+    const work = async (): Promise<void> => {
+      for (const [index, object] of waiting) results[index] = await this.#reconcileAlone(object)
+    }
+    await Promise.all(Array.from({ length: config.concurrency }, work))
+    return results
+  }
+
+  async #reconcileAlone(object: KubeObject): Promise<SingleReconcile> {
     const run = createReconciliation(this.#deps, {
-      key,
+      key: keyOf(object.metadata),
       reason: 'startup',
       queuedMs: 0,
       streak: noStreak,
       timer: 'ended',
     })
-    const { state, error } = await reconcileKey(run)
-    if (state) return normalised(state.standing)
+    const { state, error, stoppedAt, awaitsRollout } = await reconcileKey(run)
+    const result = { object, stoppedAt, awaitsRollout, error: error?.message }
+    if (state) return { ...result, standing: normalised(state.standing) }
     // A real manager would record this error only if it kept coming.
     if (error?.class === 'Transient')
-      return { state: 'Reconciling', reason: 'Transient', message: error.message }
-    return run.reconciled.current && status.read(run.reconciled.current).standing
+      return { ...result, standing: { state: 'Reconciling', reason: 'Transient', message: error.message } }
+    return {
+      ...result,
+      standing: run.reconciled.current && this.#deps.status.read(run.reconciled.current).standing,
+    }
   }
 
   /** Starts no more reconciles, and resolves when those under way have ended. */

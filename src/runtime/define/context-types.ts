@@ -225,6 +225,9 @@ export interface Context<T extends KubeObject = KubeObject, Status = StatusUpdat
   /** Aborts at the deadline, at shutdown, and when leadership is lost. */
   readonly signal: AbortSignal
 
+  /** True under `evenkeel plan`, which stores nothing in the cluster. Change nothing outside it either. */
+  readonly dryRun: boolean
+
   /** The attempts spent so far: 0 on a first try, and otherwise `status.retryCount`. */
   readonly attempt: number
 

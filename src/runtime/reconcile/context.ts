@@ -74,6 +74,10 @@ export class ReconcileContext implements Context<KubeObject, Fields> {
     return this.#run.reporter.log
   }
 
+  get dryRun(): boolean {
+    return this.#run.deps.dryRun ?? false
+  }
+
   get signal(): AbortSignal {
     return this.#run.userCall.signal
   }

@@ -33,6 +33,8 @@ export interface ManagerDeps {
   readonly draining: AbortSignal
   /** Aborts when no more may be written. */
   readonly halted: AbortSignal
+  /** `client` stores nothing. Only the user's code is told, so the runtime does all that it usually does. */
+  readonly dryRun?: boolean
 }
 
 /** What the reconciles of one controller share. Each part owns its state, and none of it is changed from outside. */

@@ -27,6 +27,10 @@ export interface Outcome {
   /** The failure or parking that `state` records, as `onFailure` is told it. */
   failure?: Failure
   error?: ClassifiedError
+  /** The child at which `ctx.ready` ended the user's code. */
+  stoppedAt?: string
+  /** The user's code ran to its end, and only a child keeps the object from being Ready. */
+  awaitsRollout?: boolean
 }
 
 export const nothingToDo: Outcome = { next: { on: 'change' } }

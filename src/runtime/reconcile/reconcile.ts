@@ -13,7 +13,7 @@ import {
 import { decode, decodeOrRaw } from '../cache/decode.js'
 import { releaseLabelledChildren } from '../children/by-label.js'
 import { Children } from '../children/children.js'
-import { NotReadyError, standingWhileWaiting, type Unready } from '../children/readiness.js'
+import { describeUnready, NotReadyError, standingWhileWaiting, type Unready } from '../children/readiness.js'
 import { dropInheritedConditions } from '../children/take-over.js'
 import { finishCreations } from '../client/create-once.js'
 import { setFinalizer } from '../client/patch.js'
@@ -166,8 +166,10 @@ async function call(run: Reconciliation): Promise<Outcome> {
     await dropInheritedConditions(scope, options.takeOver.managers, outcome.fields?.conditions)
 
   if (outcome.state?.standing.state !== 'Ready') return awaiting(run, outcome, undefined)
-  if (children.blockedBy)
-    return awaiting(run, outcome, children.blockedBy, result.progressed ? undefined : atStart.before)
+  if (children.blockedBy) {
+    const stopped = { ...outcome, stoppedAt: describeUnready(children.blockedBy) }
+    return awaiting(run, stopped, children.blockedBy, result.progressed ? undefined : atStart.before)
+  }
   if (finalizer) {
     for (const name of finalizersOf(deps.config)) await setFinalizer(scope, kind, object, name, false)
     await releaseLabelledChildren(scope)
@@ -179,7 +181,8 @@ async function call(run: Reconciliation): Promise<Outcome> {
     ctx.log.warn({}, whyKept)
     ctx.event('PruneSkipped', whyKept, { type: 'Warning' })
   }
-  return awaiting(run, outcome, children.firstUnready())
+  const unready = children.firstUnready()
+  return awaiting(run, unready ? { ...outcome, awaitsRollout: true } : outcome, unready)
 }
 
 /** The outcome for an owner that waits for a child, if it does. `attempts` are those that it keeps. */

@@ -30,7 +30,7 @@ export class MemoryClient implements ManagerClient {
   readonly #objects = new Set<Stored>()
   #version = 1
 
-  constructor(namespace: string, objects: Stored[]) {
+  constructor(namespace: string, objects: readonly KubeObject[]) {
     this.namespace = namespace
     for (const object of objects)
       this.#objects.add({ ...object, metadata: { ...object.metadata, resourceVersion: '1' } })

@@ -1,22 +1,17 @@
 import { refuseUnknownOptions } from '../../base/options.js'
 import { UsageError } from '../../base/usage-error.js'
-import { SharedPause } from '../../failure/pause.js'
 import { clone, fieldOf, isFields, type Fields } from '../../kube/json.js'
 import { controllerOf, groupOf, isOfKind, keyOf, type Kind, type Manifest } from '../../kube/kind.js'
 import { createLogger, type Logger } from '../../observe/logger.js'
 import { ManualClock } from '../../observe/manual-clock.js'
-import { Warnings } from '../../observe/warnings.js'
-import { Cache } from '../../runtime/cache/cache.js'
-import { ProbedPools } from '../../runtime/capacity/probed-pools.js'
 import { withSecretData } from '../../runtime/client/apply.js'
-import { ControllerLoop } from '../../runtime/controller/controller.js'
 import type { Controller } from '../../runtime/define/controller-types.js'
 import { configOf, isController, type ControllerConfig } from '../../runtime/define/define-controller.js'
-import { Metrics } from '../../runtime/telemetry/metrics.js'
 import { ownerMarkOf } from '../../runtime/watches/owner-marks.js'
 import { childrenCreatedOnce, type RuntimeStatus, type Standing } from '../../resource/conditions.js'
 import { statusOf } from '../../runtime/managed-fields/owned-status.js'
 import { MemoryClient, type PreviewWrite } from './memory-client.js'
+import { onePass } from './one-pass.js'
 import { asStored, withManager, type Stored } from './stored.js'
 
 /** An object as a test writes it: what the server would add may be left out. */
@@ -67,42 +62,12 @@ export async function preview(
     .filter((each) => !isOfKind(kind, each) || keyOf(each.metadata) !== key)
   const client = new MemoryClient(namespace, [reconciled, ...others])
 
-  const stopped = new AbortController()
-  const { signal } = stopped
-  const loop = createLoop(config, client, log, signal)
-  try {
-    await Promise.all(loop.watchEntries.map(({ informer }) => informer.run(client, { signal })))
-    const standing = await loop.reconcileOnce(key)
-    const status = fieldOf((await client.get(kind, reconciled)) ?? {}, 'status')
-    return { writes: client.writes, standing, status: isFields(status) ? status : undefined }
-  } finally {
-    stopped.abort()
-    await loop.stop()
-  }
-}
-
-function createLoop(
-  config: ControllerConfig,
-  client: MemoryClient,
-  log: Logger,
-  signal: AbortSignal,
-): ControllerLoop {
-  const clock = new ManualClock()
-  const { random } = Math
-  return new ControllerLoop({
-    config,
-    shared: {
-      ...{ client, clock, random, log, host: 'preview', draining: signal, halted: signal },
-      cache: new Cache(),
-      events: { record() {} },
-      pause: new SharedPause({ probe: () => Promise.resolve('ready'), onChange() {}, signal, clock, random }),
-      warnings: new Warnings(log),
-    },
-    observer: new Metrics(),
-    pools: new ProbedPools(clock, random),
-    watchQuotas() {},
-    throttle: false,
+  const [result] = await onePass(config, {
+    ...{ client, log, host: 'preview', clock: new ManualClock() },
+    isChosen: ({ metadata }) => keyOf(metadata) === key,
   })
+  const status = fieldOf((await client.get(kind, reconciled)) ?? {}, 'status')
+  return { writes: client.writes, standing: result?.standing, status: isFields(status) ? status : undefined }
 }
 
 function placed(

@@ -1,0 +1,111 @@
+import { UsageError } from '../../base/usage-error.js'
+import { findClusterConfig, type AccessOptions } from '../../kube/auth/kubeconfig.js'
+import { HttpClient } from '../../kube/client.js'
+import { fieldOf, isFields, isList } from '../../kube/json.js'
+import { resourceName, type Kind, type KubeObject } from '../../kube/kind.js'
+import { systemClock } from '../../observe/clock.js'
+import type { Logger } from '../../observe/logger.js'
+import type { SingleReconcile } from '../../runtime/controller/controller.js'
+import type { Controller } from '../../runtime/define/controller-types.js'
+import { configOf } from '../../runtime/define/define-controller.js'
+import { checkConnection } from '../../runtime/manager/preflight.js'
+import { onePass } from '../../testing/preview/one-pass.js'
+import { checkNamespaces } from '../../workloads/names.js'
+import { changesIn, type Change } from './changes.js'
+import { DryRunClient } from './dry-run-client.js'
+
+export interface PlanOptions extends AccessOptions {
+  /** `KIND/NAME`. Default: every object. */
+  object?: string
+  /** Default: all. */
+  namespaces?: readonly string[]
+  log: Logger
+}
+
+/** An object whose reconcile did not run to its end, so that more changes may follow. */
+export interface Unfinished {
+  kind: string
+  namespace?: string
+  name: string
+  why: 'child-not-ready' | 'waiting' | 'failed' | 'error'
+  message: string
+}
+
+export interface Plan {
+  /** How many objects were reconciled. */
+  objects: number
+  changes: Change[]
+  unfinished: Unfinished[]
+}
+
+/** What one reconcile of each object would do to a real cluster. */
+export async function planOf(controllers: readonly Controller[], options: PlanOptions): Promise<Plan> {
+  const { namespaces, log } = options
+  checkNamespaces(namespaces ?? [])
+  const wanted = options.object === undefined ? undefined : parseObject(options.object, controllers)
+  const config = findClusterConfig(options)
+  const server = new HttpClient(config, { log })
+  const client = new DryRunClient(server)
+  // A cleanup removes things outside the cluster, and the deployed controller is about to do that anyway.
+  const isChosen = ({ metadata }: KubeObject): boolean =>
+    !metadata.deletionTimestamp && metadata.name === (wanted?.name ?? metadata.name)
+  const shared = {
+    client,
+    log,
+    namespaces,
+    isChosen,
+    clock: systemClock,
+    host: new URL(config.cluster.server).host,
+    dryRun: true,
+  }
+  const passes: SingleReconcile[][] = []
+  try {
+    await checkConnection(server)
+    for (const controller of wanted?.controllers ?? controllers)
+      passes.push(await onePass(configOf(controller), shared))
+  } finally {
+    await server.close()
+  }
+  const reconciles = passes.flat()
+  if (wanted && reconciles.length === 0)
+    throw new UsageError(
+      `There is no ${options.object} for these controllers. Check its name and its namespace.`,
+    )
+  return {
+    objects: reconciles.length,
+    changes: changesIn(client.outcomes),
+    unfinished: reconciles.flatMap(unfinishedIn),
+  }
+}
+
+function parseObject(text: string, all: readonly Controller[]): { name: string; controllers: Controller[] } {
+  const [word = '', name, ...rest] = text.split('/')
+  if (!name || rest.length > 0)
+    throw new UsageError(`"${text}" does not name an object. Write KIND/NAME, such as greeting/hello.`)
+  const controllers = all.filter(({ kind }) => namesOf(kind).includes(word.toLowerCase()))
+  if (controllers.length > 0) return { name, controllers }
+  throw new UsageError(
+    `No controller reconciles "${word}". Use one of: ${all.map(({ kind }) => kind.kind).join(', ')}.`,
+  )
+}
+
+function namesOf(kind: Kind): unknown[] {
+  const definition = fieldOf(kind, 'definition')
+  const shortNames = isFields(definition) && isList(definition.shortNames) ? definition.shortNames : []
+  return [kind.kind.toLowerCase(), kind.plural, resourceName(kind), ...shortNames]
+}
+
+function unfinishedIn({ object, standing, error, stoppedAt, awaitsRollout }: SingleReconcile): Unfinished[] {
+  const {
+    kind,
+    metadata: { namespace, name },
+  } = object
+  const because = (why: Unfinished['why'], message: string): Unfinished[] => [
+    { kind, namespace, name, why, message },
+  ]
+  if (stoppedAt) return because('child-not-ready', stoppedAt)
+  if (error) return because('error', error)
+  // A wait for a child's rollout begins only after the user's code has ended.
+  if (!standing || standing.state === 'Ready' || awaitsRollout) return []
+  return because(standing.state === 'Stalled' ? 'failed' : 'waiting', standing.message)
+}
