@@ -30,14 +30,15 @@ let closing = false
 const report = (message) => process.send?.(message, () => {})
 
 /** @param {Extract<Order, { type: 'start' }>} order */
-function start({ name, command, args, forks, cgroups: made = [] }) {
+function start({ name, command, args, forks, cgroups: made = [], env, cwd = directory, ownGroup }) {
   cgroups.push(...made)
   const logFile = join(directory, `${name}.log`)
   const log = openSync(logFile, 'a')
-  const child = spawn(command, args, { cwd: directory, stdio: ['ignore', log, log] })
+  const child = spawn(command, args, { cwd, env, detached: ownGroup, stdio: ['ignore', log, log] })
   closeSync(log)
   child.on('error', (error) => appendFileSync(logFile, `${error.message}\n`))
   const ended = new Promise((done) => child.once('close', done)).then(() => {
+    if (ownGroup) killGroupOf(child.pid)
     running.delete(name)
     report({ type: 'ended', name })
   })
@@ -51,6 +52,15 @@ function killChildOf(pid) {
     return child > 0 && process.kill(child, 'SIGKILL')
   } catch {
     return false
+  }
+}
+
+/** @param {number | undefined} pid */
+function killGroupOf(pid) {
+  try {
+    if (pid) process.kill(-pid, 'SIGKILL')
+  } catch {
+    // Nothing is left of it.
   }
 }
 

@@ -32,7 +32,7 @@ async function migrate(modules: string[], access: AccessOptions): Promise<void> 
     for (const resource of resources) {
       const name = resourceName(resource)
       const { total, failures } = await migrateStorage(client, resource, (done, all) => {
-        if (done % 100 === 0) progress.show(`${name}: ${done} of ${all}`)
+        if (done % 100 === 0) progress.show(`${name}: ${done} of ${all}`, { done, total: all })
       }).finally(progress.end)
       if (failures.length === 0) {
         console.log(

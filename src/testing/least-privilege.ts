@@ -65,7 +65,7 @@ export async function leastPrivilege(options: LeastPrivilegeOptions): Promise<st
 }
 
 /** The authorizer reads roles from a cache, so a new one takes a moment. */
-async function untilInForce(
+export async function untilInForce(
   kubeconfig: string,
   user: string,
   rule: PolicyRule,

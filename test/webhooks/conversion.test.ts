@@ -5,7 +5,7 @@ import { z } from 'zod'
 import { parseJson, stringifyJson } from '../../src/kube/json-text.js'
 import { lostFieldsAnnotation } from '../../src/runtime/webhooks/conversion/annotation.js'
 import { converterFor } from '../../src/runtime/webhooks/conversion/convert.js'
-import { arbitraryOf } from '../../src/testing/check/arbitrary.js'
+import { arbitraryOf } from '../../src/testing/check/round-trip/arbitrary.js'
 import { holds } from '../support/property.js'
 import { caches } from './support.js'
 

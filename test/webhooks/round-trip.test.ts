@@ -1,7 +1,7 @@
 import { defineResource } from 'evenkeel'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
-import { tryRoundTrips } from '../../src/testing/check/round-trip.js'
+import { tryRoundTrips } from '../../src/testing/check/round-trip/round-trip.js'
 import { caches } from './support.js'
 
 function check(resource, seed = 1) {

@@ -1,5 +1,5 @@
 import type { Validated } from '../../notebooks/local/batch.js'
-import { markup, type Markup } from './markup.js'
+import { markup, type Markup } from '../../base/markup.js'
 import { countOf, evidenceOf } from './text-report.js'
 
 /** JUnit XML, with one test case for each notebook. */

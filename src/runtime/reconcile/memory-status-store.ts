@@ -9,7 +9,7 @@ import { refuseStatus } from './check-status.js'
 import type { NewState, StatusStore, WriteResult } from './status-store.js'
 
 /** Its value is the owner's uid and then each entry, separated by spaces. */
-const createdOnceAnnotation = 'evenkeel.dev/created-once'
+export const createdOnceAnnotation = 'evenkeel.dev/created-once'
 
 /**
  * Keeps each object's state in memory, for a kind whose status is not ours, and never reads that status.

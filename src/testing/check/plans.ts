@@ -1,88 +1,110 @@
-import { UsageError } from '../../observe/index.js'
+// Which plans there are.
+import { seededRandom } from '../random.js'
+import { deletesObjects, faultEntries, type FaultName } from './scenario/faults.js'
+import {
+  isScripted,
+  nameOfPlan,
+  numbered,
+  type Plan,
+  type PlannedFault,
+  type Write,
+} from './scenario/plan.js'
+import type { Scenario } from './scenario/scenario.js'
+import { arrivalScripts } from './scripts/arrival.js'
+import { childScripts } from './scripts/children.js'
+import { editScripts } from './scripts/edited.js'
+import { recreationScripts } from './scripts/recreated.js'
+import type { Known, Script } from './scripts/script.js'
 
-/** One write by the controller. */
-export interface Write {
-  /** Such as `configmaps/hello` or `greetings/hello/status`. */
-  target: string
-  /** Whether a quota could refuse it. */
-  countsAgainstQuota: boolean
-  /** The API server responded with 409. That depends on timing, so plans do not count such a write. */
-  conflicted?: boolean
-}
+export const scriptsFor = (known: Known): Script[] =>
+  [childScripts, arrivalScripts, editScripts, recreationScripts].flatMap((scriptsOf) => scriptsOf(known))
 
-/** One fault, and where to inject it. */
-export interface Plan {
-  fault: FaultName
-  /** 0 is the first apply, and the last is the deletion. */
-  step: number
-  /** What is written, or the resource that is watched. It is empty for a restart. */
-  target: string
-  /** Which write to the target within the step, from 1. */
-  nth: number
-}
-
-// The faults that most often find a bug come first, in case the time budget runs out.
-const wording = {
-  restart: () => 'Restart the controller once everything has settled',
-  'crash-after': (write: string) => `Crash once ${write} has landed`,
-  'crash-before': (write: string) => `Crash just before ${write}`,
-  'lost-reply': (write: string) => `Lose the reply to ${write}`,
-  delete: (write: string) => `Delete the objects just before ${write}`,
-  'crash-and-delete': (write: string) =>
-    `Crash just before ${write}, and delete the objects before the restart`,
-  'lagging-watch': (_: string, watched: string) =>
-    `Hold back the events of ${watched} until the controller is idle`,
-  'expired-watch': (_: string, watched: string) => `Drop the events of ${watched}, and then expire the watch`,
-  conflict: (write: string) => `Fail ${write} with 409 Conflict`,
-  unavailable: (write: string) => `Fail ${write} with 503 Service Unavailable`,
-  quota: (write: string) => `Refuse ${write} for a full quota`,
-}
-
-/** A way in which the check disturbs a run. */
-export type FaultName = keyof typeof wording
-
-export const faultNames = Object.keys(wording) as FaultName[]
-
-export const isWatchFault = (fault: FaultName): boolean => fault.endsWith('-watch')
-
-/** Every plan for a scenario, given what the undisturbed run wrote in each step and what it watched. */
-export function plansFor(
-  faults: readonly FaultName[],
-  writesByStep: readonly (readonly Write[])[],
-  watched: readonly string[],
-): Plan[] {
-  const plansAt = (fault: FaultName, step: number, writes: readonly Write[]): Plan[] => {
-    const isDeletion = step === writesByStep.length - 1
-    if (fault === 'restart') return isDeletion ? [] : [{ fault, step, target: '', nth: 1 }]
-    if (isWatchFault(fault))
-      return writes.length > 0 ? watched.map((target) => ({ fault, step, target, nth: 1 })) : []
-    if (isDeletion && fault.endsWith('delete')) return []
-    return writes.flatMap(({ target, countsAgainstQuota }, index) => {
-      const nth = writes.slice(0, index + 1).filter((write) => write.target === target).length
-      return fault === 'quota' && !countsAgainstQuota ? [] : [{ fault, step, target, nth }]
-    })
+/** Each of the scenario's faults at each of its places. */
+export function singleFaults({ baseline, run }: Known, scripts: readonly Script[]): PlannedFault[] {
+  const { faults, steps } = run.scenario
+  const watched = [...run.traffic.watched].sort()
+  const placesIn = (fault: FaultName, step: number, writes: Write[]): PlannedFault[] => {
+    const isDeletion = step === steps.length - 1
+    switch (faultEntries[fault].at) {
+      case 'script':
+        return scripts
+          .map(({ planned }) => planned)
+          .filter((each) => each.fault === fault && each.step === step)
+      case 'rest':
+        return isDeletion ? [] : [{ fault, step, target: '', nth: 1 }]
+      case 'watch':
+        return writes.length > 0 ? watched.map((target) => ({ fault, step, target, nth: 1 })) : []
+      case 'write':
+        return isDeletion && deletesObjects(fault) ? [] : atWrites(fault, step, numbered(writes))
+    }
   }
-  return faultNames
-    .filter((fault) => faults.includes(fault))
-    .flatMap((fault) => writesByStep.flatMap((writes, step) => plansAt(fault, step, writes)))
+  return faults.flatMap((fault) =>
+    baseline.writesByStep.flatMap((writes, step) => placesIn(fault, step, writes)),
+  )
 }
 
-/** The name of the run with no plan. */
-export const undisturbed = 'undisturbed'
+const atWrites = (fault: FaultName, step: number, writes: (Write & { nth: number })[]): PlannedFault[] =>
+  writes
+    .filter(({ countsAgainstQuota }) => fault !== 'quota' || countsAgainstQuota)
+    .map(({ target, nth }) => ({ fault, step, target, nth }))
 
-/** Such as `crash-after:0:configmaps/hello:1`. */
-export const nameOfPlan = ({ fault, step, target, nth }: Plan): string =>
-  [fault, step, ...(target ? [target, nth] : [])].join(':')
+/**
+ * Pairs in a random order. The second fault is at a write that followed the first one in its own run, so that pairs
+ * strike the recovery too, and nearly all of them come about.
+ */
+export function drawPairs(writesAfter: ReadonlyMap<PlannedFault, Write[][]>, scenario: Scenario): Plan[] {
+  const { faults, seed, steps } = scenario
+  const atWrite = faults.filter((fault) => faultEntries[fault].at === 'write')
+  // Each pair has a number of its own, so a write that only some runs make does not change which others are drawn.
+  const rank = (plan: Plan): number => seededRandom(`${seed} ${nameOfPlan(plan)}`)()
+  const byRank = (plans: Plan[]): Plan[] =>
+    plans
+      .map((plan) => ({ plan, rank: rank(plan) }))
+      .sort((a, b) => a.rank - b.rank)
+      .map(({ plan }) => plan)
 
-export function parsePlan(name: string, steps: number): Plan {
-  const [, word, step, target = '', nth = '1'] = /^([a-z-]+):(\d+)(?::(.+):([1-9]\d*))?$/.exec(name) ?? []
-  const fault = faultNames.find((known) => known === word)
-  if (!fault || Number(step) >= steps || (fault === 'restart') !== (target === ''))
-    throw new UsageError(
-      `"${name}" is not a plan for this scenario. Copy one from a report, such as crash-after:0:configmaps/hello:1.`,
-    )
-  return { fault, step: Number(step), target, nth: Number(nth) }
+  const pairsByFirst = byRank([...writesAfter.keys()].map((first) => [first])).flatMap(([first]) => {
+    if (!first) return []
+    const seconds = (writesAfter.get(first) ?? []).flatMap((writes, step) => {
+      const mayDelete = !isScripted(first) && !deletesObjects(first.fault) && step < steps.length - 1
+      const following = numbered(writes).filter(({ followsFault }) => followsFault)
+      return atWrite
+        .filter((fault) => mayDelete || !deletesObjects(fault))
+        .flatMap((fault) => atWrites(fault, step, following))
+    })
+    // By the next step, the controller has recovered from the first fault.
+    const sameStep = seconds.filter(({ step }) => step === first.step)
+    return [
+      [sameStep, seconds.filter((each) => !sameStep.includes(each))].flatMap((some) =>
+        byRank(some.map((second) => [first, second])),
+      ),
+    ]
+  })
+  // Every first fault gets a pair before any gets two.
+  const most = Math.max(0, ...pairsByFirst.map(({ length }) => length))
+  return Array.from({ length: most }, (_, round) =>
+    pairsByFirst.flatMap((pairs) => pairs.slice(round, round + 1)),
+  ).flat()
 }
 
-export const describePlan = ({ fault, target, nth }: Plan, step: string): string =>
-  `${wording[fault](`write ${nth} to ${target}`, target)}, in step "${step}"`
+const milder: Partial<Record<FaultName, FaultName>> = {
+  'crash-after': 'lost-reply',
+  'crash-before': 'unavailable',
+  'crash-and-delete': 'delete',
+  'expired-watch': 'lagging-watch',
+  conflict: 'unavailable',
+  quota: 'unavailable',
+}
+
+/** The plans that are one step smaller: with a fault less, an earlier write or a milder fault. */
+export const smallerPlans = (plan: Plan): Plan[] => [
+  ...plan.map((_, index) => plan.toSpliced(index, 1)).filter(({ length }) => length > 0),
+  ...plan.flatMap((planned, index) => {
+    const fault = milder[planned.fault]
+    const isEarliest = planned.nth === 1 || isScripted(planned)
+    return [
+      ...(isEarliest ? [] : [{ ...planned, nth: planned.nth - 1 }]),
+      ...(fault ? [{ ...planned, fault }] : []),
+    ].map((smaller) => plan.with(index, smaller))
+  }),
+]

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../observe/index.js'
 import { printable } from '../../observe/log-format.js'
-import type { CheckReport, Finding } from './types.js'
+import type { CheckReport, Finding } from './scenario/types.js'
 
 /**
  * A check has found a run that does not converge. The message is the whole report.
@@ -19,7 +19,7 @@ export class ConvergenceError extends Error {
 /** @param howToReplay completes "To run it again, " */
 export function formatReport(report: CheckReport, howToReplay: (plan: string) => string): string {
   const { finding, passed, notReached, undisturbed, varying, roundTrips, durationMs } = report
-  if (finding?.problems[0]?.type === 'round-trip')
+  if (finding && finding.timeline.length === 0)
     return [`${finding.description}.`, ...finding.problems.map(({ message }) => `  ${message}`)]
       .map(printable)
       .join('\n')
@@ -38,10 +38,13 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
         `Other runs that converged in ${time}: ${passed.length}. Not reached: ${notReached.length}.`,
       ]
     : [
-        `Converges in ${passed.length} of ${passed.length + notReached.length} disturbed runs (${time}).`,
+        `Converges in ${passed.length} of ${passed.length + notReached.length} disturbed runs (${time}).` +
+          (notReached.length > 0 ? ' The others were not reached, and may hide a bug.' : ''),
         ...section('Undisturbed', undisturbed, 20),
         ...section('Objects that were converted and came back whole', roundTrips, 20),
         ...section('Varies by itself, so only its presence was compared', varying, 20),
+        ...section('Shared out by order of arrival, so any order is right', report.interchangeable, 20),
+        ...section('Invariants that were checked only at rest', report.checkedAtRest, 20),
         ...section('Not reached, because time ran out or the write did not happen again', notReached, 40),
       ]
   return lines.map(printable).join('\n')

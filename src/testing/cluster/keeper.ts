@@ -11,6 +11,11 @@ interface RunOptions {
   forks?: boolean
   /** Cgroups that the command makes, to be removed at the end. */
   cgroups?: string[]
+  /** Default: the keeper's environment, and the cluster's directory. */
+  env?: Record<string, string>
+  cwd?: string
+  /** The processes that it starts are killed with it. */
+  ownGroup?: boolean
 }
 
 export type Order =
@@ -81,6 +86,10 @@ export class Keeper {
     this.#send({ type: 'start', name, command, args, ...options })
   }
 
+  isRunning(name: string): boolean {
+    return this.#running.has(name)
+  }
+
   async kill(name: string): Promise<void> {
     this.#send({ type: 'kill', name })
     while (this.#running.has(name)) await delay(10)
@@ -92,14 +101,14 @@ export class Keeper {
     for (;;) {
       const ended = names.find((name) => !this.#running.has(name))
       if (ended)
-        throw new UsageError(`${ended} stopped while starting. Its log ends:\n${this.#logTail(ended)}`)
+        throw new UsageError(`${ended} stopped while starting. Its log ends:\n${this.logTail(ended)}`)
       try {
         return void (await probe())
       } catch (error) {
         if (performance.now() > deadline)
           throw new UsageError(
             `${names[0]} was not ready after ${startLimitMs / 1000} s (${messageOf(error)}). ` +
-              `Its log ends:\n${this.#logTail(names[0])}`,
+              `Its log ends:\n${this.logTail(names[0])}`,
           )
       }
       await delay(100)
@@ -118,7 +127,7 @@ export class Keeper {
     if (this.#process.connected) this.#process.send(order, () => {})
   }
 
-  #logTail(name: string): string {
+  logTail(name: string): string {
     const log = readFileSync(join(this.directory, `${name}.log`), { encoding: 'utf8', flag: 'a+' })
     return log.trimEnd().split('\n').slice(-8).join('\n')
   }

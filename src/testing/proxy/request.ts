@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring'
+import { BinaryReader } from '@bufbuild/protobuf/wire'
 import { parse } from 'yaml'
 import { UsageError } from '../../observe/index.js'
 
@@ -65,8 +66,8 @@ export function matches(match: RequestMatch, request: ProxiedRequest): boolean {
 export function parseRequest(
   method: string,
   target: string,
-  contentType: string,
-  content: Buffer,
+  contentType = '',
+  content: Buffer = Buffer.alloc(0),
 ): ProxiedRequest {
   const { pathname: path, searchParams } = new URL(`https://proxy${target}`)
   const query = Object.fromEntries(searchParams)
@@ -113,6 +114,25 @@ function parseBody(contentType: string, content: Buffer): unknown {
 }
 
 function nameIn(body: unknown): string {
+  if (Buffer.isBuffer(body)) return nameInProtobuf(body)
   const name = (body as { metadata?: { name?: unknown } } | null | undefined)?.metadata?.name
   return typeof name === 'string' ? name : ''
+}
+
+/** After four magic bytes comes an envelope. Its field 2 is the object, whose field 1 is the metadata. */
+function nameInProtobuf(body: Buffer): string {
+  try {
+    return Buffer.from([2, 1, 1].reduce(protobufField, body.subarray(4))).toString()
+  } catch {
+    return ''
+  }
+}
+
+/** Throws if there is no such field. */
+function protobufField(message: Uint8Array, wanted: number): Uint8Array {
+  for (const reader = new BinaryReader(message); ;) {
+    const [number, type] = reader.tag()
+    if (number === wanted) return reader.bytes()
+    reader.skip(type)
+  }
 }

@@ -1,26 +1,24 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import { formatDuration } from '../../observe/index.js'
-import { problem } from './baseline.js'
+import { formatDuration } from '../../../observe/index.js'
+import { Divergence, problem } from '../scenario/problem.js'
 import type { Run } from './run.js'
-import { differences, flatten, type FlatState, type Snapshot } from './snapshot.js'
-import type { Problem } from './types.js'
+import { differences } from '../compare/differences.js'
+import { flatten, type FlatState } from '../compare/flatten.js'
+import type { Snapshot } from '../compare/snapshot.js'
 
 export interface SettleOptions {
   /** Whether this state is known to be correct. If so, the run continues as soon as it is idle. */
   isExpected(snapshot: Snapshot): boolean
   /** How long any other state must stay unchanged to count as settled. */
-  quietMs: number
+  quietMs(): number
   /** How many objects Kubernetes still had work to do on when the undisturbed run settled. */
   unfinished: number
   /** Whether the user's step is still running. */
-  isStepRunning(): boolean
-}
-
-/** Ends a run with a finding. */
-export class Divergence extends Error {
-  constructor(readonly problems: Problem[]) {
-    super(problems[0]?.message)
-  }
+  isStepRunning?(): boolean
+  /** Retries and Kubernetes are not waited for, so that a short disturbance does not use up a bounded policy. */
+  isBrief?: boolean
+  /** Whether waits for a resync end early too. */
+  resyncs?: boolean
 }
 
 const tickMs = 10
@@ -35,10 +33,12 @@ const kubernetesHeadStartMs = 2000
  * Waits until a run has settled, skipping the controllers' timers. Throws a `Divergence` if it never settles.
  */
 export async function waitUntilSettled(run: Run, options: SettleOptions): Promise<Snapshot> {
-  const { clock, scope, injector, scenario } = run
+  const { clock, scope, supervisor, scenario } = run
+  const { isStepRunning = () => false, isBrief = false } = options
   const deadline = performance.now() + scenario.stepTimeoutMs
-  const maxRetries =
-    10 + Math.max(...run.controllers.map(({ options }) => options.retry?.delays?.length ?? 0))
+  const maxRetries = isBrief
+    ? 2
+    : 10 + Math.max(0, ...supervisor.controllers.map(({ options }) => options.retry?.delays?.length ?? 0))
   let last: FlatState = new Map()
   // Count our own sleeps and not wall time, so that a loaded machine gets longer.
   let unchangedMs = 0
@@ -46,8 +46,9 @@ export async function waitUntilSettled(run: Run, options: SettleOptions): Promis
   let idleSkips = 0
   const wait = (ms: number) => ((unchangedMs += ms), delay(ms))
   function skipTimers(): void {
-    if (idleSkips < maxRetries) clock.skip('retry')
+    if (idleSkips < maxRetries && !isBrief) clock.skip('retry')
     clock.skip('requeue')
+    if (options.resyncs && idleSkips > 1) supervisor.current?.resync()
   }
 
   for (;;) {
@@ -58,37 +59,35 @@ export async function waitUntilSettled(run: Run, options: SettleOptions): Promis
     if (differences(last, state).length > 0) unchangedMs = idleSkips = 0
     last = state
 
-    const awaitsKubernetes = snapshot.unfinished > options.unfinished && unchangedMs < kubernetesTimeoutMs
+    const awaitsKubernetes =
+      !isBrief && snapshot.unfinished > options.unfinished && unchangedMs < kubernetesTimeoutMs
     if (awaitsKubernetes && unchangedMs < kubernetesHeadStartMs) {
       await wait(3 * tickMs)
       continue
     }
     const hasTimers = clock.pending('retry').length + clock.pending('requeue').length > 0
     const isExpected = options.isExpected(snapshot)
-    if (injector?.isLagging) {
+    const quietMs = options.quietMs()
+    const lagging = run.injectors.find(({ isLagging }) => isLagging)
+    if (lagging) {
       // The controller gets only one more reconcile with its stale cache, since minutes of lag would not be
       // realistic.
       if (idleSkips++ === 0) skipTimers()
-      else if ((isExpected && !options.isStepRunning()) || unchangedMs >= scenario.quietMs) {
-        injector.endLag()
+      else if ((isExpected && !isStepRunning()) || unchangedMs >= scenario.quietMs) {
+        lagging.endLag()
         unchangedMs = idleSkips = 0
       }
       await wait(5 * tickMs)
       continue
     }
     const timersDone = !hasTimers || idleSkips >= (isExpected ? 1 : maxRetries)
-    if (
-      timersDone &&
-      !awaitsKubernetes &&
-      !options.isStepRunning() &&
-      (isExpected || unchangedMs >= options.quietMs)
-    ) {
+    if (timersDone && !awaitsKubernetes && !isStepRunning() && (isExpected || unchangedMs >= quietMs)) {
       if ((await scope.isCurrent()) && isIdle(run) && scope.version() === version) return snapshot
       continue
     }
 
-    if (!hasTimers || idleSkips > 1)
-      await wait(isExpected ? tickMs : Math.max(tickMs, options.quietMs / maxRetries))
+    const pauseMs = hasTimers ? quietMs / maxRetries : Math.min(quietMs / 10, 10 * tickMs)
+    if (!hasTimers || idleSkips > 1) await wait(isExpected ? tickMs : Math.max(tickMs, pauseMs))
     skipTimers()
     idleSkips++
   }

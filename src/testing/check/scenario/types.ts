@@ -1,12 +1,12 @@
-import type { Client } from '../../kube/client-types.js'
-import type { ObjectRef } from '../../kube/kind.js'
-import type { Pod } from '../../kube/kinds.js'
-import type { Duration } from '../../base/duration.js'
-import type { Definition } from '../../runtime/define/definitions.js'
-import type { AnyManifest } from '../manifests.js'
-import type { PodOutcome } from '../pods/outcome.js'
-import type { PodScript } from '../pods/pod-run.js'
-import type { FaultName } from './plans.js'
+import type { Client } from '../../../kube/client-types.js'
+import type { ObjectRef } from '../../../kube/kind.js'
+import type { Pod } from '../../../kube/kinds.js'
+import type { Duration } from '../../../base/duration.js'
+import type { Definition } from '../../../runtime/define/definitions.js'
+import type { AnyManifest } from '../../manifests.js'
+import type { PodOutcome } from '../../pods/outcome.js'
+import type { PodScript } from '../../pods/pod-run.js'
+import type { FaultName } from './faults.js'
 
 /** Where one run of a scenario takes place. No fault is injected into requests made with `client` or `kubeconfig`. */
 export interface RunPlace {
@@ -53,35 +53,46 @@ export type ControllerSource<F = undefined> =
 export interface CheckOptions<F extends Fakes | undefined = undefined> {
   /** Makes the fakes for one run, before anything is applied. Default: none. */
   setup?: (place: RunPlace) => F | Promise<F>
-  controllers: ControllerSource<NoInfer<F>> | readonly ControllerSource<NoInfer<F>>[]
+  /** What to check. Give either this or `exec`. */
+  controllers?: ControllerSource<NoInfer<F>> | readonly ControllerSource<NoInfer<F>>[]
+  /** The command line of a controller in any language. It gets `KUBECONFIG`, and no shell runs it. */
+  exec?: string
   /** Objects, files and folders that each run starts with. CRDs among them are installed once. */
   apply: readonly (string | AnyManifest)[]
   /** Named steps, run in order. Each starts once everything has settled, and fails the check if it throws. */
   steps?: Readonly<Record<string, (run: ScenarioRun<NoInfer<F>>) => unknown>>
-  /** Named assertions, checked after each step has settled. One fails by throwing or by returning `false`. */
+  /** Named assertions, checked after each write and each step. One fails by throwing or by returning `false`. */
   invariants?: Readonly<Record<string, (run: ScenarioRun<NoInfer<F>>) => unknown>>
+  /** Like `invariants`, but checked only when a step has settled. */
+  atRest?: Readonly<Record<string, (run: ScenarioRun<NoInfer<F>>) => unknown>>
   /** Decides each pod's outcome, as for `startScriptedPods`. Default: a script that returns nothing. */
   pods?: (pod: Pod, run: ScenarioRun<NoInfer<F>>) => ReturnType<PodScript>
   /** What not to compare: `status.note`, `Greeting:status.note`, `fakes:calls`, or a whole kind. `*` is any text. */
   ignore?: readonly string[]
   /** The faults to try. Default: all. */
   faults?: readonly FaultName[]
+  /** The faults not to try. Default: none. */
+  skip?: readonly FaultName[]
+  /** How many pairs of faults to try after the single ones. Default: 30, or 0 if `faults` is given. */
+  pairs?: number
+  /** Whether a plan that was not reached is a finding. Default: false. */
+  strict?: boolean
   /** Runs only this plan, as a finding names it. */
   replay?: string
-  /** Decides which objects are drawn for the round trips between versions. Default: 1. */
+  /** Decides which pairs are drawn, and which objects for the round trips between versions. Default: 1. */
   seed?: number
-  /** No run starts after this long. Default: 5 minutes. */
+  /** No run starts after this long. Default: 10 minutes. */
   budget?: Duration
   /** How many runs are concurrent, if they stay in their own namespaces. Default: 4. */
   concurrency?: number
-  /** How long there must be no activity before an undisturbed step counts as settled. Default: 1 s. */
+  /** How long there must be no activity before an undisturbed step counts as settled. Default: 1 s, or 3 s with `exec`. */
   quiet?: Duration
   /** How long one step may take to settle. Default: 2 minutes. */
   stepTimeout?: Duration
   /** An administrator's kubeconfig for a test cluster with no real node. Default: a private cluster. */
   kubeconfig?: string
-  /** Called with a line of progress. Default: none. */
-  onProgress?: (message: string) => void
+  /** Called with a line of progress, and with how far the single faults or the pairs have come. Default: none. */
+  onProgress?: (message: string, runs?: { done: number; total: number }) => void
 }
 
 /** What is wrong with a run. */
@@ -95,6 +106,8 @@ export interface Problem {
    * - `stuck`: it never settled, or an object keeps failing.
    * - `assertion`: a step or an invariant of yours failed.
    * - `round-trip`: a converter throws, or loses or changes something.
+   * - `missing-permission`: the generated RBAC forbids a request of the controller's.
+   * - `not-reached`: under `strict`, a plan was not tried.
    */
   type:
     | 'different-state'
@@ -105,6 +118,8 @@ export interface Problem {
     | 'stuck'
     | 'assertion'
     | 'round-trip'
+    | 'missing-permission'
+    | 'not-reached'
   message: string
 }
 
@@ -132,6 +147,10 @@ export interface CheckReport {
   undisturbed: string[]
   /** The fields whose values differ between undisturbed runs, and so were not compared. */
   varying: string[]
+  /** The fields that objects may share out in any order, such as an allocator's `App:status.port`. */
+  interchangeable: string[]
+  /** The invariants that do not hold between the writes of an undisturbed run, and so were checked only at rest. */
+  checkedAtRest: string[]
   /** How many objects went to another version and back, such as `Cache v1alpha1 → v1: 500`. */
   roundTrips: string[]
   durationMs: number

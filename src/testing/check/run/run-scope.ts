@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto'
 import { setTimeout as delay } from 'node:timers/promises'
-import { controllerOf, versionOf, type Kind, type KubeObject, type ObjectRef } from '../../kube/kind.js'
-import { Namespace, Pod } from '../../kube/kinds.js'
-import { UsageError } from '../../observe/index.js'
+import { controllerOf, versionOf, type Kind, type KubeObject, type ObjectRef } from '../../../kube/kind.js'
+import { Namespace, Pod } from '../../../kube/kinds.js'
+import { UsageError } from '../../../observe/index.js'
+import { programNamespace } from '../process/program.js'
 import type { Stored } from './object-cache.js'
 import { hasOurFinalizer, removeOurFinalizer, takeOverNamespace, ignoreReasons } from './namespaces.js'
 import type { CheckEnvironment } from './environment.js'
@@ -16,7 +17,7 @@ export const isRunNamespace = (name = ''): boolean => /^check-[\da-f]{10}$/.test
 
 /** The part of the cluster that belongs to one run. Nothing else is compared, and nothing else is ever deleted. */
 export class RunScope {
-  readonly namespace = `check-${randomBytes(5).toString('hex')}`
+  readonly namespace: string
   /**
    * Every object that the run has created, as it was at creation, by uid. An orphan's owner was gone by then: any
    * controller makes a child again if it hears of the child's deletion before the owner's.
@@ -25,18 +26,22 @@ export class RunScope {
   /** Whether every write so far was in the run's own namespace. */
   confined = true
   readonly #environment: CheckEnvironment
-  readonly #ownNamespaces = new Set([this.namespace])
-  readonly #usedNamespaces = new Set([this.namespace])
+  readonly #ownNamespaces = new Set<string>()
+  readonly #usedNamespaces: Set<string>
   readonly #kinds = new Map<string, Kind>([[Pod.kind, Pod]])
   readonly #preexisting: Set<string>
   readonly #deletedOutright = new Set<string | undefined>()
 
   constructor(environment: CheckEnvironment) {
+    this.namespace = environment.program ? programNamespace : `check-${randomBytes(5).toString('hex')}`
+    this.#usedNamespaces = new Set([this.namespace])
     this.#environment = environment
     this.#preexisting = new Set(environment.cache.all().map(({ object }) => object.metadata.uid))
   }
 
   async open(): Promise<void> {
+    if (!isRunNamespace(this.namespace)) return
+    this.#ownNamespaces.add(this.namespace)
     await this.#environment.admin.create(Namespace, { metadata: { name: this.namespace } })
     await takeOverNamespace(this.#environment, this.namespace)
   }
@@ -147,7 +152,7 @@ export class RunScope {
       )
       await delay(20)
     }
-    await this.#remove(Namespace, this.namespace)
+    if (isRunNamespace(this.namespace)) await this.#remove(Namespace, this.namespace)
   }
 
   async #remove(kind: Kind, ref: ObjectRef): Promise<void> {

@@ -1,23 +1,23 @@
 import fc from 'fast-check'
 import { z } from 'zod'
-import { messageOf } from '../../base/usage-error.js'
-import { stringifyJson } from '../../kube/json-text.js'
-import { clone, equal, isFields, isList, own } from '../../kube/json.js'
-import type { OpenApiSchema } from '../../resource/open-api.js'
-import type { Resource } from '../../resource/resource-types.js'
-import { converterFor, issuesIn } from '../../runtime/webhooks/conversion/convert.js'
-import { fieldSchema } from '../../runtime/webhooks/conversion/schema.js'
+import { messageOf } from '../../../base/usage-error.js'
+import { stringifyJson } from '../../../kube/json-text.js'
+import { clone, equal, isFields, isList, own } from '../../../kube/json.js'
+import type { OpenApiSchema } from '../../../resource/open-api.js'
+import type { Resource } from '../../../resource/resource-types.js'
+import { converterFor, issuesIn } from '../../../runtime/webhooks/conversion/convert.js'
+import { fieldSchema } from '../../../runtime/webhooks/conversion/schema.js'
 import {
   runConverter,
   servedVersions,
   shaped,
   type Content,
   type ServedVersion,
-} from '../../runtime/webhooks/conversion/served-version.js'
+} from '../../../runtime/webhooks/conversion/served-version.js'
 import { arbitraryOf } from './arbitrary.js'
-import { problem } from './baseline.js'
-import { undisturbed } from './plans.js'
-import type { Finding } from './types.js'
+import { problem } from '../scenario/problem.js'
+import { undisturbed } from '../scenario/plan.js'
+import type { Finding } from '../scenario/types.js'
 
 const objectsEachWay = 500
 const metadata = { name: 'example', namespace: 'default' }

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { z } from 'zod'
-import { canonicalJson } from '../../kube/json-text.js'
-import { fieldOf, isFields, isList } from '../../kube/json.js'
+import { canonicalJson } from '../../../kube/json-text.js'
+import { fieldOf, isFields, isList } from '../../../kube/json.js'
 
 type Schema = z.core.JSONSchema.JSONSchema
 

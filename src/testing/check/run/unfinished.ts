@@ -1,8 +1,8 @@
-import type { KubeObject } from '../../kube/kind.js'
-import type { Deployment, Job, Pod } from '../../kube/kinds.js'
-import { compileSelector } from '../../kube/selector.js'
-import { jobOutcomeOf } from '../../workloads/jobs.js'
-import { hasPodEnded } from '../../workloads/pods.js'
+import type { KubeObject } from '../../../kube/kind.js'
+import type { Deployment, Job, Pod } from '../../../kube/kinds.js'
+import { compileSelector } from '../../../kube/selector.js'
+import { jobOutcomeOf } from '../../../workloads/jobs.js'
+import { hasPodEnded } from '../../../workloads/pods.js'
 
 const isPod = (object: KubeObject): object is Pod => object.apiVersion === 'v1' && object.kind === 'Pod'
 const isJob = (object: KubeObject): object is Job => object.apiVersion === 'batch/v1' && object.kind === 'Job'

@@ -1,7 +1,7 @@
-import type { HttpClient } from '../../kube/client.js'
-import { kindsIn } from '../../kube/discovery.js'
-import type { Kind, KubeObject } from '../../kube/kind.js'
-import type { ProxiedRequest } from '../proxy/request.js'
+import type { HttpClient } from '../../../kube/client.js'
+import { kindsIn } from '../../../kube/discovery.js'
+import { resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
+import type { ProxiedRequest } from '../../proxy/request.js'
 
 /** An object with its kind. */
 export interface Stored {
@@ -16,10 +16,16 @@ export interface Stored {
  */
 export class ObjectCache {
   readonly #kinds = new Map<string, Promise<Kind | undefined>>()
+  readonly #synced = new Map<string, Kind>()
   readonly #objects = new Map<string, Stored>()
 
   /** The watches run until `client` is closed. */
   constructor(private readonly client: HttpClient) {}
+
+  /** The kind of a resource that a run has written. */
+  kindOf(resource: string): Kind | undefined {
+    return this.#synced.get(resource)
+  }
 
   all(): Stored[] {
     return [...this.#objects.values()]
@@ -46,6 +52,7 @@ export class ObjectCache {
     const kind = (await kindsIn(this.client, apiVersion)).find((served) => served.plural === plural)
     if (!kind?.verbs.includes('watch')) return undefined
     await new Promise<void>((resolve, reject) => void this.#watch(kind, resolve, reject).catch(reject))
+    this.#synced.set(resourceName(kind), kind)
     return kind
   }
 

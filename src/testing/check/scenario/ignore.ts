@@ -1,4 +1,4 @@
-import { UsageError } from '../../observe/index.js'
+import { UsageError } from '../../../observe/index.js'
 
 /** Whether a field of a kind is left out of comparisons. With no path, whether the whole kind is left out. */
 export type Ignored = (kind: string, path?: string) => boolean

@@ -1,15 +1,15 @@
 import { randomBytes } from 'node:crypto'
-import type { Client } from '../../kube/client-types.js'
-import type { KubeObject } from '../../kube/kind.js'
-import { createLogger } from '../../observe/logger.js'
-import type { Admission } from '../../runtime/define/admission-types.js'
+import type { Client } from '../../../kube/client-types.js'
+import type { KubeObject } from '../../../kube/kind.js'
+import { createLogger } from '../../../observe/logger.js'
+import type { Admission } from '../../../runtime/define/admission-types.js'
 import {
   admissionsIn,
   controllersIn,
   hasWebhooks,
   type Definition,
-} from '../../runtime/define/definitions.js'
-import { loopbackWebhooks, serveWebhooks, unregisterWebhooks } from '../webhooks.js'
+} from '../../../runtime/define/definitions.js'
+import { loopbackWebhooks, serveWebhooks, unregisterWebhooks } from '../../webhooks.js'
 
 /** A run under way, whose admissions may use its own fakes. */
 export interface AdmittingRun {

@@ -1,12 +1,13 @@
-import { isFields } from '../../kube/json.js'
-import { CustomResourceDefinition } from '../../kube/kinds.js'
-import { messageOf, toMs, UsageError } from '../../observe/index.js'
-import { refuseUnknownOptions } from '../../base/options.js'
-import { isDefinition, type Definition } from '../../runtime/define/definitions.js'
-import { readManifests, type AnyManifest } from '../manifests.js'
-import { FreshImporter } from '../fresh-import.js'
+import { isFields } from '../../../kube/json.js'
+import { CustomResourceDefinition, Namespace } from '../../../kube/kinds.js'
+import { messageOf, toMs, UsageError } from '../../../observe/index.js'
+import { refuseUnknownOptions } from '../../../base/options.js'
+import { isDefinition, type Definition } from '../../../runtime/define/definitions.js'
+import { readManifests, type AnyManifest } from '../../manifests.js'
+import { FreshImporter } from '../../fresh-import.js'
 import { ignoring, type Ignored } from './ignore.js'
-import { faultNames, parsePlan, undisturbed, type FaultName, type Plan } from './plans.js'
+import { faultNames, type FaultName } from './faults.js'
+import { parsePlan, type Plan } from './plan.js'
 import type { CheckOptions, ControllerSource, ControllerStart, Fakes, ScenarioRun } from './types.js'
 
 export type AnyFakes = Fakes | undefined
@@ -19,7 +20,10 @@ export interface Step {
 }
 
 /** The options of a check, validated and with defaults filled in. */
-export interface Scenario extends Pick<AnyOptions, 'setup' | 'pods' | 'invariants'> {
+export interface Scenario extends Pick<
+  AnyOptions,
+  'exec' | 'setup' | 'pods' | 'invariants' | 'atRest' | 'strict'
+> {
   crds: AnyManifest[]
   manifests: AnyManifest[]
   steps: Step[]
@@ -27,8 +31,11 @@ export interface Scenario extends Pick<AnyOptions, 'setup' | 'pods' | 'invariant
   makeControllers(start: Omit<ControllerStart<AnyFakes>, 'load'>): Promise<Definition[]>
   ignored: Ignored
   faults: readonly FaultName[]
-  /** If set, only these plans run. */
-  replay: Plan[] | undefined
+  /** Whether the user has chosen the faults or the plan. */
+  isNarrowed: boolean
+  pairs: number
+  /** If set, only this plan runs. */
+  replay: Plan | undefined
   seed: number
   concurrency: number
   budgetMs: number
@@ -37,36 +44,51 @@ export interface Scenario extends Pick<AnyOptions, 'setup' | 'pods' | 'invariant
 }
 
 const optionNames =
-  'controllers apply setup steps invariants pods ignore faults replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
+  'controllers exec apply setup steps invariants atRest pods ignore faults skip pairs strict replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
     ' ',
   )
 
 export function scenarioOf(options: AnyOptions): Scenario {
   check(options)
-  const { setup, pods, invariants, replay, faults = faultNames, seed = 1, concurrency = 4 } = options
+  const {
+    exec,
+    setup,
+    pods,
+    invariants,
+    atRest,
+    strict,
+    replay,
+    faults,
+    skip = [],
+    seed = 1,
+    concurrency = 4,
+  } = options
   const all = options.apply.flatMap((source) =>
     typeof source === 'string' ? readManifests([source]) : [source],
   )
   const isCrd = ({ kind }: AnyManifest) => kind === CustomResourceDefinition.kind
+  const isNamespace = ({ kind }: AnyManifest) => kind === Namespace.kind
   const own = Object.entries(options.steps ?? {}).map(([name, act]) => ({ name, act }))
   const steps = [{ name: 'apply' }, ...own, { name: 'delete' }]
   const importer = new FreshImporter()
   return {
-    ...{ setup, pods, invariants, steps, faults, seed, concurrency },
+    ...{ exec, setup, pods, invariants, atRest, strict, steps, seed, concurrency },
+    faults: faultNames.filter((fault) => (faults?.includes(fault) ?? true) && !skip.includes(fault)),
+    isNarrowed: faults !== undefined || replay !== undefined,
+    pairs: options.pairs ?? (faults ? 0 : 30),
     crds: all.filter(isCrd),
-    manifests: all.filter((manifest) => !isCrd(manifest)),
+    manifests: [...all.filter(isNamespace), ...all.filter((each) => !isCrd(each) && !isNamespace(each))],
     async makeControllers(start) {
       const load = importer.begin() as ControllerStart['load']
       const controllers: Definition[] = []
-      for (const source of [options.controllers].flat())
+      for (const source of [options.controllers ?? []].flat())
         controllers.push(...(await make(source, { ...start, load })))
       return controllers
     },
     ignored: ignoring(options.ignore ?? []),
-    replay:
-      replay === undefined ? undefined : replay === undisturbed ? [] : [parsePlan(replay, steps.length)],
-    budgetMs: toMs(options.budget ?? '5m', 'budget'),
-    quietMs: toMs(options.quiet ?? '1s', 'quiet'),
+    replay: replay === undefined ? undefined : parsePlan(replay, steps.length),
+    budgetMs: toMs(options.budget ?? '10m', 'budget'),
+    quietMs: toMs(options.quiet ?? (exec === undefined ? '1s' : '3s'), 'quiet'),
     stepTimeoutMs: toMs(options.stepTimeout ?? '2m', 'stepTimeout'),
   }
 }
@@ -99,33 +121,44 @@ function check(options: AnyOptions): void {
   refuseUnknownOptions('checkConvergence', options, optionNames)
   const {
     controllers,
+    exec,
     apply,
     steps = {},
     invariants = {},
+    atRest = {},
     ignore = [],
+    skip = [],
+    pairs = 0,
     faults = faultNames,
     concurrency = 1,
   } = options
   const sources: unknown[] = [controllers].flat()
   const isSource = (source: unknown) =>
     ['string', 'function'].includes(typeof source) || source instanceof URL
+  expect(exec === undefined || controllers === undefined, 'Give either controllers or exec, and not both.')
+  expect(exec === undefined || typeof exec === 'string', 'exec must be a command line, as one text.')
   expect(
-    sources.length > 0 && sources.every(isSource),
+    exec !== undefined || (sources.length > 0 && sources.every(isSource)),
     "controllers must be a module's path or URL, or a function that makes the controllers, so that a crash can drop their memory.",
   )
-  expect([apply, ignore, faults].every(Array.isArray), 'apply, ignore and faults must be lists.')
+  expect([apply, ignore, faults, skip].every(Array.isArray), 'apply, ignore, faults and skip must be lists.')
   expect(
-    [steps, invariants].every(
+    [steps, invariants, atRest].every(
       (named) => isFields(named) && Object.values(named).every((each) => typeof each === 'function'),
     ),
-    "steps and invariants are functions by name, as in { 'scale up': ({ client }) => … }.",
+    "steps, invariants and atRest are functions by name, as in { 'scale up': ({ client }) => … }.",
   )
-  const unknownFault = faults.find((fault) => !faultNames.includes(fault))
+  const unknownFault = [...faults, ...skip].find((fault) => !faultNames.includes(fault))
   expect(
     unknownFault === undefined,
     `There is no fault "${unknownFault}". The faults are ${faultNames.join(', ')}.`,
   )
   expect(Number.isSafeInteger(options.seed ?? 1), 'seed must be a whole number.')
+  expect(Number.isInteger(pairs) && pairs >= 0, 'pairs must be a whole number, 0 or more.')
   expect(faults.length > 0, 'faults is empty. Name at least one, or leave it out to try all.')
+  expect(
+    faults.some((fault) => !skip.includes(fault)),
+    'Every fault is skipped. Leave at least one.',
+  )
   expect(Number.isInteger(concurrency) && concurrency > 0, 'concurrency must be a whole number, 1 or more.')
 }

@@ -1,0 +1,221 @@
+import type { KubeObject } from '../../../kube/kind.js'
+import { fakesKind, type Ignored } from '../scenario/ignore.js'
+import type { Write } from '../scenario/plan.js'
+import { problem } from '../scenario/problem.js'
+import type { Problem } from '../scenario/types.js'
+import { brokenCopies, findCopies, type Copy } from './copies.js'
+import { describeDifference, differences, type Difference } from './differences.js'
+import { flatten, type FlatState, type Mask } from './flatten.js'
+import { despiteHistory } from './history.js'
+import { SharedOut } from './peers.js'
+import { labelOf, type Snapshot } from './snapshot.js'
+
+/** What a run did, step by step. */
+export interface Recording {
+  /** Before anything was applied. */
+  start: Snapshot
+  steps: { writes: Write[]; settled: Snapshot }[]
+}
+
+/** An undisturbed run in which the objects of one kind arrived in another order. */
+export interface Reordered {
+  recording: Recording
+  /** Blanks out what tells those objects apart. */
+  anonymous: Mask
+}
+
+const word = /[A-Za-z\d]+/g
+const runNamespace = /check-[\da-f]{10}/g
+const time = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g
+
+const normalize = (text: string): string => text.replace(runNamespace, 'NAMESPACE').replace(time, 'TIME')
+const wordsOf = ({ start, steps }: Recording) =>
+  new Set(normalize(JSON.stringify({ start, steps })).match(word))
+
+/**
+ * The state that every run should reach, learned from undisturbed runs. A word that appears in only one of the first
+ * two, such as a random suffix, is masked in names. A field whose value differs between them only has to be present.
+ */
+export class Baseline {
+  /** Such as `Bucket:status.id`. */
+  readonly varying = new Set<string>()
+  /** Differences between the two runs that neither random values nor the order explain. */
+  readonly disagreements: { step: number; messages: string[] }[]
+  readonly #stableWords: Set<string>
+  readonly #varyingPaths = new Set<string>()
+  readonly #states: FlatState[]
+  readonly #copies: Copy[][]
+  readonly #sharedOut: SharedOut[]
+  readonly #anonymous: Mask
+
+  constructor(
+    private readonly first: Recording,
+    second: Recording,
+    private readonly ignored: Ignored,
+    reordered?: Reordered,
+  ) {
+    const others = wordsOf(second)
+    this.#stableWords = new Set([...wordsOf(first)].filter((each) => others.has(each)))
+    const statesOf = (recording?: Recording) =>
+      recording?.steps.map(({ settled }) => this.#flatten(settled)) ?? []
+    const seconds = statesOf(second)
+    this.#states = statesOf(first)
+    seconds.forEach((state, step) => this.#learnVarying(step, state))
+    this.#anonymous = (text) => reordered?.anonymous(normalize(text)) ?? text
+    this.#sharedOut = statesOf(reordered?.recording).map(
+      (state, step) =>
+        new SharedOut(this.#stateAfter(step), state, this.#differences(step, state), this.#anonymous),
+    )
+    this.#copies = seconds.map((state, step) =>
+      findCopies(this.#stateAfter(step), state, (key, path) => this.#varies(key, path)),
+    )
+    this.disagreements = seconds
+      .map((state, step) => ({ step, messages: this.#unexplained(step, state).map(describeDifference) }))
+      .filter(({ messages }) => messages.length > 0)
+  }
+
+  /** Replaces the random parts of a name with `*`. */
+  readonly mask = (text: string): string =>
+    normalize(text)
+      .replace(word, (each) => (this.#stableWords.has(each) ? each : '*'))
+      .replace(/\*([-_]+\*)+/g, '*')
+
+  get interchangeable(): string[] {
+    return [...new Set(this.#sharedOut.flatMap(({ fields }) => [...fields]))]
+  }
+
+  /** A run's writes as plans name them. */
+  masked(writesByStep: readonly Write[][]): Write[][] {
+    return Array.from(writesByStep, (writes = []) =>
+      writes
+        .filter(({ conflicted }) => !conflicted)
+        .map((write) => ({ ...write, target: this.mask(write.target) })),
+    )
+  }
+
+  get writesByStep(): Write[][] {
+    return this.masked(this.first.steps.map(({ writes }) => writes))
+  }
+
+  snapshotAfter(step: number): Snapshot {
+    return this.first.steps[step]?.settled ?? this.first.start
+  }
+
+  /** The paths at which an object of the first run has a value that every run must have too. */
+  fixedPaths(step: number, object: KubeObject): string[] {
+    const [key = '', flat] = [...this.#stateAfter(step)].find(([, each]) => each.object === object) ?? []
+    return [...(flat?.fields.keys() ?? [])].filter((path) => !this.#varies(key, path))
+  }
+
+  /** A password that is made by hand cannot be made again. */
+  holdsRandomData({ kind, metadata }: KubeObject, { namespace }: Snapshot): boolean {
+    const start = `${kind} ${this.mask(labelOf(kind, metadata, namespace).slice(kind.length))} data.`
+    return kind === 'Secret' && [...this.#varyingPaths].some((each) => each.startsWith(start))
+  }
+
+  /** How a run's snapshot after a step differs from the baseline. */
+  problemsAfter(step: number, actual: Snapshot): Problem[] {
+    const state = this.#flatten(actual)
+    return [
+      ...this.#falseFailures(step, actual),
+      ...this.#extraChildren(step, actual),
+      ...[
+        ...this.#unexplained(step, state).map(describeDifference),
+        ...brokenCopies(this.#copies[step] ?? [], state),
+      ].map((message) => problem('different-state', message)),
+    ]
+  }
+
+  /** The same for a run that came another way, on which it may have failed or made other children. */
+  problemsAfterOtherHistory(step: number, actual: Snapshot): Problem[] {
+    const expected = this.snapshotAfter(step)
+    // Fakes that the deletion does not empty may be a log of what happened.
+    const comparesFakes = this.#fakesDifferences(this.first.start, this.#last).length === 0
+    const isCompared = ({ kind, path, actual: flat }: Difference): boolean =>
+      kind === fakesKind
+        ? comparesFakes
+        : !(path && flat?.object && this.holdsRandomData(flat.object, actual))
+    return despiteHistory(
+      this.#unexplained(step, this.#flatten(actual)).filter(isCompared),
+      expected,
+      actual,
+    ).map((difference) => problem('different-state', describeDifference(difference)))
+  }
+
+  /** After an early deletion, the fakes must match either the start or the end of the undisturbed run. */
+  leaksOutside(actual: Snapshot): Problem[] {
+    if (this.#fakesDifferences(this.first.start, actual).length === 0) return []
+    return this.#fakesDifferences(this.#last, actual).map((each) => problem('leak', describeDifference(each)))
+  }
+
+  get #last(): Snapshot {
+    return this.snapshotAfter(this.first.steps.length - 1)
+  }
+
+  #learnVarying(step: number, second: FlatState): void {
+    for (const { key, kind, path, wanted, found } of this.#differences(step, second)) {
+      // A condition's status and reason must never vary between runs.
+      if (path === undefined || !wanted || !found || /^status\.conditions\.\w+\.(status|reason)$/.test(path))
+        continue
+      this.#varyingPaths.add(`${key} ${path}`)
+      this.varying.add(`${kind}:${path}`)
+    }
+  }
+
+  #falseFailures(step: number, actual: Snapshot): Problem[] {
+    const masked = (text: string) =>
+      this.mask(this.#sharedOut[step]?.hasWinner ? this.#anonymous(text) : text)
+    const known = new Set(this.snapshotAfter(step).failures.map(([subject]) => masked(subject)))
+    return actual.failures
+      .filter(([subject]) => !known.has(masked(subject)))
+      .map(([subject, message]) => problem('false-failure', `${subject}: ${message}`))
+  }
+
+  #extraChildren(step: number, actual: Snapshot): Problem[] {
+    if (this.#sharedOut.some(({ hasWinner }) => hasWinner)) return []
+    const masked = (label: string) =>
+      this.mask(this.interchangeable.length > 0 ? this.#anonymous(label) : label)
+    const labels = ({ createdByController, namespace }: Snapshot) =>
+      createdByController
+        .filter(({ kind }) => !this.ignored(kind))
+        .map(({ kind, metadata }) => labelOf(kind, metadata, namespace))
+    const allowed = labels(this.snapshotAfter(step)).map(masked)
+    return labels(actual).flatMap((label) => {
+      const index = allowed.indexOf(masked(label))
+      if (index >= 0) allowed.splice(index, 1)
+      return index >= 0
+        ? []
+        : problem('extra-child', `${label} was created, which is one more than when undisturbed`)
+    })
+  }
+
+  #unexplained(step: number, state: FlatState): Difference[] {
+    return this.#differences(step, state).filter((each) => !this.#sharedOut[step]?.explains(each, state))
+  }
+
+  #differences(step: number, state: FlatState): Difference[] {
+    return differences(this.#stateAfter(step), state).filter(this.#matters)
+  }
+
+  #fakesDifferences(expected: Snapshot, actual: Snapshot): Difference[] {
+    const fakesOf = (snapshot: Snapshot) => this.#flatten({ ...snapshot, objects: [] })
+    return differences(fakesOf(expected), fakesOf(actual)).filter(this.#matters)
+  }
+
+  readonly #matters = ({ key, path = '', wanted, found }: Difference): boolean =>
+    wanted === undefined ||
+    found === undefined ||
+    !(this.#varies(key, path) || normalize(wanted) === normalize(found))
+
+  #varies(key: string, path: string): boolean {
+    return this.#varyingPaths.has(`${key} ${path}`)
+  }
+
+  #flatten(snapshot: Snapshot): FlatState {
+    return flatten(snapshot, this.ignored, this.mask)
+  }
+
+  #stateAfter(step: number): FlatState {
+    return this.#states[step] ?? new Map<string, never>()
+  }
+}

@@ -1,0 +1,37 @@
+import type { Flat, FlatState } from './flatten.js'
+
+/** One way in which a state is not the expected one. */
+export interface Difference {
+  /** The object's key in both states. */
+  key: string
+  kind: string
+  expected: Flat | undefined
+  actual: Flat | undefined
+  /** Absent if only one state has the object. */
+  path?: string
+  wanted?: string
+  found?: string
+}
+
+export function differences(expected: FlatState, actual: FlatState): Difference[] {
+  return [...new Set([...expected.keys(), ...actual.keys()])].flatMap((key) => {
+    const [before, now] = [expected.get(key), actual.get(key)]
+    const object = { key, kind: (before ?? now)?.kind ?? '', expected: before, actual: now }
+    if (!before || !now) return object
+    return [...new Set([...before.fields.keys(), ...now.fields.keys()])]
+      .map((path) => ({ ...object, path, wanted: before.fields.get(path), found: now.fields.get(path) }))
+      .filter(({ wanted, found }) => wanted !== found)
+  })
+}
+
+export function describeDifference({ kind, expected, actual, path, wanted, found }: Difference): string {
+  const label = (actual ?? expected)?.label
+  if (path === undefined) return `${label} ${actual ? 'should not exist' : 'is missing'}`
+  const shown = (value = 'absent') => (value.length > 120 ? `${value.slice(0, 120)}…` : value)
+  const field = `${label}: ${path || 'its state'}`
+  const isSecret = kind === 'Secret' && path.startsWith('data.')
+  return isSecret ? `${field} differs` : `${field} is ${shown(found)} instead of ${shown(wanted)}`
+}
+
+/** Text that is the same for values that differ only in their numbers. */
+export const withoutNumbers = (text: string): string => text.replace(/\d+|\*/g, '#')

@@ -1,0 +1,42 @@
+import { keyOf, type Address, type KubeObject } from '../../../kube/kind.js'
+import type { ObjectState } from '../../../runtime/manager/types.js'
+
+export type ObjectStanding = Pick<ObjectState, 'kind' | 'namespace' | 'name' | 'standing' | 'busy'>
+
+/** A run at one moment. */
+export interface Snapshot {
+  namespace: string
+  /** The objects that the scenario and the controller created and that still exist, oldest first. */
+  objects: KubeObject[]
+  /** Those of `objects` that must be gone after the deletion step. */
+  mustBeDeleted: KubeObject[]
+  /** Every object that the controller has created, including deleted ones. */
+  createdByController: KubeObject[]
+  /** By a child's label, the paths that the controller gave as `initial`. The empty path is the whole child. */
+  initial: Record<string, string[]>
+  fakes: unknown
+  standings: ObjectStanding[]
+  /** Each object and reason that has been Stalled so far, with the message. */
+  failures: [subject: string, message: string][]
+  /** How many objects Kubernetes is still working on. */
+  unfinished: number
+}
+
+export const labelOf = (kind: string, { namespace, name }: Address, defaultNamespace: string): string =>
+  `${kind} ${keyOf({ namespace: namespace === defaultNamespace ? undefined : namespace, name })}`
+
+/** A copy as plain JSON, in which a Map is an object and a Set is a list. */
+export const asJson = (value: unknown): unknown =>
+  JSON.parse(
+    JSON.stringify(value ?? null, (_, inner: unknown) => {
+      if (inner instanceof Map) return Object.fromEntries(inner) as unknown
+      return inner instanceof Set
+        ? [...(inner as Set<unknown>)]
+        : typeof inner === 'bigint'
+          ? String(inner)
+          : inner
+    }),
+  )
+
+export const isBuiltIn = ({ apiVersion }: { apiVersion: string }): boolean =>
+  /^(\w+\/|.*\.k8s\.io\/)?v\w+$/.test(apiVersion)

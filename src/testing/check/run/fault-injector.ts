@@ -1,0 +1,109 @@
+import { faults, type Fault } from '../../proxy/faults.js'
+import type { FaultProxy } from '../../proxy/proxy.js'
+import type { ProxiedRequest } from '../../proxy/request.js'
+import { faultEntries } from '../scenario/faults.js'
+import type { PlannedFault, Write } from '../scenario/plan.js'
+import { watchedBy } from './traffic.js'
+
+/** The run that a fault is injected into. */
+export interface FaultTarget {
+  /** The controllers' own resources. */
+  readonly reconciled: readonly string[]
+  /** Blanks out the parts of a name that differ from run to run. */
+  mask(text: string): string
+  proxy(): FaultProxy | undefined
+  noteFault(line: string): void
+  note(line: string): void
+  /** Crashes the controllers now, and starts new ones after `meanwhile`. */
+  crash(meanwhile?: () => Promise<void>): void
+  deleteObjects(): Promise<void>
+}
+
+/** Injects one fault, once. */
+export class FaultInjector {
+  hasInjected = false
+  #isPlannedStep = false
+  readonly #candidates: Write[] = []
+  #endLag: (() => void) | undefined
+
+  /** @param action is what a script does just before the write */
+  constructor(
+    readonly planned: PlannedFault,
+    private readonly run: FaultTarget,
+    private readonly action?: () => Promise<void>,
+  ) {}
+
+  beginStep(step: number): void {
+    this.#isPlannedStep = step === this.planned.step
+    // The watch of a reconciled kind lags only after a write, or nothing would run.
+    if (step > 0 && this.isDueAt('watch') && !this.run.reconciled.includes(this.planned.target)) this.#lag()
+  }
+
+  isDueAt(place: 'watch' | 'rest'): boolean {
+    return this.#isPlannedStep && !this.hasInjected && faultEntries[this.planned.fault].at === place
+  }
+
+  /** Returns the fault if this is the write that the plan names. */
+  inject(write: Write): Fault | undefined {
+    const { planned, run } = this
+    if (this.isDueAt('watch')) return void this.#lag()
+    if (!this.#isPlannedStep || this.hasInjected || run.mask(write.target) !== planned.target)
+      return undefined
+    this.#candidates.push(write)
+    if (this.#candidates.filter(({ conflicted }) => !conflicted).length < planned.nth) return undefined
+    if (planned.fault === 'crash-after' || planned.fault === 'lost-reply') {
+      return async (_, forward) => {
+        const reply = await forward()
+        if (write.conflicted || this.hasInjected) return reply
+        this.recordInjection(write.target)
+        if (planned.fault === 'crash-after') run.crash()
+        return { code: 0 }
+      }
+    }
+
+    this.recordInjection(write.target)
+    if (this.action) return faults.before(this.action)
+    const crashBefore = (meanwhile?: () => Promise<void>) => (run.crash(meanwhile), faults.lostRequest())
+    switch (planned.fault) {
+      case 'conflict':
+        return faults.conflict()
+      case 'unavailable':
+        return faults.unavailable()
+      case 'quota':
+        return faults.exceededQuota()
+      case 'delete':
+        return faults.before(() => run.deleteObjects())
+      case 'crash-and-delete':
+        return crashBefore(() => run.deleteObjects())
+      default:
+        return crashBefore()
+    }
+  }
+
+  get isLagging(): boolean {
+    return this.#endLag !== undefined
+  }
+
+  endLag(): void {
+    this.#endLag?.()
+    this.#endLag = undefined
+  }
+
+  recordInjection(place: string): void {
+    this.hasInjected = true
+    this.run.noteFault(`${this.planned.fault} at ${place}`)
+  }
+
+  #lag(): void {
+    const { fault, target } = this.planned
+    const match = (request: ProxiedRequest) => watchedBy(request) === target
+    const proxy = this.run.proxy()
+    const hold = proxy?.holdWatches(match)
+    this.recordInjection(target)
+    this.#endLag = () => {
+      this.run.note(`check: the watch of ${target} ${fault === 'expired-watch' ? 'expires' : 'catches up'}`)
+      if (fault === 'expired-watch') proxy?.expireWatches(match)
+      hold?.remove()
+    }
+  }
+}

@@ -1,0 +1,152 @@
+import { setTimeout as delay } from 'node:timers/promises'
+import type { Baseline, Recording } from '../compare/baseline.js'
+import { describeDifference, differences } from '../compare/differences.js'
+import { flatten } from '../compare/flatten.js'
+import { labelOf, type Snapshot } from '../compare/snapshot.js'
+import { failOn, problem, problemsFrom } from '../scenario/problem.js'
+import type { Problem } from '../scenario/types.js'
+import type { FaultInjector } from './fault-injector.js'
+import type { Run } from './run.js'
+import { waitUntilSettled, type SettleOptions } from './settle.js'
+
+/** Plays a scenario's steps in one run, and throws a `Divergence` at the first that does not end as it should. */
+export class Player {
+  readonly steps: Recording['steps'] = []
+  #next = 0
+
+  /** @param baseline is absent while it is being learned */
+  constructor(
+    readonly run: Run,
+    readonly baseline: Baseline | undefined,
+  ) {}
+
+  /** @param begin takes the place of the first apply */
+  async playThrough(last = this.#deletion, begin = () => this.run.begin()): Promise<void> {
+    while (this.#next <= last) {
+      const step = this.#next
+      this.run.beginStep(step)
+      if (step === 0) await begin()
+      const settled = await this.#finishStep(step)
+      this.steps.push({ writes: this.run.traffic.writes, settled })
+      this.#next = this.run.deleting ? Math.max(step + 1, this.#deletion) : step + 1
+    }
+  }
+
+  /** Waits for a state with no problems, and fails if another one lasts. */
+  async settleWithout(
+    problemsWith: (snapshot: Snapshot) => Problem[],
+    more?: Partial<SettleOptions>,
+  ): Promise<Snapshot> {
+    const { run } = this
+    const snapshot = await waitUntilSettled(run, {
+      isExpected: (now) => problemsWith(now).length === 0,
+      quietMs: () => Math.max(3 * run.scenario.quietMs, run.supervisor.current?.slowestMs() ?? 0),
+      unfinished: this.baseline?.snapshotAfter(run.step).unfinished ?? 0,
+      ...more,
+    })
+    failOn(problemsWith(snapshot))
+    return snapshot
+  }
+
+  get #deletion(): number {
+    return this.run.scenario.steps.length - 1
+  }
+
+  async #finishStep(step: number): Promise<Snapshot> {
+    const { run, baseline } = this
+    const { name, act } = run.scenario.steps[step] ?? {}
+    const isDeletion = step === this.#deletion
+    const wasDeletedEarly = run.deleting
+    let isActing = act !== undefined
+    let failed: Problem[] = []
+    if (isDeletion) await run.deleteObjects()
+    else if (act) {
+      // Not awaited: a step may wait for the controller, whose timers must be skipped in the meantime.
+      void problemsFrom(`Step "${name}"`, async () => void (await act(run.view))).then((problems) => {
+        failed = problems
+        isActing = false
+      })
+    }
+
+    function problemsWith(snapshot: Snapshot): Problem[] {
+      if (!isDeletion)
+        return run.deleting ? [] : [...failed, ...(baseline?.problemsAfter(step, snapshot) ?? [])]
+      const left = leftovers(run, snapshot)
+      if (left.length > 0 || !baseline) return left
+      return wasDeletedEarly ? baseline.leaksOutside(snapshot) : baseline.problemsAfter(step, snapshot)
+    }
+    const settle = (): Promise<Snapshot> =>
+      this.settleWithout(problemsWith, {
+        isStepRunning: () => isActing && !run.deleting,
+        ...(!baseline && !isDeletion && { isExpected: () => false, quietMs: () => run.scenario.quietMs }),
+      })
+
+    const snapshot = await settle()
+    if (run.deleting && !isDeletion) return snapshot
+    if (!baseline && step === this.#deletion - 1) failOn(stillFailing(snapshot))
+    const due = run.injectors.find((injector) => injector.isDueAt('rest'))
+    if (due?.planned.fault === 'restart') failOn(await changesByRestart(run, due, snapshot, settle))
+    await this.#checkInvariants()
+    if (due?.planned.fault === 'delete-while-down') {
+      due.recordInjection('the end of the step')
+      run.crash(() => run.deleteObjects())
+      await settle()
+    }
+    return snapshot
+  }
+
+  async #checkInvariants(): Promise<void> {
+    const { scenario, view, invariants } = this.run
+    for (const [name, holds] of [scenario.invariants, scenario.atRest].flatMap((each) =>
+      Object.entries(each ?? {}),
+    ))
+      failOn(await problemsFrom(`Invariant "${name}"`, () => holds(view)))
+    // In an undisturbed run, a later step may yet show that an invariant is meant only for the state at rest.
+    if (this.baseline) failOn(invariants.breaches.map((breach) => breach.problem))
+  }
+}
+
+/** Restarts the controllers and reports any change, because reconciling a settled object must change nothing. */
+async function changesByRestart(
+  run: Run,
+  injector: FaultInjector,
+  settled: Snapshot,
+  settle: () => Promise<Snapshot>,
+): Promise<Problem[]> {
+  const { ignored } = run.scenario
+  // Move both clocks by a second, so that a rewritten timestamp differs even if it is in whole seconds.
+  await delay(1000)
+  run.skewMs = 1000
+  injector.recordInjection('the end of the step')
+  run.crash()
+  const changes = differences(flatten(settled, ignored), flatten(await settle(), ignored))
+  run.skewMs = 0
+  return changes.map((change) =>
+    problem('endless-writing', `One more reconcile changed what had settled. ${describeDifference(change)}`),
+  )
+}
+
+function leftovers({ scenario }: Run, { mustBeDeleted, namespace }: Snapshot): Problem[] {
+  return mustBeDeleted
+    .filter(({ kind, metadata }) => metadata.deletionTimestamp || !scenario.ignored(kind))
+    .map(({ kind, metadata }) => {
+      const label = labelOf(kind, metadata, namespace)
+      return metadata.deletionTimestamp
+        ? problem(
+            'stuck',
+            `${label} is never deleted. It is held by ${metadata.finalizers?.join(', ') ?? 'what is in it'}`,
+          )
+        : problem('leak', `${label} outlives the deletion`)
+    })
+}
+
+/** A controller that always throws behaves the same in every run, so it would pass without this check. */
+const stillFailing = ({ standings, namespace }: Snapshot): Problem[] =>
+  standings
+    .filter(({ standing, busy }) => standing?.reason === 'Retriable' || (busy && !standing))
+    .map(({ kind, standing, ...address }) =>
+      problem(
+        'stuck',
+        `${labelOf(kind, address, namespace)} keeps failing: ${standing?.message ?? 'see the timeline'}`,
+      ),
+    )

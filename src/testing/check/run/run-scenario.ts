@@ -1,0 +1,68 @@
+import type { Baseline, Recording } from '../compare/baseline.js'
+import { describePlan, nameOfPlan, type Plan } from '../scenario/plan.js'
+import { Divergence } from '../scenario/problem.js'
+import type { Scenario } from '../scenario/scenario.js'
+import type { Finding, Problem } from '../scenario/types.js'
+import type { CheckEnvironment } from './environment.js'
+import { Player } from './player.js'
+import { Run, type Disturbance } from './run.js'
+
+/** What a run recorded, and its finding if it failed. */
+export interface RunResult extends Recording {
+  run: Run
+  finding?: Finding
+  /** The finding if it lacked a permission. */
+  denial?: Finding
+}
+
+export interface RunOptions {
+  disturbance?: Disturbance
+  baseline?: Baseline
+  /** Default: every step. */
+  play?: (player: Player) => Promise<void>
+}
+
+/** Runs a scenario once, up to the first step that fails. */
+export async function runScenario(
+  environment: CheckEnvironment,
+  scenario: Scenario,
+  { disturbance, baseline, play = (player) => player.playThrough() }: RunOptions = {},
+): Promise<RunResult> {
+  const run = new Run(environment, scenario, disturbance)
+  const player = new Player(run, baseline)
+  const findingWith = (problems: Problem[]): Finding | undefined =>
+    problems.length > 0 ? findingOf(run, disturbance?.plan ?? [], run.step, problems) : undefined
+  try {
+    await run.setUp()
+    const start = await run.snapshot()
+    const problems = await play(player).then(
+      () => [],
+      (error: unknown) => {
+        if (error instanceof Divergence) return error.problems
+        throw error
+      },
+    )
+    return {
+      run,
+      start,
+      steps: player.steps,
+      finding: findingWith(problems),
+      denial: findingWith(run.missingPermissions()),
+    }
+  } finally {
+    await run.close()
+  }
+}
+
+export const findingOf = (
+  { scenario, timeline }: Run,
+  plan: Plan,
+  step: number,
+  problems: Problem[],
+): Finding => ({
+  plan: nameOfPlan(plan),
+  description: describePlan(plan, scenario.steps),
+  step: scenario.steps[step]?.name ?? '',
+  problems,
+  timeline: [...timeline],
+})

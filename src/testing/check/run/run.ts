@@ -1,0 +1,337 @@
+import { createClient, type ConnectedClient } from '../../../kube/client.js'
+import { resourceName, type KubeObject } from '../../../kube/kind.js'
+import type { Pod } from '../../../kube/kinds.js'
+import { ManualClock } from '../../../observe/index.js'
+import type { Definition } from '../../../runtime/define/definitions.js'
+import { isRetained } from '../../../runtime/watches/owner-marks.js'
+import { readinessOf } from '../../../workloads/index.js'
+import { applyManifests, type Applied } from '../../install.js'
+import type { AnyManifest } from '../../manifests.js'
+import { openProxy, type FaultProxy } from '../../proxy/proxy.js'
+import type { Mask } from '../compare/flatten.js'
+import { asJson, isBuiltIn, labelOf, type ObjectStanding, type Snapshot } from '../compare/snapshot.js'
+import { createManagerProcess } from '../process/manager-process.js'
+import type { ControllerProcess, ProcessOptions } from '../process/process.js'
+import { isScripted, type Plan } from '../scenario/plan.js'
+import { Divergence, problem } from '../scenario/problem.js'
+import type { AnyFakes, Scenario } from '../scenario/scenario.js'
+import type { Problem, ScenarioRun } from '../scenario/types.js'
+import type { CheckEnvironment } from './environment.js'
+import { FaultInjector, type FaultTarget } from './fault-injector.js'
+import { Invariants } from './invariants.js'
+import type { Stored } from './object-cache.js'
+import { Denials } from './permissions.js'
+import { isRunNamespace, RunScope } from './run-scope.js'
+import type { StaleView } from './stale-view.js'
+import { Supervisor } from './supervisor.js'
+import { Traffic, type WriteHooks } from './traffic.js'
+import { countUnfinished } from './unfinished.js'
+
+/** A plan, and what the undisturbed runs have shown that is needed to carry it out. */
+export interface Disturbance {
+  plan: Plan
+  mask: Mask
+  reconciled: readonly string[]
+  atRestOnly: readonly string[]
+}
+
+const mostExits = 10
+
+/** One run of a scenario: its controllers, its part of the cluster and its fakes. */
+export class Run implements FaultTarget {
+  readonly clock = new ManualClock()
+  readonly timeline: string[] = []
+  readonly scope: RunScope
+  readonly traffic: Traffic
+  readonly supervisor: Supervisor
+  readonly invariants: Invariants
+  readonly injectors: FaultInjector[]
+  readonly reconciled: readonly string[]
+  readonly mask: Mask
+  /** What the controllers found when they first started. */
+  applied: Applied[] = []
+  step = 0
+  /** Whether deletion has begun, in the last step or earlier as a fault. */
+  deleting = false
+  /** Whether a step has moved the clock or ended a pod. */
+  hasSkippedAhead = false
+  /** How far the controllers' wall clock is ahead of `clock`. It does not affect timers. */
+  skewMs = 0
+  /** What the next process lists. Its watches are held until `catchUp` is called. */
+  staleView: StaleView | undefined
+  catchUp = (): void => {}
+  readonly #startedAt = performance.now()
+  readonly #denials = new Denials()
+  readonly #failures = new Map<string, string>()
+  readonly #initial: Snapshot['initial'] = {}
+  readonly #abortWith = (error: unknown): undefined => void (this.#aborted ??= { error })
+  readonly #podOwner = {
+    owns: (pod: Pod) => this.scope.contains(pod),
+    script: (pod: Pod) => {
+      try {
+        const outcome = this.scenario.pods?.(pod, this.view)
+        return outcome instanceof Promise ? outcome.catch(this.#abortWith) : outcome
+      } catch (error) {
+        return this.#abortWith(error)
+      }
+    },
+  }
+  #isDisturbed = false
+  #exits = 0
+  #aborted: { error: unknown } | undefined
+  #scenarioAccess: { proxy: FaultProxy; client: ConnectedClient } | undefined
+  #view: ScenarioRun<AnyFakes> | undefined
+
+  constructor(
+    private readonly environment: CheckEnvironment,
+    readonly scenario: Scenario,
+    { plan = [], mask = (text) => text, reconciled = [], atRestOnly = [] }: Partial<Disturbance> = {},
+  ) {
+    const note = (line: string): void => this.note(line)
+    this.mask = mask
+    this.reconciled = reconciled
+    this.scope = new RunScope(environment)
+    this.traffic = new Traffic(this.scope, environment.cache, note)
+    this.injectors = plan
+      .filter((planned) => !isScripted(planned))
+      .map((planned) => new FaultInjector(planned, this))
+    this.supervisor = new Supervisor({
+      load: () => scenario.makeControllers(this.view),
+      createProcess: (definitions) => this.#createProcess(definitions),
+      onError: this.#abortWith,
+    })
+    this.invariants = new Invariants({
+      invariants: Object.fromEntries(
+        Object.entries(scenario.invariants ?? {}).map(([name, holds]) => [name, () => holds(this.view)]),
+      ),
+      ...{ atRestOnly, note, limitMs: 3 * scenario.quietMs },
+      scenarioVersion: () => this.traffic.scenarioVersion,
+    })
+  }
+
+  /** The argument of the user's steps, invariants and pod script. */
+  get view(): ScenarioRun<AnyFakes> {
+    if (!this.#view) throw new Error('The run has not been set up')
+    return this.#view
+  }
+
+  get definitions(): Definition[] {
+    return this.supervisor.definitions
+  }
+
+  /** Whether the run stays in its own namespace, so that others can run concurrently. */
+  get isConfined(): boolean {
+    return isRunNamespace(this.scope.namespace) && this.scope.confined && this.#watchesOnlyNamespaces
+  }
+
+  mayHold(namespace: string | undefined): boolean {
+    return namespace === this.scope.namespace || !isRunNamespace(namespace)
+  }
+
+  async setUp(): Promise<void> {
+    const { environment, scope } = this
+    const { namespace } = scope
+    await scope.open()
+    const proxy = await openProxy(environment.upstream, { namespace, tls: true })
+    const { kubeconfig } = proxy
+    proxy.inject({}, this.traffic.rule('scenario'))
+    const client = createClient({ kubeconfig, fieldManager: 'scenario' })
+    this.#scenarioAccess = { proxy, client }
+
+    const place = { namespace, kubeconfig, client }
+    const fakes = await this.scenario.setup?.(place)
+    this.#view = {
+      ...place,
+      fakes,
+      advance: (duration) => ((this.hasSkippedAhead = true), this.clock.advance(duration)),
+      endPod: (pod, outcome) => {
+        this.hasSkippedAhead = true
+        return environment.pods.end(typeof pod === 'string' ? { namespace, name: pod } : pod, outcome)
+      },
+    }
+    environment.podOwners.add(this.#podOwner)
+    await this.supervisor.load()
+    environment.admitting.add(this)
+    if (!environment.program) await environment.install(this.definitions)
+  }
+
+  /** Applies the objects before the controllers start, so that every run sees them in the same order. */
+  async begin(manifests: readonly AnyManifest[] = this.scenario.manifests): Promise<void> {
+    this.applied = await applyManifests(this.view, manifests)
+    await this.supervisor.start()
+  }
+
+  beginStep(step: number): void {
+    this.step = step
+    this.traffic.beginStep(step)
+    this.note(`STEP: ${this.scenario.steps[step]?.name}`)
+    for (const injector of this.injectors) injector.beginStep(step)
+  }
+
+  note(line: string): void {
+    this.timeline.push(`${((performance.now() - this.#startedAt) / 1000).toFixed(2).padStart(6)}s  ${line}`)
+  }
+
+  noteFault(line: string): void {
+    this.#isDisturbed = true
+    this.note(`FAULT: ${line}`)
+  }
+
+  proxy(): FaultProxy | undefined {
+    return this.supervisor.current?.proxy
+  }
+
+  crash(meanwhile?: () => Promise<void>): void {
+    this.#recordFailures()
+    this.supervisor.restart(meanwhile)
+  }
+
+  /** Deletes the objects that the scenario created and the controllers reconcile. */
+  async deleteObjects(): Promise<void> {
+    this.deleting = true
+    const applied = [...this.scope.created.values()].filter(
+      (each) => each.actor === 'scenario' && this.#isDeletedAtEnd(each),
+    )
+    this.scope.recordDeletion(applied)
+    await Promise.all(applied.map(({ kind, object }) => this.view.client.delete(kind, object)))
+  }
+
+  /** Whether reconciles or requests are under way. Throws the error that aborted the run, if there is one. */
+  activity(): { reconciling: boolean; busy: boolean } {
+    if (this.#aborted) throw this.#aborted.error
+    this.#recordFailures()
+    return {
+      reconciling: this.supervisor.current?.isReconciling() ?? false,
+      busy: this.supervisor.isRestarting || this.traffic.isBusy,
+    }
+  }
+
+  missingPermissions(): Problem[] {
+    return this.#denials.problems((resource) => {
+      const kind = this.environment.cache.kindOf(resource)
+      return kind !== undefined && this.scenario.ignored(kind.kind)
+    })
+  }
+
+  async snapshot(): Promise<Snapshot> {
+    const fakes = asJson(await this.view.fakes?.state?.())
+    const inScope = this.scope.objects().map(({ object }) => object)
+    const present = new Map(inScope.map((object) => [object.metadata.uid, object]))
+    const created = [...this.scope.created.values()]
+    const asNow = (stored: Stored[]) => stored.flatMap(({ object }) => present.get(object.metadata.uid) ?? [])
+    const doomed = created.filter((each) => each.actor === 'controller' || this.#isDeletedAtEnd(each))
+    return {
+      namespace: this.scope.namespace,
+      objects: asNow(created),
+      mustBeDeleted: asNow(doomed).filter((object) => !isRetained(object)),
+      createdByController: created
+        .filter(({ actor, orphan }) => actor === 'controller' && !orphan)
+        .map(({ object }) => object),
+      initial: { ...this.#initial },
+      fakes,
+      standings: this.supervisor.current?.standings() ?? [],
+      failures: [...this.#failures],
+      unfinished: countUnfinished(inScope, this.environment.pods.hasPendingWrite),
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.supervisor.stop()
+    try {
+      await this.#view?.fakes?.stop?.()
+    } finally {
+      await this.supervisor.dispose()
+      await this.#scenarioAccess?.client.close()
+      await this.#scenarioAccess?.proxy.stop()
+      this.environment.podOwners.delete(this.#podOwner)
+      this.environment.admitting.delete(this)
+      await this.scope.clear()
+    }
+  }
+
+  get #watchesOnlyNamespaces(): boolean {
+    return this.supervisor.controllers.every(({ kind }) => kind.namespaced)
+  }
+
+  async #createProcess(definitions: Definition[]): Promise<ControllerProcess> {
+    const { environment, scope, staleView } = this
+    this.staleView = undefined
+    const record = this.traffic.rule('controller', this.#writeHooks)
+    const upstream = staleView?.before(environment.upstream) ?? environment.upstream
+    const options: ProcessOptions = {
+      ...{ upstream, namespace: scope.namespace },
+      rule: (request, forward) => (this.#recordFailures(), record(request, forward)),
+      note: (line) => this.note(line),
+    }
+    const created = await (environment.program?.createProcess({
+      ...options,
+      standings: () => this.#standingsInStatus(),
+      onExit: (output) => this.#restartAfterExit(output),
+    }) ?? this.#createManager(definitions, options))
+    if (staleView) this.catchUp = created.proxy.holdWatches().remove
+    return created
+  }
+
+  async #createManager(controllers: Definition[], options: ProcessOptions): Promise<ControllerProcess> {
+    const { scope, clock, scenario } = this
+    const user = await this.environment.install(controllers)
+    const named = [...scenario.manifests, ...[...scope.created.values()].map(({ object }) => object)].flatMap(
+      ({ metadata }) => metadata.namespace ?? [],
+    )
+    return createManagerProcess({
+      ...{ ...options, controllers, clock, onError: this.#abortWith },
+      upstream: this.#denials.asUser(user.name, options.upstream),
+      namespaces: this.#watchesOnlyNamespaces ? [...new Set([scope.namespace, ...named])] : undefined,
+      skewMs: () => this.skewMs,
+      onInitial: ({ kind, metadata }, paths) =>
+        (this.#initial[labelOf(kind, metadata, scope.namespace)] = paths),
+    })
+  }
+
+  readonly #writeHooks: WriteHooks = {
+    inject: (write) => {
+      write.followsFault = this.#isDisturbed
+      // Each must count the write.
+      return this.injectors.map((injector) => injector.inject(write)).find(Boolean)
+    },
+    around: (write, send) => this.invariants.around(write, this.step, send),
+  }
+
+  #restartAfterExit(output: string): void {
+    this.note('check: the program has exited, and is started again')
+    if (++this.#exits <= mostExits) return this.crash()
+    const message = `The program exited more than ${mostExits} times. Its output ends: ${output}`
+    this.#abortWith(new Divergence([problem('stuck', message)]))
+  }
+
+  /** Nobody knows which kinds a program reconciles. */
+  #isDeletedAtEnd({ kind }: Stored): boolean {
+    return (
+      this.environment.program !== undefined ||
+      this.supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
+    )
+  }
+
+  #standingsInStatus(): ObjectStanding[] {
+    const isApplied = ({ metadata }: KubeObject) => this.scope.created.get(metadata.uid)?.actor === 'scenario'
+    return this.scope
+      .objects()
+      .map(({ object }) => object)
+      .filter((object) => isApplied(object) && !isBuiltIn(object) && 'status' in object)
+      .map((object) => {
+        const { namespace, name } = object.metadata
+        return { kind: object.kind, namespace, name, standing: readinessOf(object), busy: false }
+      })
+  }
+
+  /** Records Stalled objects. It runs before each request, so a status write cannot hide a failure. */
+  #recordFailures(): void {
+    for (const { standing, kind, ...address } of this.supervisor.current?.standings() ?? []) {
+      if (standing?.state !== 'Stalled') continue
+      this.#failures.set(
+        `${labelOf(kind, address, this.scope.namespace)} was Stalled as ${standing.reason}`,
+        standing.message,
+      )
+    }
+  }
+}

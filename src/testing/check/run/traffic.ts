@@ -1,0 +1,104 @@
+import { Readable } from 'node:stream'
+import { keyOf, resourceName, type Address, type KubeObject } from '../../../kube/kind.js'
+import type { Fault, Reply } from '../../proxy/faults.js'
+import { isWrite, type ProxiedRequest } from '../../proxy/request.js'
+import type { Write } from '../scenario/plan.js'
+import type { ObjectCache } from './object-cache.js'
+import type { Actor, RunScope } from './run-scope.js'
+
+/** What the run does about each write of the controller's. */
+export interface WriteHooks {
+  /** Returns the fault to inject, if any. */
+  inject(write: Write): Fault | undefined
+  /** Wraps the request to the real server. */
+  around(write: Write, send: () => Promise<Reply>): Promise<Reply>
+}
+
+/** Records the requests that pass through a run's proxies. */
+export class Traffic {
+  /** The resources that the controller has watched, and those that it has read in any way. */
+  readonly watched = new Set<string>()
+  readonly read = new Set<string>()
+  /** The controller's writes in the current step. */
+  writes: Write[] = []
+  readonly writesByStep: Write[][] = []
+  /** The scenario's writes in all steps. */
+  readonly scenarioWrites: { verb: string; target: string }[] = []
+  /** How many requests await a response. An open watch does not count. */
+  #inFlight = 0
+  #scenarioWritesInFlight = 0
+
+  constructor(
+    private readonly scope: RunScope,
+    private readonly cache: ObjectCache,
+    private readonly note: (line: string) => void,
+  ) {}
+
+  get isBusy(): boolean {
+    return this.#inFlight > 0
+  }
+
+  /** Changes whenever the scenario writes, and is `undefined` while it does. */
+  get scenarioVersion(): number | undefined {
+    return this.#scenarioWritesInFlight > 0 ? undefined : this.scenarioWrites.length
+  }
+
+  beginStep(step: number): void {
+    this.writesByStep[step] = this.writes = []
+  }
+
+  /** The rule for a proxy. */
+  rule(actor: Actor, hooks?: WriteHooks): Fault {
+    return async (request, forward) => {
+      if (actor === 'controller' && request.verb === 'watch') this.watched.add(watchedBy(request))
+      if (actor === 'controller' && !isWrite(request)) this.read.add(watchedBy(request))
+      // No fault is injected into Events, which are best-effort, or into reviews, which store nothing.
+      const counts = isWrite(request) && !request.query.dryRun && !/^events$|reviews$/.test(request.resource)
+      const ofScenario = Number(counts && actor === 'scenario')
+      this.#inFlight++
+      this.#scenarioWritesInFlight += ofScenario
+      try {
+        return await (counts ? this.#write(actor, request, forward, hooks) : forward())
+      } finally {
+        this.#inFlight--
+        this.#scenarioWritesInFlight -= ofScenario
+      }
+    }
+  }
+
+  async #write(
+    actor: Actor,
+    request: ProxiedRequest,
+    forward: () => Promise<Reply>,
+    hooks?: WriteHooks,
+  ): Promise<Reply> {
+    const { verb, resource, subresource, namespace } = request
+    const kind = await this.cache.watch(request)
+    if (!kind) return forward()
+    this.scope.recordWrite(kind, namespace)
+    const target = [targetOf(resource, request, this.scope.namespace), subresource].filter(Boolean).join('/')
+    const write: Write = { target, countsAgainstQuota: !subresource && !verb.startsWith('delete') }
+    if (actor === 'controller') this.writes.push(write)
+    else this.scenarioWrites.push({ verb, target })
+
+    const sendAndRecord = async (): Promise<Reply> => {
+      const reply = await forward()
+      this.note(`${actor}: ${verb} ${target} → ${reply.code}`)
+      write.conflicted = reply.code === 409
+      if (reply.code === 201 && !subresource && !(reply.body instanceof Readable))
+        await this.scope.recordCreation({ kind, object: JSON.parse(String(reply.body)) as KubeObject }, actor)
+      return reply
+    }
+    const send = (): Promise<Reply> => hooks?.around(write, sendAndRecord) ?? sendAndRecord()
+    return hooks?.inject(write)?.(request, send) ?? send()
+  }
+}
+
+export const watchedBy = ({ resource, group }: ProxiedRequest): string =>
+  resourceName({ plural: resource, group })
+
+/** An object as plans name it, such as `configmaps/hello`. */
+export const targetOf = (plural: string, { namespace, name }: Address, runNamespace: string): string =>
+  [plural, keyOf({ namespace: namespace === runNamespace ? undefined : namespace, name })]
+    .filter(Boolean)
+    .join('/')

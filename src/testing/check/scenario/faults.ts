@@ -1,0 +1,60 @@
+interface FaultEntry {
+  /**
+   * A fault is injected at a write, into a watch, or when a step has settled. A script plays a variation of the
+   * scenario instead.
+   */
+  at: 'write' | 'watch' | 'rest' | 'script'
+  describe(target: string, write: string): string
+}
+
+const fault = (at: FaultEntry['at'], describe: FaultEntry['describe']): FaultEntry => ({ at, describe })
+
+// They are tried in this order.
+const entries = {
+  restart: fault('rest', () => 'Restart the controller once everything has settled'),
+  'crash-after': fault('write', (_, write) => `Crash once ${write} has landed`),
+  'crash-before': fault('write', (_, write) => `Crash just before ${write}`),
+  'lost-reply': fault('write', (_, write) => `Lose the reply to ${write}`),
+  delete: fault('write', (_, write) => `Delete the objects just before ${write}`),
+  'crash-and-delete': fault(
+    'write',
+    (_, write) => `Crash just before ${write}, and delete the objects before the restart`,
+  ),
+  'lagging-watch': fault('watch', (kind) => `Hold back the events of ${kind} until the controller is idle`),
+  'expired-watch': fault('watch', (kind) => `Drop the events of ${kind}, and then expire the watch`),
+  conflict: fault('write', (_, write) => `Fail ${write} with 409 Conflict`),
+  unavailable: fault('write', (_, write) => `Fail ${write} with 503 Service Unavailable`),
+  quota: fault('write', (_, write) => `Refuse ${write} for a full quota`),
+  'delete-while-down': fault(
+    'rest',
+    () => 'Crash once everything has settled, and delete the objects before the restart',
+  ),
+  'delete-child': fault('script', (child) => `Delete ${child} by hand`),
+  drift: fault('script', (field) => `Change ${field} by hand`),
+  late: fault('script', (object) => `Create ${object} after everything else has settled`),
+  gone: fault('script', (input) => `Delete ${input} for a while`),
+  order: fault('script', () => 'Create the objects one at a time, in reverse order'),
+  edited: fault(
+    'script',
+    (field) => `Start with another ${field}, and then edit the object to what was given`,
+  ),
+  fresh: fault('script', () => 'Create the objects as the steps leave them'),
+  'bad-edit': fault('script', (field) => `Give ${field} a bad value, and then revert that`),
+  'mid-edit': fault('script', (_, write) => `Start with another spec, and change it just before ${write}`),
+  recreate: fault('script', (owner) => `Delete ${owner}, and create it again at once`),
+  'stale-view': fault('script', () => 'Restart the controller with a view from the end of the step before'),
+  'stale-recreate': fault(
+    'script',
+    (owner) => `Delete ${owner}, create it again, and restart the controller with a view from its deletion`,
+  ),
+}
+
+/** A way in which the check disturbs a run. */
+export type FaultName = keyof typeof entries
+
+export const faultEntries: Readonly<Record<FaultName, FaultEntry>> = entries
+
+export const faultNames = Object.keys(entries) as FaultName[]
+
+export const deletesObjects = (name: FaultName): boolean =>
+  ['delete', 'crash-and-delete', 'delete-while-down'].includes(name)

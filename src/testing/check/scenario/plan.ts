@@ -1,0 +1,73 @@
+import { UsageError } from '../../../base/usage-error.js'
+import { faultEntries, faultNames, type FaultName } from './faults.js'
+
+/** One write by the controller. */
+export interface Write {
+  /** Such as `configmaps/hello` or `greetings/hello/status`. */
+  target: string
+  /** Whether a quota could refuse it. */
+  countsAgainstQuota: boolean
+  /** The API server responded with 409. That depends on timing, so plans do not count such a write. */
+  conflicted?: boolean
+  /** It was sent after the run had been disturbed. */
+  followsFault?: boolean
+}
+
+/** One fault, and where to inject it. */
+export interface PlannedFault {
+  fault: FaultName
+  /** 0 is the first apply, and the last is the deletion. */
+  step: number
+  /** What is written, watched, deleted or changed. It is empty if the fault needs no target. */
+  target: string
+  /** Which write to the target within the step, from 1. */
+  nth: number
+}
+
+/** The faults of one run: none, one or a pair. At most one of them is a script. */
+export type Plan = readonly PlannedFault[]
+
+export const isScripted = ({ fault }: PlannedFault): boolean => faultEntries[fault].at === 'script'
+
+/** The name of the run with no fault. */
+export const undisturbed = 'undisturbed'
+
+/** Such as `crash-after:0:configmaps/hello:1`. The parts of a pair are joined with `+`. */
+export const nameOfPlan = (plan: Plan): string =>
+  plan
+    .map(({ fault, step, target, nth }) => [fault, step, ...(target ? [target, nth] : [])].join(':'))
+    .join('+') || undisturbed
+
+export function parsePlan(name: string, steps: number): Plan {
+  if (name === undisturbed) return []
+  const plan = name.split(/\+(?=[a-z-]+:\d)/).map((part) => {
+    const [, word, step, target = '', nth = '1'] = /^([a-z-]+):(\d+)(?::(.+):([1-9]\d*))?$/.exec(part) ?? []
+    const fault = faultNames.find((known) => known === word)
+    if (!fault || Number(step) >= steps) throw unknownPlan(name)
+    const { at } = faultEntries[fault]
+    if (at !== 'script' && (at === 'rest') !== (target === '')) throw unknownPlan(name)
+    return { fault, step: Number(step), target, nth: Number(nth) }
+  })
+  if (plan.filter(isScripted).length > 1) throw unknownPlan(name)
+  return plan
+}
+
+export const unknownPlan = (name: string): UsageError =>
+  new UsageError(
+    `"${name}" is not a plan for this scenario. Copy one from a report, such as crash-after:0:configmaps/hello:1.`,
+  )
+
+export const describePlan = (plan: Plan, steps: readonly { name: string }[]): string =>
+  plan
+    .map(({ fault, step, target, nth }) => {
+      const action = faultEntries[fault].describe(target, `write ${nth} to ${target}`)
+      return `${action}, in step "${steps[step]?.name}"`
+    })
+    .join('. ') || 'No fault at all'
+
+/** Each of a step's writes, with its number among those to the same target. */
+export const numbered = (writes: readonly Write[]): (Write & { nth: number })[] =>
+  writes.map((write, index) => ({
+    ...write,
+    nth: writes.slice(0, index + 1).filter(({ target }) => target === write.target).length,
+  }))

@@ -1,0 +1,57 @@
+import type { Client } from '../../../kube/client-types.js'
+import { isFields, own } from '../../../kube/json.js'
+import { resourceName, type Kind } from '../../../kube/kind.js'
+import { CustomResourceDefinition, LimitRange, Namespace, ResourceQuota } from '../../../kube/kinds.js'
+import type { OpenApiSchema } from '../../../resource/open-api.js'
+import type { RunResult } from '../run/run-scenario.js'
+import { targetOf } from '../run/traffic.js'
+import type { Given } from './script.js'
+
+// Kubernetes applies these to what is created after them, and to nothing else.
+const comesFirst = [Namespace.kind, ResourceQuota.kind, LimitRange.kind]
+
+/** The scenario's objects, and what the first undisturbed run shows each to be. */
+export async function givenIn({ run, steps }: RunResult, admin: Client): Promise<Given[]> {
+  const { scenario, scope, traffic, supervisor } = run
+  const written = steps.flatMap(({ writes }) => writes.map(({ target }) => `${target}/`))
+  const ownerUids = [...scope.created.values()]
+    .flatMap(({ object }) => object.metadata.ownerReferences ?? [])
+    .map(({ uid }) => uid)
+  const given: Given[] = []
+  for (const [index, { kind, object }] of run.applied.entries()) {
+    const manifest = scenario.manifests[index]
+    if (!manifest) continue
+    const { uid, name } = object.metadata
+    const target = targetOf(kind.plural, object.metadata, scope.namespace)
+    const isOwner =
+      scenario.exec === undefined
+        ? supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
+        : ownerUids.includes(uid) || written.some((each) => each.startsWith(`${target}/`))
+    const isFixed = comesFirst.includes(kind.kind) || !manifest.metadata.name
+    const role = isFixed
+      ? 'other'
+      : isOwner
+        ? 'owner'
+        : traffic.read.has(resourceName(kind))
+          ? 'input'
+          : 'other'
+    const schema = role === 'owner' ? await specSchemaOf(kind, admin) : undefined
+    given.push({
+      manifest,
+      kind,
+      address: { namespace: manifest.metadata.namespace, name },
+      target,
+      uid,
+      role,
+      schema,
+    })
+  }
+  return given
+}
+
+async function specSchemaOf(kind: Kind, admin: Client): Promise<OpenApiSchema | undefined> {
+  const crd = await admin.get(CustomResourceDefinition, resourceName(kind))
+  const root = crd?.spec.versions.find(({ name }) => name === kind.version)?.schema?.openAPIV3Schema
+  const spec = isFields(root) && isFields(root.properties) ? own(root.properties, 'spec') : undefined
+  return crd && (isFields(spec) ? spec : {})
+}

@@ -1,0 +1,104 @@
+import { UsageError } from '../../base/usage-error.js'
+import { fieldOf } from '../../kube/json.js'
+import { resourceName } from '../../kube/kind.js'
+import { Baseline, type Reordered } from './compare/baseline.js'
+import { anonymizing } from './compare/peers.js'
+import type { CheckEnvironment } from './run/environment.js'
+import { findingOf, runScenario, type RunResult } from './run/run-scenario.js'
+import { problem } from './scenario/problem.js'
+import type { Scenario } from './scenario/scenario.js'
+import type { Finding } from './scenario/types.js'
+import { arriveInTurn, without } from './scripts/arrival.js'
+import { givenIn } from './scripts/given.js'
+import { NotApplicable, pause, type Given, type Known } from './scripts/script.js'
+
+/** What the undisturbed runs show. */
+export interface Undisturbed extends Known {
+  reconciled: string[]
+  atRestOnly: string[]
+  denial: Finding | undefined
+}
+
+/** Learns how every run should end, from the first undisturbed run and from further ones. */
+export async function learnFrom(
+  first: RunResult,
+  environment: CheckEnvironment,
+  scenario: Scenario,
+): Promise<Undisturbed | { finding: Finding }> {
+  refuseIdleScenario(first)
+  const given = await givenIn(first, environment.admin)
+  const running = runScenario(environment, scenario)
+  if (!first.run.isConfined) await running
+  const reordering = runReordered(environment, scenario, given)
+  await Promise.allSettled([running, reordering])
+  const second = await running
+  const baseline = new Baseline(first, second, scenario.ignored, await reordering)
+  if (second.finding) return { finding: second.finding }
+
+  const [disagreement] = baseline.disagreements
+  if (disagreement) {
+    const problems = disagreement.messages.map((message) =>
+      problem('different-state', `In the second of two identical runs, ${message}`),
+    )
+    return { finding: findingOf(second.run, [], disagreement.step, problems) }
+  }
+  const atRestOnly = [...new Set([first, second].flatMap(({ run }) => [...run.invariants.atRestOnly]))]
+  for (const { run } of [first, second]) {
+    const breach = run.invariants.breaches.find(({ name }) => !atRestOnly.includes(name))
+    if (breach) return { finding: findingOf(run, [], breach.step, [breach.problem]) }
+  }
+  const ownedKinds = given.filter(({ role }) => role === 'owner').map(({ kind }) => kind)
+  const reconciled = [...ownedKinds, ...first.run.supervisor.controllers.map(({ kind }) => kind)].map(
+    resourceName,
+  )
+  return { baseline, given, run: first.run, reconciled, atRestOnly, denial: first.denial ?? second.denial }
+}
+
+/** If several owners have one kind, plays the scenario with those arriving last, in reverse order. */
+async function runReordered(
+  environment: CheckEnvironment,
+  scenario: Scenario,
+  given: Given[],
+): Promise<Reordered | undefined> {
+  const owners = given.filter(({ role }) => role === 'owner')
+  const peers = owners.filter((owner) => owners.some((other) => other !== owner && other.kind === owner.kind))
+  const [head, ...rest] = peers.toReversed()
+  if (!head) return undefined
+  try {
+    const recording = await runScenario(environment, scenario, {
+      play: (player) =>
+        player.playThrough(undefined, async () => {
+          await player.run.begin([...without(given, peers), head.manifest])
+          // If it has not been served by then, nothing is learned.
+          await pause(player, scenario.quietMs)
+          await arriveInTurn(player, rest)
+        }),
+    })
+    return { recording, anonymous: anonymizing(ownTextsOf(peers)) }
+  } catch (error) {
+    if (error instanceof NotApplicable) return undefined
+    throw error
+  }
+}
+
+/** Their names, and the texts that not all of their specs have. */
+function ownTextsOf(peers: Given[]): string[] {
+  const texts = peers.map(({ manifest }) =>
+    [...JSON.stringify(fieldOf(manifest, 'spec') ?? {}).matchAll(/[:[,]"([^"]+)"(?!:)/g)].map(
+      ([, text = '']) => text,
+    ),
+  )
+  return [
+    ...peers.map(({ address }) => address.name),
+    ...texts.flat().filter((text) => !texts.every((own) => own.includes(text))),
+  ]
+}
+
+/** If the controllers write nothing, no fault can be injected and the check would pass without testing them. */
+function refuseIdleScenario({ run, steps }: RunResult): void {
+  if (steps.some(({ writes }) => writes.length > 0)) return
+  const kinds = [...new Set(run.supervisor.controllers.map(({ kind }) => kind.kind))].join(' or ')
+  throw new UsageError(
+    `The controllers wrote nothing, so there is nothing to check. Apply ${kinds ? `a ${kinds}` : 'an object'} that they act on.`,
+  )
+}
