@@ -13,12 +13,13 @@ const laterStatusWrite = /\/status:(?!1$)\d+$/
 
 /**
  * Runs a convergence check that must pass the named `plans`. It tries every plan of their faults, and in `test:long`
- * every plan of every fault. Time never cuts it short, so a slow machine tests as much as a fast one.
+ * every plan of every fault, and 200 pairs. Time never cuts it short, so a slow machine tests as much as a fast one.
  */
 export async function checkPlans(expect: ExpectStatic, { plans, racing, ...options }: Options) {
   const report = await checkConvergence({
     kubeconfig: inject('kubeconfig'),
     faults: exhaustive ? undefined : [...new Set(plans.map((plan) => plan.split(':')[0]))],
+    pairs: exhaustive ? 200 : 0,
     budget: '24h',
     ...options,
   })

@@ -57,7 +57,7 @@ describe('requests', () => {
     expect(proxy.count()).toBe(0)
   })
 
-  test('can come from kubectl', async () => {
+  test('can come from kubectl, which sends protobuf', async () => {
     await run(inject('kubectl'), [
       '--kubeconfig',
       proxy.kubeconfig,
@@ -69,7 +69,9 @@ describe('requests', () => {
       'a',
     ])
     expect(await exists('a')).toBe(true)
-    expect(proxy.count({ verb: 'create', resource: 'secrets' })).toBe(1)
+    expect(proxy.requests({ verb: 'create', resource: 'secrets' })).toMatchObject([
+      { name: 'a', body: expect.any(Buffer) },
+    ])
   })
 
   test('need the token, which goes with the proxy', async () => {

@@ -129,6 +129,6 @@ export class Keeper {
 
   logTail(name: string): string {
     const log = readFileSync(join(this.directory, `${name}.log`), { encoding: 'utf8', flag: 'a+' })
-    return log.trimEnd().split('\n').slice(-8).join('\n')
+    return log.trimEnd().split('\n').slice(-20).join('\n')
   }
 }

@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring'
 import { BinaryReader } from '@bufbuild/protobuf/wire'
 import { parse } from 'yaml'
+import { resourceName } from '../../kube/kind.js'
 import { UsageError } from '../../observe/index.js'
 
 /** What a request does. `apply` is a server-side apply, and `patch` any other patch. */
@@ -50,6 +51,10 @@ export type RequestMatch =
     }
 
 export const isWrite = ({ verb }: ProxiedRequest): boolean => !['get', 'list', 'watch'].includes(verb)
+
+/** Such as `deployments.apps`. */
+export const resourceOf = ({ resource, group }: ProxiedRequest): string =>
+  resourceName({ plural: resource, group })
 
 export function matches(match: RequestMatch, request: ProxiedRequest): boolean {
   if (typeof match === 'function') return match(request)

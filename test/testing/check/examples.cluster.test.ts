@@ -28,6 +28,7 @@ describe.concurrent('the examples converge', () => {
         'crash-after:0:buckets/photos/status:1',
         'crash-after:2:buckets/photos:1',
         'crash-and-delete:0:buckets/photos/status:1',
+        'quota:2:buckets/photos:1',
       ],
       setup() {
         const storage = memoryStorage()

@@ -42,9 +42,15 @@ const greetings = ['--apply', 'greeting/greetings.yaml']
 
 describe('the manual on testing', () => {
   test('the command exits 0 if every run converges', async () => {
-    const { code, stdout, stderr } = await check('greeting/controller.ts', ...greetings)
-    expect(stdout).toMatch(/^Converges in 38 of 38 disturbed runs.*Greeting hello: Ready/s)
-    expect(stderr).toMatch(/outside the cluster are real.*Run 38 of 38/s)
+    const { code, stdout, stderr } = await check(
+      'greeting/controller.ts',
+      ...greetings,
+      '--junit',
+      'reports/all.xml',
+    )
+    expect(stdout).toMatch(/^Converges in 79 of 79 disturbed runs.*Greeting hello: Ready/s)
+    expect(stderr).toMatch(/outside the cluster are real.*Run 49 of 49.*Pair 30 of 30/s)
+    expect(readFileSync(join(project, 'reports/all.xml'), 'utf8')).toContain('tests="80" failures="0"')
     expect(code).toBe(0)
   })
 
@@ -55,6 +61,7 @@ describe('the manual on testing', () => {
     const replayed = await check(
       'greeting/faulty.ts',
       ...greetings,
+      '--junit=failed.xml',
       '--replay',
       /--replay '(.*)'/.exec(found.stdout)[1],
     )
@@ -63,11 +70,18 @@ describe('the manual on testing', () => {
       [1, printed],
     ])
     expect(replayed.stderr).toContain('Run 1 of 1')
+    expect(readFileSync(join(project, 'failed.xml'), 'utf8')).toMatch(
+      /name="crash-after:0:configmaps\/hello:1"><failure type="different-state".*step &#34;apply&#34;/s,
+    )
   })
 
   test.for([
     [['absent.ts', ...greetings], 'absent.ts is not a module'],
     [['greeting/controller.ts', ...greetings, '--fault', 'flood'], 'no fault "flood"'],
+    [
+      ['greeting/controller.ts', ...greetings, '--junit', 'package.json/a.xml'],
+      'Cannot write package.json/a.xml',
+    ],
     [['greeting/controller.ts', ...greetings, '--concurrency', '0'], 'whole number'],
   ])('it exits 2 for %j', async ([args, fix]) => {
     const { code, stderr } = await check(...args)

@@ -128,6 +128,43 @@ describe.concurrent('checkConvergence', () => {
     expect(await createClient({ kubeconfig }).get(Namespace, namespace)).toBeUndefined()
   })
 
+  test('fails on a plan that was not reached if it is strict', async ({ expect }) => {
+    const options = {
+      budget: 0,
+      concurrency: 1,
+      faults: ['conflict', 'lost-reply', 'restart'],
+      skip: ['restart'],
+      strict: true,
+    }
+    const { problems } = await findingOf(check({ reconcile() {} }, options))
+    expect(problems).toEqual([{ type: 'not-reached', message: 'conflict:0:widgets/w/status:1' }])
+  })
+
+  test('draws the pairs with its seed, and replays one', async ({ expect }) => {
+    const pairsOf = async (options) =>
+      (
+        await check(
+          { reconcile() {} },
+          { faults: ['conflict', 'unavailable', 'lost-reply', 'crash-before'], pairs: 2, ...options },
+        )
+      ).passed.filter((plan) => plan.includes('+'))
+    const [first, again, other] = await Promise.all([1, 1, 2].map((seed) => pairsOf({ seed })))
+    expect(first).toHaveLength(2)
+    expect(again).toEqual(first)
+    expect(other).not.toEqual(first)
+    expect(await pairsOf({ replay: first[0] })).toEqual([first[0]])
+  })
+
+  test('checks an assertion in atRest only when a step has settled', async ({ expect }) => {
+    const seen = []
+    const look = async ({ client }) => void seen.push((await client.get(Widget, 'w'))?.status?.text)
+    await check(
+      { reconcile: () => ({ status: { text: 'done' } }) },
+      { replay: 'undisturbed', atRest: { look } },
+    )
+    expect(seen).toEqual(['done', undefined, 'done', undefined])
+  })
+
   test.for([
     [{ steps: { edit: () => Promise.reject(new Error('No good')) } }, 'edit', 'Step "edit" failed: No good'],
     [
@@ -168,6 +205,10 @@ describe.concurrent('checkConvergence', () => {
     [{ ignore: ['.status'] }, 'Cannot ignore ".status"'],
     [{ replay: 'restart:7' }, 'not a plan for this scenario'],
     [{ replay: 'conflict:0:secrets/w:1' }, 'did not happen'],
+    [{ replay: 'late:0:secrets/absent:1' }, 'not a plan for this scenario'],
+    [{ skip: ['crash-after'] }, 'Every fault is skipped'],
+    [{ pairs: -1 }, 'pairs must be a whole number'],
+    [{ exec: 'true' }, 'either controllers or exec'],
     [{ budget: 'long' }, 'not a duration'],
     [{ step: {} }, 'no option "step"'],
   ])('refuses %o', async ([options, fix], { expect }) => {

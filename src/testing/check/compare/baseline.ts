@@ -6,7 +6,7 @@ import type { Problem } from '../scenario/types.js'
 import { brokenCopies, findCopies, type Copy } from './copies.js'
 import { describeDifference, differences, type Difference } from './differences.js'
 import { flatten, type FlatState, type Mask } from './flatten.js'
-import { despiteHistory } from './history.js'
+import { despiteHistory, type Histories } from './history.js'
 import { SharedOut } from './peers.js'
 import { labelOf, type Snapshot } from './snapshot.js'
 
@@ -66,9 +66,7 @@ export class Baseline {
       (state, step) =>
         new SharedOut(this.#stateAfter(step), state, this.#differences(step, state), this.#anonymous),
     )
-    this.#copies = seconds.map((state, step) =>
-      findCopies(this.#stateAfter(step), state, (key, path) => this.#varies(key, path)),
-    )
+    this.#copies = seconds.map((state, step) => findCopies(this.#stateAfter(step), state, this.#varies))
     this.disagreements = seconds
       .map((state, step) => ({ step, messages: this.#unexplained(step, state).map(describeDifference) }))
       .filter(({ messages }) => messages.length > 0)
@@ -127,7 +125,7 @@ export class Baseline {
   }
 
   /** The same for a run that came another way, on which it may have failed or made other children. */
-  problemsAfterOtherHistory(step: number, actual: Snapshot): Problem[] {
+  problemsAfterOtherHistory(step: number, actual: Snapshot, longer: Histories['longer']): Problem[] {
     const expected = this.snapshotAfter(step)
     // Fakes that the deletion does not empty may be a log of what happened.
     const comparesFakes = this.#fakesDifferences(this.first.start, this.#last).length === 0
@@ -135,11 +133,12 @@ export class Baseline {
       kind === fakesKind
         ? comparesFakes
         : !(path && flat?.object && this.holdsRandomData(flat.object, actual))
-    return despiteHistory(
-      this.#unexplained(step, this.#flatten(actual)).filter(isCompared),
+    return despiteHistory(this.#unexplained(step, this.#flatten(actual)).filter(isCompared), {
       expected,
       actual,
-    ).map((difference) => problem('different-state', describeDifference(difference)))
+      longer,
+      isRandom: this.#varies,
+    }).map((difference) => problem('different-state', describeDifference(difference)))
   }
 
   /** After an early deletion, the fakes must match either the start or the end of the undisturbed run. */
@@ -207,9 +206,7 @@ export class Baseline {
     found === undefined ||
     !(this.#varies(key, path) || normalize(wanted) === normalize(found))
 
-  #varies(key: string, path: string): boolean {
-    return this.#varyingPaths.has(`${key} ${path}`)
-  }
+  readonly #varies = (key: string, path: string): boolean => this.#varyingPaths.has(`${key} ${path}`)
 
   #flatten(snapshot: Snapshot): FlatState {
     return flatten(snapshot, this.ignored, this.mask)

@@ -24,11 +24,16 @@ export function differences(expected: FlatState, actual: FlatState): Difference[
   })
 }
 
-export function describeDifference({ kind, expected, actual, path, wanted, found }: Difference): string {
+/** The path with no part masked. */
+export const fieldNameOf = ({ expected, actual, path = '' }: Difference): string =>
+  actual?.names.get(path) ?? expected?.names.get(path) ?? path
+
+export function describeDifference(difference: Difference): string {
+  const { kind, expected, actual, path, wanted, found } = difference
   const label = (actual ?? expected)?.label
   if (path === undefined) return `${label} ${actual ? 'should not exist' : 'is missing'}`
   const shown = (value = 'absent') => (value.length > 120 ? `${value.slice(0, 120)}…` : value)
-  const field = `${label}: ${path || 'its state'}`
+  const field = `${label}: ${fieldNameOf(difference) || 'its state'}`
   const isSecret = kind === 'Secret' && path.startsWith('data.')
   return isSecret ? `${field} differs` : `${field} is ${shown(found)} instead of ${shown(wanted)}`
 }

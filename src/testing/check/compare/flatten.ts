@@ -11,6 +11,8 @@ export interface Flat {
   label: string
   kind: string
   fields: Map<string, string>
+  /** Each path before it was masked. */
+  names: Map<string, string>
   /** The fakes have none. */
   object: KubeObject | undefined
 }
@@ -30,10 +32,13 @@ export function flatten(
   const add = (kind: string, label: string, content: unknown, object?: KubeObject): void => {
     if (ignored(kind)) return
     const fields = new Map<string, string>()
-    const walk = (value: unknown, path: string): void => {
-      if (ignored(kind, path)) return
-      if (!isFields(value) && !isList(value))
-        return void (value !== undefined && fields.set(path, stringifyJson(value)))
+    const names = new Map<string, string>()
+    const walk = (value: unknown, path: string, name: string): void => {
+      if (value === undefined || ignored(kind, path) || ignored(kind, name)) return
+      if (!isFields(value) && !isList(value)) {
+        fields.set(path, stringifyJson(value))
+        return void names.set(path, object ? name : path)
+      }
       const hasNoOrder =
         kind === fakesKind || /^(metadata\.(finalizers|owners)|status\.createdOnce)$/.test(path)
       const entries = Object.entries(value)
@@ -43,11 +48,17 @@ export function flatten(
       for (const [index, [key, inner]] of entries.entries()) {
         const step = unique(isList(value) ? String(index) : mask(key), taken)
         taken.add(step)
-        walk(inner, path ? `${path}.${step}` : step)
+        walk(inner, path ? `${path}.${step}` : step, name ? `${name}.${key}` : key)
       }
     }
-    walk(content, '')
-    state.set(unique(`${kind} ${mask(label.slice(kind.length))}`, state), { label, kind, fields, object })
+    walk(content, '', '')
+    state.set(unique(`${kind} ${mask(label.slice(kind.length))}`, state), {
+      label,
+      kind,
+      fields,
+      names,
+      object,
+    })
   }
   // Children whose names are random are told apart by their owners, and then by their age.
   for (const object of objects.toSorted(

@@ -7,7 +7,7 @@ import { isRetained, jobOwnerAnnotation } from '../../../runtime/watches/owner-m
 import { jobOutcomeOf } from '../../../workloads/jobs.js'
 import { hasPodEnded } from '../../../workloads/pods.js'
 import { fakesKind } from '../scenario/ignore.js'
-import { withoutNumbers, type Difference } from './differences.js'
+import { fieldNameOf, withoutNumbers, type Difference } from './differences.js'
 import { labelOf, type Snapshot } from './snapshot.js'
 
 const runtimeRecords =
@@ -43,45 +43,67 @@ export function runsOnce(owner: KubeObject, { objects }: Snapshot): boolean {
 export const isInitial = (path: string, object: KubeObject, snapshot: Snapshot): boolean =>
   initialPaths(object, snapshot).some((initial) => `${path}.`.startsWith(`${initial}.`))
 
+export interface Histories {
+  expected: Snapshot
+  actual: Snapshot
+  /** Which of them has been through more edits. */
+  longer: 'expected' | 'actual'
+  isRandom: (key: string, path: string) => boolean
+}
+
 /** The differences that another history does not explain. */
-export function despiteHistory(all: Difference[], expected: Snapshot, actual: Snapshot): Difference[] {
-  const isExempt = (path: string | undefined, object: KubeObject | undefined, snapshot: Snapshot): boolean =>
-    object !== undefined &&
-    (isMadeOnce(object, snapshot) ||
-      (path !== undefined &&
-        (isInitial(path, object, snapshot) ||
-          (runsOnce(object, snapshot) && path !== 'status.conditions.Ready.status'))))
+export function despiteHistory(all: Difference[], histories: Histories): Difference[] {
   return all.filter(
     (difference) =>
-      !isExempt(difference.path, difference.expected?.object, expected) &&
-      !isExempt(difference.path, difference.actual?.object, actual) &&
-      !isRecord(difference) &&
-      !all.some((other) => isRenumbered(difference, other)),
+      !isExempt(difference, difference.expected?.object, histories.expected) &&
+      !isExempt(difference, difference.actual?.object, histories.actual) &&
+      !isRecord(difference, histories) &&
+      !all.some(
+        (other) => isRenumbered(difference, other, histories) || isRenumbered(other, difference, histories),
+      ),
   )
 }
 
-function isRecord({ kind, path = '', wanted, found, expected, actual }: Difference): boolean {
-  if (runtimeRecords.test(path) || userRecords.test(path)) return true
+function isExempt(difference: Difference, object: KubeObject | undefined, snapshot: Snapshot): boolean {
+  if (!object) return false
+  if (isMadeOnce(object, snapshot)) return true
+  const name = fieldNameOf(difference)
+  return (
+    name !== '' &&
+    (isInitial(name, object, snapshot) ||
+      (runsOnce(object, snapshot) && name !== 'status.conditions.Ready.status'))
+  )
+}
+
+function isRecord(difference: Difference, { longer }: Histories): boolean {
+  const { kind, path = '', wanted, found, expected, actual } = difference
+  if ([runtimeRecords, userRecords].some((records) => records.test(fieldNameOf(difference)))) return true
   const mayCount = kind === fakesKind || /^(status|metadata)\./.test(path)
-  if (mayCount && (isTime(wanted ?? found) || hasGrown(wanted, found))) return true
+  const hasCounted = longer === 'actual' ? hasGrown(wanted, found) : hasGrown(found, wanted)
+  if (mayCount && (isTime(wanted ?? found) || hasCounted)) return true
   // A condition such as Degraded may stay as False once it has been set.
   const condition = `${/^status\.conditions\.[^.]+/.exec(path)?.[0]}.status`
   const [before, now] = [expected, actual].map((flat) => flat?.fields.get(condition))
   return before !== now && [before, now].every((status) => status === undefined || status === '"False"')
 }
 
-/** The edits of a history only raise numbers, so a value that was left behind is smaller. A revision is larger. */
-const hasGrown = (wanted = '', found = ''): boolean =>
-  withoutNumbers(wanted) === withoutNumbers(found) && found.localeCompare(wanted, 'en', { numeric: true }) > 0
+/** The check's edits only raise numbers, so a value that was left behind is smaller. A revision is larger. */
+const hasGrown = (from = '', to = ''): boolean =>
+  withoutNumbers(from) === withoutNumbers(to) && to.localeCompare(from, 'en', { numeric: true }) > 0
 
-/** Whether a fake has the same thing under the next id. */
-const isRenumbered = (a: Difference, b: Difference): boolean =>
-  a.kind === fakesKind &&
-  b.kind === fakesKind &&
-  [a, b].some(({ wanted }) => wanted === undefined) &&
-  [a, b].some(({ found }) => found === undefined) &&
-  a !== b &&
-  withoutNumbers(`${a.path} ${a.wanted ?? a.found}`) === withoutNumbers(`${b.path} ${b.wanted ?? b.found}`)
+/** Whether a fake has what is missing under the next id. */
+function isRenumbered(missing: Difference, extra: Difference, { isRandom }: Histories): boolean {
+  const { key, kind, path = '', wanted = '' } = missing
+  if (
+    kind !== fakesKind ||
+    extra.kind !== fakesKind ||
+    missing.found !== undefined ||
+    extra.wanted !== undefined
+  )
+    return false
+  const isAlike = (a: string, b = ''): boolean => withoutNumbers(a) === withoutNumbers(b)
+  return isAlike(path, extra.path) && (isRandom(key, path) || isAlike(wanted, extra.found))
+}
 
 const initialPaths = ({ kind, metadata }: KubeObject, { initial, namespace }: Snapshot): string[] =>
   initial[labelOf(kind, metadata, namespace)] ?? []

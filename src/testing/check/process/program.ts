@@ -136,14 +136,19 @@ export class Program {
     }
   }
 
-  close(): Promise<void> {
-    return this.keeper.close()
+  async close(): Promise<void> {
+    await this.keeper.close()
+    await this.#deleteLeases()
+  }
+
+  /** Otherwise the next start would wait for the Lease of the last leader to run out. */
+  async #deleteLeases(): Promise<void> {
+    await Promise.all([...this.#leases].map((key) => this.admin.delete(Lease, parseKey(key))))
   }
 
   async #start(name: string, kubeconfig: string): Promise<void> {
     await this.#lastStopped
-    // Otherwise each start would wait for the Lease of the last leader to run out.
-    await Promise.all([...this.#leases].map((key) => this.admin.delete(Lease, parseKey(key))))
+    await this.#deleteLeases()
     const env = {
       PATH: process.env.PATH ?? '',
       KUBECONFIG: kubeconfig,

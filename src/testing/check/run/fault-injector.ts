@@ -1,9 +1,8 @@
 import { faults, type Fault } from '../../proxy/faults.js'
 import type { FaultProxy } from '../../proxy/proxy.js'
-import type { ProxiedRequest } from '../../proxy/request.js'
+import { resourceOf, type ProxiedRequest } from '../../proxy/request.js'
 import { faultEntries } from '../scenario/faults.js'
 import type { PlannedFault, Write } from '../scenario/plan.js'
-import { watchedBy } from './traffic.js'
 
 /** The run that a fault is injected into. */
 export interface FaultTarget {
@@ -96,7 +95,7 @@ export class FaultInjector {
 
   #lag(): void {
     const { fault, target } = this.planned
-    const match = (request: ProxiedRequest) => watchedBy(request) === target
+    const match = (request: ProxiedRequest) => resourceOf(request) === target
     const proxy = this.run.proxy()
     const hold = proxy?.holdWatches(match)
     this.recordInjection(target)

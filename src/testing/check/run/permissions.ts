@@ -4,11 +4,10 @@ import { ClusterRole, ClusterRoleBinding } from '../../../kube/kinds.js'
 import type { Definition } from '../../../runtime/define/definitions.js'
 import { rulesFor } from '../../../runtime/rbac/roles.js'
 import { untilInForce } from '../../least-privilege.js'
-import { isWrite, parseRequest, type ProxiedRequest } from '../../proxy/request.js'
+import { isWrite, parseRequest, resourceOf, type ProxiedRequest } from '../../proxy/request.js'
 import type { Upstream } from '../../proxy/upstream.js'
 import { problem } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
-import { watchedBy } from './traffic.js'
 
 /** A user that has the controllers' generated permissions. */
 export interface GeneratedUser {
@@ -38,6 +37,7 @@ export async function createGeneratedUser(
 /** The requests of one run that the generated permissions do not allow. */
 export class Denials {
   readonly #denied: ProxiedRequest[] = []
+  readonly #refusedWatches = new Set<string>()
   readonly #written = new Set<string>()
 
   /** Sends each request as the user. One that only an administrator may send is recorded, and goes through. */
@@ -46,9 +46,13 @@ export class Denials {
       const request = parseRequest(method, path)
       const response = await upstream.send(method, path, { ...headers, 'impersonate-user': user }, body)
       if (response.statusCode !== 403) {
-        if (isWrite(request)) this.#written.add(watchedBy(request))
+        if (isWrite(request)) this.#written.add(resourceOf(request))
         return response
       }
+      // Declared kinds may always be watched. The runtime tries to see quotas, pods and Events, and does without.
+      if (request.verb === 'watch') this.#refusedWatches.add(request.path)
+      if (!isWrite(request) && (this.#refusedWatches.has(request.path) || request.resource === 'events'))
+        return response
       response.resume()
       const asAdministrator = await upstream.send(method, path, headers, body)
       if (asAdministrator.statusCode !== 403) this.#denied.push(request)
@@ -60,7 +64,7 @@ export class Denials {
   problems(isIgnored: (resource: string) => boolean): Problem[] {
     const verbs = new Map<string, Set<string>>()
     for (const request of this.#denied) {
-      const resource = watchedBy(request)
+      const resource = resourceOf(request)
       // The runtime reads before it writes, and goes on if it may not.
       if (
         isIgnored(resource) ||

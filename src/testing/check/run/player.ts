@@ -116,11 +116,11 @@ async function changesByRestart(
   const { ignored } = run.scenario
   // Move both clocks by a second, so that a rewritten timestamp differs even if it is in whole seconds.
   await delay(1000)
-  run.skewMs = 1000
+  run.supervisor.skewMs = 1000
   injector.recordInjection('the end of the step')
   run.crash()
   const changes = differences(flatten(settled, ignored), flatten(await settle(), ignored))
-  run.skewMs = 0
+  run.supervisor.skewMs = 0
   return changes.map((change) =>
     problem('endless-writing', `One more reconcile changed what had settled. ${describeDifference(change)}`),
   )

@@ -47,7 +47,7 @@ export async function runScenario(
       start,
       steps: player.steps,
       finding: findingWith(problems),
-      denial: findingWith(run.missingPermissions()),
+      denial: findingWith(run.supervisor.missingPermissions()),
     }
   } finally {
     await run.close()

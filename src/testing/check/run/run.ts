@@ -1,28 +1,21 @@
 import { createClient, type ConnectedClient } from '../../../kube/client.js'
-import { resourceName, type KubeObject } from '../../../kube/kind.js'
+import { resourceName } from '../../../kube/kind.js'
 import type { Pod } from '../../../kube/kinds.js'
-import { ManualClock } from '../../../observe/index.js'
 import type { Definition } from '../../../runtime/define/definitions.js'
 import { isRetained } from '../../../runtime/watches/owner-marks.js'
-import { readinessOf } from '../../../workloads/index.js'
 import { applyManifests, type Applied } from '../../install.js'
 import type { AnyManifest } from '../../manifests.js'
 import { openProxy, type FaultProxy } from '../../proxy/proxy.js'
 import type { Mask } from '../compare/flatten.js'
-import { asJson, isBuiltIn, labelOf, type ObjectStanding, type Snapshot } from '../compare/snapshot.js'
-import { createManagerProcess } from '../process/manager-process.js'
-import type { ControllerProcess, ProcessOptions } from '../process/process.js'
+import { asJson, type Snapshot } from '../compare/snapshot.js'
 import { isScripted, type Plan } from '../scenario/plan.js'
-import { Divergence, problem } from '../scenario/problem.js'
 import type { AnyFakes, Scenario } from '../scenario/scenario.js'
-import type { Problem, ScenarioRun } from '../scenario/types.js'
+import type { ScenarioRun } from '../scenario/types.js'
 import type { CheckEnvironment } from './environment.js'
 import { FaultInjector, type FaultTarget } from './fault-injector.js'
 import { Invariants } from './invariants.js'
 import type { Stored } from './object-cache.js'
-import { Denials } from './permissions.js'
 import { isRunNamespace, RunScope } from './run-scope.js'
-import type { StaleView } from './stale-view.js'
 import { Supervisor } from './supervisor.js'
 import { Traffic, type WriteHooks } from './traffic.js'
 import { countUnfinished } from './unfinished.js'
@@ -35,11 +28,8 @@ export interface Disturbance {
   atRestOnly: readonly string[]
 }
 
-const mostExits = 10
-
 /** One run of a scenario: its controllers, its part of the cluster and its fakes. */
 export class Run implements FaultTarget {
-  readonly clock = new ManualClock()
   readonly timeline: string[] = []
   readonly scope: RunScope
   readonly traffic: Traffic
@@ -55,15 +45,7 @@ export class Run implements FaultTarget {
   deleting = false
   /** Whether a step has moved the clock or ended a pod. */
   hasSkippedAhead = false
-  /** How far the controllers' wall clock is ahead of `clock`. It does not affect timers. */
-  skewMs = 0
-  /** What the next process lists. Its watches are held until `catchUp` is called. */
-  staleView: StaleView | undefined
-  catchUp = (): void => {}
   readonly #startedAt = performance.now()
-  readonly #denials = new Denials()
-  readonly #failures = new Map<string, string>()
-  readonly #initial: Snapshot['initial'] = {}
   readonly #abortWith = (error: unknown): undefined => void (this.#aborted ??= { error })
   readonly #podOwner = {
     owns: (pod: Pod) => this.scope.contains(pod),
@@ -77,7 +59,6 @@ export class Run implements FaultTarget {
     },
   }
   #isDisturbed = false
-  #exits = 0
   #aborted: { error: unknown } | undefined
   #scenarioAccess: { proxy: FaultProxy; client: ConnectedClient } | undefined
   #view: ScenarioRun<AnyFakes> | undefined
@@ -96,9 +77,9 @@ export class Run implements FaultTarget {
       .filter((planned) => !isScripted(planned))
       .map((planned) => new FaultInjector(planned, this))
     this.supervisor = new Supervisor({
+      ...{ environment, scenario, note, scope: this.scope, onError: this.#abortWith },
       load: () => scenario.makeControllers(this.view),
-      createProcess: (definitions) => this.#createProcess(definitions),
-      onError: this.#abortWith,
+      rule: this.traffic.rule('controller', this.#writeHooks),
     })
     this.invariants = new Invariants({
       invariants: Object.fromEntries(
@@ -121,7 +102,7 @@ export class Run implements FaultTarget {
 
   /** Whether the run stays in its own namespace, so that others can run concurrently. */
   get isConfined(): boolean {
-    return isRunNamespace(this.scope.namespace) && this.scope.confined && this.#watchesOnlyNamespaces
+    return this.scope.confined && this.supervisor.watchesOnlyNamespaces
   }
 
   mayHold(namespace: string | undefined): boolean {
@@ -143,7 +124,7 @@ export class Run implements FaultTarget {
     this.#view = {
       ...place,
       fakes,
-      advance: (duration) => ((this.hasSkippedAhead = true), this.clock.advance(duration)),
+      advance: (duration) => ((this.hasSkippedAhead = true), this.supervisor.clock.advance(duration)),
       endPod: (pod, outcome) => {
         this.hasSkippedAhead = true
         return environment.pods.end(typeof pod === 'string' ? { namespace, name: pod } : pod, outcome)
@@ -182,8 +163,7 @@ export class Run implements FaultTarget {
   }
 
   crash(meanwhile?: () => Promise<void>): void {
-    this.#recordFailures()
-    this.supervisor.restart(meanwhile)
+    this.supervisor.restart({ meanwhile })
   }
 
   /** Deletes the objects that the scenario created and the controllers reconcile. */
@@ -199,18 +179,11 @@ export class Run implements FaultTarget {
   /** Whether reconciles or requests are under way. Throws the error that aborted the run, if there is one. */
   activity(): { reconciling: boolean; busy: boolean } {
     if (this.#aborted) throw this.#aborted.error
-    this.#recordFailures()
+    this.supervisor.recordFailures()
     return {
       reconciling: this.supervisor.current?.isReconciling() ?? false,
       busy: this.supervisor.isRestarting || this.traffic.isBusy,
     }
-  }
-
-  missingPermissions(): Problem[] {
-    return this.#denials.problems((resource) => {
-      const kind = this.environment.cache.kindOf(resource)
-      return kind !== undefined && this.scenario.ignored(kind.kind)
-    })
   }
 
   async snapshot(): Promise<Snapshot> {
@@ -227,10 +200,10 @@ export class Run implements FaultTarget {
       createdByController: created
         .filter(({ actor, orphan }) => actor === 'controller' && !orphan)
         .map(({ object }) => object),
-      initial: { ...this.#initial },
+      initial: { ...this.supervisor.initial },
       fakes,
       standings: this.supervisor.current?.standings() ?? [],
-      failures: [...this.#failures],
+      failures: [...this.supervisor.failures],
       unfinished: countUnfinished(inScope, this.environment.pods.hasPendingWrite),
     }
   }
@@ -249,45 +222,6 @@ export class Run implements FaultTarget {
     }
   }
 
-  get #watchesOnlyNamespaces(): boolean {
-    return this.supervisor.controllers.every(({ kind }) => kind.namespaced)
-  }
-
-  async #createProcess(definitions: Definition[]): Promise<ControllerProcess> {
-    const { environment, scope, staleView } = this
-    this.staleView = undefined
-    const record = this.traffic.rule('controller', this.#writeHooks)
-    const upstream = staleView?.before(environment.upstream) ?? environment.upstream
-    const options: ProcessOptions = {
-      ...{ upstream, namespace: scope.namespace },
-      rule: (request, forward) => (this.#recordFailures(), record(request, forward)),
-      note: (line) => this.note(line),
-    }
-    const created = await (environment.program?.createProcess({
-      ...options,
-      standings: () => this.#standingsInStatus(),
-      onExit: (output) => this.#restartAfterExit(output),
-    }) ?? this.#createManager(definitions, options))
-    if (staleView) this.catchUp = created.proxy.holdWatches().remove
-    return created
-  }
-
-  async #createManager(controllers: Definition[], options: ProcessOptions): Promise<ControllerProcess> {
-    const { scope, clock, scenario } = this
-    const user = await this.environment.install(controllers)
-    const named = [...scenario.manifests, ...[...scope.created.values()].map(({ object }) => object)].flatMap(
-      ({ metadata }) => metadata.namespace ?? [],
-    )
-    return createManagerProcess({
-      ...{ ...options, controllers, clock, onError: this.#abortWith },
-      upstream: this.#denials.asUser(user.name, options.upstream),
-      namespaces: this.#watchesOnlyNamespaces ? [...new Set([scope.namespace, ...named])] : undefined,
-      skewMs: () => this.skewMs,
-      onInitial: ({ kind, metadata }, paths) =>
-        (this.#initial[labelOf(kind, metadata, scope.namespace)] = paths),
-    })
-  }
-
   readonly #writeHooks: WriteHooks = {
     inject: (write) => {
       write.followsFault = this.#isDisturbed
@@ -297,41 +231,11 @@ export class Run implements FaultTarget {
     around: (write, send) => this.invariants.around(write, this.step, send),
   }
 
-  #restartAfterExit(output: string): void {
-    this.note('check: the program has exited, and is started again')
-    if (++this.#exits <= mostExits) return this.crash()
-    const message = `The program exited more than ${mostExits} times. Its output ends: ${output}`
-    this.#abortWith(new Divergence([problem('stuck', message)]))
-  }
-
   /** Nobody knows which kinds a program reconciles. */
   #isDeletedAtEnd({ kind }: Stored): boolean {
     return (
       this.environment.program !== undefined ||
       this.supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
     )
-  }
-
-  #standingsInStatus(): ObjectStanding[] {
-    const isApplied = ({ metadata }: KubeObject) => this.scope.created.get(metadata.uid)?.actor === 'scenario'
-    return this.scope
-      .objects()
-      .map(({ object }) => object)
-      .filter((object) => isApplied(object) && !isBuiltIn(object) && 'status' in object)
-      .map((object) => {
-        const { namespace, name } = object.metadata
-        return { kind: object.kind, namespace, name, standing: readinessOf(object), busy: false }
-      })
-  }
-
-  /** Records Stalled objects. It runs before each request, so a status write cannot hide a failure. */
-  #recordFailures(): void {
-    for (const { standing, kind, ...address } of this.supervisor.current?.standings() ?? []) {
-      if (standing?.state !== 'Stalled') continue
-      this.#failures.set(
-        `${labelOf(kind, address, this.scope.namespace)} was Stalled as ${standing.reason}`,
-        standing.message,
-      )
-    }
   }
 }

@@ -14,7 +14,7 @@ export interface SettleOptions {
   /** How many objects Kubernetes still had work to do on when the undisturbed run settled. */
   unfinished: number
   /** Whether the user's step is still running. */
-  isStepRunning?(): boolean
+  isStepRunning?: () => boolean
   /** Retries and Kubernetes are not waited for, so that a short disturbance does not use up a bounded policy. */
   isBrief?: boolean
   /** Whether waits for a resync end early too. */
@@ -33,7 +33,8 @@ const kubernetesHeadStartMs = 2000
  * Waits until a run has settled, skipping the controllers' timers. Throws a `Divergence` if it never settles.
  */
 export async function waitUntilSettled(run: Run, options: SettleOptions): Promise<Snapshot> {
-  const { clock, scope, supervisor, scenario } = run
+  const { scope, supervisor, scenario } = run
+  const { clock } = supervisor
   const { isStepRunning = () => false, isBrief = false } = options
   const deadline = performance.now() + scenario.stepTimeoutMs
   const maxRetries = isBrief
@@ -110,7 +111,7 @@ async function untilIdle(run: Run, deadline: number): Promise<string> {
     if (version !== undefined && version === before) {
       if (!reconciling) return version
       // A reconcile may be waiting to retry a conflict.
-      run.clock.skip('retry')
+      run.supervisor.clock.skip('retry')
     }
     before = version
     refuseEndlessWriting(run)

@@ -1,3 +1,4 @@
+import type { FaultProxy } from '../../proxy/proxy.js'
 import { parseRequest } from '../../proxy/request.js'
 import type { Upstream } from '../../proxy/upstream.js'
 
@@ -6,6 +7,7 @@ export class StaleView {
   /** The process asked for a list that may be old, so a real server could have answered like this. */
   isPossible = false
   readonly #unlisted: Set<string>
+  #hold: { remove(): void } | undefined
 
   /** @param watched the paths of the informers, as against those of lists that must be current */
   constructor(
@@ -20,6 +22,14 @@ export class StaleView {
       ...upstream,
       send: (method, path, ...rest) => upstream.send(method, this.#rewritten(method, path), ...rest),
     }
+  }
+
+  holdWatchesOf(proxy: FaultProxy): void {
+    this.#hold = proxy.holdWatches()
+  }
+
+  catchUp(): void {
+    this.#hold?.remove()
   }
 
   #rewritten(method: string, target: string): string {

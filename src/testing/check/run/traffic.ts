@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream'
-import { keyOf, resourceName, type Address, type KubeObject } from '../../../kube/kind.js'
+import { keyOf, type Address, type KubeObject } from '../../../kube/kind.js'
 import type { Fault, Reply } from '../../proxy/faults.js'
-import { isWrite, type ProxiedRequest } from '../../proxy/request.js'
+import { isWrite, resourceOf, type ProxiedRequest } from '../../proxy/request.js'
 import type { Write } from '../scenario/plan.js'
 import type { ObjectCache } from './object-cache.js'
 import type { Actor, RunScope } from './run-scope.js'
@@ -50,8 +50,8 @@ export class Traffic {
   /** The rule for a proxy. */
   rule(actor: Actor, hooks?: WriteHooks): Fault {
     return async (request, forward) => {
-      if (actor === 'controller' && request.verb === 'watch') this.watched.add(watchedBy(request))
-      if (actor === 'controller' && !isWrite(request)) this.read.add(watchedBy(request))
+      if (actor === 'controller' && request.verb === 'watch') this.watched.add(resourceOf(request))
+      if (actor === 'controller' && !isWrite(request)) this.read.add(resourceOf(request))
       // No fault is injected into Events, which are best-effort, or into reviews, which store nothing.
       const counts = isWrite(request) && !request.query.dryRun && !/^events$|reviews$/.test(request.resource)
       const ofScenario = Number(counts && actor === 'scenario')
@@ -93,9 +93,6 @@ export class Traffic {
     return hooks?.inject(write)?.(request, send) ?? send()
   }
 }
-
-export const watchedBy = ({ resource, group }: ProxiedRequest): string =>
-  resourceName({ plural: resource, group })
 
 /** An object as plans name it, such as `configmaps/hello`. */
 export const targetOf = (plural: string, { namespace, name }: Address, runNamespace: string): string =>

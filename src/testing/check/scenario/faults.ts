@@ -38,7 +38,7 @@ const entries = {
     'script',
     (field) => `Start with another ${field}, and then edit the object to what was given`,
   ),
-  fresh: fault('script', () => 'Create the objects as the steps leave them'),
+  fresh: fault('script', () => 'Create the objects with their final specs, and expect what the edits led to'),
   'bad-edit': fault('script', (field) => `Give ${field} a bad value, and then revert that`),
   'mid-edit': fault('script', (_, write) => `Start with another spec, and change it just before ${write}`),
   recreate: fault('script', (owner) => `Delete ${owner}, and create it again at once`),

@@ -68,7 +68,7 @@ const refusesEdit =
 async function editBack(player: Player, owner: Given): Promise<void> {
   const before = await pause(player)
   await apply(player, owner.manifest)
-  await expectState(player, 0, refusesEdit(owner, before))
+  await expectState(player, 0, { isRightToo: refusesEdit(owner, before) })
 }
 
 const edited = (known: Known, owner: Given, edit: Edit): Script =>
@@ -120,7 +120,7 @@ function midEdits(known: Known, owner: Given): Script[] {
       await pause(player)
       // With the other spec, the write may never come.
       if (!isEdited) throw new NotApplicable()
-      await expectState(player, 0, refusesEdit(owner))
+      await expectState(player, 0, { isRightToo: refusesEdit(owner) })
     })
   })
 }
@@ -158,7 +158,7 @@ function fresh({ baseline, run, given }: Known, editable: Given[]): Script[] {
   return [
     script({ fault: 'fresh', step: last }, async (player) => {
       await beginWith(player, 'the objects are created as the steps leave them', manifests)
-      await expectState(player, last)
+      await expectState(player, last, { longer: 'expected' })
     }),
   ]
 }

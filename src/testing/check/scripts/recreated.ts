@@ -74,11 +74,10 @@ async function restartAt(player: Player, step: number, version: string | undefin
       .map(({ path }) => path) ?? [],
   )
   disturb(player, 'the controller restarts, and lists an older version')
-  run.staleView = view
-  run.crash()
+  run.supervisor.restart({ view })
   await pause(player)
   run.note('check: the watches catch up')
-  run.catchUp()
+  view.catchUp()
   await pause(player)
   const after = await expectState(player, step)
   if (!view.isPossible) return

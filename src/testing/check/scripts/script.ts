@@ -6,6 +6,7 @@ import type { OpenApiSchema } from '../../../resource/open-api.js'
 import { applyManifests } from '../../install.js'
 import type { AnyManifest } from '../../manifests.js'
 import type { Baseline } from '../compare/baseline.js'
+import type { Histories } from '../compare/history.js'
 import type { Snapshot } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
 import type { Run } from '../run/run.js'
@@ -85,11 +86,16 @@ export const pause = ({ run }: Player, ms = run.scenario.quietMs / 4): Promise<S
 export const expectState = (
   player: Player,
   step: number,
-  isRightToo: (snapshot: Snapshot) => boolean = () => false,
+  {
+    isRightToo,
+    longer = 'actual',
+  }: { isRightToo?: (snapshot: Snapshot) => boolean; longer?: Histories['longer'] } = {},
 ): Promise<Snapshot> =>
   player.settleWithout(
     (snapshot) =>
-      isRightToo(snapshot) ? [] : (player.baseline?.problemsAfterOtherHistory(step, snapshot) ?? []),
+      isRightToo?.(snapshot)
+        ? []
+        : (player.baseline?.problemsAfterOtherHistory(step, snapshot, longer) ?? []),
     { resyncs: true, unfinished: player.baseline?.snapshotAfter(step).unfinished ?? 0 },
   )
 
