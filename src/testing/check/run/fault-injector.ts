@@ -16,6 +16,8 @@ export interface FaultTarget {
   /** Crashes the controllers now, and starts new ones after `meanwhile`. */
   crash(meanwhile?: () => Promise<void>): void
   deleteObjects(): Promise<void>
+  /** Makes the change that a conflict implies, if the controllers may rely on hearing of it. */
+  touch(request: ProxiedRequest): Promise<void>
 }
 
 /** Injects one fault, once. */
@@ -65,7 +67,7 @@ export class FaultInjector {
     const crashBefore = (meanwhile?: () => Promise<void>) => (run.crash(meanwhile), faults.lostRequest())
     switch (planned.fault) {
       case 'conflict':
-        return faults.conflict()
+        return async (request, forward) => (await run.touch(request), faults.conflict()(request, forward))
       case 'unavailable':
         return faults.unavailable()
       case 'quota':

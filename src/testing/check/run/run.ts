@@ -6,6 +6,7 @@ import { isRetained } from '../../../runtime/watches/owner-marks.js'
 import { applyManifests, type Applied } from '../../install.js'
 import type { AnyManifest } from '../../manifests.js'
 import { openProxy, type FaultProxy } from '../../proxy/proxy.js'
+import type { ProxiedRequest } from '../../proxy/request.js'
 import type { Mask } from '../compare/flatten.js'
 import { asJson, type Snapshot } from '../compare/snapshot.js'
 import { isScripted, type Plan } from '../scenario/plan.js'
@@ -14,6 +15,7 @@ import type { ScenarioRun } from '../scenario/types.js'
 import type { CheckEnvironment } from './environment.js'
 import { FaultInjector, type FaultTarget } from './fault-injector.js'
 import { Invariants } from './invariants.js'
+import { ignoreReasons } from './namespaces.js'
 import type { Stored } from './object-cache.js'
 import { isRunNamespace, RunScope } from './run-scope.js'
 import { Supervisor } from './supervisor.js'
@@ -174,6 +176,18 @@ export class Run implements FaultTarget {
     )
     this.scope.recordDeletion(applied)
     await Promise.all(applied.map(({ kind, object }) => this.view.client.delete(kind, object)))
+  }
+
+  /** The runtime retries a conflict itself, but a program may wait for the event. */
+  async touch(request: ProxiedRequest): Promise<void> {
+    const { admin, cache, program } = this.environment
+    const kind = program && request.verb !== 'create' && request.name ? await cache.watch(request) : undefined
+    if (!kind) return
+    const { namespace, name } = request
+    for (const value of ['touched', null])
+      await admin
+        .patch(kind, { namespace, name }, { metadata: { annotations: { 'evenkeel.dev/check': value } } })
+        .catch(ignoreReasons('NotFound'))
   }
 
   /** Whether reconciles or requests are under way. Throws the error that aborted the run, if there is one. */
