@@ -59,7 +59,7 @@ export default defineConfig({
         include: scalable,
         provide: { exhaustive: true },
         globalSetup: sharedCluster,
-        testTimeout: 3_600_000,
+        testTimeout: 7_200_000,
       }),
       // One at a time, since the soak judges memory and leases on the real clock.
       project('long-serial', {

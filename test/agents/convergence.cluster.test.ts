@@ -49,6 +49,8 @@ describe.concurrent('checkConvergence passes', () => {
 
   test('for a deletion at any moment', async ({ expect }) => {
     const plans = ['crash-and-delete:0:jobs/one-job:1', 'crash-and-delete:0:agentruns/one/status:1']
-    expect(await check(expect, {}, { plans, pods: forever })).toContain('Reconciling')
+    // The cleanup writes a status only if it has to wait for the pod.
+    const racing = /\/one-job-\*:|:1:agentruns\/one\/status:/
+    expect(await check(expect, {}, { plans, racing, pods: forever })).toContain('Reconciling')
   })
 })
