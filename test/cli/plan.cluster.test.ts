@@ -176,3 +176,14 @@ test('children in a namespace that does not exist yet are planned too', async ()
       stderr: expect.stringContaining(fix),
     })
 })
+
+test('a replacement shows only what it sets, differing values name their objects, and a wrong namespace is refused', async () => {
+  const { plan } = await deployed(['a', 'b'])
+  const body = `${first.replace("deploy('app:1')", "deploy('app:' + name, { other: 'x' }, { recreate: true })")}`
+  const { stdout } = await plan(release(body, "finalizer: { name: 'example.com/f', cleanup() {} },"))
+  expect(stdout).toContain('"app:1" → "app:b" (in shop/b)')
+  expect(stdout).toContain('2 Widgets would change: `finalizers` changes')
+  expect(stdout).not.toContain('dnsPolicy')
+  const { code, stderr } = await plan(release(first), '--watch-namespace=misspelt')
+  expect([code, stderr]).toEqual([2, expect.stringContaining('no namespace misspelt')])
+})

@@ -5,7 +5,11 @@ import type { CheckReport } from '../../testing/index.js'
 export function junitReport({ passed, notReached, finding, durationMs }: CheckReport, text: string): string {
   const [first] = finding?.problems ?? []
   const isStrict = first?.type === 'not-reached'
-  const failed = isStrict ? notReached : finding ? [finding.plan] : []
+  const failed = isStrict
+    ? (finding?.problems.map(({ message }) => message) ?? [])
+    : finding
+      ? [finding.plan]
+      : []
   const skipped = isStrict ? [] : notReached
   const converged = [...(failed.includes('undisturbed') ? [] : ['undisturbed']), ...passed].filter(
     (plan) => !failed.includes(plan),

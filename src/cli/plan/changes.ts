@@ -27,7 +27,9 @@ export function changesIn(outcomes: readonly Outcome[]): Change[] {
     const object = after ?? before
     if (!object) return []
     const action = actionOf(before, after)
-    const fields = after ? differences(contentOf(before), contentOf(after), '') : []
+    const all = after ? differences(contentOf(before), contentOf(after), '') : []
+    // The server has not seen the replacement, so that lacks its defaults and its status.
+    const fields = action === 'replace' ? all.filter((field) => field.after !== undefined) : all
     if (action === 'change' && fields.length === 0) return []
     const { namespace, name } = object.metadata
     const restarts = before !== undefined && after !== undefined && replacesPods(before, after)
@@ -90,7 +92,11 @@ function contentOf(object: KubeObject | undefined): Fields {
 }
 
 function differences(before: unknown, after: unknown, path: string): FieldChange[] {
-  if (equal(before, after) || /^status\.(.*\.)?(lastTransitionTime|observedGeneration)$/.test(path)) return []
+  if (
+    equal(before, after) ||
+    /^status\.(.*\.)?(lastTransitionTime|observedGeneration|(last|next)RetryTime)$/.test(path)
+  )
+    return []
   const [was, now] = [before, after].map((value, index, both) =>
     partsOf(value ?? (isList(both[1 - index]) ? [] : {})),
   )

@@ -3,6 +3,7 @@ import { findClusterConfig, type AccessOptions } from '../../kube/auth/kubeconfi
 import { HttpClient } from '../../kube/client.js'
 import { fieldOf, isFields, isList } from '../../kube/json.js'
 import { resourceName, type Kind, type KubeObject } from '../../kube/kind.js'
+import { Namespace } from '../../kube/kinds.js'
 import { systemClock } from '../../observe/clock.js'
 import type { Logger } from '../../observe/logger.js'
 import type { SingleReconcile } from '../../runtime/controller/controller.js'
@@ -61,6 +62,7 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
   const passes: SingleReconcile[][] = []
   try {
     await checkConnection(server)
+    await refuseMissing(namespaces ?? [], server)
     for (const controller of wanted?.controllers ?? controllers)
       passes.push(await onePass(configOf(controller), shared))
   } finally {
@@ -76,6 +78,13 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
     changes: changesIn(client.outcomes),
     unfinished: reconciles.flatMap(unfinishedIn),
   }
+}
+
+/** A misspelt namespace would show no change. Whoever may not read Namespaces is not stopped. */
+async function refuseMissing(namespaces: readonly string[], server: HttpClient): Promise<void> {
+  for (const name of namespaces)
+    if ((await server.get(Namespace, name).catch(() => 'unknown')) === undefined)
+      throw new UsageError(`There is no namespace ${name}. Check --watch-namespace.`)
 }
 
 function parseObject(text: string, all: readonly Controller[]): { name: string; controllers: Controller[] } {

@@ -73,8 +73,9 @@ function describeChanges(group: [Change, ...Change[]]): string[] {
   const details =
     action === 'create'
       ? fields.filter((field) => !isStatus(field)).map(({ path, after }) => `+ ${path}: ${shown(after)}`)
-      : fields.flatMap((_, index) => describeField(group.flatMap((change) => change.fields[index] ?? [])))
-  const example = action === 'create' && group.length > 1 ? [`for example, ${keyOf(group[0])}:`] : []
+      : fields.flatMap((_, index) => describeField(group, index))
+  const example =
+    action === 'create' && group.length > 1 && details.length > 0 ? [`for example, ${keyOf(group[0])}:`] : []
   return [
     headline + (action === 'change' ? cause : restarts ? ', which restarts pods' : ''),
     ...[namesOf(group), ...example, ...withRest(details, mostFields)].map((line) => `  ${line}`),
@@ -84,15 +85,20 @@ function describeChanges(group: [Change, ...Change[]]): string[] {
 
 function lastNameIn(path: string): string {
   if (path.endsWith('evenkeel.dev/restart-on')) return 'restartOn'
-  const [, name] = /(env\[.*?\]|(?:labels|annotations|data)\..*|[^.]+)(?:\.(?:name|value))?$/.exec(path) ?? []
+  const [, name] =
+    /(env\[.*?\]|\b(?:labels|annotations|data)\..*|[^.]+)(?:\.(?:name|value))?$/.exec(path) ?? []
   return name ?? path
 }
 
 /** One field of a group's objects, with each different pair of values once. */
-function describeField(all: FieldChange[]): string[] {
+function describeField(group: Change[], index: number): string[] {
+  const all = group.flatMap((change) =>
+    change.fields.slice(index, index + 1).map((field) => ({ ...field, change })),
+  )
   const pairs = groupBy(all, ({ before, after }) => ({ before, after })).sort((a, b) => b.length - a.length)
-  const lines = pairs.map(({ 0: { path, before, after }, length }) => {
-    const share = pairs.length > 1 ? ` (in ${length.toLocaleString('en')})` : ''
+  const lines = pairs.map((alike) => {
+    const [{ path, before, after }] = alike
+    const share = pairs.length > 1 ? ` (in ${namesOf(alike.map(({ change }) => change))})` : ''
     if (before === undefined) return `+ ${path}: ${shown(after)}${share}`
     return after === undefined
       ? `- ${path}: ${shown(before)}${share}`

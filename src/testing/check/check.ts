@@ -61,7 +61,15 @@ async function check(
 ): Promise<Results> {
   const roundTrips: string[] = []
   const endingWith = (finding: Finding | undefined): Results => ({
-    ...{ passed: [], notReached: [], undisturbed: [], varying: [], interchangeable: [], checkedAtRest: [] },
+    ...{
+      passed: [],
+      notReached: [],
+      impossible: [],
+      undisturbed: [],
+      varying: [],
+      interchangeable: [],
+      checkedAtRest: [],
+    },
     ...{ roundTrips, finding },
   })
   await applyManifests(environment, scenario.crds)
@@ -82,10 +90,13 @@ async function check(
 
   const search = new Search(environment, known, deadline, onProgress)
   const finding = await search.run()
-  const { passed, notReached } = search
+  const { passed, notReached, impossible } = search
+  const hasNoPlan = passed.length + notReached.length === 0 && !scenario.replay
   return {
-    ...{ passed, notReached, roundTrips },
-    finding: finding ?? (scenario.strict ? findingForNotReached(notReached) : undefined),
+    ...{ passed, notReached, impossible, roundTrips },
+    finding:
+      finding ??
+      (scenario.strict ? findingForNotReached(hasNoPlan ? scenario.faults : notReached) : undefined),
     undisturbed: standingsIn(known.baseline.snapshotAfter(scenario.steps.length - 2)),
     varying: [...known.baseline.varying].sort(),
     interchangeable: known.baseline.interchangeable.sort(),
@@ -103,12 +114,13 @@ async function convertThereAndBack(
   return tryRoundTrips(converted, run.scenario.seed, onPassed)
 }
 
-const findingForNotReached = (plans: string[]): Finding | undefined =>
+const findingForNotReached = (plans: readonly string[]): Finding | undefined =>
   plans[0] === undefined
     ? undefined
     : {
         plan: plans[0],
-        description: 'Not every plan was reached, because time ran out or a write did not happen again',
+        description:
+          'Not every plan was reached, because time ran out, a write did not happen again or no fault applies',
         step: '',
         problems: plans.map((plan) => problem('not-reached', plan)),
         timeline: [],

@@ -1,5 +1,6 @@
 import { formatDuration } from '../../observe/index.js'
 import { printable } from '../../observe/log-format.js'
+import { isScripted, parsePlan } from './scenario/plan.js'
 import type { CheckReport, Finding } from './scenario/types.js'
 
 /**
@@ -35,20 +36,30 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
         ...section('Timeline', finding.timeline, 80),
         '',
         `To run it again, ${howToReplay(finding.plan)}`,
+        ...(tookAnotherWay(finding)
+          ? ['If this is meant to depend on history, ignore the field or skip the fault.']
+          : []),
         `Other runs that converged in ${time}: ${passed.length}. Not reached: ${notReached.length}.`,
       ]
     : [
         `Converges in ${passed.length} of ${passed.length + notReached.length} disturbed runs (${time}).` +
-          (notReached.length > 0 ? ' The others were not reached, and may hide a bug.' : ''),
+          (notReached.length > 0
+            ? ' The others were not reached, and may hide a bug.'
+            : passed.length === 0
+              ? ' No fault was tried.'
+              : ''),
         ...section('Undisturbed', undisturbed, 20),
         ...section('Objects that were converted and came back whole', roundTrips, 20),
         ...section('Varies by itself, so only its presence was compared', varying, 20),
         ...section('Shared out by order of arrival, so any order is right', report.interchangeable, 20),
         ...section('Invariants that were checked only at rest', report.checkedAtRest, 20),
+        ...section('Left out, because the API server or a finalizer prevents them', report.impossible, 20),
         ...section('Not reached, because time ran out or the write did not happen again', notReached, 40),
       ]
   return lines.map(printable).join('\n')
 }
+
+const tookAnotherWay = ({ plan }: Finding): boolean => parsePlan(plan, Infinity).some(isScripted)
 
 /** A titled list. If it has more than `max` lines, those in the middle are left out. */
 function section(title: string, lines: string[], max: number): string[] {

@@ -17,8 +17,8 @@ import type { Undisturbed } from './undisturbed.js'
 
 export type Progress = NonNullable<CheckOptions['onProgress']>
 
-/** A plan is missed if its write did not come, and void if what it would do is not possible. */
-type Outcome = 'passed' | 'missed' | 'void' | Finding
+/** A plan is missed if its write did not come, and impossible if the API server or a finalizer prevents it. */
+type Outcome = 'passed' | 'missed' | 'impossible' | Finding
 
 /** Tries the single faults and then pairs of them, until the first finding or the deadline. */
 export class Search {
@@ -46,6 +46,12 @@ export class Search {
 
   get notReached(): string[] {
     return this.#plansThat('missed', undefined).map(nameOfPlan)
+  }
+
+  get impossible(): string[] {
+    return this.#plansThat('impossible')
+      .filter(({ length }) => length === 1)
+      .map(nameOfPlan)
   }
 
   async run(): Promise<Finding | undefined> {
@@ -143,7 +149,7 @@ export class Search {
         this.#writesAfter.set(plan[0], baseline.masked(run.traffic.writesByStep))
       return 'passed'
     } catch (error) {
-      if (error instanceof NotApplicable) return 'void'
+      if (error instanceof NotApplicable) return 'impossible'
       throw error
     }
   }

@@ -61,7 +61,8 @@ test('a program with leader election does not wait for the Lease of the one that
 })
 
 test.for([
-  ['no-such-program', /did not keep running.*no-such-program ENOENT/s],
+  ['no-such-program', /^Cannot start no-such-program: it is not found/],
+  ['./package.json', /it is not executable/],
   [`sh -c 'echo "bad flag" >&2; exit 3'`, /did not keep running.*output ends:\nbad flag$/s],
   [`sh -c 'echo waiting; exec sleep 600'`, /sent the API server nothing in 2s.*output ends:\nwaiting$/s],
 ])('%s is refused with the end of its output', async ([exec, message]) => {

@@ -117,6 +117,30 @@ const cases = {
     problem: /ConfigMap page-1 is missing/,
   },
 
+  'a scale-down that no step asks for': {
+    controller: () => ({
+      async reconcile({ spec }, ctx) {
+        for (const index of range(spec.pages)) await ctx.apply(ConfigMap, named(`page-${index}`))
+      },
+    }),
+    apply: [site('s', { pages: 1 })],
+    plan: 'edited:0:sites/s/spec.pages:2',
+    problem: /^different-state: ConfigMap page-1 should not exist$/,
+  },
+
+  'an allocator that counts the others, and so repeats a port': {
+    controller: () => ({
+      concurrency: 1,
+      async reconcile({ status }, ctx) {
+        const served = (await ctx.list(Site, { live: true })).filter((each) => each.status?.count)
+        return { status: { count: status?.count ?? 8000 + served.length } }
+      },
+    }),
+    apply: [site('a'), site('b')],
+    plan: 'recreate:0:sites/a:1',
+    problem: /Site a: status.count is 8001 instead of 8000/,
+  },
+
   'a failure that a corrected spec does not clear': {
     controller: () => ({
       reconcile: ({ spec, status }) =>

@@ -140,6 +140,11 @@ describe.concurrent('checkConvergence', () => {
     expect(problems).toEqual([{ type: 'not-reached', message: 'conflict:0:widgets/w/status:1' }])
   })
 
+  test('fails if it is strict and no fault applies', async ({ expect }) => {
+    const { problems } = await findingOf(check({ reconcile() {} }, { faults: ['late'], strict: true }))
+    expect(problems).toEqual([{ type: 'not-reached', message: 'late' }])
+  })
+
   test('draws the pairs with its seed, and replays one', async ({ expect }) => {
     const pairsOf = async (options) =>
       (

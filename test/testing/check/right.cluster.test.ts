@@ -137,6 +137,15 @@ const cases = {
     faults: ['edited', 'bad-edit', 'mid-edit'],
   },
 
+  'a disk that grows and never shrinks': {
+    controller: ({ records }) => ({
+      reconcile: ({ spec }) => void records.set('disk', Math.max(records.get('disk') ?? 0, spec.pages)),
+      finalizer: finalizer(() => records.clear()),
+    }),
+    apply: [site('s', { pages: 2 })],
+    faults: ['edited'],
+  },
+
   'an input that only a resync looks for': {
     controller: () => ({
       owns: [],

@@ -4,8 +4,8 @@ import type { Write } from '../scenario/plan.js'
 import { problem } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
 import { brokenCopies, findCopies, type Copy } from './copies.js'
-import { describeDifference, differences, type Difference } from './differences.js'
-import { flatten, type FlatState, type Mask } from './flatten.js'
+import { describeDifference, differences, fieldNameOf, type Difference } from './differences.js'
+import { flatten, metadataNames, type FlatState, type Mask } from './flatten.js'
 import { despiteHistory, type Histories } from './history.js'
 import { SharedOut } from './peers.js'
 import { labelOf, type Snapshot } from './snapshot.js'
@@ -55,17 +55,17 @@ export class Baseline {
     reordered?: Reordered,
   ) {
     const others = wordsOf(second)
-    this.#stableWords = new Set([...wordsOf(first)].filter((each) => others.has(each)))
+    this.#stableWords = new Set([...metadataNames, ...[...wordsOf(first)].filter((each) => others.has(each))])
     const statesOf = (recording?: Recording) =>
       recording?.steps.map(({ settled }) => this.#flatten(settled)) ?? []
     const seconds = statesOf(second)
     this.#states = statesOf(first)
-    seconds.forEach((state, step) => this.#learnVarying(step, state))
     this.#anonymous = (text) => reordered?.anonymous(normalize(text)) ?? text
-    this.#sharedOut = statesOf(reordered?.recording).map(
-      (state, step) =>
-        new SharedOut(this.#stateAfter(step), state, this.#differences(step, state), this.#anonymous),
-    )
+    this.#sharedOut = reordered ? this.#states.map((state) => new SharedOut(state, this.#anonymous)) : []
+    seconds.forEach((state, step) => this.#learnVarying(step, state))
+    // The first two runs may have taken different orders by chance.
+    for (const states of [statesOf(reordered?.recording), seconds])
+      states.forEach((state, step) => this.#sharedOut[step]?.learnFrom(state, this.#differences(step, state)))
     this.#copies = seconds.map((state, step) => findCopies(this.#stateAfter(step), state, this.#varies))
     this.disagreements = seconds
       .map((state, step) => ({ step, messages: this.#unexplained(step, state).map(describeDifference) }))
@@ -138,6 +138,7 @@ export class Baseline {
       actual,
       longer,
       isRandom: this.#varies,
+      isSharedOut: (difference) => this.#sharedOut[step]?.covers(difference) ?? false,
     }).map((difference) => problem('different-state', describeDifference(difference)))
   }
 
@@ -152,12 +153,14 @@ export class Baseline {
   }
 
   #learnVarying(step: number, second: FlatState): void {
-    for (const { key, kind, path, wanted, found } of this.#differences(step, second)) {
+    for (const difference of this.#differences(step, second)) {
+      const { key, kind, path, wanted, found } = difference
+      if (this.#sharedOut[step]?.isSwap(difference, second)) continue
       // A condition's status and reason must never vary between runs.
       if (path === undefined || !wanted || !found || /^status\.conditions\.\w+\.(status|reason)$/.test(path))
         continue
       this.#varyingPaths.add(`${key} ${path}`)
-      this.varying.add(`${kind}:${path}`)
+      this.varying.add(`${kind}:${fieldNameOf(difference)}`)
     }
   }
 

@@ -81,6 +81,9 @@ function unique(name: string, taken: { has(name: string): boolean }): string {
   }
 }
 
+/** The names that `comparableFields` uses, whether or not any object has them. */
+export const metadataNames = ['labels', 'annotations', 'finalizers', 'owners', 'deleting']
+
 /** An object without the fields that depend on its history, such as versions and timestamps. */
 function comparableFields(object: KubeObject): Fields {
   const { labels, annotations, finalizers, ownerReferences, deletionTimestamp } = object.metadata

@@ -1,7 +1,7 @@
 // What may rightly depend on how an object came to its present spec.
 import { fieldOf, isFields, isList } from '../../../kube/json.js'
 import { controllerOf, isOfKind, type KubeObject } from '../../../kube/kind.js'
-import { Job, Pod } from '../../../kube/kinds.js'
+import { Job, PersistentVolumeClaim, Pod } from '../../../kube/kinds.js'
 import { createdOnceAnnotation } from '../../../runtime/reconcile/memory-status-store.js'
 import { isRetained, jobOwnerAnnotation } from '../../../runtime/watches/owner-marks.js'
 import { jobOutcomeOf } from '../../../workloads/jobs.js'
@@ -12,7 +12,8 @@ import { labelOf, type Snapshot } from './snapshot.js'
 
 const runtimeRecords =
   /^status\.createdOnce|annotations\.evenkeel\.dev\/(restart-on|restart-baseline|created-once)$/
-const userRecords = /^status\.(conditions\.[^.]+\.(reason|message)$|(.*\.)?(last|previous|\w*[hH]istory))/
+const userRecords =
+  /^status\.(conditions\.[^.]+\.(reason|message)$|(.*\.)?(last|previous|revisions|\w*[hH]istory))/
 const isTime = (value = ''): boolean => /^"\d{4}-\d\d-\d\dT\d\d:/.test(value)
 
 /** Whether the object is meant to be made once, or to stay as it is. */
@@ -49,14 +50,15 @@ export interface Histories {
   /** Which of them has been through more edits. */
   longer: 'expected' | 'actual'
   isRandom: (key: string, path: string) => boolean
+  isSharedOut: (difference: Difference) => boolean
 }
 
 /** The differences that another history does not explain. */
 export function despiteHistory(all: Difference[], histories: Histories): Difference[] {
   return all.filter(
     (difference) =>
-      !isExempt(difference, difference.expected?.object, histories.expected) &&
-      !isExempt(difference, difference.actual?.object, histories.actual) &&
+      !isExempt(difference, difference.expected?.object, histories.expected, histories) &&
+      !isExempt(difference, difference.actual?.object, histories.actual, histories) &&
       !isRecord(difference, histories) &&
       !all.some(
         (other) => isRenumbered(difference, other, histories) || isRenumbered(other, difference, histories),
@@ -64,9 +66,19 @@ export function despiteHistory(all: Difference[], histories: Histories): Differe
   )
 }
 
-function isExempt(difference: Difference, object: KubeObject | undefined, snapshot: Snapshot): boolean {
+function isExempt(
+  difference: Difference,
+  object: KubeObject | undefined,
+  snapshot: Snapshot,
+  { longer }: Histories,
+): boolean {
   if (!object) return false
-  if (isMadeOnce(object, snapshot)) return true
+  // A claim that is no longer needed is usually kept, as a StatefulSet's is.
+  const isSpareClaim =
+    isOfKind(PersistentVolumeClaim, object) &&
+    !(difference.expected && difference.actual) &&
+    difference[longer] !== undefined
+  if (isSpareClaim || isMadeOnce(object, snapshot)) return true
   const name = fieldNameOf(difference)
   return (
     name !== '' &&
@@ -75,10 +87,11 @@ function isExempt(difference: Difference, object: KubeObject | undefined, snapsh
   )
 }
 
-function isRecord(difference: Difference, { longer }: Histories): boolean {
+function isRecord(difference: Difference, { longer, isSharedOut }: Histories): boolean {
   const { kind, path = '', wanted, found, expected, actual } = difference
   if ([runtimeRecords, userRecords].some((records) => records.test(fieldNameOf(difference)))) return true
-  const mayCount = kind === fakesKind || /^(status|metadata)\./.test(path)
+  const cannotShrink = kind === fakesKind || kind === PersistentVolumeClaim.kind
+  const mayCount = (cannotShrink || /^(status|metadata)\./.test(path)) && !isSharedOut(difference)
   const hasCounted = longer === 'actual' ? hasGrown(wanted, found) : hasGrown(found, wanted)
   if (mayCount && (isTime(wanted ?? found) || hasCounted)) return true
   // A condition such as Degraded may stay as False once it has been set.
@@ -87,7 +100,7 @@ function isRecord(difference: Difference, { longer }: Histories): boolean {
   return before !== now && [before, now].every((status) => status === undefined || status === '"False"')
 }
 
-/** The check's edits only raise numbers, so a value that was left behind is smaller. A revision is larger. */
+/** A revision only grows. A value that an edit left behind is smaller in at least one plan. */
 const hasGrown = (from = '', to = ''): boolean =>
   withoutNumbers(from) === withoutNumbers(to) && to.localeCompare(from, 'en', { numeric: true }) > 0
 

@@ -1,36 +1,46 @@
-import { withoutNumbers, type Difference } from './differences.js'
+import { fieldNameOf, withoutNumbers, type Difference } from './differences.js'
 import type { FlatState, Mask } from './flatten.js'
 
+const readyPath = 'status.conditions.Ready.status'
+
 /**
- * What objects of one kind share out among themselves, such as ports or a lock. It is learned from two undisturbed
+ * What objects of one kind share out among themselves, such as ports or a lock. It is learned from undisturbed
  * runs in which they arrive in different orders.
  */
 export class SharedOut {
   /** Such as `App:status.port`. */
   readonly fields = new Set<string>()
   /** The order decides which of them is Ready, so each may end as another one did. */
-  readonly hasWinner: boolean
+  hasWinner = false
   readonly #places = new Set<string>()
 
   /** @param anonymous blanks out what tells the objects apart */
   constructor(
     private readonly expected: FlatState,
-    reordered: FlatState,
-    differences: readonly Difference[],
     private readonly anonymous: Mask,
-  ) {
-    const swapped = differences.filter((difference) => this.#isSharedAlike(difference, reordered))
-    this.hasWinner = swapped.some(({ path }) => path === 'status.conditions.Ready.status')
+  ) {}
+
+  learnFrom(other: FlatState, differences: readonly Difference[]): void {
+    const swapped = differences.filter((difference) => this.#isSharedAlike(difference, other))
+    this.hasWinner ||= swapped.some(({ path }) => path === readyPath)
     for (const difference of this.hasWinner ? differences : swapped) {
       this.#places.add(this.#placeOf(difference))
-      this.fields.add([difference.kind, difference.path ?? []].flat().join(':'))
+      this.fields.add([difference.kind, fieldNameOf(difference)].filter(Boolean).join(':'))
     }
   }
 
+  /** Whether the objects have exactly the expected values between them, which random values never do. */
+  isSwap(difference: Difference, actual: FlatState): boolean {
+    return this.#valuesAt(difference, this.expected).join() === this.#valuesAt(difference, actual).join()
+  }
+
+  covers(difference: Difference): boolean {
+    return this.#places.has(this.#placeOf(difference))
+  }
+
   explains(difference: Difference, actual: FlatState): boolean {
-    if (!this.#places.has(this.#placeOf(difference))) return false
-    const dependsOnWinner = this.hasWinner && difference.path !== 'status.conditions.Ready.status'
-    return dependsOnWinner || this.#isSharedAlike(difference, actual)
+    const dependsOnWinner = this.hasWinner && difference.path !== readyPath
+    return this.covers(difference) && (dependsOnWinner || this.#isSharedAlike(difference, actual))
   }
 
   /** Whether the objects have the expected values between them, or each has a number of its own as expected. */

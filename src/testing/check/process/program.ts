@@ -52,6 +52,11 @@ export class Program {
   async tryOut(upstream: Upstream, quietMs: number, limitMs: number): Promise<void> {
     const refuse = (what: string, fix: string): never => {
       const output = this.keeper.logTail(`program-${this.#starts}`)
+      const [, program, code] = /^spawn (.*) (ENOENT|EACCES)$/.exec(output) ?? []
+      if (code)
+        throw new UsageError(
+          `Cannot start ${program}: it is ${code === 'ENOENT' ? 'not found. Check its path' : 'not executable. Give a program, or run chmod +x'}.`,
+        )
       throw new UsageError(
         `The command ${what}. ${fix} ${output ? `Its output ends:\n${output}` : 'It printed nothing.'}`,
       )

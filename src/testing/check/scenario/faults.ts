@@ -34,10 +34,7 @@ const entries = {
   late: fault('script', (object) => `Create ${object} after everything else has settled`),
   gone: fault('script', (input) => `Delete ${input} for a while`),
   order: fault('script', () => 'Create the objects one at a time, in reverse order'),
-  edited: fault(
-    'script',
-    (field) => `Start with another ${field}, and then edit the object to what was given`,
-  ),
+  edited: fault('script', (field) => `Start with another value in ${field}, and then edit it to yours`),
   fresh: fault('script', () => 'Create the objects with their final specs, and expect what the edits led to'),
   'bad-edit': fault('script', (field) => `Give ${field} a bad value, and then revert that`),
   'mid-edit': fault('script', (_, write) => `Start with another spec, and change it just before ${write}`),

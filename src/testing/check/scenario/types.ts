@@ -141,6 +141,8 @@ export interface CheckReport {
   passed: string[]
   /** The plans that were not tried, or whose write did not happen again. */
   notReached: string[]
+  /** The plans that cannot happen, as when the API server refuses their edit. */
+  impossible: string[]
   /** The first finding in the order of plans, if any. The check stops at a finding. */
   finding: Finding | undefined
   /** The state of each object before the deletion in the undisturbed run, such as `Greeting hello: Ready`. */

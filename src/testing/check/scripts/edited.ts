@@ -67,12 +67,13 @@ const refusesEdit =
 
 async function editBack(player: Player, owner: Given): Promise<void> {
   const before = await pause(player)
+  player.run.note(`check: ${owner.target} is edited to the spec that was given`)
   await apply(player, owner.manifest)
   await expectState(player, 0, { isRightToo: refusesEdit(owner, before) })
 }
 
 const edited = (known: Known, owner: Given, edit: Edit): Script =>
-  script({ fault: 'edited', target: fieldName(owner, edit) }, async (player) => {
+  script({ fault: 'edited', target: fieldName(owner, edit), nth: edit.isHigher ? 2 : 1 }, async (player) => {
     await beginWith(
       player,
       `at first ${describeEdit(owner, edit)}`,
@@ -91,7 +92,7 @@ const badEdit = (owner: Given, edit: Edit): Script =>
 
 function midEdits(known: Known, owner: Given): Script[] {
   const changes = editsOf(specOf(owner.manifest), owner.schema ?? {}).filter(
-    ({ given }) => given !== undefined,
+    ({ given, isHigher }) => given !== undefined && !isHigher,
   )
   if (changes.length === 0) return []
   return numbered(known.baseline.writesByStep[0] ?? []).map(({ target, nth }) => {

@@ -9,9 +9,11 @@ export interface Edit {
   value: unknown
   /** The value that it replaces, if it does not add one. */
   given?: unknown
+  /** It is the second edit of a number, which starts higher. */
+  isHigher?: boolean
 }
 
-const mostOfEachSort = 6
+const mostOfEachSort = 8
 
 /** Changed values, and then added ones. Those nearest to the top of the spec come first. */
 export function editsOf(spec: unknown, schema: OpenApiSchema): Edit[] {
@@ -22,12 +24,14 @@ export function editsOf(spec: unknown, schema: OpenApiSchema): Edit[] {
 }
 
 /** Values that a schema may allow and a controller should not. */
-export const badEditsOf = (spec: unknown, schema: OpenApiSchema): Edit[] =>
-  editsOf(spec, schema).flatMap(({ steps, given }) =>
+export function badEditsOf(spec: unknown, schema: OpenApiSchema): Edit[] {
+  const byField = new Map(editsOf(spec, schema).map((edit) => [edit.steps.join('.'), edit]))
+  return [...byField.values()].flatMap(({ steps, given }) =>
     ['string', 'number'].includes(typeof given)
       ? { steps, given, value: typeof given === 'string' ? 'Not valid!' : -1 }
       : [],
   )
+}
 
 export function withEdit(target: unknown, { steps: [step, ...rest], value }: Edit): unknown {
   if (step === undefined) return value
@@ -46,7 +50,11 @@ function editsAt(given: unknown, schema: OpenApiSchema, steps: Step[]): Edit[] {
   }
   if (!isFields(given)) {
     const value = another(given, schema)
-    return value === undefined ? [] : [{ steps, value, given }]
+    const higher = typeof given === 'number' && !schema.enum && given < Number(schema.maximum ?? Infinity)
+    return [
+      ...(value === undefined ? [] : [{ steps, value, given }]),
+      ...(higher ? [{ steps, value: given + 1, given, isHigher: true }] : []),
+    ]
   }
   const { properties = {} } = schema
   const values = isFields(schema.additionalProperties) ? schema.additionalProperties : undefined
@@ -65,12 +73,12 @@ const adding = (steps: Step[], value: unknown): Edit[] => (value === undefined ?
 const isImmutable = (schema: OpenApiSchema): boolean =>
   /"rule":"(self ?== ?oldSelf|oldSelf ?== ?self)"/.test(JSON.stringify(schema[validations] ?? []))
 
-/** A number is lowered, since many things can grow and not shrink. */
 function another(value: unknown, schema: OpenApiSchema): unknown {
   if (value === undefined) return undefined
   if (schema.enum) return schema.enum.find((choice) => choice !== value)
   if (typeof value === 'boolean') return !value
-  if (typeof value === 'number') return value > 0 ? value - 1 : undefined
+  if (typeof value === 'number')
+    return value > Math.max(0, Number(schema.minimum ?? 0)) ? value - 1 : undefined
   return typeof value === 'string' ? `${value}x` : undefined
 }
 
