@@ -15,7 +15,7 @@ export interface SettleOptions {
   unfinished: number
   /** Whether the user's step is still running. */
   isStepRunning?: () => boolean
-  /** Retries and Kubernetes are not waited for, so that a short disturbance does not use up a bounded policy. */
+  /** Retries are not waited for, so that a short disturbance does not use up a bounded policy. */
   isBrief?: boolean
   /** Whether waits for a resync end early too. */
   resyncs?: boolean
@@ -26,6 +26,7 @@ const maxWritesPerTarget = 100
 const maxWrites = 2000
 // The garbage collector can take 30 s to learn of a kind, and a Job waits 10 s and then 20 s after a failed pod.
 const kubernetesTimeoutMs = 35_000
+const briefTimeoutMs = 4000
 // Skipping a retry delay while Kubernetes is still working could use up attempts that real time would not.
 const kubernetesHeadStartMs = 2000
 
@@ -61,7 +62,8 @@ export async function waitUntilSettled(run: Run, options: SettleOptions): Promis
     last = state
 
     const awaitsKubernetes =
-      !isBrief && snapshot.unfinished > options.unfinished && unchangedMs < kubernetesTimeoutMs
+      snapshot.unfinished > options.unfinished &&
+      unchangedMs < (isBrief ? briefTimeoutMs : kubernetesTimeoutMs)
     if (awaitsKubernetes && unchangedMs < kubernetesHeadStartMs) {
       await wait(3 * tickMs)
       continue
