@@ -107,7 +107,7 @@ test('plain JavaScript finds nothing on `ctx` but what the type `Context` lists'
   const { clock } = await startWithoutCluster({ reconcile }, 'a')
   await clock.advance(0)
   expect(names.sort().join(' ')).toBe(
-    'apply attempt child claim client constructor createOnce delete deleteChild event get isServed list log now patch ready runJob saveStatus signal',
+    'apply attempt child claim client constructor createOnce delete deleteChild dryRun event get isServed list log now patch ready runJob saveStatus signal',
   )
 })
 
