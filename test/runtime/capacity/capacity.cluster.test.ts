@@ -30,7 +30,17 @@ describe('a ResourceQuota', () => {
         .filter(({ standing }) => standing?.state === 'Ready')
         .map(({ name }) => name)
         .sort()
-    return { ...t, manager, setRoom, ready }
+    // Admission reads quotas from a cache of its own, which can trail ours. A timed probe makes up for that, but
+    // here the clock stands still, so the manager hears of room only once admission has.
+    async function makeRoom(change: () => Promise<unknown>) {
+      const held = t.proxy.holdWatches({ resource: 'resourcequotas' })
+      await change()
+      await expect
+        .poll(() => t.client.create(Secret, { metadata: { name: 'probe' } }, { dryRun: true }))
+        .toBeDefined()
+      held.remove()
+    }
+    return { ...t, manager, setRoom, makeRoom, ready }
   }
 
   test('with room for 2 of 5, three wait, spend no attempt, and go on in order as room frees', async () => {
@@ -42,8 +52,9 @@ describe('a ResourceQuota', () => {
       ['w001', 'w003'],
       ['w002', 'w004'],
     ]) {
-      await t.client.delete(Widget, freed!)
+      await t.makeRoom(() => t.client.delete(Widget, freed!))
       await t.is('Ready', next)
+      await t.quiet()
     }
     // The server shows a status before the manager has the response to its write.
     await expect.poll(t.ready).toEqual(['w003', 'w004'])
@@ -66,7 +77,7 @@ describe('a ResourceQuota', () => {
     expect(t.writes().filter((write) => !write.startsWith('apply secrets'))).toEqual([])
 
     // The clock stands still from here, so only the change to the quota can wake them.
-    await t.setRoom(40)
+    await t.makeRoom(() => t.setRoom(40))
     await expect.poll(t.ready).toHaveLength(40)
   })
 })
