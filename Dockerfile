@@ -8,8 +8,8 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json tsconfig.build.json ./
 COPY src src
 RUN npx tsc --project tsconfig.build.json --noCheck --declaration false --incremental false
-# Only `init` and the test tools need tar and fast-check. Removing devDependencies keeps zod, which is also a peer.
-RUN npm pkg delete devDependencies dependencies.tar dependencies.fast-check \
+# Only `init` and the test tools need modern-tar and fast-check. Removing devDependencies keeps zod, which is also a peer.
+RUN npm pkg delete devDependencies dependencies.modern-tar dependencies.fast-check \
   && npm prune --ignore-scripts --no-audit --no-fund \
   && find node_modules -type f \( -name '*.ts' -o -name '*.[cm]ts' -o -name '*.map' \) -exec rm {} + \
   && rm -r src tsconfig*.json package-lock.json

@@ -12,7 +12,6 @@ import {
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import { list } from 'tar'
 import { beforeEach, expect, test } from 'vitest'
 import { createProject } from '../../src/cli/init/project.js'
 import { main } from './support/replica.js'
@@ -41,16 +40,18 @@ test('writes a project that carries this copy of Evenkeel, beside what the folde
       /project-name|EVENKEEL_TARBALL/,
     )
 
-  const packed: string[] = []
   const file = join(
     parent,
     'shop',
     JSON.parse(read('shop/package.json')).dependencies.evenkeel.slice('file:'.length),
   )
-  await list({ file, onReadEntry: ({ path }) => packed.push(path) })
+  const packed = (await promisify(execFile)('tar', ['-tf', file])).stdout.split('\n')
   const wanted = ['package.json', 'dist/cli/main.js', 'dist/index.d.ts', 'assets/init/gitignore']
   expect(packed).toEqual(expect.arrayContaining(wanted.map((path) => `package/${path}`)))
   expect(packed.filter((path) => /node_modules|tsbuildinfo/.test(path))).toEqual([])
+
+  await createProject(join(parent, 'again'))
+  expect(readFileSync(file.replace('/shop/', '/again/')).equals(readFileSync(file))).toBe(true)
 })
 
 test('names each file that is in its way, and writes none', async () => {

@@ -93,7 +93,7 @@ describe.runIf(process.platform === 'linux')('official releases', () => {
   test('are downloaded once, as programs or as archives', async () => {
     const { member, url } = sourceOf('etcd', env).release
     place(join(folder, 'release', member), says('etcd'))
-    const archive = execFileSync('tar', ['-C', join(folder, 'release'), '-cz', member])
+    const archive = execFileSync('tar', ['-C', join(folder, 'release'), '-cz', '.'])
     publish('etcd', archive, `${sha256('other')}  other.zip\r\n${sha256(archive)}  ${basename(url)}\r\n`)
     publish('kubectl', says('kubectl'))
 

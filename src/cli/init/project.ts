@@ -1,6 +1,8 @@
 import { lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve } from 'node:path'
-import { Header, Pack, ReadEntry } from 'tar'
+import { buffer } from 'node:stream/consumers'
+import { gzipSync } from 'node:zlib'
+import { packTar, type TarSource } from 'modern-tar/fs'
 import { messageOf, UsageError } from '../../base/usage-error.js'
 import { manifestsFor } from '../manifests/objects.js'
 import { loadControllers } from '../modules.js'
@@ -33,14 +35,18 @@ function nameFor(folder: string): string {
   return name.slice(0, 40).replace(/-$/, '') || 'my'
 }
 
-function readTemplates(): [string, string][] {
-  return readdirSync(templates, { recursive: true, withFileTypes: true })
+const filesIn = (folder: string): string[] =>
+  readdirSync(folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => [
-      // npm leaves a .gitignore out of a package, so these are stored without their dots.
-      relative(templates, join(parentPath, name.endsWith('ignore') ? `.${name}` : name)),
-      readFileSync(join(parentPath, name), 'utf8'),
-    ])
+    .map(({ parentPath, name }) => join(parentPath, name))
+    .sort()
+
+function readTemplates(): [string, string][] {
+  return filesIn(templates).map((file) => [
+    // npm leaves a .gitignore out of a package, so these are stored without their dots.
+    relative(templates, file).replace(/\w+ignore$/, '.$&'),
+    readFileSync(file, 'utf8'),
+  ])
 }
 
 /** What the project's `npm run manifests` writes. */
@@ -51,15 +57,28 @@ async function generateManifests(): Promise<[string, string][]> {
 }
 
 /** Evenkeel is in no registry, so the project carries the running copy, as a package that npm can install. */
-function packOwnCopy(): Promise<Buffer> {
+async function packOwnCopy(): Promise<Buffer> {
   const cwd = ownPackage.directory
   // npm warns of the script that builds the package, although it is built already.
   const own = JSON.parse(readFileSync(join(cwd, 'package.json'), 'utf8')) as object
-  const manifest = Buffer.from(JSON.stringify({ ...own, scripts: undefined }, null, 2))
-  const header = new Header({ path: 'package.json', type: 'File', mode: 0o644, size: manifest.length })
-  const filter = (path: string): boolean => !/(^|\/)(\.|__pycache__)/.test(path)
-  const pack = new Pack({ cwd, prefix: 'package', gzip: true, portable: true, noMtime: true, filter })
-  return pack.add(new ReadEntry(header).end(manifest)).add('LICENSE').add('dist').add('assets').end().concat()
+  const manifest = JSON.stringify({ ...own, scripts: undefined }, null, 2)
+  const paths = ['dist', 'assets']
+    .flatMap((folder) => filesIn(join(cwd, folder)))
+    .map((file) => relative(cwd, file))
+    .filter((path) => !/(^|\/)(\.|__pycache__)/.test(path))
+  const sources: TarSource[] = [
+    { type: 'content', content: manifest, target: 'package/package.json' },
+    ...['LICENSE', ...paths].map((path): TarSource => ({
+      type: 'file',
+      source: join(cwd, path),
+      target: `package/${path}`,
+    })),
+  ]
+  const archive = packTar(sources, {
+    // With no time or owner in it, the same copy always gives the same checksum in a lock file.
+    map: (header) => ({ ...header, mtime: new Date(0), uid: 0, gid: 0, uname: '', gname: '' }),
+  })
+  return gzipSync(await buffer(archive))
 }
 
 function writeAll(folder: string, files: Files): void {

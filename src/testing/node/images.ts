@@ -88,8 +88,8 @@ async function loadFolder(sandbox: Sandbox, image: FolderImage, defaultCommand?:
     const manifest = { Config: 'config.json', RepoTags: [image.name], Layers: layers.map(({ file }) => file) }
     await writeFile(join(work, 'config.json'), JSON.stringify({ architecture, os: 'linux', config, rootfs }))
     await writeFile(join(work, 'manifest.json'), JSON.stringify([manifest]))
-    const { create } = await import('tar')
-    await importStream(sandbox, create({ cwd: work }, ['manifest.json', 'config.json', ...manifest.Layers]))
+    const { packTar } = await import('modern-tar/fs')
+    await importStream(sandbox, packTar(work))
   } finally {
     await rm(work, { recursive: true, force: true })
   }

@@ -4,13 +4,14 @@ import { chmod, rm } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
+import { createGunzip } from 'node:zlib'
 import type { Release } from './catalogue.js'
 
 /** Downloads a release into `folder`, checks it, and unpacks it if it is an archive. Returns the file's path. */
 export async function download(release: Release, folder: string, env: NodeJS.ProcessEnv): Promise<string> {
-  const [{ EnvHttpProxyAgent, interceptors, request }, { extract }] = await Promise.all([
+  const [{ EnvHttpProxyAgent, interceptors, request }, { unpackTar }] = await Promise.all([
     import('undici'),
-    import('tar'),
+    import('modern-tar/fs'),
   ])
   const agent = new EnvHttpProxyAgent({ headersTimeout: 60_000, bodyTimeout: 60_000 })
   const dispatcher = agent.compose(interceptors.redirect({ maxRedirections: 5 }))
@@ -34,7 +35,7 @@ export async function download(release: Release, folder: string, env: NodeJS.Pro
   }
   if (release.member === undefined) await chmod(file, 0o755)
   else {
-    await extract({ file, cwd: folder, preserveOwner: false })
+    await pipeline(createReadStream(file), createGunzip(), unpackTar(folder))
     await rm(file)
   }
   return file
