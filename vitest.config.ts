@@ -16,7 +16,8 @@ const sharedCluster = 'test/support/shared-cluster.ts'
 /** These run in `test:all` too. In `test:long` they try every plan and variant, at full size. */
 const scalable = [
   'test/**/{convergence,load}.cluster.test.ts',
-  'test/testing/check/{examples,right}.cluster.test.ts',
+  'test/testing/check/{examples,manual,right}.cluster.test.ts',
+  'test/webhooks/upgrade.cluster.test.ts',
   'test/notebooks/tiers.node.test.ts',
 ]
 

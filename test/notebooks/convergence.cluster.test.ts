@@ -3,6 +3,7 @@ import { Pod } from 'evenkeel/kinds'
 import { beforeAll, describe, inject, test } from 'vitest'
 import { checkPlans } from '../support/convergence.js'
 import { lacks } from '../support/requires.js'
+import { exhaustive } from '../support/tier.js'
 import { job } from './support/documents.js'
 import { commit, digest, passes } from './support/scripted.js'
 import { installTektonCrds, PipelineRun } from './support/tekton.js'
@@ -35,7 +36,7 @@ describe.skipIf(lacks(whyNoTekton())).concurrent('a job converges', () => {
     expect(report.undisturbed).toEqual(['NotebookValidationJob a: Ready'])
   })
 
-  test('with a build', async ({ expect }) => {
+  test.runIf(exhaustive)('with a build', async ({ expect }) => {
     const status = {
       conditions: [{ type: 'Succeeded', status: 'True', reason: 'Succeeded' }],
       results: Object.entries({ COMMIT: commit, IMAGE_DIGEST: digest }).map(([name, value]) => ({

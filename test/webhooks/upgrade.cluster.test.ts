@@ -8,11 +8,13 @@ import { Cache as Old } from '../../examples/versions/before.js'
 import { Cache } from '../../examples/versions/controller.js'
 import { freePort } from '../../src/testing/ports.js'
 import { cli, noServing, startCli } from '../cli/support.js'
+import { exhaustive } from '../support/tier.js'
 
+const total = exhaustive ? 1000 : 100
 const patiently = { timeout: 180_000, interval: 1000 }
 
 test(
-  '1,000 objects go through the three releases of the example while both versions are written',
+  `${total} objects go through the three releases of the example while both versions are written`,
   { timeout: 600_000 },
   async () => {
     await using cluster = await startCluster()
@@ -39,7 +41,7 @@ test(
     }
 
     const wanted = new Map(
-      Array.from({ length: 1000 }, (_, index) => [`c${index}`, { replicas: index, zone: 'a' }]),
+      Array.from({ length: total }, (_, index) => [`c${index}`, { replicas: index, zone: 'a' }]),
     )
     const writing = new Set()
     /** Writes one of the first 50 objects after another. It sends each write until that is acknowledged. */
@@ -92,7 +94,7 @@ test(
         await cli(['migrate', 'examples/versions/controller.ts', `--kubeconfig=${cluster.kubeconfig}`]),
       ).toMatchObject({
         code: 0,
-        stdout: expect.stringContaining('all objects (1000) are stored as v1'),
+        stdout: expect.stringContaining(`all objects (${total}) are stored as v1`),
       })
     await migrate()
     await expect.poll(() => Math.min(oldClient.count(), newClient.count()), patiently).toBeGreaterThan(100)

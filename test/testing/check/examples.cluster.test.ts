@@ -5,6 +5,7 @@ import { Bucket } from '../../../examples/bucket/controller.js'
 import { memoryStorage } from '../../../examples/bucket/storage.js'
 import { Tenant } from '../../../examples/tenant/controller.js'
 import { checkPlans } from '../../support/convergence.js'
+import { exhaustive } from '../../support/tier.js'
 
 const check = (expect, example, sample, options) =>
   checkPlans(expect, {
@@ -14,7 +15,7 @@ const check = (expect, example, sample, options) =>
   })
 
 describe.concurrent('the examples converge', () => {
-  test('greeting', async ({ expect }) => {
+  test.runIf(exhaustive)('greeting', async ({ expect }) => {
     const report = await check(expect, 'greeting', 'greetings', {
       // manual.cluster.test.ts puts this example through every plan.
       plans: ['quota:0:configmaps/hello:1'],
@@ -42,7 +43,7 @@ describe.concurrent('the examples converge', () => {
     expect(report.varying).toEqual(['Bucket:status.id', 'fakes:*.tag'])
   })
 
-  test('backup', async ({ expect }) => {
+  test.runIf(exhaustive)('backup', async ({ expect }) => {
     const report = await check(expect, 'backup', 'backup', {
       plans: ['crash-after:0:jobs/nightly:1', 'quota:0:jobs/nightly:1'],
       steps: { 'delete the Job': ({ client }) => client.delete(Job, 'nightly') },
@@ -54,7 +55,7 @@ describe.concurrent('the examples converge', () => {
     expect(report.undisturbed).toEqual(['Backup nightly: Ready'])
   })
 
-  test('reloader', async ({ expect }) => {
+  test.runIf(exhaustive)('reloader', async ({ expect }) => {
     const report = await check(expect, 'reloader', 'web', {
       plans: ['conflict:0:deployments/web:1', 'conflict:2:deployments/web:1', 'expired-watch:2:configmaps:1'],
       steps: {
@@ -65,7 +66,7 @@ describe.concurrent('the examples converge', () => {
     expect(report.undisturbed).toEqual(['Deployment web: Ready'])
   })
 
-  test('webapp', async ({ expect }) => {
+  test.runIf(exhaustive)('webapp', async ({ expect }) => {
     const report = await check(expect, 'webapp', 'shop', {
       plans: ['crash-after:0:secrets/shop:1', 'crash-after:0:deployments/shop:1'],
     })
@@ -73,7 +74,7 @@ describe.concurrent('the examples converge', () => {
   })
 
   // Its controller would reconcile the Tenants of other tests, so it has a cluster to itself.
-  test('tenant', async ({ expect }) => {
+  test.runIf(exhaustive)('tenant', async ({ expect }) => {
     const report = await check(expect, 'tenant', 'tenant', {
       plans: ['lost-reply:0:namespaces/shop-staging:1', 'lost-reply:1:namespaces/shop-staging:1'],
       kubeconfig: undefined,

@@ -12,6 +12,7 @@ import {
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { exhaustive } from '../../support/tier.js'
 
 // A user's project, made of the examples and of each block in the manual whose first line names a file.
 const project = mkdtempSync(join(tmpdir(), 'manual-test-'))
@@ -89,13 +90,13 @@ describe('the manual on testing', () => {
     expect(stderr).not.toContain('    at ')
   })
 
-  test('the vitest examples pass', async () => {
+  test.runIf(exhaustive)('the vitest examples pass', async () => {
     const { code, stdout, stderr } = await node('node_modules/vitest/vitest.mjs', 'run')
     expect(stdout, stderr).toMatch(/Tests +3 passed \(3\)/)
     expect(code).toBe(0)
   })
 
-  test('the node:test example passes', async () => {
+  test.runIf(exhaustive)('the node:test example passes', async () => {
     const { code, stdout } = await node('--test', '--test-reporter=tap', 'backup/check.mjs')
     expect(stdout).toContain('# pass 1')
     expect(code).toBe(0)
