@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { lacks, samples } from '../support/requires.js'
+import { exhaustive } from '../support/tier.js'
 import { code, markdown, notebook, stream } from './support/documents.js'
 import { check, env, folder, run, save, statuses } from './support/local.js'
 import { whyNoPython } from './support/python.js'
@@ -203,19 +204,22 @@ describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => 
       expect(report).toMatchObject({ outcome: 'passed', comparisonResult: { matchedCells: 1 } })
     })
 
-    test('5,000 cells and 50 MB of output fit in 240 KiB, failure included, and it says what was cut', async () => {
-      const loud = ['print("x" * 50_000_000)', ...Array(120).fill('print("<語>" * 2000)')]
-      const cells = [...loud.map((source) => code(source, { outputs: [stream('&'.repeat(5000))] }))]
-      const report = await check(
-        notebook([...cells, ...Array(4878).fill(''), 'raise ValueError("y" * 99999)']),
-      )
-      expect(report.results.at(-1)).toMatchObject({ cellIndex: 4999, status: 'Failure' })
-      expect(report.truncated).toMatch(
-        /^Only 1000 of 5000 cells .* Only 20 of 122 differences .* length: \d+\.$/,
-      )
-      const asStored = JSON.stringify(report).replace(/[<>&]/g, '\\u0000')
-      expect(Buffer.byteLength(asStored)).toBeLessThan(240 * 1024)
-    })
+    test.runIf(exhaustive)(
+      '5,000 cells and 50 MB of output fit in 240 KiB, failure included, and it says what was cut',
+      async () => {
+        const loud = ['print("x" * 50_000_000)', ...Array(120).fill('print("<語>" * 2000)')]
+        const cells = [...loud.map((source) => code(source, { outputs: [stream('&'.repeat(5000))] }))]
+        const report = await check(
+          notebook([...cells, ...Array(4878).fill(''), 'raise ValueError("y" * 99999)']),
+        )
+        expect(report.results.at(-1)).toMatchObject({ cellIndex: 4999, status: 'Failure' })
+        expect(report.truncated).toMatch(
+          /^Only 1000 of 5000 cells .* Only 20 of 122 differences .* length: \d+\.$/,
+        )
+        const asStored = JSON.stringify(report).replace(/[<>&]/g, '\\u0000')
+        expect(Buffer.byteLength(asStored)).toBeLessThan(240 * 1024)
+      },
+    )
   })
 
   const others = samples('')

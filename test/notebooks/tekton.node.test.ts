@@ -5,6 +5,7 @@ import { createNotebookControllers, NotebookValidationJob as Job } from 'evenkee
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { runProgram } from '../../src/testing/programs/run.js'
 import { isUnset, lacks } from '../support/requires.js'
+import { exhaustive } from '../support/tier.js'
 import { job } from './support/documents.js'
 import { startGitServer } from './support/git-server.js'
 import { tektonNamespace, untilTektonIsUp } from './support/real-tekton.js'
@@ -82,7 +83,7 @@ describe.skipIf(cannotRun)('under real Tekton', () => {
     await builds()
   })
 
-  test('a RUN line that exits as a signalled step does is a failure', async () => {
+  test.runIf(exhaustive)('a RUN line that exits as a signalled step does is a failure', async () => {
     const { create, says } = await start()
     await create({ dockerfile: 'exits' })
     await says(/failed in step build: [^]*exit status 255/, { phase: 'Failed' })
@@ -118,28 +119,31 @@ describe.skipIf(cannotRun)('under real Tekton', () => {
     await builds()
   })
 
-  test('a build that cannot start names the cause while it waits, and at its timeout', async () => {
-    const { create, says, clock, status, quiet } = await start()
-    await create({ podConfig: { nodeSelector: { disk: 'none' } } })
-    await create({ name: 'b', strategyConfig: { registrySecret: 'absent' } })
-    const [noNode, noSecret] = [/node affinity\/selector/, /secret "absent" not found/]
-    await says(noNode, { buildStatus: expect.objectContaining({ phase: 'Pending' }) })
-    await expect
-      .poll(() => clock.advance('2s').then(async () => (await status('b')).message), slowly)
-      .toMatch(noSecret)
-    // In steps, so that no reconcile under way meets its own timeout.
-    for (let minutes = 0; minutes < 15; minutes++) await quiet().then(() => clock.advance('1m'))
-    await says(noNode, { phase: 'Failed' })
-    await says(noSecret, { phase: 'Failed' }, 'b')
-  })
+  test.runIf(exhaustive)(
+    'a build that cannot start names the cause while it waits, and at its timeout',
+    async () => {
+      const { create, says, clock, status, quiet } = await start()
+      await create({ podConfig: { nodeSelector: { disk: 'none' } } })
+      await create({ name: 'b', strategyConfig: { registrySecret: 'absent' } })
+      const [noNode, noSecret] = [/node affinity\/selector/, /secret "absent" not found/]
+      await says(noNode, { buildStatus: expect.objectContaining({ phase: 'Pending' }) })
+      await expect
+        .poll(() => clock.advance('2s').then(async () => (await status('b')).message), slowly)
+        .toMatch(noSecret)
+      // In steps, so that no reconcile under way meets its own timeout.
+      for (let minutes = 0; minutes < 15; minutes++) await quiet().then(() => clock.advance('1m'))
+      await says(noNode, { phase: 'Failed' })
+      await says(noSecret, { phase: 'Failed' }, 'b')
+    },
+  )
 
-  test("at Tekton's own timeout, the cause is kept too", async () => {
+  test.runIf(exhaustive)("at Tekton's own timeout, the cause is kept too", async () => {
     const { create, says } = await start()
     await create({ timeout: '8s', podConfig: { nodeSelector: { disk: 'none' } } })
     await says(/timeout of 8s has passed.*node affinity\/selector/, { phase: 'Failed' })
   })
 
-  test('a registry that is down spends no attempt', async () => {
+  test.runIf(exhaustive)('a registry that is down spends no attempt', async () => {
     const { create, says, reach, clock, untilGone } = await start({ buildImage: `${stage.host}:1/buildah:1` })
     await create()
     await says(/cannot start yet: .*failed to pull/, { phase: 'Building' })
@@ -148,7 +152,7 @@ describe.skipIf(cannotRun)('under real Tekton', () => {
     await untilGone(Pod, 'a-build-build-pod')
   })
 
-  test('a refusal by Pod Security is named', async () => {
+  test.runIf(exhaustive)('a refusal by Pod Security is named', async () => {
     const { client, namespace, create, says } = await start()
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' }
     await client.patch(Namespace, namespace, { metadata: { labels } })
@@ -156,7 +160,7 @@ describe.skipIf(cannotRun)('under real Tekton', () => {
     await says(/violates PodSecurity "restricted:latest"/, { phase: 'Failed' })
   })
 
-  test("while Tekton's webhook is down, nothing is spent", async () => {
+  test.runIf(exhaustive)("while Tekton's webhook is down, nothing is spent", async () => {
     const { client, create, builds, logs, skipRetryWaits, status } = await start()
     const webhook = { namespace: tektonNamespace, name: 'tekton-pipelines-webhook' }
     const running = () => client.list(Pod, { namespace: tektonNamespace, selector: `app=${webhook.name}` })
