@@ -122,13 +122,15 @@ describe.skipIf(lacks(whyNoImage()))('the tutorial', () => {
     await shell(block('kubectl apply -k'), kubeconfig)
     const holder = () =>
       kubectl('-n hello-system get lease hello-controller -o jsonpath={.spec.holderIdentity}')
-    const pods = await kubectl('-n hello-system get pods -o name')
+    const pods = async () => (await kubectl('-n hello-system get pods -o name')).trim().split('\n')
+    expect(await pods()).toHaveLength(2)
     const first = await holder()
 
     await shell(block('delete pod'), kubeconfig)
     const heir = (await holder()).split('_')[0]
     expect(first).not.toContain(heir)
-    expect(pods).toContain(`pod/${heir}\n`)
+    // The kubelet can be slower to stop the leader than to start its replacement, which then stands by too.
+    expect(await pods()).toContain(`pod/${heir}`)
     expect(await kubectl('get configmap hello -o jsonpath={.data.message}')).toBe('HELLO, WORLD')
     expect(await kubectl(`-n hello-system logs ${heir}`)).not.toMatch(/"level":"(warn|error)"/)
   })
