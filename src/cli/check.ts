@@ -1,10 +1,10 @@
 import { access, constants, mkdir, writeFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
-import { Command, InvalidArgumentError } from 'commander'
+import { Command } from 'commander'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import type { CheckOptions, ControllerSource, FaultName } from '../testing/index.js'
 import { interrupted } from './exit.js'
-import { collect, durationOption, moduleHelp } from './options.js'
+import { collect, durationOption, moduleHelp, wholeNumberFrom } from './options.js'
 import { progressLine, type ProgressLine } from './progress-line.js'
 
 interface Flags extends Pick<
@@ -64,13 +64,6 @@ export function checkCommand(): Command {
     .addOption(durationOption('--step-timeout', 'how long a step may take; default: 2m'))
     .action(check)
 }
-
-const wholeNumberFrom =
-  (least: number) =>
-  (value: string): number => {
-    if (/^\d+$/.test(value) && Number(value) >= least) return Number(value)
-    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`)
-  }
 
 async function check(modules: string[], { fault, junit, ...flags }: Flags): Promise<void> {
   if (modules.length > 0 === (flags.exec !== undefined))

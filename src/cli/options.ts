@@ -25,6 +25,13 @@ export interface WebhookFlags {
 
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
+export const wholeNumberFrom =
+  (least: number) =>
+  (value: string): number => {
+    if (/^\d+$/.test(value) && Number(value) >= least) return Number(value)
+    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`)
+  }
+
 export const durationOption = (flag: string, description: string): Option =>
   new Option(`${flag} <duration>`, description).argParser((value) => {
     try {

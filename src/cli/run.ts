@@ -15,6 +15,7 @@ interface Flags extends AccessOptions, options.LogFlags, options.ServingFlags, o
   leaderElectLeaseDuration?: number
   leaderElectRenewDeadline?: number
   leaderElectRetryPeriod?: number
+  shards?: number
   shutdownTimeout?: number
   requestTimeout?: number
   watchTimeout?: number
@@ -30,6 +31,11 @@ export function runCommand(): Command {
     .withServingOptions(options.withAccessOptions(command))
     .addOption(options.watchNamespaceOption('watch only these namespaces').env('WATCH_NAMESPACE'))
     .option('--leader-elect', 'work only while holding a Lease, so that replicas can stand by')
+    .option(
+      '--shards <count>',
+      'split the objects among the replicas; implies --leader-elect',
+      options.wholeNumberFrom(1),
+    )
     .option('--leader-election-id <name>', 'the Lease; default: "evenkeel-" and the controllers\' names')
     .option('--leader-election-namespace <name>', "default: the pod's, or the kubeconfig's")
     .addOption(
@@ -91,8 +97,9 @@ function electionIn(flags: Flags): ManagerOptions['leaderElection'] {
     leaseDuration: flags.leaderElectLeaseDuration,
     renewDeadline: flags.leaderElectRenewDeadline,
     retryPeriod: flags.leaderElectRetryPeriod,
+    shards: flags.shards,
   }
-  if (flags.leaderElect) return election
+  if (flags.leaderElect || flags.shards !== undefined) return election
   if (Object.values(election).every((value) => value === undefined)) return false
   throw new UsageError('The leader election flags do nothing without --leader-elect. Add it, or remove them.')
 }

@@ -38,6 +38,8 @@ export function runController(settings: Settings): Controller {
   const order = new CreationOrder()
   const metrics = new RunMetrics()
   return defineController(AgentRun, {
+    // One replica must see the order in which runs were created, for their idempotency keys.
+    sharded: false,
     owns: [
       { kind: Job, selector: childSelector },
       { kind: ConfigMap, selector: childSelector },

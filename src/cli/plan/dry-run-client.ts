@@ -99,9 +99,7 @@ export class DryRunClient implements Api.Client {
     patch: MergePatch<T> | Api.JsonPatchStep[],
     options: Api.PatchOptions = {},
   ): Promise<T> {
-    const body = isList(patch)
-      ? patch.filter((step) => !isFields(step) || step.path !== '/metadata/resourceVersion')
-      : unconditional(patch)
+    const body = isList(patch) ? patch.filter((step) => !testsOurView(step)) : unconditional(patch)
     return this.#write(kind, addressOf(kind, ref), options, (client, dryRun) =>
       client.patch(kind, ref, body, { ...options, dryRun }),
     )
@@ -168,3 +166,8 @@ const unconditional = <Body>(body: Body): Body =>
   isFields(body) && isFields(body.metadata)
     ? { ...body, metadata: { ...body.metadata, resourceVersion: undefined } }
     : body
+
+/** The finalizers that an earlier dry run added were not stored either. */
+const testsOurView = (step: unknown): boolean =>
+  isFields(step) &&
+  (step.path === '/metadata/resourceVersion' || (step.op === 'test' && step.path === '/metadata/finalizers'))

@@ -5,7 +5,7 @@ import type { TlsOptions } from '../auth/credentials.js'
 import type { ClusterEntry } from '../auth/kubeconfig.js'
 import { trusting } from '../auth/roots.js'
 import { equal } from '../json.js'
-import { loadPool, loadProxyAgent } from '../lazy-packages.cjs'
+import { loadPool, loadProxyAgent } from '../../base/lazy-packages.cjs'
 import { hostOf, proxyFor } from './proxy.js'
 
 const keepAliveTimeout = 30_000

@@ -1,6 +1,7 @@
 import type { Dispatcher } from 'undici'
 import { ApiError, hasReason } from '../../failure/api-error.js'
 import { sleep, type Clock } from '../../observe/clock.js'
+import { startSpan } from '../../observe/tracing.js'
 import type { Warnings } from '../../observe/warnings.js'
 import { messageOf } from '../../base/usage-error.js'
 import { Connections } from './connections.js'
@@ -12,6 +13,7 @@ import { namespaceIn } from '../paths.js'
 import { Limiter } from './limiter.js'
 import { Lines } from './lines.js'
 import { redirectTarget, type Target } from './redirect.js'
+import { describeRequest, endWith } from './request-span.js'
 
 export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
@@ -19,6 +21,7 @@ export interface Request {
   body?: object
   contentType?: string
   accept?: string
+  headers?: Record<string, string>
   /** Runs from when the request has its turn and its credentials, so that neither wait looks like an outage. */
   timeoutMs: number
   signal?: AbortSignal
@@ -35,6 +38,8 @@ export interface TransportHooks {
   rethrow?: (error: unknown) => Promise<never>
   /** Takes the warnings that come with responses. */
   warnings?: Warnings
+  /** Its requests get no spans. */
+  untraced?: boolean
 }
 
 // Beyond these limits the error goes to the caller, whose retry policy decides.
@@ -69,10 +74,11 @@ export class Transport {
 
   send(request: Request): Promise<Response> {
     if (request.body) reportLosses(request.body, (problem) => this.#warn(request, problem))
-    if (request.urgent) return this.#sendNow(request)
-    return this.#limiter
-      .run(namespaceIn(request.path) ?? '', request.signal, () => this.#sendNow(request))
-      .catch(this.#hooks.rethrow)
+    const span = this.#hooks.untraced
+      ? undefined
+      : startSpan(() => describeRequest(this.server, request.method, request.path))
+    if (!span) return this.#sendInTurn(request)
+    return endWith(span, this.#sendInTurn({ ...request, headers: span.headers }))
   }
 
   /** The lines of a streamed response. Leaving the loop closes the connection. */
@@ -94,6 +100,13 @@ export class Transport {
   async close(): Promise<void> {
     this.#closed = true
     await this.#connections.close()
+  }
+
+  #sendInTurn(request: Request): Promise<Response> {
+    if (request.urgent) return this.#sendNow(request)
+    return this.#limiter
+      .run(namespaceIn(request.path) ?? '', request.signal, () => this.#sendNow(request))
+      .catch(this.#hooks.rethrow)
   }
 
   #sendNow(request: Request, onChunk?: ExchangeOptions['onChunk']): Promise<Response> {
@@ -170,12 +183,12 @@ const textOf = (body: object, contentType = ''): string =>
   contentType.endsWith('yaml') ? escapeForYaml(stringifyJson(body)) : stringifyJson(body)
 
 function dispatchOptions(
-  { method, body, contentType, accept }: Request,
+  { method, body, contentType, accept, headers: more }: Request,
   { origin, path }: Target,
   identity: Identity,
 ): Dispatcher.DispatchOptions {
   const headers: Identity['headers'] = { accept: accept ?? 'application/json', 'user-agent': 'evenkeel' }
-  Object.assign(headers, identity.headers)
+  Object.assign(headers, more, identity.headers)
   if (body !== undefined) headers['content-type'] = contentType ?? 'application/json'
   return {
     origin,

@@ -1,6 +1,6 @@
 import type * as Yaml from 'yaml'
 import { isFields, isList, put, type Fields } from '../json.js'
-import { loadYaml } from '../lazy-packages.cjs'
+import { loadYaml } from '../../base/lazy-packages.cjs'
 import { standardise } from './standardise.js'
 import { plainValue } from './scalars.js'
 

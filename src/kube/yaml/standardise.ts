@@ -1,5 +1,5 @@
 import type { CST } from 'yaml'
-import { loadYaml } from '../lazy-packages.cjs'
+import { loadYaml } from '../../base/lazy-packages.cjs'
 
 /**
  * Rewrites what kubectl's parser allows and the YAML standard does not, without changing its meaning. Anything

@@ -1,4 +1,4 @@
-import type { Client } from '../../kube/client-types.js'
+import type { Client, WatchEvent } from '../../kube/client-types.js'
 import { isUnserved } from '../../kube/client.js'
 import { equal } from '../../kube/json.js'
 import { keyOf, type Address, type Kind, type KubeObject } from '../../kube/kind.js'
@@ -34,6 +34,8 @@ export class Informer {
   readonly #stores = new Map<string, Store>()
   readonly #indexes: ObjectIndex[] = []
   readonly #listeners = new Set<InformerListener>()
+  /** For each namespace, what ends its present watch, and who waits for the list of the next. */
+  readonly #watches = new Map<string, { restart: AbortController; waiting: (() => void)[] }>()
   #synced = false
   #served = false
   #started = false
@@ -109,6 +111,18 @@ export class Informer {
     )
   }
 
+  /**
+   * Lists again, and resolves when the cache holds all that the server did at this call. A watch cannot show that:
+   * one that is silent may be up to date, or stuck.
+   */
+  async catchUp(): Promise<void> {
+    const lists = [...this.#watches.values()].map(({ restart, waiting }) => {
+      restart.abort()
+      return new Promise<void>((resolve) => waiting.push(resolve))
+    })
+    await Promise.all(lists)
+  }
+
   async #follow(
     client: Pick<Client, 'watch'>,
     namespace: string,
@@ -116,9 +130,27 @@ export class Informer {
     options: { signal: AbortSignal },
   ): Promise<void> {
     const { kind, selector, metadataOnly } = this.scope
-    let listed = new Map<string, KubeObject>()
     const scope = { namespace: namespace || undefined, selector: selector.text, metadataOnly }
-    for await (const event of client.watch(kind, { ...options, ...scope })) {
+    const waiting: (() => void)[] = []
+    for (let restarted = true; restarted && !options.signal.aborted;) {
+      const restart = new AbortController()
+      const signal = AbortSignal.any([options.signal, restart.signal])
+      this.#watches.set(namespace, { restart, waiting })
+      await this.#read(client.watch(kind, { ...options, ...scope, signal }), store, () => {
+        if (!signal.aborted) for (const resolve of waiting.splice(0)) resolve()
+      })
+      restarted = restart.signal.aborted
+    }
+  }
+
+  /** `onCurrent` is called after each list, and when there turns out to be nothing that we could list. */
+  async #read(
+    events: AsyncIterable<WatchEvent<KubeObject>>,
+    store: Store,
+    onCurrent: () => void,
+  ): Promise<void> {
+    let listed = new Map<string, KubeObject>()
+    for await (const event of events) {
       switch (event.type) {
         case 'LISTING':
           store.expectList()
@@ -131,6 +163,7 @@ export class Informer {
           this.#reportIfWentBack(store.version, event.resourceVersion)
           this.#finishList(store.replace(listed, event.resourceVersion))
           listed = new Map()
+          onCurrent()
           break
         case 'BOOKMARK':
           store.bookmark(event.resourceVersion)
@@ -138,6 +171,7 @@ export class Informer {
         case 'ERROR':
           if (isUnserved(event.error)) this.#served = false
           for (const listener of this.#listeners) listener.onError?.(event.error)
+          if (!this.#served) onCurrent()
           break
         default:
           this.#report(store.observe(reuseIfAssumed(event.object, store), event.type === 'DELETED'))

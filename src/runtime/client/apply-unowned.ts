@@ -56,7 +56,7 @@ function mayWrite(
 
 /** Who holds the target once the reconciled object has changed it. It throws if the holder wants other content. */
 function nextHolder(
-  { reconciled, watches, sharedTargets }: ClientScope,
+  { reconciled, watches, sharedTargets, isHeld }: ClientScope,
   { kind, address }: Apply,
   holder: string | undefined,
   content: string,
@@ -70,11 +70,15 @@ function nextHolder(
       return holder
     case 'stopped':
       return reconciled.key
-    case 'pending':
+    case 'pending': {
+      const waiting = `Waiting for a reconcile of ${other}, which last applied ${target}`
       // The answer ends this wait, so there is no need to poll for it.
-      throw new TransientError(`Waiting for a reconcile of ${other}, which last applied ${target}`, {
-        retryAfter: '1m',
-      })
+      if (isHeld(holder)) throw new TransientError(waiting, { retryAfter: '1m' })
+      // No answer comes from another replica. The wait ends when the holder applies the same content.
+      throw new TransientError(
+        `${waiting}, on another replica. If the two want different content, use another name. If it no longer applies that, give the controller sharded: false.`,
+      )
+    }
     case 'other content':
       throw new TerminalError(
         `${other} has applied other content to ${target}. Use another name, or change only your own fields with ctx.patch.`,

@@ -2,6 +2,7 @@ import type { JsonPatchStep } from '../../kube/client-types.js'
 import { difference, isFields, isList, type Fields } from '../../kube/json.js'
 import type { Address, Kind, KubeObject } from '../../kube/kind.js'
 import { copyOf } from '../cache/decode.js'
+import { takeFromWatch } from './newest-version.js'
 import { read, readLive } from './reads.js'
 import type { ClientScope } from './scope.js'
 import { failedAsGone, differsFrom, track } from './track.js'
@@ -13,7 +14,7 @@ export interface GuardedPatch {
   address: Address
   /** Patches only the object with this uid. */
   uid?: string
-  /** A merge patch for the object as it is now, or a JSON patch with tests of its own. It is called again after each conflict. */
+  /** A merge patch for the object as it is now, or a JSON patch of its finalizers. It is called again after each conflict. */
   patchFor: (current: KubeObject) => Fields | JsonPatchStep[]
 }
 
@@ -25,6 +26,7 @@ export function guardedPatch(
   const { client, fieldManager, reconciled } = scope
   const onlyUid = reconciled.is(kind, address) ? (reconciled.current?.metadata.uid ?? 'gone') : uid
   return scope.retryConflicts(operation, async (attempt) => {
+    if (reconciled.is(kind, address)) takeFromWatch(scope)
     const current =
       (attempt === 0 && (await read(scope, kind, address))) || (await readLive(scope, kind, address))
     if (!current || (onlyUid && current.metadata.uid !== onlyUid)) return undefined
@@ -37,7 +39,14 @@ export function guardedPatch(
       : { ...patch, metadata: { ...(isFields(patch.metadata) ? patch.metadata : {}), resourceVersion } }
     try {
       const request = client.patch(kind, address, guarded, { fieldManager })
-      return await track(scope, { kind, address, request, madeVersion: differsFrom({ resourceVersion }) })
+      const madeVersion = differsFrom({ resourceVersion })
+      return await track(scope, {
+        kind,
+        address,
+        request,
+        madeVersion,
+        seenBy: isList(patch) ? 'read' : 'write',
+      })
     } catch (error) {
       if (await failedAsGone(scope, kind, current, error)) return undefined
       throw error
@@ -50,7 +59,10 @@ export function changesTo(current: KubeObject, wanted: unknown): Fields {
   return isFields(wanted) ? difference(copyOf(current), wanted) : {}
 }
 
-/** Adds or removes one finalizer, and leaves the others as they are at that moment. */
+/**
+ * Adds or removes one finalizer, and leaves the others as they are at that moment. The patch tests only what it
+ * depends on, so a write to any other part of the object causes no conflict.
+ */
 export function setFinalizer(
   scope: ClientScope,
   kind: Kind,
@@ -64,19 +76,22 @@ export function setFinalizer(
     kind,
     address: { namespace, name: objectName },
     uid,
-    patchFor({ metadata: { finalizers = [], deletionTimestamp } }) {
+    patchFor({ metadata: { finalizers, deletionTimestamp } }) {
+      const position = finalizers?.indexOf(name) ?? -1
       // Once deletion has begun, the server refuses a new finalizer.
-      if (finalizers.includes(name) === present || (present && deletionTimestamp)) return {}
-      if (present) return { metadata: { finalizers: [...finalizers, name] } }
-      if (scope.reconciled.is(kind, object.metadata))
-        return { metadata: { finalizers: finalizers.filter((other) => other !== name) } }
-      // The scheduler and the kubelet write to a new child often, so a resourceVersion precondition would keep failing.
-      const path = `/metadata/finalizers/${finalizers.indexOf(name)}`
+      if (present ? position >= 0 || deletionTimestamp : position < 0) return {}
+      const sameObject = test('/metadata/uid', uid)
+      const path = `/metadata/finalizers/${position}`
+      if (!present) return [sameObject, test(path, name), { op: 'remove', path }]
       return [
-        { op: 'test', path: '/metadata/uid', value: uid },
-        { op: 'test', path, value: name },
-        { op: 'remove', path },
+        sameObject,
+        test('/metadata/deletionTimestamp', null),
+        test('/metadata/finalizers', finalizers ?? null),
+        { op: 'add', path: '/metadata/finalizers', value: [...(finalizers ?? []), name] },
       ]
     },
   })
 }
+
+/** The server takes `null` to mean that the field is absent. */
+const test = (path: string, value: unknown): JsonPatchStep => ({ op: 'test', path, value })

@@ -1,5 +1,6 @@
 import { TransientError } from '../../failure/errors.js'
 import { parseKey, sameKind, type Address, type Kind, type KubeObject } from '../../kube/kind.js'
+import { isNewer } from '../../kube/resource-version.js'
 
 /** How a newer version became known: from the response to our own write, or by reading it. */
 export type SeenBy = 'write' | 'read'
@@ -47,6 +48,17 @@ export class ReconciledObject {
 
   is(kind: Kind, { namespace, name }: Address): boolean {
     return name === this.address.name && namespace === this.address.namespace && sameKind(kind, this.kind)
+  }
+
+  /** Whether `newer` is a later version of the object, for which this reconcile's result still holds. */
+  canMoveTo(newer: KubeObject | undefined): newer is KubeObject {
+    const before = this.#current
+    return (
+      before !== undefined &&
+      newer?.metadata.uid === before.metadata.uid &&
+      isNewer(newer.metadata.resourceVersion, before.metadata.resourceVersion) &&
+      !this.#rule.invalidatesResult(before, newer, 'read')
+    )
   }
 
   /** Takes what the server now holds under the object's name. */

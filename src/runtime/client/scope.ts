@@ -22,6 +22,8 @@ export interface ClientScope {
   readonly echoFilter: EchoFilter
   readonly writeHistory: WriteHistory
   readonly sharedTargets: SharedTargets
+  /** Whether this replica works on the object with this key. */
+  readonly isHeld: (key: string) => boolean
   readonly turns: Turns
   readonly warnings: Warnings
   /** The server stores no write of this scope's client, so nothing may be cached or remembered. */

@@ -40,11 +40,7 @@ export async function applyStatus(scope: ClientScope, change: StatusChange, now:
   const object = reconciled.require()
   const owned = ownedStatus(object, fieldManager)
   const desired = desiredStatus(object, owned, change, now)
-  if (
-    isStored(desired, owned, statusOf(object)) &&
-    !isOwnedAtOtherVersion(kind, object, fieldManager, 'status')
-  )
-    return false
+  if (isUpToDate(scope, desired, owned)) return false
   if (change.timeField) desired[change.timeField] = new Date(now).toISOString()
 
   try {
@@ -71,6 +67,21 @@ export async function applyStatus(scope: ClientScope, change: StatusChange, now:
     if (await failedAsGone(scope, kind, object, error)) reconciled.require()
     throw error
   }
+}
+
+/** Whether {@link applyStatus} would send anything. */
+export function changesStatus(scope: ClientScope, change: StatusChange, now: number): boolean {
+  const object = scope.reconciled.require()
+  const owned = ownedStatus(object, scope.fieldManager)
+  return !isUpToDate(scope, desiredStatus(object, owned, change, now), owned)
+}
+
+function isUpToDate({ reconciled, fieldManager }: ClientScope, desired: Status, owned: Status): boolean {
+  const object = reconciled.require()
+  return (
+    isStored(desired, owned, statusOf(object)) &&
+    !isOwnedAtOtherVersion(reconciled.kind, object, fieldManager, 'status')
+  )
 }
 
 /** The status that an apply of `desired` is meant to leave: other writers' fields and conditions stay. */

@@ -4,6 +4,7 @@ import { isGone } from '../../kube/client.js'
 import type { Address, Kind, KubeObject } from '../../kube/kind.js'
 import { trim } from '../managed-fields/trim.js'
 import { readLive } from './reads.js'
+import type { SeenBy } from './reconciled-object.js'
 import type { ClientScope } from './scope.js'
 
 export interface Write {
@@ -15,12 +16,14 @@ export interface Write {
    * version, which may be someone else's change that we have not seen yet.
    */
   madeVersion: (response: KubeObject) => boolean
+  /** `read` if the write has no precondition on the version, and changes neither spec nor status. Default: `write`. */
+  seenBy?: SeenBy
 }
 
 /** Every write of a reconcile passes through here, so that later reads see it and its echo is recognised. */
 export async function track(
   { cache, reconciled, echoFilter, writeHistory, dryRun }: ClientScope,
-  { kind, address, request, madeVersion }: Write,
+  { kind, address, request, madeVersion, seenBy = 'write' }: Write,
 ): Promise<KubeObject> {
   if (dryRun) return trim(await request)
   let response: KubeObject
@@ -34,7 +37,7 @@ export async function track(
   const gone = isGone(response)
   if (gone) cache.evict(kind, address, response.metadata.uid)
   else cache.assume(kind, response, author)
-  if (reconciled.is(kind, address)) reconciled.update(gone ? undefined : response, 'write')
+  if (reconciled.is(kind, address)) reconciled.update(gone ? undefined : response, seenBy)
   return response
 }
 

@@ -26,6 +26,7 @@ import { ReadTracker } from '../watches/read-tracker.js'
 import { Watches, type WatchEntry } from '../watches/watches.js'
 import { ReconcileBudget } from './budget.js'
 import { informerSource, resyncSource } from './enqueue.js'
+import { HeldShards } from './held-shards.js'
 import { inspectObject, type Activity, type ObjectState } from './inspection.js'
 import { reportLoop } from './report-loop.js'
 import { noStreak, Scheduler } from './scheduler.js'
@@ -41,6 +42,10 @@ export interface ControllerLoopOptions {
   watchQuotas: () => void
   /** Whether objects have a budget of reconciles. */
   throttle: boolean
+  /** How many shards the manager has. Default: 1. */
+  shards?: number
+  /** Whether the replica's Leases are certain to be its own still. Default: it needs none. */
+  isLeading?: () => boolean
 }
 
 /** How a reconcile that nothing follows has ended. */
@@ -61,20 +66,27 @@ export class ControllerLoop {
   readonly #workers: Workers
   readonly #budget: ReconcileBudget | undefined
   readonly #watchQuotas: () => void
-  /** The reconciles under way, each with its start time. */
-  readonly #running = new Map<Reconciliation, number>()
+  readonly #shards: HeldShards
+  readonly #isLeading: () => boolean
+  /** The reconciles under way. `onEnd` is set while a hand-over waits for one. */
+  readonly #running = new Map<Reconciliation, { startedAt: number; onEnd?: () => void }>()
   readonly #stopping = new AbortController()
   #started = false
 
-  constructor({ config, shared, observer, pools, watchQuotas, throttle }: ControllerLoopOptions) {
+  constructor(loopOptions: ControllerLoopOptions) {
+    const { config, shared, observer, pools, watchQuotas, throttle, shards = 1 } = loopOptions
     const { name, kind, fieldManager, options, concurrency } = config
     const { clock, cache, log, pause } = shared
     const status = isOwnResource(kind)
       ? new SubresourceStatusStore(kind, fieldManager, clock, options.changeTimeField)
       : new MemoryStatusStore(kind)
+    this.#shards = new HeldShards(config.sharded ? shards : 1)
+    this.#isLeading = loopOptions.isLeading ?? (() => true)
+    const isHeld = (key: string): boolean => this.#shards.has(key)
     const scheduler = (this.#scheduler = new Scheduler({
       clock,
       pools,
+      isHeld,
       onQueued: () => {
         this.#deps.observer.queued()
         this.#workers.start()
@@ -92,6 +104,7 @@ export class ControllerLoop {
     this.#deps = {
       ...shared,
       config,
+      isHeld,
       status,
       log: log.child({ controller: name }),
       watches: new Watches(config, cache),
@@ -119,7 +132,7 @@ export class ControllerLoop {
         queued: scheduler.queued,
         backlog: scheduler.backlog,
         parked: scheduler.countParked(),
-        startTimes: [...this.#running.values()],
+        startTimes: [...this.#running.values()].map(({ startedAt }) => startedAt),
       })),
     }
     setMaxListeners(0, this.#stopping.signal)
@@ -130,17 +143,35 @@ export class ControllerLoop {
     return this.#deps.watches.entries
   }
 
-  start(): void {
-    const { config, watches, limits, status } = this.#deps
-    const { signal } = this.#stopping
-    if (signal.aborted) return
-    this.#started = true
-    const objects = watches.primary.all().sort(oldestFirst)
+  /** Begins to work on these shards, besides those that it has already. */
+  start(shards: readonly number[]): void {
+    const { watches, limits, status } = this.#deps
+    const isNew = this.#stopping.signal.aborted ? undefined : this.#shards.add(shards)
+    if (!isNew) return
+    const objects = watches.primary
+      .all()
+      .filter(({ metadata }) => isNew(keyOf(metadata)))
+      .sort(oldestFirst)
     limits.rebuild(objects, ({ metadata }) => watches.unrecordedChildren(keyOf(metadata)).length > 0)
     const unsettled = objects.filter((object) => !status.isSettled(object))
     for (const { metadata } of [...unsettled, ...objects]) this.#scheduler.add(keyOf(metadata), 'startup')
-    for (const key of watches.ownersOfUnrecordedChildren()) this.#scheduler.add(key, 'startup')
+    for (const key of watches.ownersOfUnrecordedChildren().filter(isNew)) this.#scheduler.add(key, 'startup')
+    if (!this.#started) this.#startSources()
+    this.#started = true
+  }
 
+  /** Starts no more reconciles in a shard, and resolves when those under way have ended. */
+  async handOver(shard: number): Promise<void> {
+    const isLeaving = this.#shards.delete(shard)
+    const running = [...this.#running].filter(([{ request }]) => isLeaving(request.key))
+    const busy = new Set(running.map(([{ request }]) => request.key))
+    for (const key of this.#deps.watches.keys()) if (isLeaving(key) && !busy.has(key)) this.#drop(key)
+    await Promise.all(running.map(([, entry]) => new Promise<void>((resolve) => (entry.onEnd = resolve))))
+  }
+
+  #startSources(): void {
+    const { config, watches } = this.#deps
+    const { signal } = this.#stopping
     this.#followCreationsAndDeletions(watches.primary, signal)
     const sink: EventSink = {
       signal,
@@ -159,6 +190,7 @@ export class ControllerLoop {
     const { config, watches, limits } = this.#deps
     const objects = watches.primary.all().sort(oldestFirst)
     this.#scheduler.stop()
+    this.#shards.add([0])
     limits.rebuild(objects, () => false)
     const waiting = objects.filter(isChosen).entries()
     const results: SingleReconcile[] = []
@@ -196,9 +228,10 @@ export class ControllerLoop {
     return this.#workers.ended()
   }
 
-  /** Aborts `ctx.signal` in each reconcile under way. */
-  abortReconciles(reason: Error): void {
-    for (const { userCall } of this.#running.keys()) userCall.abort(reason)
+  /** Aborts `ctx.signal` in each reconcile under way, or in those of one shard. */
+  abortReconciles(reason: Error, shard?: number): void {
+    for (const { request, userCall } of this.#running.keys())
+      if (shard === undefined || this.#shards.of(request.key) === shard) userCall.abort(reason)
   }
 
   activity(): Activity {
@@ -210,17 +243,16 @@ export class ControllerLoop {
   }
 
   inspect(): ObjectState[] {
-    const started = this.#started && !this.#stopping.signal.aborted
-    return this.#deps.watches.primary
-      .all()
-      .map((object) =>
-        inspectObject(this.#deps, object, { started, busy: this.#scheduler.isBusy(keyOf(object.metadata)) }),
-      )
+    return this.#deps.watches.primary.all().map((object) => {
+      const key = keyOf(object.metadata)
+      const started = this.#shards.has(key) && !this.#stopping.signal.aborted
+      return inspectObject(this.#deps, object, { started, busy: this.#scheduler.isBusy(key) })
+    })
   }
 
   /** A change reconciles `key` at once, unless it is an echo or its source has used up the key's budget. */
   #onChange(key: string, change: Change): void {
-    if (!this.#deps.echoFilter.passes(key, change)) return
+    if (!this.#shards.has(key) || !this.#deps.echoFilter.passes(key, change)) return
     if (this.#recordsWait(key, change)) return this.#scheduler.add(key, 'event')
     const waitMs = this.#budget?.admit(key, change) ?? 0
     if (waitMs === 0) this.#enqueue(key, 'event')
@@ -247,8 +279,13 @@ export class ControllerLoop {
   }
 
   async #process(request: ReconcileRequest): Promise<void> {
+    // The key may have been queued before its shard left, or before the process was frozen.
+    if (!this.#shards.has(request.key) || !this.#isLeading()) {
+      this.#scheduler.done(request.key, { on: 'change' })
+      return this.#drop(request.key)
+    }
     const run = createReconciliation(this.#deps, request)
-    this.#running.set(run, performance.now())
+    this.#running.set(run, { startedAt: performance.now() })
     this.#deps.echoFilter.beginReconcile(request.key)
     this.#deps.sharedTargets.beginReconcile(request.key)
     const outcome = await reconcileKey(run)
@@ -263,6 +300,7 @@ export class ControllerLoop {
     const { watches, limits, echoFilter, sharedTargets } = this.#deps
     const { next, error } = outcome
     const { writes, missed } = echoFilter.endReconcile(key, error !== undefined)
+    this.#running.get(run)?.onEnd?.()
     this.#running.delete(run)
     if (!current && !watches.object(key)) this.#forget(key)
     else if (current && ranToItsEnd(outcome)) limits.releaseUnused(current)
@@ -272,7 +310,15 @@ export class ControllerLoop {
     sharedTargets.endReconcile(key)
     this.#budget?.charge(key, writes)
     for (const change of missed) this.#onChange(key, change)
+    if (!this.#shards.has(key)) this.#drop(key)
     this.#workers.start()
+  }
+
+  /** Another replica will work on the key, so what we know about it would only grow stale. */
+  #drop(key: string): void {
+    this.#scheduler.forget(key)
+    this.#budget?.charge(key, [])
+    this.#forget(key)
   }
 
   #forget(key: string): void {
@@ -288,6 +334,7 @@ export class ControllerLoop {
 
   #followCreationsAndDeletions(primary: Informer, signal: AbortSignal): void {
     const onChange = ({ object, previous, deleted }: Change): void => {
+      if (!this.#shards.has(keyOf(object.metadata))) return
       if (deleted) {
         this.#scheduler.resetBackoff(keyOf(object.metadata))
         this.#warnIfLeftSelector(object)

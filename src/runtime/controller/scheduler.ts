@@ -27,6 +27,8 @@ export const noStreak: Streak = { transients: 0, denials: 0, overdueRequeues: 0,
 export interface SchedulerOptions {
   clock: Clock
   pools: Pick<ProbedPools, 'park' | 'leave'>
+  /** Whether this replica works on the key. No other is queued. */
+  isHeld: (key: string) => boolean
   /** A key has been queued, or will be when its running reconcile ends. */
   onQueued: () => void
 }
@@ -68,6 +70,7 @@ export class Scheduler {
 
   /** Queues a key. Its timer keeps running, so a wait that is recorded in status still holds. */
   add(key: string, reason: QueueReason): void {
+    if (!this.#options.isHeld(key)) return
     const wait = this.#waits.get(key)
     // A resync would only repeat a failure early, or probe a full pool out of order.
     if (reason === 'resync' && (isParked(wait) || awaitsRetry(wait))) return
@@ -113,6 +116,13 @@ export class Scheduler {
   /** The object has been deleted, so a new one with its name starts with the shortest backoff. */
   resetBackoff(key: string): void {
     this.#streaks.delete(key)
+  }
+
+  /** The key has gone to another replica, so its waits end. */
+  forget(key: string): void {
+    this.#setWait(key, undefined)
+    this.#cancelDeferred(key)
+    this.resetBackoff(key)
   }
 
   /** Ends every wait, and hands out no more keys. */

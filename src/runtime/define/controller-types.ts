@@ -224,6 +224,8 @@ export interface ControllerOptions<
   indexes?: Indexes<T>
   /** How many objects it reconciles at once. Default: 16. */
   concurrency?: number
+  /** With `false`, all of its objects are in the first shard, and so on one replica. Default: true, unless it has `limits`. */
+  sharded?: boolean
   /** The deadline of one reconcile. Default: 5 minutes. */
   timeout?: Duration
   /** How often every object is reconciled though nothing has changed. 0 means never. Default: 1 hour. */

@@ -69,6 +69,7 @@ export interface ControllerConfig extends Controller {
   owns: Owned[]
   watches: Watched[]
   concurrency: number
+  sharded: boolean
   timeoutMs: number
   resyncMs: number
   policy: RetryPolicy
@@ -76,7 +77,7 @@ export interface ControllerConfig extends Controller {
 }
 
 const optionNames =
-  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
+  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency sharded timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
     ' ',
   )
 const kindOptionNames = [
@@ -101,6 +102,7 @@ export function configOf(controller: Controller): ControllerConfig {
       owns: (options.owns ?? []).map((entry) => kindEntry('owns', entry, ['prune', 'ready', 'byLabel'])),
       watches: (options.watches ?? []).map((entry) => kindEntry('watches', entry, ['map'])),
       concurrency: options.concurrency ?? 16,
+      sharded: options.sharded ?? !options.limits?.length,
       timeoutMs: toMs(options.timeout ?? '5m', 'timeout'),
       resyncMs: toMs(options.resync ?? '1h', 'resync'),
       policy: retryPolicy(options.retry),
@@ -171,6 +173,11 @@ function check({ name, kind, options }: Controller): void {
   expect(
     [options.owns ?? [], options.watches ?? [], reads, limits].every(isList),
     'owns, watches, reads and limits must be lists.',
+  )
+  expect(typeof (options.sharded ?? true) === 'boolean', 'sharded must be true or false.')
+  expect(
+    !options.sharded || limits.length === 0,
+    'sharded: true cannot go with limits, since one replica must count all slots. Remove one of them.',
   )
   expect(reads.every(isKind), 'each entry of reads must be a kind.')
   expect(

@@ -36,6 +36,12 @@ export class Informers implements Runnable {
     await Promise.all(lists)
   }
 
+  /** Resolves when each cache holds all that the server did at this call. */
+  async catchUp(): Promise<void> {
+    const informers = new Set(this.#options.entries().map(({ informer }) => informer))
+    await Promise.all([...informers].map((informer) => informer.catchUp()))
+  }
+
   /** Runs one informer until the manager stops, or until `cancel` aborts. */
   run(informer: Informer, cancel?: AbortSignal): void {
     const { client, watchTimeout, onFailure } = this.#options

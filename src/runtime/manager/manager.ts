@@ -4,6 +4,7 @@ import { toMs } from '../../base/duration.js'
 import { UsageError } from '../../base/usage-error.js'
 import { TransientError } from '../../failure/errors.js'
 import { SharedPause } from '../../failure/pause.js'
+import { resourceName } from '../../kube/kind.js'
 import { sleep, systemClock } from '../../observe/clock.js'
 import { createLogger, withSizeLimit, type Logger } from '../../observe/logger.js'
 import { serveMetrics, serveProbes } from '../../observe/serve.js'
@@ -16,14 +17,16 @@ import type { Activity, ObjectState } from '../controller/inspection.js'
 import { configOf } from '../define/define-controller.js'
 import { controllersIn } from '../define/definitions.js'
 import { webhookSite } from '../define/webhook-site.js'
-import { LeaderElector } from '../leader/elector.js'
+import { Election } from '../leader/election.js'
 import { defaultLeaseName } from '../leader/lease-name.js'
+import { electionSettings } from '../leader/options.js'
 import { leasePermissions, permissionsOf } from '../rbac/permissions.js'
 import type { ManagerDeps } from '../reconcile/deps.js'
 import { EventRecorder } from '../telemetry/event-recorder.js'
 import { Metrics } from '../telemetry/metrics.js'
 import type { Observer } from '../telemetry/observer.js'
 import { httpConnection, type Connection, type ManagerClient } from './connection.js'
+import { Controllers } from './controllers.js'
 import { Informers } from './informers.js'
 import { checkManagerOptions } from './options.js'
 import { checkConnection, checkPermissions } from './preflight.js'
@@ -46,9 +49,6 @@ export function createManager(options: ManagerOptions): Manager {
   return new ControllerManager(options, httpConnection(options))
 }
 
-// Most reconciles end well within this, and are better finished than interrupted.
-const drainBeforeAbortMs = 2000
-
 /** Owns what controllers share, and the order in which everything starts and stops. */
 export class ControllerManager implements Manager {
   readonly stopped: Promise<void>
@@ -58,12 +58,14 @@ export class ControllerManager implements Manager {
   readonly #warnings: Warnings
   readonly #observer: Observer
   readonly #client: ManagerClient
-  readonly #election: { elector: LeaderElector; client: ManagerClient } | undefined
+  readonly #leaseClient: ManagerClient | undefined
+  readonly #election: Election | undefined
   readonly #webhooks: ManagedWebhooks | undefined
   readonly #pause: SharedPause
   readonly #pools: ProbedPools
   readonly #events: EventRecorder
-  readonly #controllers: ControllerLoop[]
+  readonly #informers: Informers
+  readonly #controllers: Controllers
   readonly #runnables = new Runnables()
   readonly #draining = new AbortController()
   readonly #halted = new AbortController()
@@ -72,6 +74,7 @@ export class ControllerManager implements Manager {
   #stopping: Promise<void> | undefined
   #halting: Promise<void> | undefined
   #synced = false
+  #working = false
 
   constructor(options: ManagerOptions, connection: Connection) {
     const { controllers, clock = systemClock, random = Math.random, watchTimeout } = options
@@ -90,19 +93,22 @@ export class ControllerManager implements Manager {
     setMaxListeners(0, draining, halted)
 
     const client = (this.#client = this.#createClient(connection))
-    this.#election = this.#createElection(connection)
+    // Renewals never end, and would bury every other trace.
+    if (options.leaderElection)
+      this.#leaseClient = this.#createUnguardedClient(connection, { untraced: true })
+    const election = (this.#election = this.#leaseClient && this.#createElection(this.#leaseClient))
     this.#webhooks = this.#createWebhooks(connection)
     const pause = (this.#pause = this.#createPause(connection))
     const pools = (this.#pools = new ProbedPools(clock, random))
     const events = (this.#events = new EventRecorder(client, clock, log))
     const cache = new Cache(options.namespaces)
-    const informers = new Informers({
+    const informers = (this.#informers = new Informers({
       client,
       watchTimeout,
       log,
-      entries: () => this.#controllers.flatMap(({ watchEntries }) => watchEntries),
+      entries: () => this.#controllers.watchEntries,
       onFailure: (error) => void this.#halt(error),
-    })
+    }))
     const watchQuotas = quotaWatch({
       cache,
       pools,
@@ -122,7 +128,7 @@ export class ControllerManager implements Manager {
       draining,
       halted,
     }
-    this.#controllers = controllersIn(controllers).map(
+    const loops = controllersIn(controllers).map(
       (controller) =>
         new ControllerLoop({
           config: configOf(controller),
@@ -131,8 +137,11 @@ export class ControllerManager implements Manager {
           pools,
           watchQuotas,
           throttle,
+          shards: election?.settings.shards,
+          isLeading: election && (() => election.leading),
         }),
     )
+    this.#controllers = new Controllers(loops)
 
     this.#runnables.add(
       'servers',
@@ -140,7 +149,6 @@ export class ControllerManager implements Manager {
       server(() => serveMetrics(metricsAddress, this.registry)),
     )
     this.#runnables.add('caches', informers)
-    this.#runnables.add('leader', ...this.#controllers)
   }
 
   start(): Promise<void> {
@@ -169,13 +177,11 @@ export class ControllerManager implements Manager {
   }
 
   activity(): Activity {
-    const each = this.#controllers.map((controller) => controller.activity())
-    const total = (field: keyof Activity): number => each.reduce((sum, activity) => sum + activity[field], 0)
-    return { queued: total('queued'), running: total('running'), parked: total('parked') }
+    return this.#controllers.activity()
   }
 
   inspect(): ObjectState[] {
-    return this.#controllers.flatMap((controller) => controller.inspect())
+    return this.#controllers.inspect()
   }
 
   async #start(): Promise<void> {
@@ -191,16 +197,13 @@ export class ControllerManager implements Manager {
     draining.throwIfAborted()
     this.#synced = true
 
-    if (!this.#election) return this.#startLeaderPhase()
-    this.#lead(this.#election.elector).catch((error: Error) => {
-      // Shutdown ends the wait for the lease, and its renewal, with an error of its own.
-      if (!draining.aborted) void this.#halt(error)
-    })
+    if (this.#election) this.#election.start()
+    else await this.#startWork([0])
   }
 
   async #checkAccess(): Promise<void> {
     const { controllers, namespaces = [] } = this.#options
-    const lease = this.#election?.elector.lease
+    const lease = this.#election?.settings.lease
     const permissions = [
       ...controllers.flatMap(permissionsOf),
       ...(lease ? leasePermissions(lease.namespace) : []),
@@ -210,29 +213,13 @@ export class ControllerManager implements Manager {
     await checkPermissions(this.#client, permissions, namespaces, this.#log)
   }
 
-  async #lead(elector: LeaderElector): Promise<void> {
-    const { name } = elector.lease
-    this.#observer.leading(name, false)
-    await elector.acquire(this.#draining.signal)
-    this.#observer.leading(name, true)
-    await Promise.all([
-      this.#webhooks?.lead(),
-      this.#startLeaderPhase(),
-      elector.hold(this.#halted.signal).then(() => {
-        this.#observer.leading(name, false)
-        const message = `Lost the lease ${name}, so this replica has stopped. Restart it, and it will stand by.`
-        return this.#halt(new UsageError(message))
-      }),
-    ])
-  }
-
-  async #startLeaderPhase(): Promise<void> {
-    const starting = this.#runnables.start('leader')
-    this.#log.info(
-      { controllers: controllersIn(this.#options.controllers).map(({ name }) => name) },
-      'Started',
-    )
-    await starting
+  async #startWork(shards: readonly number[]): Promise<void> {
+    // A lone leader works from its warm cache, so that a failover takes no time for a list.
+    const isSharded = (this.#election?.settings.shards ?? 1) > 1
+    await this.#controllers.start(shards, isSharded ? this.#informers.catchUp() : undefined)
+    const controllers = controllersIn(this.#options.controllers).map(({ name }) => name)
+    if (!this.#working) this.#log.info({ controllers }, 'Started')
+    this.#working = true
   }
 
   /** Lets the reconciles under way end, up to `shutdownTimeout`, and then halts. */
@@ -242,11 +229,9 @@ export class ControllerManager implements Manager {
     this.#draining.abort(reason)
     void this.#webhooks?.drain()
     const cancelCutOff = systemClock.after(timeoutMs, () => this.#webhooks?.abort())
-    const drained = this.#runnables.stop('leader').then(() => this.#events.flushed())
-    const cancelAbort = systemClock.after(drainBeforeAbortMs, () => this.#abortReconciles(reason))
+    const drained = this.#controllers.stop(reason).then(() => this.#events.flushed())
     const timedOut = sleep(systemClock, timeoutMs, { signal: this.#halted.signal }).catch(() => {})
     await Promise.race([drained, timedOut])
-    cancelAbort()
     const { running } = this.activity()
     if (running > 0) this.#log.warn({ running }, 'Stopping although some reconciles have not ended')
     // A reconcile that is still running could overlap the next leader's, so then the lease is left to expire.
@@ -261,19 +246,14 @@ export class ControllerManager implements Manager {
       this.#draining.abort(reason)
       this.#halted.abort(reason)
       void this.#webhooks?.drain()
-      void this.#runnables.stop('leader')
-      this.#abortReconciles(reason)
+      this.#controllers.abort(reason)
       await Promise.all([this.#runnables.stop('caches'), this.#client.close()])
-      if (releaseLease) await this.#election?.elector.release()
-      await this.#election?.client.close()
+      if (releaseLease) await this.#election?.release()
+      await this.#leaseClient?.close()
       await this.#webhooks?.stop()
       await this.#runnables.stop('servers')
       this.#markStopped(failure)
     })())
-  }
-
-  #abortReconciles(reason: Error): void {
-    for (const controller of this.#controllers) controller.abortReconciles(reason)
   }
 
   #whyNotReady(): string | undefined {
@@ -288,7 +268,7 @@ export class ControllerManager implements Manager {
       beforeWrite: () => {
         this.#halted.signal.throwIfAborted()
         // Before the caches have synced, the only writes are the reviews of our own permissions.
-        if (this.#synced && this.#election && !this.#election.elector.leading)
+        if (this.#synced && this.#election && !this.#election.leading)
           throw new TransientError('This replica no longer holds the lease')
       },
       onResponse: (method, code) => {
@@ -302,8 +282,9 @@ export class ControllerManager implements Manager {
   }
 
   /** For the Lease and the webhooks, which need the server before we lead and after we halt. */
-  #createUnguardedClient(connection: Connection): ManagerClient {
+  #createUnguardedClient(connection: Connection, { untraced = false } = {}): ManagerClient {
     return connection.createClient({
+      untraced,
       warnings: this.#warnings,
       onResponse: (method, code) => this.#observer.request({ method, code, host: connection.host }),
     })
@@ -313,7 +294,7 @@ export class ControllerManager implements Manager {
     const { controllers: definitions, webhooks = {}, namespaces } = this.#options
     const { clock = systemClock, connectionClock = systemClock } = this.#options
     const home = { namespace: this.#client.namespace, name: defaultLeaseName(definitions) }
-    const site = webhookSite(definitions, webhooks, this.#election?.elector.lease ?? home)
+    const site = webhookSite(definitions, webhooks, this.#election?.settings.lease ?? home)
     if (!site) return undefined
     return new ManagedWebhooks({
       ...{ ...webhooks, definitions, site, namespaces, clock, connectionClock },
@@ -323,14 +304,31 @@ export class ControllerManager implements Manager {
     })
   }
 
-  #createElection(connection: Connection): { elector: LeaderElector; client: ManagerClient } | undefined {
+  #createElection(client: ManagerClient): Election {
     const { leaderElection, controllers, connectionClock = systemClock, random = Math.random } = this.#options
-    if (!leaderElection) return undefined
-    const client = this.#createUnguardedClient(connection)
-    const chosen = leaderElection === true ? {} : leaderElection
-    const name = chosen.name ?? defaultLeaseName(controllers)
-    const deps = { client, clock: connectionClock, random, log: this.#log }
-    return { elector: new LeaderElector({ ...chosen, name }, deps), client }
+    const defaults = { namespace: client.namespace, name: defaultLeaseName(controllers) }
+    return new Election(
+      electionSettings(typeof leaderElection === 'object' ? leaderElection : {}, defaults),
+      {
+        ...{ client, clock: connectionClock, random, log: this.#log },
+        controllers: controllersIn(controllers)
+          .map(configOf)
+          .map(({ name, kind, sharded }) => ({ name, resource: resourceName(kind), sharded })),
+        work: {
+          start: async (shards) =>
+            void (await Promise.all([shards.includes(0) && this.#webhooks?.lead(), this.#startWork(shards)])),
+          stop: (shard) => this.#controllers.handOver(shard).then(() => this.#events.flushed()),
+        },
+        onLeading: (lease, leading) => this.#observer.leading(lease, leading),
+        onLost: (lease) => {
+          const message = `Lost the lease ${lease}, so this replica has stopped. Restart it, and it will stand by.`
+          void this.#halt(new UsageError(message))
+        },
+        onFailure: (error) => void this.#halt(error),
+        draining: this.#draining.signal,
+        halted: this.#halted.signal,
+      },
+    )
   }
 
   #createPause({ host }: Connection): SharedPause {

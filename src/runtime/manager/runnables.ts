@@ -12,12 +12,13 @@ export interface Runnable {
  * Runnables start in this order.
  * - `servers`: probes and metrics, which every replica serves before it has talked to the API server.
  * - `caches`: informers, which every replica runs, so that a standby can take over at once.
- * - `leader`: controllers, which run only on the replica that holds the lease.
+ *
+ * Controllers come after both, and run only on the shards that the replica holds.
  */
-export type Phase = 'servers' | 'caches' | 'leader'
+export type Phase = 'servers' | 'caches'
 
 export class Runnables {
-  readonly #phases: Record<Phase, Runnable[]> = { servers: [], caches: [], leader: [] }
+  readonly #phases: Record<Phase, Runnable[]> = { servers: [], caches: [] }
 
   add(phase: Phase, ...runnables: Runnable[]): void {
     this.#phases[phase].push(...runnables)

@@ -6,7 +6,7 @@ import type { Logger } from '../../observe/logger.js'
 import type { Activity, ObjectState } from '../controller/inspection.js'
 import type { Definition } from '../define/definitions.js'
 import type { WebhookOptions } from '../define/webhook-site.js'
-import type { LeaderElectionOptions } from '../leader/elector.js'
+import type { LeaderElectionOptions } from '../leader/options.js'
 
 export type { Activity, ObjectState }
 
@@ -16,7 +16,7 @@ export interface ManagerOptions extends AccessOptions {
   controllers: readonly Definition[]
   /** The namespaces to watch. Default: all. */
   namespaces?: readonly string[]
-  /** Works only while it holds a Lease. Default: false. */
+  /** Works only while it holds a Lease, or with `shards` on its share of the objects. Default: false. */
   leaderElection?: boolean | LeaderElectionOptions
   /** Where to serve `/metrics`, such as `':8080'`. Default: nowhere. */
   metricsAddress?: string

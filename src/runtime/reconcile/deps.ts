@@ -40,6 +40,8 @@ export interface ManagerDeps {
 /** What the reconciles of one controller share. Each part owns its state, and none of it is changed from outside. */
 export interface ControllerDeps extends ManagerDeps {
   readonly config: ControllerConfig
+  /** Whether this replica works on the key, and is not handing it over. */
+  readonly isHeld: (key: string) => boolean
   readonly watches: Watches
   readonly readTracker: ReadTracker
   readonly echoFilter: EchoFilter

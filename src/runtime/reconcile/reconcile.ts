@@ -38,7 +38,10 @@ import type { Recorded } from './report.js'
  * One reconcile of one key: load, gate, call, classify, record and report. It calls the user's code at most
  * once, and never throws. To try again, it returns an outcome that sends the key back to the scheduler.
  */
-export async function reconcileKey(run: Reconciliation): Promise<Outcome> {
+export const reconcileKey = (run: Reconciliation): Promise<Outcome> =>
+  run.reporter.span?.run(() => takeSteps(run)) ?? takeSteps(run)
+
+async function takeSteps(run: Reconciliation): Promise<Outcome> {
   let outcome: Outcome
   let object: KubeObject | undefined
   try {
@@ -202,13 +205,14 @@ async function awaiting(
 
 /** 4. Classify: gives an error its class. The retry policy, the hooks, the log and the metrics all use this one. */
 function classifyInContext(run: Reconciliation, thrown: unknown): ClassifiedError {
-  const { pause, draining, host } = run.deps
+  const { pause, draining, isHeld, host } = run.deps
   const error = classify(thrown)
   const otherCluster = (error.apiError?.host ?? host) !== host
   const object = run.reconciled.current
   const outage = pause.active || pause.outages !== run.outagesBefore
-  // What goes wrong during an outage or a shutdown, or once the object is gone, is not the object's fault.
-  if (outage || draining.aborted || !object) return asInterruption(error)
+  const leaving = draining.aborted || !isHeld(run.request.key)
+  // What goes wrong during an outage, a shutdown or a hand-over, or once the object is gone, is not the object's fault.
+  if (outage || leaving || !object) return asInterruption(error)
   // Nothing pauses for another cluster, so its outage is a failure like that of any other service.
   if (otherCluster && error.class === 'Transient' && !isClassifiedConflict(error)) return asRetriable(error)
   // Cleanup never gives up, or the object could never be deleted.

@@ -34,6 +34,7 @@ export function createReconciliation(deps: ControllerDeps, request: ReconcileReq
     echoFilter,
     writeHistory,
     sharedTargets: deps.sharedTargets,
+    isHeld: deps.isHeld,
     warnings: deps.warnings,
     turns: new Turns(),
     retryConflicts: (operation, write) =>

@@ -6,11 +6,13 @@ import { isClassifiedConflict } from '../../failure/classify.js'
 import { equal } from '../../kube/json.js'
 import type { KubeObject } from '../../kube/kind.js'
 import type { Logger } from '../../observe/logger.js'
+import { startSpan, type Span } from '../../observe/tracing.js'
 import type { Standing } from '../../resource/conditions.js'
 import { decodeOrRaw } from '../cache/decode.js'
 import type { ReconciledObject } from '../client/reconciled-object.js'
 import { statusOf } from '../managed-fields/owned-status.js'
 import type { ReconcileObserver, ReconcileResult } from '../telemetry/observer.js'
+import { describeReconcile, endReconcile } from '../telemetry/reconcile-span.js'
 import type { ControllerDeps } from './deps.js'
 import type { Outcome } from './outcome.js'
 import type { ReconcileRequest } from './request.js'
@@ -25,10 +27,11 @@ export interface Recorded {
 
 type ReporterDeps = Pick<ControllerDeps, 'config' | 'log' | 'events' | 'observer' | 'status'>
 
-/** Tells the log, Events, metrics and the user's hooks about one reconcile. It never classifies an error. */
+/** Tells the log, Events, metrics, the trace and the user's hooks about one reconcile. It never classifies an error. */
 export class Reporter {
   /** Adds the object and this reconcile's id to each line. */
   readonly log: Logger
+  readonly span: Span | undefined
   readonly #deps: ReporterDeps
   readonly #request: ReconcileRequest
   readonly #reconciled: ReconciledObject
@@ -37,7 +40,9 @@ export class Reporter {
   readonly #errors: ClassifiedError[] = []
 
   constructor(deps: ReporterDeps, request: ReconcileRequest, reconciled: ReconciledObject) {
-    this.log = deps.log.child({ object: request.key, reconcileID: randomUUID() })
+    const reconcileID = randomUUID()
+    this.span = startSpan(() => describeReconcile(deps.config, request, reconcileID))
+    this.log = deps.log.child({ object: request.key, reconcileID, ...this.span?.logFields })
     this.#deps = deps
     this.#request = request
     this.#reconciled = reconciled
@@ -70,13 +75,15 @@ export class Reporter {
     this.#logOutcome(outcome, changed)
     const standing = outcome.state?.standing
     if (changed && standing && this.#deservesEvent(outcome, standing)) this.#recordEvent(standing)
-    this.#observer.ended({
+    const summary = {
       result: userCall.started || this.#errors.length > 0 ? resultOf(recorded, this.#errors) : undefined,
       errors: this.#errors,
       willRetry: outcome.error !== undefined && outcome.next.on !== 'change',
       timedOut: userCall.timedOutWork !== undefined,
       retriesExhausted: outcome.failure?.class === 'Retriable' && outcome.failure.final,
-    })
+    }
+    this.#observer.ended(summary)
+    if (this.span) endReconcile(this.span, summary, outcome.failure?.class)
   }
 
   /** `loaded` is the object as this reconcile found it. */

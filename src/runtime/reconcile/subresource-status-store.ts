@@ -10,10 +10,10 @@ import {
   type Standing,
 } from '../../resource/conditions.js'
 import type { Resource } from '../../resource/resource-types.js'
-import { readReconciledLive } from '../client/reads.js'
+import { refreshAfterConflict, takeFromWatch, waitForOtherWriters } from '../client/newest-version.js'
 import type { ReconciledObject, SeenBy } from '../client/reconciled-object.js'
 import type { ClientScope } from '../client/scope.js'
-import { applyStatus, type StatusChange, type UserStatus } from '../client/status.js'
+import { applyStatus, changesStatus, type StatusChange, type UserStatus } from '../client/status.js'
 import { ownedStatus, statusOf } from '../managed-fields/owned-status.js'
 import { checkStatus } from './check-status.js'
 import type { NewState, StatusStore, WriteResult } from './status-store.js'
@@ -73,7 +73,7 @@ export class SubresourceStatusStore implements StatusStore {
     )
   }
 
-  /** After a conflict, the same status is sent again unless the object has changed in a way that matters. */
+  /** The same status goes out under a newer version, unless the object has changed in a way that matters. */
   write(scope: ClientScope, state: NewState, fields: UserStatus = {}): Promise<WriteResult> {
     const { reconciled } = scope
     const basis = reconciled.require()
@@ -84,15 +84,21 @@ export class SubresourceStatusStore implements StatusStore {
       lastRetryTime,
       nextRetryTime,
     }
+    const change = (): StatusChange => ({
+      fields: { ...this.#pendingFor(reconciled)?.fields, ...fields },
+      runtime,
+      standing,
+    })
+    const isHarmless = (newer: KubeObject): boolean => !setByAnother(fields, basis, newer)
 
     return scope.retryConflicts('status', async (attempt) => {
       if (attempt > 0) {
-        await readReconciledLive(scope)
-        if (reconciled.stale || setByAnother(fields, basis, reconciled.require())) return 'stale'
-      }
+        await refreshAfterConflict(scope, attempt)
+        if (reconciled.stale || !isHarmless(reconciled.require())) return 'stale'
+      } else if (takeFromWatch(scope, isHarmless) && changesStatus(scope, change(), this.#clock.now()))
+        await waitForOtherWriters(scope, isHarmless)
       const pending = this.#pendingFor(reconciled)
-      const change = { fields: { ...pending?.fields, ...fields }, runtime, standing }
-      const changed = await this.#apply(scope, change)
+      const changed = await this.#apply(scope, change())
       this.#markStored(reconciled.key, pending)
       return changed ? 'changed' : 'unchanged'
     })
@@ -146,7 +152,8 @@ export class SubresourceStatusStore implements StatusStore {
     changeFor: (object: KubeObject) => StatusChange,
   ): Promise<void> {
     await scope.retryConflicts('status', async (attempt) => {
-      if (attempt > 0) await readReconciledLive(scope)
+      if (attempt > 0) await refreshAfterConflict(scope, attempt)
+      else takeFromWatch(scope)
       await this.#apply(scope, changeFor(scope.reconciled.require()))
     })
   }

@@ -6,11 +6,14 @@ import { Counter, Histogram, type Registry } from 'prom-client'
 import { parseJson, stringifyJson } from '../../kube/json-text.js'
 import { isFields, type Fields } from '../../kube/json.js'
 import { listen } from '../../observe/serve.js'
+import { traceReview } from './review-span.js'
 
 export interface Route {
   kind: 'AdmissionReview' | 'ConversionReview'
   /** The review's `response`, without its uid. It is `undefined` if the request is malformed. */
-  respond(request: Fields, secondsLeft?: number): object | undefined | Promise<object | undefined>
+  respond(request: Fields, secondsLeft?: number): Fields | undefined | Promise<Fields | undefined>
+  /** Such as `validate cache`. It names the review's span. */
+  name: string
 }
 
 export interface KeyPair {
@@ -115,7 +118,8 @@ async function reply(route: Route, incoming: IncomingMessage, query = ''): Promi
   const { apiVersion, request } = review
   if (review.kind === kind && isFields(request) && typeof request.uid === 'string') {
     const seconds = /timeout=(\d+)s/.exec(query)?.[1]
-    const response = await route.respond(request, seconds === undefined ? undefined : Number(seconds))
+    const respond = () => route.respond(request, seconds === undefined ? undefined : Number(seconds))
+    const response = await traceReview(route.name, request, incoming.headers, respond)
     if (response)
       return [200, stringifyJson({ apiVersion, kind, response: { uid: request.uid, ...response } })]
   }

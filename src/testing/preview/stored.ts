@@ -106,14 +106,17 @@ function replacing(live: unknown, earlier: unknown, next: unknown, name = ''): u
 
 export function afterPatch(current: Stored, patch: unknown): Manifest {
   if (!isList(patch)) return asManifest(merge(current, patch))
-  // The runtime's only JSON patch takes a finalizer off a child.
-  const steps = patch as JsonPatchStep[]
-  const removed = steps.find(
-    ({ op, path }) => op === 'test' && path.startsWith('/metadata/finalizers/'),
-  )?.value
-  if (!removed) throw new UsageError('preview cannot apply a JSON patch. Test this with startTestEnv.')
-  const finalizers = current.metadata.finalizers?.filter((name) => name !== removed)
-  return { ...current, metadata: { ...current.metadata, finalizers } }
+  // The runtime's only JSON patches add a finalizer or remove one.
+  const [change, ...more] = (patch as JsonPatchStep[]).filter(({ op }) => op !== 'test')
+  const withFinalizers = (finalizers: unknown): Manifest =>
+    asManifest(merge(current, { metadata: { finalizers } }))
+  const [matched, position] = /^\/metadata\/finalizers(?:\/(\d+))?$/.exec(change?.path ?? '') ?? []
+  if (matched && more.length === 0) {
+    if (change?.op === 'add' && !position) return withFinalizers(change.value)
+    if (change?.op === 'remove' && position)
+      return withFinalizers(current.metadata.finalizers?.toSpliced(Number(position), 1))
+  }
+  throw new UsageError('preview cannot apply a JSON patch. Test this with startTestEnv.')
 }
 
 const asManifest = (value: unknown): Manifest => ({ metadata: {}, ...(isFields(value) && value) })

@@ -9,6 +9,7 @@ import { isFields, type Fields } from '../../../kube/json.js'
 import { addressOf, keyOf, type KubeObject } from '../../../kube/kind.js'
 import type { Clock } from '../../../observe/clock.js'
 import type { Logger } from '../../../observe/logger.js'
+import { traceFields } from '../../../observe/tracing.js'
 import type { AdmissionContext, Operation, UserInfo } from '../../define/admission-types.js'
 import type { Route } from '../server.js'
 import { decide, type Decision } from './decide.js'
@@ -45,10 +46,13 @@ export function admissionRoute(
 ): Route {
   const { type, name, kind, failurePolicy, timeoutSeconds } = webhook
 
-  function failed(error: unknown, request: Request, warnings: string[]): object {
+  function failed(error: unknown, request: Request, warnings: string[]): Fields {
     const object = keyOf({ namespace: request.namespace, name: request.name ?? '' })
     const stack = error instanceof Error && !(error instanceof TransientError) ? error.stack : undefined
-    log.error({ admission: name, kind: kind.kind, object, error: messageOf(error), stack }, `${type} failed`)
+    log.error(
+      { admission: name, kind: kind.kind, object, error: messageOf(error), stack, ...traceFields() },
+      `${type} failed`,
+    )
     const hint = hasReason(error, 'Forbidden') ? '. Name each kind that it reads in "reads"' : ''
     const message = `${type} of ${name} failed: ${messageOf(error)}${hint}`
     if (failurePolicy === 'Ignore') return { allowed: true, warnings: [...warnings, oneLine(message)] }
@@ -62,6 +66,7 @@ export function admissionRoute(
 
   return {
     kind: 'AdmissionReview',
+    name: `${type} ${name}`,
     async respond(request, secondsLeft = timeoutSeconds) {
       if (!isRequest(request)) return undefined
       const object = request.operation === 'DELETE' ? request.oldObject : request.object
@@ -109,7 +114,7 @@ function contextOf(
   }
 }
 
-function responseTo({ denial, patch = [] }: Decision, warnings: string[]): object {
+function responseTo({ denial, patch = [] }: Decision, warnings: string[]): Fields {
   if (denial) return { allowed: false, warnings, status: { code: 403, reason: 'Forbidden', message: denial } }
   if (patch.length === 0) return { allowed: true, warnings }
   const encoded = Buffer.from(stringifyJson(patch)).toString('base64')

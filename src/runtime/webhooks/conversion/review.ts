@@ -2,6 +2,7 @@ import { messageOf } from '../../../base/usage-error.js'
 import { isFields, isList } from '../../../kube/json.js'
 import { groupOf, keyOf } from '../../../kube/kind.js'
 import type { Logger } from '../../../observe/logger.js'
+import { traceFields } from '../../../observe/tracing.js'
 import type { Resource } from '../../../resource/resource-types.js'
 import type { Route } from '../server.js'
 import { converterFor, type Convertible } from './convert.js'
@@ -30,6 +31,7 @@ export function conversionRoute(resources: readonly Resource[], log: Logger): Ro
 
   return {
     kind: 'ConversionReview',
+    name: 'convert',
     respond({ objects, desiredAPIVersion }) {
       if (!isList(objects) || !objects.every(isConvertible) || typeof desiredAPIVersion !== 'string')
         return undefined
@@ -37,7 +39,7 @@ export function conversionRoute(resources: readonly Resource[], log: Logger): Ro
         const convertedObjects = objects.map((object) => convert(object, desiredAPIVersion))
         return { convertedObjects, result: { status: 'Success' } }
       } catch (error) {
-        log.error({ error: messageOf(error) }, 'A conversion failed')
+        log.error({ error: messageOf(error), ...traceFields() }, 'A conversion failed')
         return { result: { status: 'Failure', message: messageOf(error) } }
       }
     },

@@ -1,8 +1,11 @@
-// Packages that most processes never need: a pod has no kubeconfig to parse, and seldom a proxy.
+// Packages that most processes never need: a pod has no kubeconfig to parse, and seldom a proxy or traces.
 // This file is CommonJS because only a literal `require` is lazy, synchronous and visible to a bundler.
 
 /** @returns {typeof import('yaml')} */
 exports.loadYaml = () => require('yaml')
+
+/** @returns {typeof import('@opentelemetry/api')} */
+exports.loadOpenTelemetry = () => require('@opentelemetry/api')
 
 /** @returns {typeof import('undici').ProxyAgent} */
 exports.loadProxyAgent = () => require('undici').ProxyAgent

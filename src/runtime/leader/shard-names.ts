@@ -1,0 +1,35 @@
+import { crc32 } from 'node:zlib'
+
+// Replicas of different releases work side by side during an upgrade, so nothing in this file may change.
+
+/** The shard of the object with this key, from 0. */
+export const shardOf = (key: string, shards: number): number => (shards === 1 ? 0 : crc32(key) % shards)
+
+export const shardLeaseName = (lease: string, shard: number): string =>
+  `${lease.slice(0, 244).replace(/\.$/, '')}-shard-${shard}`
+
+/** A controller, as far as replicas must agree on it. */
+export interface ShardedController {
+  name: string
+  /** Such as `greetings.example.com`. */
+  resource: string
+  /** Whether its objects are split. If not, they are all in the first shard. */
+  sharded: boolean
+}
+
+/** The holder of the main Lease. To a replica that would split the objects in another way, that is someone else. */
+export function holderOfShards(shards: number, controllers: readonly ShardedController[]): string {
+  const unsplit = controllers.filter(({ sharded }) => !sharded).map(({ name }) => name)
+  return `evenkeel-${shards}-shards${unsplit.length > 0 ? `-${crc32(unsplit.sort().join()).toString(16)}` : ''}`
+}
+
+export const isHolderOfShards = (holder = ''): boolean => /^evenkeel-\d+-shards(-[\da-f]+)?$/.test(holder)
+
+/** Lets `evenkeel why` find the main Lease. */
+export const shardedLabel = 'evenkeel.dev/sharded'
+
+/** One line for each member, oldest first: the time of its last renewal, and its identity. */
+export const membersAnnotation = 'evenkeel.dev/members'
+
+/** One line for each controller: its resource, and the number of shards that its objects are split into. */
+export const resourcesAnnotation = 'evenkeel.dev/resources'
