@@ -17,8 +17,9 @@ controllers:
     enabled: true
   notebooks:
     enabled: true
-  # One is the leader, and the rest are standbys.
   replicas: 2
+  # With 1, one replica is the leader and the rest are standbys. With more, the replicas split the objects.
+  shards: 1
   # Empty means all. Otherwise permissions are granted only in these, which must exist.
   watchNamespaces: []
   logLevel: info

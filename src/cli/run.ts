@@ -55,6 +55,7 @@ export function runCommand(): Command {
 async function run(modules: string[], flags: Flags): Promise<void> {
   limitYoungSpace()
   const { collectDefaultMetrics, createLogger } = await import('../observe/index.js')
+  const { flushSpans } = await import('../observe/tracing.js')
   const { createManager } = await import('../runtime/manager/manager.js')
   const { loadControllers } = await import('./modules.js')
   const { kubeconfig, context, shutdownTimeout, requestTimeout, watchTimeout } = flags
@@ -79,7 +80,7 @@ async function run(modules: string[], flags: Flags): Promise<void> {
     return manager.stop()
   })
   await manager.start()
-  await manager.stopped
+  await manager.stopped.finally(flushSpans)
 }
 
 /** One forgotten `await` in one reconcile should not stop the work on every other object. */

@@ -29,6 +29,18 @@ export function traceFields(): { trace_id?: string; span_id?: string } {
   return fieldsOf(trace.getSpan(context.active()))
 }
 
+/** Sends the spans that an SDK holds back for its next batch. Call it before the process exits. */
+export async function flushSpans(): Promise<void> {
+  if (!(registered in globalThis)) return
+  const { trace, ProxyTracerProvider } = loadOpenTelemetry()
+  const proxy = trace.getTracerProvider()
+  const provider = proxy instanceof ProxyTracerProvider ? proxy.getDelegate() : proxy
+  if (canFlush(provider)) await provider.forceFlush().catch(() => {})
+}
+
+// The API has no such call, but every SDK does.
+const canFlush = (provider: object): provider is { forceFlush(): Promise<void> } => 'forceFlush' in provider
+
 function fieldsOf(span: OpenTelemetry.Span | undefined): { trace_id?: string; span_id?: string } {
   const ids = span?.spanContext()
   return ids && loadOpenTelemetry().isSpanContextValid(ids)

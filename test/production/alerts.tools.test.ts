@@ -16,6 +16,7 @@ const [reconciles, conflicts, conflictsUsedUp, retriesUsedUp, parked] = [
   'evenkeel_parked_objects',
 ].map(ofController)
 const leads = (pod: string) => `leader_election_master_status{${ours}, pod="${pod}"}`
+const shard = (pod: string) => `leader_election_master_status{${ours}, pod="${pod}", name="x-shard-1"}`
 const waiting = 'evenkeel_resctrl_pods_waiting{namespace="agents", job="agents-resctrl", node="n"}'
 const healthy = { [leads('a')]: '1x40', [leads('b')]: '0x40', [reconciles]: '0+100x40' }
 
@@ -37,7 +38,7 @@ describe.skipIf(lacks(whyNo('helm', 'promtool')))('promtool', () => {
     }))
     write('panels.json', { groups: [{ name: 'panels', rules }] })
     const said = await promtool(['check', 'rules', 'rules.json', 'panels.json'], { cwd })
-    expect(said).toMatch(new RegExp(`SUCCESS: 6 rules.*SUCCESS: ${queries.length} rules`, 's'))
+    expect(said).toMatch(new RegExp(`SUCCESS: 7 rules.*SUCCESS: ${queries.length} rules`, 's'))
   })
 
   // Samples are a minute apart: 0+6x40 rises by 6 forty times.
@@ -52,6 +53,8 @@ describe.skipIf(lacks(whyNo('helm', 'promtool')))('promtool', () => {
     ['only standbys', { [leads('a')]: '1x20 0x20' }, 'NoLeader'],
     ['no replica at all', { [leads('a')]: '1x9 stale', [leads('b')]: '0x9 stale' }, 'NoLeader'],
     ['a failover', { [leads('a')]: '1x20 stale', [leads('b')]: '0x22 1x18' }, undefined],
+    ['a shard that no replica takes', { [shard('a')]: '0x40', [shard('b')]: '0x40' }, 'ShardNotHeld'],
+    ['a shard that moves', { [shard('a')]: '1x20 0x20', [shard('b')]: '0x22 1x18' }, undefined],
     ['a node out of RMIDs', { [waiting]: '3x40' }, 'ResctrlPodsWaiting'],
   ])('%s', async (_, series, alert) => {
     const input_series = Object.entries({ ...healthy, ...series }).map(([series, values]) => ({

@@ -121,6 +121,12 @@ describe.skipIf(lacks(whyNo('helm')))('the chart', () => {
     ]).toEqual([2, '3', '200'])
   })
 
+  test('passes --shards only when there are several', async () => {
+    const flags = async (controllers) =>
+      (await render({ controllers })).pod().containers[0].args.filter((arg) => arg.startsWith('--shards'))
+    expect([await flags({}), await flags({ shards: 12 })]).toEqual([[], ['--shards=12']])
+  })
+
   test('can run the node agent alone, with no permissions in the cluster', async () => {
     const values = { controllers: { agents: off, notebooks: off }, resctrl: on }
     const { objects, pod } = await render(values)
@@ -143,6 +149,7 @@ describe.skipIf(lacks(whyNo('helm')))('the chart', () => {
   test.each([
     [{ controllers: { replicaCount: 2 } }, 'replicaCount'],
     [{ controllers: { replicas: -1 } }, 'replicas'],
+    [{ controllers: { shards: 65 } }, 'shards'],
     [{ controllers: { agents: { enabled: 'false' } } }, 'enabled'],
     [{ controllers: { env: { JANGAR_CONTROLLER_CONFLICT_RETRY_ATTEMPTS: 0 } } }, 'JANGAR'],
     [{ controllers: { watchNamespaces: ['Team A'] } }, 'watchNamespaces'],

@@ -55,6 +55,15 @@ spec:
           annotations:
             summary: No replica holds the lease, so nothing is reconciled.
             description: The pods are down, are not scraped, or cannot reach the API server. See their logs.
+        - alert: EvenkeelShardNotHeld
+          expr: |
+            max by (namespace, job, name) (leader_election_master_status{{ $ours }}) == 0
+              and on (name) leader_election_master_status{name=~".+-shard-[0-9]+"}
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: "No replica holds {{ "{{ $labels.name }}" }}, so its objects are not reconciled."
+            description: A replica cannot take that Lease, or is not scraped. See the pods' logs.
     {{- end }}
     {{- if .Values.resctrl.enabled }}
     {{- $ours := printf "{namespace=%q, job=%q}" .Release.Namespace (include "evenkeel.name" (list $ "resctrl")) }}

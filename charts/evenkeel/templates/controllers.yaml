@@ -44,6 +44,9 @@ spec:
             - --leader-elect
             # The default name would change when a controller is switched on or off, and both pods would lead.
             - --leader-election-id={{ $name }}
+            {{- if gt (int .shards) 1 }}
+            - --shards={{ int .shards }}
+            {{- end }}
             - --log-level={{ .logLevel }}
             {{- range .watchNamespaces }}
             - --watch-namespace={{ . }}

@@ -13,6 +13,7 @@ import {
 } from '../../resource/conditions.js'
 import { describeDescendant } from './children.js'
 import type { ObjectFacts } from './gather.js'
+import { describeShard } from './shard.js'
 import { statusOf } from '../../runtime/managed-fields/owned-status.js'
 
 type Fact = [label: string, lines: (string | undefined)[]]
@@ -21,7 +22,7 @@ const mostEvents = 10
 
 /** What `evenkeel why` prints. */
 export function explanationOf(findings: ObjectFacts, now: number): string {
-  const { object, descendants, omitted, events, quota, unreadable } = findings
+  const { object, descendants, omitted, events, quota, shards, unreadable } = findings
   const { metadata } = object
   const status = statusOf(object)
   const when = (time: string): string => {
@@ -41,6 +42,7 @@ export function explanationOf(findings: ObjectFacts, now: number): string {
   const all: Fact[] = [
     ...facts,
     ['Quota', usage],
+    ['Shard', shards.map((shard) => describeShard(shard, when))],
     ['Conditions', others.map((each) => sentence(`${each.type}=${each.status}`, each.reason, each.message))],
     [metadata.deletionTimestamp ? 'Held by' : 'Finalizers', metadata.finalizers ?? ['none']],
     ['Children', shown.length > 0 ? [...shown, more] : ['none']],

@@ -9,6 +9,7 @@ import { createLogger } from '../../observe/logger.js'
 import { poolOf, standingOf } from '../../resource/conditions.js'
 import { statusOf } from '../../runtime/managed-fields/owned-status.js'
 import { findDescendants, type Descendant } from './children.js'
+import { findShards, type ObjectShard } from './shard.js'
 
 /** What the API server knows about one object. */
 export interface ObjectFacts {
@@ -19,6 +20,7 @@ export interface ObjectFacts {
   events: Event[]
   /** The quota that it is parked on. */
   quota?: ResourceQuota
+  shards: ObjectShard[]
   /** Resources that could not be searched. */
   unreadable: string[]
 }
@@ -51,7 +53,8 @@ export async function gatherFacts(
     const events = await client
       .list(Event, { namespace, fieldSelector: `regarding.uid=${uid}` })
       .catch(() => (unreadable.push('events'), []))
-    return { object, ...family, events, quota: await quotaOf(client, object), unreadable: unreadable.sort() }
+    const [quota, shards] = await Promise.all([quotaOf(client, object), findShards(client, kind, object)])
+    return { object, ...family, events, quota, shards, unreadable: unreadable.sort() }
   } catch (error) {
     if (!hasReason(error, 'Forbidden')) throw error
     throw new UsageError(`${error.message}. Ask for permission to get it, or use another --context.`)

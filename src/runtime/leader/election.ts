@@ -3,18 +3,17 @@ import { sleep } from '../../observe/clock.js'
 import { LeaderElector, type ElectorDeps } from './elector.js'
 import { Members } from './members.js'
 import type { ElectionSettings } from './options.js'
-import { shardLeaseName, type ShardedController } from './shard-names.js'
+import { shardLeaseName, type ShardedWork } from './shard-names.js'
 
 /** What a replica does with the shards that it wins. */
-export interface ShardWork {
+export interface ShardWorker {
   start(shards: readonly number[]): Promise<void>
   /** Resolves when nothing more will be written for the shard. The replica keeps at least one other. */
   stop(shard: number): Promise<void>
 }
 
-export interface ElectionDeps extends ElectorDeps {
-  work: ShardWork
-  controllers: readonly ShardedController[]
+export interface ElectionDeps extends ElectorDeps, ShardedWork {
+  worker: ShardWorker
   onLeading: (lease: string, leading: boolean) => void
   /** A Lease that this replica needs has run out, or has gone to another. */
   onLost: (lease: string) => void
@@ -47,7 +46,7 @@ export class Election {
   constructor(settings: ElectionSettings, deps: ElectionDeps) {
     const { lease, shards } = (this.settings = settings)
     this.#deps = deps
-    this.#members = shards > 1 ? new Members(settings, deps.controllers, deps.clock) : undefined
+    this.#members = shards > 1 ? new Members(settings, deps, deps.clock) : undefined
     this.#main = new LeaderElector(settings, deps, this.#members)
     this.#shards = Array.from({ length: shards }, (_, index) => {
       const own = { ...settings, lease: { ...lease, name: shardLeaseName(lease.name, index) } }
@@ -136,7 +135,7 @@ export class Election {
 
   #begin(shards: readonly Shard[]): void {
     for (const shard of shards) this.#keep(shard)
-    if (shards.length > 0) this.#inBackground(this.#deps.work.start(shards.map(({ index }) => index)))
+    if (shards.length > 0) this.#inBackground(this.#deps.worker.start(shards.map(({ index }) => index)))
   }
 
   #keep(shard: Shard): void {
@@ -151,7 +150,7 @@ export class Election {
 
   async #giveUp(shard: Shard): Promise<void> {
     shard.state = 'draining'
-    await this.#deps.work.stop(shard.index)
+    await this.#deps.worker.stop(shard.index)
     if (this.#deps.draining.aborted) return
     shard.state = 'releasing'
     await shard.stopRenewing?.()

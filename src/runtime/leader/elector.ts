@@ -122,7 +122,8 @@ export class LeaderElector {
     const { namespace, name } = this.lease
     const options = { namespace, fieldSelector: `metadata.name=${name}`, signal }
     for await (const event of this.#deps.client.watch(Lease, options)) {
-      if ('object' in event && [this.#holder, ''].includes(event.object.spec?.holderIdentity ?? '')) wake()
+      if ('object' in event && ['', this.#members?.holder].includes(event.object.spec?.holderIdentity ?? ''))
+        wake()
     }
     wake()
   }

@@ -4,9 +4,10 @@ import type { ElectionSettings } from './options.js'
 import {
   holderOfShards,
   membersAnnotation,
+  namespacesAnnotation,
   resourcesAnnotation,
   shardedLabel,
-  type ShardedController,
+  type ShardedWork,
 } from './shard-names.js'
 
 type Metadata = Lease['metadata']
@@ -18,17 +19,19 @@ type Metadata = Lease['metadata']
 export class Members {
   readonly holder: string
   readonly #settings: ElectionSettings
-  readonly #resources: string
+  /** Tells `evenkeel why` which objects these shards have. */
+  readonly #description: Record<string, string>
   readonly #clock: Clock
   /** Each member's line, with the time at which we first saw it. */
   #lines = new Map<string, number>()
 
-  constructor(settings: ElectionSettings, controllers: readonly ShardedController[], clock: Clock) {
+  constructor(settings: ElectionSettings, { controllers, namespaces }: ShardedWork, clock: Clock) {
     this.holder = holderOfShards(settings.shards, controllers)
     this.#settings = settings
-    this.#resources = controllers
+    const resources = controllers
       .map(({ resource, sharded }) => `${resource} ${sharded ? settings.shards : 1}`)
       .join('\n')
+    this.#description = { [resourcesAnnotation]: resources, [namespacesAnnotation]: namespaces.join() }
     this.#clock = clock
   }
 
@@ -54,7 +57,7 @@ export class Members {
       annotations: {
         ...stored?.metadata.annotations,
         [membersAnnotation]: [...new Set([...lines, ours])].join('\n'),
-        [resourcesAnnotation]: this.#resources,
+        ...this.#description,
       },
     }
   }

@@ -17,6 +17,12 @@ export interface ShardedController {
   sharded: boolean
 }
 
+/** What the replicas split among them. */
+export interface ShardedWork {
+  controllers: readonly ShardedController[]
+  namespaces: readonly string[]
+}
+
 /** The holder of the main Lease. To a replica that would split the objects in another way, that is someone else. */
 export function holderOfShards(shards: number, controllers: readonly ShardedController[]): string {
   const unsplit = controllers.filter(({ sharded }) => !sharded).map(({ name }) => name)
@@ -30,6 +36,9 @@ export const shardedLabel = 'evenkeel.dev/sharded'
 
 /** One line for each member, oldest first: the time of its last renewal, and its identity. */
 export const membersAnnotation = 'evenkeel.dev/members'
+
+/** The namespaces that the replicas watch, with commas between them. It is empty for all. */
+export const namespacesAnnotation = 'evenkeel.dev/namespaces'
 
 /** One line for each controller: its resource, and the number of shards that its objects are split into. */
 export const resourcesAnnotation = 'evenkeel.dev/resources'

@@ -314,7 +314,8 @@ export class ControllerManager implements Manager {
         controllers: controllersIn(controllers)
           .map(configOf)
           .map(({ name, kind, sharded }) => ({ name, resource: resourceName(kind), sharded })),
-        work: {
+        namespaces: this.#options.namespaces ?? [],
+        worker: {
           start: async (shards) =>
             void (await Promise.all([shards.includes(0) && this.#webhooks?.lead(), this.#startWork(shards)])),
           stop: (shard) => this.#controllers.handOver(shard).then(() => this.#events.flushed()),

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 
@@ -7,18 +8,19 @@ import { fileURLToPath } from 'node:url'
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url))
 export const main = path('../../../dist/cli/main.js')
 export const errandsModule = path('errands.js')
+export const timedErrandsModule = path('timed-errands.js')
 
 /**
  * Starts `evenkeel run --leader-elect` on the errands controller, as a process of its own.
  *
  * @param {string} name
- * @param {{ kubeconfig: string, flags?: string[], nodeFlags?: string[] }} options
+ * @param {{ kubeconfig: string, flags?: string[], nodeFlags?: string[], module?: string, env?: object }} options
  */
-export function startReplica(name, { kubeconfig, flags = [], nodeFlags = [] }) {
+export function startReplica(name, { kubeconfig, flags = [], nodeFlags = [], module = errandsModule, env }) {
   const unserved = ['--metrics-bind-address=0', '--health-probe-bind-address=0']
-  const command = [...nodeFlags, main, 'run', errandsModule, '--leader-elect', ...unserved, ...flags]
+  const command = [...nodeFlags, main, 'run', module, '--leader-elect', ...unserved, ...flags]
   const child = spawn(process.execPath, command, {
-    env: { ...process.env, KUBECONFIG: kubeconfig, REPLICA: name },
+    env: { ...process.env, ...env, KUBECONFIG: kubeconfig, REPLICA: name },
     stdio: ['ignore', 'inherit', 'pipe'],
   })
   /** @type {string[]} */
@@ -35,6 +37,9 @@ export function startReplica(name, { kubeconfig, flags = [], nodeFlags = [] }) {
     ...{ name, lines, exited, hasSaid },
     /** @param {NodeJS.Signals} signal */
     signal: (signal) => void child.kill(signal),
+    /** Whether it is frozen or gone. */
+    isStopped: () =>
+      child.signalCode !== null || /\) [TZ] /.test(readFileSync(`/proc/${child.pid}/stat`, 'utf8')),
     /** Resolves once its log holds this text. @param {string} text @returns {Promise<void>} */
     says: (text) =>
       new Promise((resolve, reject) => {

@@ -15,7 +15,7 @@ const parked: Next = { on: 'pool', pool: 'quota' }
 function setUp() {
   const clock = new ManualClock()
   const pools = new ProbedPools(clock, () => 0)
-  const scheduler = new Scheduler({ clock, pools, onQueued() {} })
+  const scheduler = new Scheduler({ clock, pools, isHeld: () => true, onQueued() {} })
   return {
     ...{ clock, pools, scheduler },
     /** Queues a key, and ends its reconcile with `next`. */

@@ -5,6 +5,7 @@ import { ConfigMap, Lease } from 'evenkeel/kinds'
 import { createLogger, ManualClock } from 'evenkeel/observe'
 import { faults } from 'evenkeel/testing'
 import { LeaderElector } from '../../../src/runtime/leader/elector.js'
+import { electionSettings } from '../../../src/runtime/leader/options.js'
 import { metric, startScene } from '../../support/scene.js'
 
 const name = 'election'
@@ -37,10 +38,12 @@ async function startElection() {
     const clock = new FreezableClock()
     // Requests keep real time, so that the only timer on `clock` is the election's own wait.
     const client = createClient({ kubeconfig: proxy.kubeconfig, namespace })
-    const leadership = new LeaderElector(
-      { name, identity, ...options },
-      { client, clock, log, random: () => 0 },
-    )
+    const leadership = new LeaderElector(electionSettings({ identity, ...options }, { name, namespace }), {
+      client,
+      clock,
+      log,
+      random: () => 0,
+    })
     const shutdown = new AbortController()
     const settled = () =>
       expect.poll(() => clock.pending().length > 0 || replica.ended, { interval: 5 }).toBe(true)
@@ -356,7 +359,10 @@ test.each([
   [{ name: 'My_Lease' }, 'cannot name a Lease'],
   [{ name: 'a..b' }, 'cannot name a Lease'],
   [{ namespace: '' }, 'cannot name a namespace'],
+  [{ shards: 0 }, 'a whole number from 1 to 64'],
+  [{ shards: 2.5 }, 'a whole number from 1 to 64'],
+  [{ shards: 65 }, 'a whole number from 1 to 64'],
   [{ leaseSeconds: 30 }, 'no option "leaseSeconds"'],
 ])('%j is refused', (options, problem) => {
-  expect(() => new LeaderElector({ name, ...options }, { client: { namespace: 'default' } })).toThrow(problem)
+  expect(() => electionSettings(options, { name, namespace: 'default' })).toThrow(problem)
 })
