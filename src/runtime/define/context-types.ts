@@ -222,7 +222,7 @@ export interface Context<T extends KubeObject = KubeObject, Status = StatusUpdat
   /** Adds the controller, the object and the reconcile id to each line. */
   readonly log: Logger
 
-  /** Aborts at the deadline, at shutdown, and when leadership is lost. */
+  /** Aborts at the deadline, at shutdown, and when the object passes to another replica. */
   readonly signal: AbortSignal
 
   /** True under `evenkeel plan`, which stores nothing in the cluster. Change nothing outside it either. */

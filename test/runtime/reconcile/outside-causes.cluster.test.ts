@@ -8,7 +8,7 @@ import { emptyFinalizer, gate, metric, publish, Widget, widgetScene } from '../s
 const childWrite = { verb: 'apply', resource: 'configmaps' } as const
 const oneTry = { retry: { delays: [] } }
 const why = (object: Widget) =>
-  explanationOf({ object, descendants: [], events: [], unreadable: [] }, Date.now())
+  explanationOf({ shards: [], object, descendants: [], events: [], unreadable: [] }, Date.now())
 
 describe('a Transient error that keeps coming', () => {
   test('a webhook that is down spends no attempt, shows as Reconciling, and the object recovers with it', async () => {
