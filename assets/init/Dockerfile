@@ -1,5 +1,5 @@
 # Any image with Node.js 20.19 or later, npm and a shell will do.
-ARG BASE_IMAGE=node:24-slim
+ARG BASE_IMAGE=node:26-slim
 
 FROM ${BASE_IMAGE} AS build
 WORKDIR /app

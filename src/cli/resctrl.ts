@@ -11,7 +11,7 @@ import {
   type LogFlags,
 } from './options.js'
 import type { ChoiceFlags } from './resctrl/pod-choice.js'
-import { limitYoungSpace } from './young-space.js'
+import { keepHeapSmall } from '../base/heap.js'
 
 const pathOption = (flag: string, description: string): Option =>
   new Option(`${flag} <path>`, description).argParser((value) => {
@@ -62,7 +62,7 @@ async function checkThisNode(options: ResctrlAgentOptions): Promise<void> {
 
 async function run({ logLevel, logFormat, check, ...options }: Flags): Promise<void> {
   // The agent has little under way at any time.
-  limitYoungSpace(2 * 2 ** 20)
+  keepHeapSmall(2 * 2 ** 20)
   const { createLogger } = await import('../observe/index.js')
   const { startResctrlAgent } = await import('../resctrl/index.js')
   const log = createLogger({ level: logLevel, format: logFormat })

@@ -1,11 +1,11 @@
 import { Command } from 'commander'
 import type { AccessOptions } from '../kube/auth/kubeconfig.js'
+import { keepHeapSmall } from '../base/heap.js'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import type { Logger } from '../observe/logger.js'
 import type { ManagerOptions } from '../runtime/manager/types.js'
 import { interrupted } from './exit.js'
 import * as options from './options.js'
-import { limitYoungSpace } from './young-space.js'
 
 interface Flags extends AccessOptions, options.LogFlags, options.ServingFlags, options.WebhookFlags {
   watchNamespace?: string[]
@@ -53,7 +53,8 @@ export function runCommand(): Command {
 }
 
 async function run(modules: string[], flags: Flags): Promise<void> {
-  limitYoungSpace()
+  // The manager would do so too, but loading the modules lets the heap grow.
+  keepHeapSmall()
   const { collectDefaultMetrics, createLogger } = await import('../observe/index.js')
   const { flushSpans } = await import('../observe/tracing.js')
   const { createManager } = await import('../runtime/manager/manager.js')

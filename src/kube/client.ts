@@ -96,7 +96,7 @@ export class HttpClient implements ConnectedClient {
     this.namespace = options.namespace ?? config.namespace
     const warnings = (this.#warnings =
       hooks?.warnings ?? new Warnings(log ? withSizeLimit(log) : createLogger()))
-    this.#transport = new Transport(config, options.clock ?? systemClock, { ...hooks, warnings })
+    this.#transport = new Transport(config, options.clock ?? systemClock, { ...hooks, warnings }, batcher)
     this.#options = options
     this.#batcher = batcher
     this.#timeoutMs = toMs(options.timeout ?? 60_000, 'timeout')

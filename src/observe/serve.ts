@@ -1,8 +1,10 @@
 import { once } from 'node:events'
-import { createServer } from 'node:http'
 import type { Server } from 'node:net'
 import type { Registry } from 'prom-client'
 import { messageOf, UsageError } from '../base/usage-error.js'
+
+// An import would read every export, and so load Node.js's own fetch: a sixth of a controller's start-up time.
+const { createServer } = process.getBuiltinModule('node:http')
 
 /** A listening HTTP server. */
 export interface Endpoint {

@@ -1,4 +1,5 @@
 import { StringDecoder } from 'node:string_decoder'
+import type { Batcher } from './batcher.js'
 
 // Past this many unread bytes, the connection waits for the reader.
 const maxUnreadBytes = 2 ** 16
@@ -12,6 +13,7 @@ export class Lines implements AsyncIterableIterator<string> {
   readonly #unread: string[] = []
   readonly #onLeave: () => void
   readonly #isText: boolean
+  readonly #batcher: Batcher | undefined
   #unreadBytes = 0
   #unfinished = ''
   #ending: { failure?: { error: unknown } } | undefined
@@ -19,7 +21,8 @@ export class Lines implements AsyncIterableIterator<string> {
   #wakeWriter: (() => void) | undefined
 
   /** `onLeave` is called if the reader leaves its loop. Text keeps its blank lines, and a last one that has no end. */
-  constructor(onLeave: () => void, isText = false) {
+  constructor(onLeave: () => void, isText = false, batcher?: Batcher) {
+    this.#batcher = batcher
     this.#isText = isText
     this.#onLeave = onLeave
   }
@@ -31,10 +34,11 @@ export class Lines implements AsyncIterableIterator<string> {
     this.#unfinished = lines.pop() ?? ''
     for (const line of lines) if (this.#isText || line.trim()) this.#unread.push(line)
     if (this.#unread.length === 0) return undefined
-    this.#wakeReader?.()
     this.#unreadBytes += chunk.length
-    if (this.#unreadBytes <= maxUnreadBytes) return undefined
-    return new Promise((resolve) => (this.#wakeWriter = resolve))
+    const isFull = this.#unreadBytes > maxUnreadBytes
+    if (isFull || !this.#batcher) this.#wakeReader?.()
+    else if (this.#wakeReader) this.#batcher.wake(this.#wakeReader)
+    return isFull ? new Promise((resolve) => (this.#wakeWriter = resolve)) : undefined
   }
 
   /** The reader gets the lines that came before a failure, and then its error. */

@@ -4,6 +4,7 @@ import { sleep, type Clock } from '../../observe/clock.js'
 import { startSpan } from '../../observe/tracing.js'
 import type { Warnings } from '../../observe/warnings.js'
 import { messageOf } from '../../base/usage-error.js'
+import type { Batcher } from './batcher.js'
 import { Connections } from './connections.js'
 import { Credentials, type Identity } from '../auth/credentials.js'
 import { exchange, type Response, type ExchangeOptions } from './exchange.js'
@@ -58,16 +59,18 @@ export class Transport {
   readonly #credentials: Credentials
   readonly #clock: Clock
   readonly #hooks: TransportHooks
+  readonly #batcher: Batcher | undefined
   readonly #origin: string
   readonly #pathPrefix: string
   #closed = false
 
-  constructor(config: ClusterConfig, clock: Clock, hooks: TransportHooks = {}) {
+  constructor(config: ClusterConfig, clock: Clock, hooks: TransportHooks = {}, batcher?: Batcher) {
     this.server = new URL(config.cluster.server)
     this.#connections = new Connections(config.cluster)
     this.#credentials = new Credentials(config, clock)
     this.#clock = clock
     this.#hooks = hooks
+    this.#batcher = batcher
     this.#origin = this.server.origin
     this.#pathPrefix = this.server.pathname.replace(/\/$/, '')
   }
@@ -87,7 +90,7 @@ export class Transport {
     const leave = new AbortController()
     const onAbort = (): void => leave.abort(request.signal?.reason)
     request.signal?.addEventListener('abort', onAbort)
-    const lines = new Lines(() => leave.abort(), isText)
+    const lines = new Lines(() => leave.abort(), isText, this.#batcher)
     void this.#sendNow({ ...request, signal: leave.signal }, (chunk) => lines.write(chunk))
       .then(
         () => lines.end(),

@@ -5,6 +5,7 @@ import { keyOf, type Address, type Kind, type KubeObject } from '../../kube/kind
 import { wentBack } from '../../kube/resource-version.js'
 import type { CompiledSelector } from '../../kube/selector.js'
 import { ObjectIndex, type Indexer } from './object-index.js'
+import { SharedParts } from './shared-parts.js'
 import { Store, type Change } from './store.js'
 import { trim } from '../managed-fields/trim.js'
 
@@ -33,6 +34,7 @@ export class Informer {
   readonly scope: InformerScope
   readonly #stores = new Map<string, Store>()
   readonly #indexes: ObjectIndex[] = []
+  readonly #parts = new SharedParts()
   readonly #listeners = new Set<InformerListener>()
   /** For each namespace, what ends its present watch, and who waits for the list of the next. */
   readonly #watches = new Map<string, { restart: AbortController; waiting: (() => void)[] }>()
@@ -92,7 +94,11 @@ export class Informer {
   assume(object: KubeObject, author?: string): void {
     const { apiVersion, kind, metadata } = object
     const kept = this.scope.metadataOnly ? { apiVersion, kind, metadata } : object
-    this.#storeFor(metadata.namespace)?.assume(kept, this.scope.selector.matches(metadata.labels), author)
+    this.#storeFor(metadata.namespace)?.assume(
+      this.#parts.share(kept),
+      this.scope.selector.matches(metadata.labels),
+      author,
+    )
   }
 
   evict(address: Address, uid: string): void {
@@ -157,7 +163,7 @@ export class Informer {
           listed = new Map()
           break
         case 'LISTED':
-          listed.set(keyOf(event.object.metadata), reuseIfEqual(trim(event.object), store))
+          listed.set(keyOf(event.object.metadata), this.#reuseIfEqual(trim(event.object), store))
           break
         case 'SYNCED':
           this.#reportIfWentBack(store.version, event.resourceVersion)
@@ -174,7 +180,7 @@ export class Informer {
           if (!this.#served) onCurrent()
           break
         default:
-          this.#report(store.observe(reuseIfAssumed(event.object, store), event.type === 'DELETED'))
+          this.#report(store.observe(this.#reuseIfAssumed(event.object, store), event.type === 'DELETED'))
       }
     }
   }
@@ -199,16 +205,18 @@ export class Informer {
   #storeFor(namespace: string | undefined): Store | undefined {
     return this.#stores.get(everywhere) ?? (namespace === undefined ? undefined : this.#stores.get(namespace))
   }
-}
 
-/** Keeps a new list from doubling the memory in use. After a restore, an equal version would prove nothing. */
-function reuseIfEqual(object: KubeObject, store: Store): KubeObject {
-  const cached = store.get(keyOf(object.metadata))
-  return cached && equal(cached, object) ? cached : object
-}
+  /** Keeps a new list from doubling the memory in use. After a restore, an equal version would prove nothing. */
+  #reuseIfEqual(object: KubeObject, store: Store): KubeObject {
+    const cached = store.get(keyOf(object.metadata))
+    return cached && equal(cached, object) ? cached : this.#parts.share(object)
+  }
 
-/** The event for our own write holds what its response did, which has been trimmed already. */
-function reuseIfAssumed(object: KubeObject, store: Store): KubeObject {
-  const cached = store.get(keyOf(object.metadata))
-  return cached?.metadata.resourceVersion === object.metadata.resourceVersion ? cached : trim(object)
+  /** The event for our own write holds what its response did, which has been trimmed already. */
+  #reuseIfAssumed(object: KubeObject, store: Store): KubeObject {
+    const cached = store.get(keyOf(object.metadata))
+    return cached?.metadata.resourceVersion === object.metadata.resourceVersion
+      ? cached
+      : this.#parts.share(trim(object))
+  }
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import type { Registry } from 'prom-client'
 import { toMs } from '../../base/duration.js'
+import { keepHeapSmall } from '../../base/heap.js'
 import { UsageError } from '../../base/usage-error.js'
 import { TransientError } from '../../failure/errors.js'
 import { SharedPause } from '../../failure/pause.js'
@@ -46,6 +47,7 @@ import { ManagedWebhooks } from './webhooks.js'
  */
 export function createManager(options: ManagerOptions): Manager {
   checkManagerOptions(options)
+  keepHeapSmall()
   return new ControllerManager(options, httpConnection(options))
 }
 
@@ -209,8 +211,10 @@ export class ControllerManager implements Manager {
       ...(lease ? leasePermissions(lease.namespace) : []),
       ...(this.#webhooks?.permissions() ?? []),
     ]
-    await checkConnection(this.#client)
-    await checkPermissions(this.#client, permissions, namespaces, this.#log)
+    await Promise.all([
+      checkConnection(this.#client),
+      checkPermissions(this.#client, permissions, namespaces, this.#log),
+    ])
   }
 
   async #startWork(shards: readonly number[]): Promise<void> {

@@ -22,27 +22,38 @@ function underWay(count: number) {
     }
     return handedOver
   }
-  return { clock, requests, respond }
+  return { clock, batcher, requests, respond }
 }
 
 test('with five requests under way, no response waits', async () => {
   expect(await underWay(5).respond(3)).toEqual([3])
 })
 
-test('with more, responses wait until a third have come, and keep their order', async () => {
-  const { respond } = underWay(15)
+test('with more, responses wait until half have come, and keep their order', async () => {
+  const { respond } = underWay(10)
   expect(await respond(9, 0, 1, 2)).toEqual([])
   expect(await respond(3)).toEqual([9, 0, 1, 2, 3])
 })
 
-test('no response waits for more than 10 ms', async () => {
+test('no response waits for more than 20 ms', async () => {
   const { respond, clock } = underWay(15)
   await respond(0)
-  await clock.advance(9)
+  await clock.advance(19)
   expect(await respond(1)).toEqual([])
   await clock.advance(1)
   await setImmediate()
   expect(await respond()).toEqual([0, 1])
+})
+
+test("a watch's reader is woken with the next batch, and at once if there are few requests", async () => {
+  const woken = []
+  const { batcher, respond } = underWay(6)
+  underWay(5).batcher.wake(() => woken.push('quiet'))
+  batcher.wake(() => woken.push('busy'))
+  await respond(0, 1)
+  expect(woken).toEqual(['quiet'])
+  await respond(2)
+  expect(woken).toEqual(['quiet', 'busy'])
 })
 
 test('a failure is handed over at once, and no longer counts', async () => {
