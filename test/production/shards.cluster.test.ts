@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { CapacityError, defineController } from 'evenkeel'
+import { CapacityError } from 'evenkeel'
 import { ConfigMap, Lease } from 'evenkeel/kinds'
 import { systemClock } from 'evenkeel/observe'
 import { startFaultProxy } from 'evenkeel/testing'

@@ -29,6 +29,7 @@ import { informerSource, resyncSource } from './enqueue.js'
 import { HeldShards } from './held-shards.js'
 import { inspectObject, type Activity, type ObjectState } from './inspection.js'
 import { reportLoop } from './report-loop.js'
+import { RunningReconciles } from './running.js'
 import { noStreak, Scheduler } from './scheduler.js'
 import { userSource } from './user-sources.js'
 import { Workers } from './workers.js'
@@ -68,8 +69,7 @@ export class ControllerLoop {
   readonly #watchQuotas: () => void
   readonly #shards: HeldShards
   readonly #isLeading: () => boolean
-  /** The reconciles under way. `onEnd` is set while a hand-over waits for one. */
-  readonly #running = new Map<Reconciliation, { startedAt: number; onEnd?: () => void }>()
+  readonly #running = new RunningReconciles()
   readonly #stopping = new AbortController()
   #started = false
 
@@ -132,7 +132,7 @@ export class ControllerLoop {
         queued: scheduler.queued,
         backlog: scheduler.backlog,
         parked: scheduler.countParked(),
-        startTimes: [...this.#running.values()].map(({ startedAt }) => startedAt),
+        startTimes: this.#running.startTimes(),
       })),
     }
     setMaxListeners(0, this.#stopping.signal)
@@ -161,12 +161,11 @@ export class ControllerLoop {
   }
 
   /** Starts no more reconciles in a shard, and resolves when those under way have ended. */
-  async handOver(shard: number): Promise<void> {
+  handOver(shard: number): Promise<void> {
     const isLeaving = this.#shards.delete(shard)
-    const running = [...this.#running].filter(([{ request }]) => isLeaving(request.key))
-    const busy = new Set(running.map(([{ request }]) => request.key))
-    for (const key of this.#deps.watches.keys()) if (isLeaving(key) && !busy.has(key)) this.#drop(key)
-    await Promise.all(running.map(([, entry]) => new Promise<void>((resolve) => (entry.onEnd = resolve))))
+    for (const key of this.#deps.watches.keys())
+      if (isLeaving(key) && !this.#running.has(key)) this.#drop(key)
+    return this.#running.ended(isLeaving)
   }
 
   #startSources(): void {
@@ -230,8 +229,7 @@ export class ControllerLoop {
 
   /** Aborts `ctx.signal` in each reconcile under way, or in those of one shard. */
   abortReconciles(reason: Error, shard?: number): void {
-    for (const { request, userCall } of this.#running.keys())
-      if (shard === undefined || this.#shards.of(request.key) === shard) userCall.abort(reason)
+    this.#running.abort(reason, (key) => shard === undefined || this.#shards.of(key) === shard)
   }
 
   activity(): Activity {
@@ -285,7 +283,7 @@ export class ControllerLoop {
       return this.#drop(request.key)
     }
     const run = createReconciliation(this.#deps, request)
-    this.#running.set(run, { startedAt: performance.now() })
+    this.#running.begin(run)
     this.#deps.echoFilter.beginReconcile(request.key)
     this.#deps.sharedTargets.beginReconcile(request.key)
     const outcome = await reconcileKey(run)
@@ -300,8 +298,7 @@ export class ControllerLoop {
     const { watches, limits, echoFilter, sharedTargets } = this.#deps
     const { next, error } = outcome
     const { writes, missed } = echoFilter.endReconcile(key, error !== undefined)
-    this.#running.get(run)?.onEnd?.()
-    this.#running.delete(run)
+    this.#running.end(key)
     if (!current && !watches.object(key)) this.#forget(key)
     else if (current && ranToItsEnd(outcome)) limits.releaseUnused(current)
     if (next.on === 'pool' && error?.class === 'Capacity' && error.isQuota) this.#watchQuotas()

@@ -1,0 +1,39 @@
+import type { Reconciliation } from '../reconcile/reconciliation.js'
+
+type KeyTest = (key: string) => boolean
+
+/** One controller's reconciles that are under way. One that has passed its deadline stays until its code returns. */
+export class RunningReconciles {
+  /** `onEnd` is set while a hand-over waits for the reconcile. */
+  readonly #byKey = new Map<string, { run: Reconciliation; startedAt: number; onEnd?: () => void }>()
+
+  get size(): number {
+    return this.#byKey.size
+  }
+
+  has(key: string): boolean {
+    return this.#byKey.has(key)
+  }
+
+  startTimes(): number[] {
+    return [...this.#byKey.values()].map(({ startedAt }) => startedAt)
+  }
+
+  begin(run: Reconciliation): void {
+    this.#byKey.set(run.request.key, { run, startedAt: performance.now() })
+  }
+
+  end(key: string): void {
+    this.#byKey.get(key)?.onEnd?.()
+    this.#byKey.delete(key)
+  }
+
+  async ended(isChosen: KeyTest): Promise<void> {
+    const chosen = [...this.#byKey].filter(([key]) => isChosen(key))
+    await Promise.all(chosen.map(([, entry]) => new Promise<void>((resolve) => (entry.onEnd = resolve))))
+  }
+
+  abort(reason: Error, isChosen: KeyTest): void {
+    for (const [key, { run }] of this.#byKey) if (isChosen(key)) run.userCall.abort(reason)
+  }
+}
