@@ -111,3 +111,25 @@ test.for(releases)('this build finishes what release $version left under way', a
   expect(writesOf(next.proxy).filter(({ id }) => isSettled(id))).toEqual([])
   expect(next.log()).not.toContain('"level":"error"')
 })
+
+test.for(releases)(
+  'sharded replicas and those of release $version take turns, up and back',
+  async (release) => {
+    const released = await buildRelease(release)
+    const cluster = await startCluster({ onProgress() {} })
+    onTestFinished(() => cluster.stop())
+    const retry = '--leader-elect-retry-period=200ms'
+    let working = await deploy(released, cluster, settings)
+    for (const [build, more] of [
+      [checkout, [retry, '--shards=4']],
+      [released, [retry]],
+    ]) {
+      const next = await deploy(build, cluster, settings, { more, until: 'Waiting for the lease' })
+      await expect.poll(() => next.proxy.count({ verb: 'get', resource: 'leases' })).toBeGreaterThan(2)
+      expect(next.proxy.count({ verb: 'write', resource: 'leases' })).toBe(0)
+      await working.stop()
+      await expect.poll(next.log).toContain('"msg":"Started"')
+      working = next
+    }
+  },
+)

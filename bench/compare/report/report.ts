@@ -6,6 +6,7 @@ import { format, resolveConfig } from 'prettier'
 import { readRuns, type Run } from '../results.js'
 import { chart } from './chart.js'
 import { formatNumber } from './figures.js'
+import { ratioTable } from './ratios.js'
 import { scenarioTables } from './tables.js'
 
 const markers = /(<!-- figures: start -->).*(<!-- figures: end -->)/s
@@ -21,6 +22,7 @@ export async function report({ results, page }: { results: string; page: string 
   const blocks = [
     `![The main figures of each contender. Shorter bars are better.](${basename(picture)})`,
     setting(runs),
+    ...ratioTable(runs),
     ...scenarioTables(runs),
   ]
   const filled = text.replace(markers, (_, start: string, end: string) =>

@@ -40,7 +40,9 @@ export function scenarioTables(runs: readonly Run[]): string[] {
 
 function section(runs: readonly Run[], scenario: ScenarioName, size: number): string[] {
   const { title, columns } = layouts[scenario]
-  const cases = contenderNames.map((contender) => ({ scenario, size, contender }))
+  const cases = contenderNames
+    .map((contender) => ({ scenario, size, contender }))
+    .filter((each) => runs.some((run) => sameCase(run, each)))
   const lowest = (figure: FigureName): number =>
     Math.min(...cases.map((each) => summarise(runs, each, figure)?.median ?? Infinity))
 
@@ -49,7 +51,7 @@ function section(runs: readonly Run[], scenario: ScenarioName, size: number): st
     const finished = own.filter((run) => !run.unfinished).length
     const count = finished === own.length ? String(finished) : `${finished} of ${own.length}`
     const cells = columns.map((figure) => cell(summarise(runs, each, figure), lowest(figure)))
-    return [contenderTitles[each.contender], ...cells, own.length > 0 ? count : 'not run']
+    return [contenderTitles[each.contender], ...cells, count]
   })
   const here = runs.filter((run) => run.scenario === scenario && run.size === size)
   const fullFor = [...new Set(here.flatMap(({ figures }) => figures.fullSeconds ?? []))]

@@ -9,7 +9,12 @@ import { runProgram } from '../../../src/testing/programs/run.js'
 const modules = ['agents', 'notebooks']
 
 /** Applies a build's CRDs, and runs its controllers as a process, behind a proxy that records their requests. */
-export async function deploy(build: string, cluster: { kubeconfig: string }, env: Record<string, string>) {
+export async function deploy(
+  build: string,
+  cluster: { kubeconfig: string },
+  env: Record<string, string>,
+  { more = [] as string[], until = 'Started' } = {},
+) {
   const main = join(build, 'dist/cli/main.js')
   const crds = parseAllDocuments(await runProgram(process.execPath, [main, 'crds', ...modules]))
   await applyManifests(
@@ -19,7 +24,7 @@ export async function deploy(build: string, cluster: { kubeconfig: string }, env
 
   const proxy = await startFaultProxy({ kubeconfig: cluster.kubeconfig })
   const flags = ['--leader-elect', '--metrics-bind-address=0', '--health-probe-bind-address=0']
-  const child = spawn(process.execPath, [main, 'run', ...modules, ...flags], {
+  const child = spawn(process.execPath, [main, 'run', ...modules, ...flags, ...more], {
     env: { ...env, KUBECONFIG: proxy.kubeconfig },
     stdio: ['ignore', 'inherit', 'pipe'],
   })
@@ -32,7 +37,7 @@ export async function deploy(build: string, cluster: { kubeconfig: string }, env
     await proxy.stop()
     if (task.result?.state === 'fail') console.error(`The log of ${main}:\n${log}`)
   })
-  await expect.poll(() => log).toContain('"msg":"Started"')
+  await expect.poll(() => log).toContain(`"msg":"${until}"`)
 
   return {
     proxy,
