@@ -26,10 +26,11 @@ export interface WebhookFlags {
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
 export const wholeNumberFrom =
-  (least: number) =>
+  (least: number, most = Infinity) =>
   (value: string): number => {
-    if (/^\d+$/.test(value) && Number(value) >= least) return Number(value)
-    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`)
+    if (/^\d+$/.test(value) && Number(value) >= least && Number(value) <= most) return Number(value)
+    const range = most === Infinity ? `, ${least} or more` : ` from ${least} to ${most}`
+    throw new InvalidArgumentError(`Give a whole number${range}.`)
   }
 
 export const durationOption = (flag: string, description: string): Option =>

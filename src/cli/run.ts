@@ -3,6 +3,7 @@ import type { AccessOptions } from '../kube/auth/kubeconfig.js'
 import { keepHeapSmall } from '../base/heap.js'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import type { Logger } from '../observe/logger.js'
+import { mostShards } from '../runtime/leader/options.js'
 import type { ManagerOptions } from '../runtime/manager/types.js'
 import { interrupted } from './exit.js'
 import * as options from './options.js'
@@ -33,8 +34,8 @@ export function runCommand(): Command {
     .option('--leader-elect', 'work only while holding a Lease, so that replicas can stand by')
     .option(
       '--shards <count>',
-      'split the objects among the replicas; implies --leader-elect',
-      options.wholeNumberFrom(1),
+      `split the objects among the replicas, 1 to ${mostShards}; implies --leader-elect`,
+      options.wholeNumberFrom(1, mostShards),
     )
     .option('--leader-election-id <name>', 'the Lease; default: "evenkeel-" and the controllers\' names')
     .option('--leader-election-namespace <name>', "default: the pod's, or the kubeconfig's")

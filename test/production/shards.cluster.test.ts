@@ -197,6 +197,8 @@ test.each([
     t.calls.filter((call) => call.startsWith('c')),
     c.proxy.count({ verb: 'write', resource: 'leases' }),
   ]).toEqual([[], 0])
+  const { holderIdentity: holder } = (await t.client.get(Lease, 'widgets')).spec
+  expect(t.logs.filter(({ msg }) => msg.startsWith('Standing by'))).toMatchObject([{ holder }])
   await b.manager.stop()
   await expect.poll(() => t.calls.filter((call) => call.startsWith('c'))).toHaveLength(names.length + 1)
 })
@@ -328,11 +330,11 @@ test('objects on two replicas share a target while they agree, and one waits and
   expect((await t.client.get(ConfigMap, 'shared')).data).toEqual({ text: 'two' })
 })
 
-test('why names the replica that has the object', async () => {
+test('why names the replica that has the object, or says that none has', async () => {
   const t = await shardScene()
-  await t.join('a')
+  const a = await t.join('a')
   await t.untilHeldBy('aaaa')
-  await t.join('b')
+  const b = await t.join('b')
   await t.untilHeldBy('aabb')
   const name = t.nameIn(3)
   await t.add(name)
@@ -345,9 +347,13 @@ test('why names the replica that has the object', async () => {
     '--kubeconfig',
     t.kubeconfig,
   ]
-  const { stdout } = await promisify(execFile)(process.execPath, args)
+  const why = async () => (await promisify(execFile)(process.execPath, args)).stdout
+  const stdout = await why()
   expect(stdout).toMatch(
     new RegExp(`Shard +Lease ${t.namespace}/widgets-shard-3, which b last renewed \\S+ ago\n`),
   )
   expect(stdout.match(/Lease /g)).toHaveLength(1)
+
+  for (const { manager } of [a, b]) await manager.stop()
+  expect(await why()).toContain(`${t.namespace}/widgets-shard-3, which no replica holds`)
 })

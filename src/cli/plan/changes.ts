@@ -81,13 +81,13 @@ function specOf(object: KubeObject): Fields {
 /** Without what the server keeps for itself. */
 function contentOf(object: KubeObject | undefined): Fields {
   if (!object) return {}
-  const { labels, annotations, finalizers, ownerReferences } = object.metadata
-  const owners = ownerReferences?.map(({ kind, name }) => `${kind}/${name}`)
+  const { labels, annotations, finalizers } = object.metadata
+  const ownerReferences = object.metadata.ownerReferences?.map(({ kind, name }) => `${kind}/${name}`)
   return clone({
     ...object,
     apiVersion: undefined,
     kind: undefined,
-    metadata: { labels, annotations, finalizers, owners },
+    metadata: { labels, annotations, finalizers, ownerReferences },
   })
 }
 

@@ -20,7 +20,8 @@ export interface ObjectShard {
 export async function findShards(client: Client, kind: Kind, object: KubeObject): Promise<ObjectShard[]> {
   const mainLeases = await client.list(Lease, { selector: shardedLabel }).catch(() => [])
   const keys = mainLeases
-    .filter(({ spec }) => isHolderOfShards(spec?.holderIdentity))
+    // The label outlives the shards, so a plain leader's Lease may have it.
+    .filter(({ spec }) => !spec?.holderIdentity || isHolderOfShards(spec.holderIdentity))
     .filter(({ metadata }) => covers(metadata.annotations?.[namespacesAnnotation], object))
     .flatMap(({ metadata: { namespace, name, annotations } }) =>
       (annotations?.[resourcesAnnotation] ?? '').split('\n').flatMap((line) => {

@@ -11,6 +11,7 @@ import { sleep, type Clock, type Random } from '../../observe/clock.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Members } from './members.js'
 import type { ElectionSettings } from './options.js'
+import { isHolderOfShards } from './shard-names.js'
 
 export interface ElectorDeps {
   client: Client
@@ -61,7 +62,10 @@ export class LeaderElector {
     const acquired = new AbortController()
     let pollWait = new AbortController()
     void this.#watchForRelease(AbortSignal.any([signal, acquired.signal]), () => pollWait.abort())
+    let lastHolder: string | undefined
     while (!(await this.tryToAcquire(signal))) {
+      const holder = this.#seen.stored?.spec?.holderIdentity
+      if (holder !== lastHolder) this.#reportDisagreement((lastHolder = holder))
       const waitMs = Math.min(retryMs * (1 - random() / 4), this.takenForMs || Infinity)
       await sleep(clock, waitMs, { signal: pollWait.signal }).catch(() => {})
       signal.throwIfAborted()
@@ -104,7 +108,7 @@ export class LeaderElector {
         : { ...stored.spec, holderIdentity: '', leaseDurationSeconds: 1 }
       this.#see(await client.update(Lease, { ...stored, metadata, spec }, options))
       this.#mayHold = false
-      log.info(this.lease, 'Released the lease')
+      log.info(this.lease, othersRemain ? 'Left the replicas that share the shards' : 'Released the lease')
     }
     await this.#withFreshRecord(() => options, vacate).catch((error: unknown) =>
       log.warn({ error: messageOf(error) }, 'Could not release the lease, so it will expire instead'),
@@ -207,6 +211,15 @@ export class LeaderElector {
   #callOptions(signal: AbortSignal): CallOptions {
     const left = this.leading ? this.#validUntil - this.#deps.clock.monotonic() : Infinity
     return { signal, timeout: Math.max(1, Math.min(this.#settings.deadlineMs / 2, left)) }
+  }
+
+  /** To wait for a leader is usual, but a replica that was meant to have shards would look idle for no reason. */
+  #reportDisagreement(holder: string | undefined): void {
+    if (!holder || holder === this.#holder || !(this.#members || isHolderOfShards(holder))) return
+    this.#deps.log.warn(
+      { ...this.lease, holder, shards: this.#settings.shards },
+      'Standing by until the replicas that split the objects in another way have stopped',
+    )
   }
 
   #report(error: unknown, signal: AbortSignal): void {

@@ -34,7 +34,7 @@ export interface ElectionSettings {
 
 const optionNames = 'name namespace identity leaseDuration renewDeadline retryPeriod shards'.split(' ')
 // Each shard costs a write in every retry period.
-const mostShards = 64
+export const mostShards = 64
 
 /** Checks the options, and fills in their defaults. */
 export function electionSettings(
