@@ -14,6 +14,7 @@ test.each([
   [['run', greeting, '--metrics'], /unknown option '--metrics'/],
   [['run', greeting, '--shutdown-timeout', '5 minutes'], /--shutdown-timeout.*Write a duration like/],
   [['run', greeting, '--leader-election-id', 'x'], /without --leader-elect/],
+  [['run', greeting, '--shards', '65'], /--shards.*Give a whole number from 1 to 64/],
   [
     ['run', greeting, '--leader-elect=false'],
     /kubeconfig \/nonexistent\/config does not exist. Correct KUBECONFIG/,

@@ -77,7 +77,7 @@ export interface ControllerConfig extends Controller {
 }
 
 const optionNames =
-  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency sharded timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
+  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency sharded inLeaseName timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
     ' ',
   )
 const kindOptionNames = [
@@ -174,7 +174,8 @@ function check({ name, kind, options }: Controller): void {
     [options.owns ?? [], options.watches ?? [], reads, limits].every(isList),
     'owns, watches, reads and limits must be lists.',
   )
-  expect(typeof (options.sharded ?? true) === 'boolean', 'sharded must be true or false.')
+  for (const flag of ['sharded', 'inLeaseName'] as const)
+    expect(typeof (options[flag] ?? true) === 'boolean', `${flag} must be true or false.`)
   expect(
     !options.sharded || limits.length === 0,
     'sharded: true cannot go with limits, since one replica must count all slots. Remove one of them.',
