@@ -30,7 +30,8 @@ describe('conflict retries', () => {
 
         expect(rule.hits).toBe(retries + 1)
         expect(proxy.count({ verb: 'get', resource: 'agentruns' })).toBe(retries)
-        expect(proxy.requests(match).every(({ body }) => body.metadata.resourceVersion)).toBe(true)
+        const isGuarded = ({ body }) => body.metadata?.resourceVersion ?? body.some(({ op }) => op === 'test')
+        expect(proxy.requests(match).every(isGuarded)).toBe(true)
         expect(warnings()).toMatchObject([
           {
             object: `${namespace}/${operation}`,
@@ -60,7 +61,7 @@ describe('conflict retries', () => {
     await submit('shared')
     await reach('shared', 'MissingAgent')
     await client.patch(AgentRun, 'shared', {
-      metadata: { finalizers: [finalizer, 'example.com/a', 'example.com/b'] },
+      metadata: { finalizers: ['example.com/a', finalizer, 'example.com/b'] },
     })
     const dropOne = () =>
       client.patch(AgentRun, 'shared', { metadata: { finalizers: [finalizer, 'example.com/b'] } })
@@ -69,7 +70,7 @@ describe('conflict retries', () => {
     await expect
       .poll(async () => (await client.get(AgentRun, 'shared')).metadata.finalizers)
       .toEqual(['example.com/b'])
-    expect(proxy.count({ resource: 'agentruns', code: 409 })).toBe(1)
+    expect(proxy.count({ resource: 'agentruns', code: 422 })).toBe(1)
   })
 })
 

@@ -28,9 +28,11 @@ test(`${count} runs converge under rival label, finalizer and status writers`, a
     },
   })
   let strikes = 0
-  async function strike({ name }) {
+  async function strike(request) {
+    const { name } = request
     const write = ++strikes
-    const change = [relabel, addFinalizer, audit][write % 3]
+    // Only another finalizer can refuse the write of ours.
+    const change = writesOf.finalizer(request) ? addFinalizer : [relabel, addFinalizer, audit][write % 3]
     const run = await client.get(AgentRun, name)
     const patch = change(run, `struck-${write}`)
     const guarded = {
@@ -78,7 +80,7 @@ test(`${count} runs converge under rival label, finalizer and status writers`, a
     if (audited(theirs)) expect(audited(run)).toBe(true)
   }
   for (const match of Object.values(writesOf))
-    expect(proxy.requests(match).filter(({ serverCode }) => serverCode === 409).length).toBeGreaterThan(
-      count / 20,
-    )
+    expect(
+      proxy.requests(match).filter(({ serverCode }) => [409, 422].includes(serverCode)).length,
+    ).toBeGreaterThan(count / 20)
 })

@@ -5,9 +5,8 @@ const toRuns = (request) => request.resource === 'agentruns'
 /** Matches each kind of write that the controller makes to a run. */
 export const writesOf = {
   status: (request) => toRuns(request) && request.verb === 'apply' && request.subresource === 'status',
-  finalizer: (request) =>
-    toRuns(request) && request.verb === 'patch' && 'finalizers' in request.body.metadata,
-  patch: (request) => toRuns(request) && request.verb === 'patch' && 'labels' in request.body.metadata,
+  finalizer: (request) => toRuns(request) && request.verb === 'patch' && Array.isArray(request.body),
+  patch: (request) => toRuns(request) && request.verb === 'patch' && !!request.body.metadata?.labels,
 }
 
 export function rival(kind, { kubeconfig, namespace }, options) {
