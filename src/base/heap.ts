@@ -19,9 +19,15 @@ export function keepHeapSmall(youngSpaceBytes = controllerBytes): void {
   // The young space's limit is fixed once the process has started, but the factor by which it grows is not.
   let growing = true
   new PerformanceObserver(() => {
-    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')
-    if (!young || growing === young.space_size < youngSpaceBytes) return
-    growing = !growing
+    const mayDouble = 2 * youngSpaceCapacity() <= youngSpaceBytes
+    if (growing === mayDouble) return
+    growing = mayDouble
     setFlagsFromString(`--semi-space-growth-factor=${growing ? 2 : 1}`)
   }).observe({ type: 'gc' })
+}
+
+/** `space_size` would not do, since it falls after each full collection while the capacity stays. */
+function youngSpaceCapacity(): number {
+  const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')
+  return young ? young.space_used_size + young.space_available_size : 0
 }
