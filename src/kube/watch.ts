@@ -25,7 +25,7 @@ type ServerEvent<T> =
 
 /**
  * - `stream`: get the present state as a streaming list, which then goes on as a watch.
- * - `list`: get it in pages, where streaming has failed or would be slow.
+ * - `list`: get it in pages, where streaming has failed.
  * - `follow`: watch from a version.
  * - `resume`: check that the server still knows a version, and then follow from it.
  */
@@ -35,8 +35,6 @@ const reconnectBackoff = { baseMs: 500, maxMs: 10_000 }
 const healthyAfterMs = 1000
 /** The server is asked to end each watch after once to twice this time. */
 const shortestWatchMs = 300_000
-/** Streaming saves a request, but costs the server twice as much for each object as pages do. */
-const mostStreamed = 2000
 
 /**
  * A watch that never gives up. After a restore of etcd the server hands out old versions again, and accepts a
@@ -46,7 +44,6 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
   readonly #settings: WatchSettings
   #state: State = { step: 'stream' }
   #streamingWorks = true
-  #streamed = 0
   /** When a list is due, because a connection has broken since the last one. */
   #listDueAt = Infinity
 
@@ -64,7 +61,6 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
       try {
         if (from.step === 'stream' || from.step === 'list') {
           this.#listDueAt = Infinity
-          this.#streamed = 0
           yield { type: 'LISTING' }
         }
         if (from.step === 'resume') await this.#resume(from.resourceVersion)
@@ -182,8 +178,6 @@ export class Watch<T extends KubeObject> implements AsyncIterable<WatchEvent<T>>
     if (type === 'ERROR') throw new ApiError(object)
     const { resourceVersion, annotations } = object.metadata
     const listing = this.#state.step === 'stream'
-    if (listing && type === 'ADDED' && ++this.#streamed > mostStreamed)
-      throw new ApiError({ code: 400, message: 'The list is too long to stream' })
     if (listing && type === 'ADDED') return { type: 'LISTED', object: identify(object, kind) }
     if (listing && !annotations?.['k8s.io/initial-events-end']) {
       // A server that does not know the option sends a plain watch, whose list has no end mark.

@@ -158,14 +158,6 @@ describe('a watch', () => {
     })
   })
 
-  test.each([
-    [2000, 'stream,check'],
-    [2001, 'stream,list'],
-  ])('with a streaming list of %i objects, it sends: %s', async (count, wanted) => {
-    const added = Array.from({ length: count }, (_, index) => ['ADDED', object(`o${index}`, '7')])
-    expect((await eventsFrom(stream(...added, listEnd('9')))).requests).toBe(wanted)
-  })
-
   test('streams again after a 429, and when the pages fail too', async () => {
     expect(await eventsFrom(json(status(429), 429), cut, cut)).toEqual({
       events: 'LISTING,ERROR,LISTING,LISTING,ERROR,LISTING',
