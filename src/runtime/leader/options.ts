@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { hostname } from 'node:os'
 import { toMs, type Duration } from '../../base/duration.js'
+import { mostShards } from '../../base/limits.js'
 import { refuseUnknownOptions } from '../../base/options.js'
 import { UsageError } from '../../base/usage-error.js'
 import { checkNamespaces, isDnsSubdomain } from '../../workloads/names.js'
@@ -33,8 +34,6 @@ export interface ElectionSettings {
 }
 
 const optionNames = 'name namespace identity leaseDuration renewDeadline retryPeriod shards'.split(' ')
-// Each shard costs a write in every retry period.
-export const mostShards = 64
 
 /** Checks the options, and fills in their defaults. */
 export function electionSettings(
