@@ -79,8 +79,9 @@ test(`${count} runs converge under rival label, finalizer and status writers`, a
     )
     if (audited(theirs)) expect(audited(run)).toBe(true)
   }
-  for (const match of Object.values(writesOf))
-    expect(
-      proxy.requests(match).filter(({ serverCode }) => [409, 422].includes(serverCode)).length,
-    ).toBeGreaterThan(count / 20)
+  for (const match of Object.values(writesOf)) {
+    const refusal = match === writesOf.finalizer ? 422 : 409
+    const refused = proxy.requests(match).filter(({ serverCode }) => serverCode === refusal)
+    expect(refused.length).toBeGreaterThan(count / 20)
+  }
 })

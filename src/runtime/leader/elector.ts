@@ -65,7 +65,8 @@ export class LeaderElector {
     let lastHolder: string | undefined
     while (!(await this.tryToAcquire(signal))) {
       const holder = this.#seen.stored?.spec?.holderIdentity
-      if (holder !== lastHolder) this.#reportDisagreement((lastHolder = holder))
+      if (holder !== lastHolder) this.#reportDisagreement(holder)
+      lastHolder = holder
       const waitMs = Math.min(retryMs * (1 - random() / 4), this.takenForMs || Infinity)
       await sleep(clock, waitMs, { signal: pollWait.signal }).catch(() => {})
       signal.throwIfAborted()
