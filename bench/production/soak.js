@@ -8,8 +8,9 @@ import { createClient } from 'evenkeel'
 import { installCrds, startCluster, startScriptedPods } from 'evenkeel/testing'
 import { Errand } from '../../test/production/support/errands.js'
 import { errandsModule, main, startReplica } from '../../test/production/support/replica.js'
+import { startWebhook } from '../../test/production/support/webhook.js'
 import { churn, differences } from './churn.js'
-import { fight, startWebhook } from './disturbances.js'
+import { fight } from './fight.js'
 import { witness } from './witness.js'
 
 /** @typedef {ReturnType<typeof startReplica>} Replica */
@@ -28,7 +29,7 @@ await installCrds(cluster, [Errand])
 await cluster.restartControllerManager()
 const pods = await startScriptedPods({ kubeconfig, script: () => sleep(2000, {}) })
 
-const webhook = await startWebhook(client)
+const webhook = await startWebhook(client, { group: '', resources: ['configmaps', 'pods'] })
 
 // An administrator would never meet the 403s of an API server that has not yet loaded its permissions.
 const roles = execFileSync(process.execPath, [

@@ -1,7 +1,7 @@
 import { standingOf } from 'evenkeel'
 import { Errand } from '../../test/production/support/errands.js'
 import { otherFinalizer } from './churn.js'
-import { persist } from './disturbances.js'
+import { persist } from './persist.js'
 
 /**
  * Watches every version of every errand for a false failure or a lost finalizer. It also plays the controller

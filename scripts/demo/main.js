@@ -1,4 +1,4 @@
-// `npm start`: `evenkeel dev` on the examples, with conflicts and a full quota added. It takes the flags of `dev`.
+// `npm start`: `evenkeel dev` on the examples, with a competing writer and a full quota added. It takes the flags of `dev`.
 import { devCommand } from '../../dist/cli/dev.js'
 import { startDevSession } from '../../dist/cli/dev/session.js'
 import { Sources } from '../../dist/cli/dev/sources.js'

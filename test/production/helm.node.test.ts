@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { createClient } from 'evenkeel'
 import { AgentProvider, AgentRun } from 'evenkeel/agents'
 import { Job, Lease, Namespace, Pod } from 'evenkeel/kinds'
-import { applyManifests, readManifests, startCluster, startRival } from 'evenkeel/testing'
+import { applyManifests, readManifests, startCluster } from 'evenkeel/testing'
 import { prepareNotebookDemo } from '../../scripts/demo/notebook.js'
 import { runProgram } from '../../src/testing/programs/run.js'
 import { whyNoImages } from '../notebooks/support/packages.js'
@@ -15,6 +15,7 @@ import { lacks } from '../support/requires.js'
 import { chart, helm, monitoring, render } from './support/chart.js'
 import { buildImage, whyNoImage } from './support/image.js'
 import { promtool, toolPath, whyNo } from './support/tools.js'
+import { startWebhook } from './support/webhook.js'
 
 const checkout = join(chart, '../..')
 const example = (name: string) => join(checkout, 'examples/agents', name)
@@ -75,25 +76,25 @@ describe.skipIf(lacks(problem))('the chart and the image on a real node', () => 
     expect(await kubectl('-n agents exec deploy/agents-controllers -- id -u')).toBe('65532\n')
   })
 
-  test('under forced conflicts the log says Conflict and 409, and the runs succeed', async () => {
-    await using rival = startRival(AgentRun, {
-      kubeconfig: cluster.kubeconfig,
-      selector: { rival: 'yes' },
-      every: 5,
+  test('under forced conflicts the log says Conflict and 409, and the run succeeds', async () => {
+    // A write during the review of another comes between that one's read and its commit, so the server refuses it.
+    let reviews = 0
+    let isInForce = false
+    const statuses = { group: AgentRun.group, resources: ['agentruns/status'] }
+    const webhook = await startWebhook(client, statuses, async ({ name, dryRun }) => {
+      isInForce = true
+      if (dryRun || ++reviews > 2) return
+      await client.patch(AgentRun, name, { metadata: { labels: { touched: String(reviews) } } })
     })
+    onTestFinished(webhook.remove)
+    const probe = () => client.patch(AgentRun, 'summarise', {}, { subresource: 'status', dryRun: true })
+    await expect.poll(() => probe().then(() => isInForce), patiently).toBe(true)
+
     const [run] = readManifests([example('run.yaml')])
-    const conflict = /contested.*Conflict.*409/
-    // A run can be lucky, so there are several.
-    for (let count = 0; count < 10 && !conflict.test(await logs()); count++) {
-      const name = `contested-${count}`
-      await client.create(AgentRun, { ...run, metadata: { name, labels: { rival: 'yes' } } })
-      const isOver = async () => conflict.test(await logs()) || (await phaseOf(name)) === 'Succeeded'
-      await expect.poll(isOver, patiently).toBe(true)
-    }
-    await rival.stop()
-    expect(await logs()).toMatch(conflict)
-    const phases = async () => new Set((await client.list(AgentRun)).map(({ status }) => status?.phase))
-    await expect.poll(phases, patiently).toEqual(new Set(['Succeeded']))
+    await client.create(AgentRun, { ...run, metadata: { name: 'contested' } })
+    await expect.poll(() => phaseOf('contested'), patiently).toBe('Succeeded')
+    expect(await logs()).toMatch(/contested.*Conflict.*409/)
+    expect((await client.get(AgentRun, 'contested')).metadata.labels.touched).toBe('2')
   })
 
   test('helm upgrade in the middle of a run loses nothing and starts nothing twice', async () => {
