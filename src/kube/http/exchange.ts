@@ -170,7 +170,7 @@ function retryAfterMs(header: string | undefined, clock: Clock): number | undefi
   return Number.isNaN(ms) ? undefined : Math.max(0, ms)
 }
 
-function statusIn(body: string, code: number): ApiStatus {
+export function statusIn(body: string, code: number): ApiStatus {
   try {
     const status: unknown = JSON.parse(body)
     if (isStatus(status)) return { ...status, code }

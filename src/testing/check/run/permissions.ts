@@ -1,5 +1,9 @@
 import { randomBytes } from 'node:crypto'
+import { text } from 'node:stream/consumers'
+import { ApiError } from '../../../failure/api-error.js'
+import { classifyApiError } from '../../../failure/classify-api-error.js'
 import type { Client } from '../../../kube/client-types.js'
+import { statusIn } from '../../../kube/http/exchange.js'
 import { ClusterRole, ClusterRoleBinding } from '../../../kube/kinds.js'
 import type { Definition } from '../../../runtime/define/definitions.js'
 import { rulesFor } from '../../../runtime/rbac/roles.js'
@@ -53,9 +57,10 @@ export class Denials {
       if (request.verb === 'watch') this.#refusedWatches.add(request.path)
       if (!isWrite(request) && (this.#refusedWatches.has(request.path) || request.resource === 'events'))
         return response
-      response.resume()
+      const refusal = classifyApiError(new ApiError(statusIn(await text(response), 403)))
       const asAdministrator = await upstream.send(method, path, headers, body)
-      if (asAdministrator.statusCode !== 403) this.#denied.push(request)
+      // A full quota or a terminating namespace refuses everyone, but may be gone by the second request.
+      if (refusal.class === 'Terminal' && asAdministrator.statusCode !== 403) this.#denied.push(request)
       return asAdministrator
     }
     return { ...upstream, send }
