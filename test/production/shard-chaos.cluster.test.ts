@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, onTestFinished, test } from 'vitest'
 import { ConfigMap, Lease } from 'evenkeel/kinds'
 import { installCrds } from 'evenkeel/testing'
+import { membersAnnotation } from '../../src/runtime/leader/shard-names.js'
 import { seededRandom } from '../../src/testing/random.js'
 import { range } from '../runtime/support.js'
 import { leastPrivilege } from '../support/least-privilege.js'
@@ -64,6 +65,10 @@ test.each(exhaustive ? [1, 2, 3] : [1])(
       cutOffAt.set(replica.name, process.hrtime.bigint())
       return replica
     }
+    const members = async () =>
+      (await client.get(Lease, { namespace, name: 'evenkeel-errand' })).metadata.annotations[
+        membersAnnotation
+      ]
     async function untilBalanced() {
       const shares = async () => {
         const leases = (await client.list(Lease, { namespace })).filter(({ metadata }) =>
@@ -95,6 +100,8 @@ test.each(exhaustive ? [1, 2, 3] : [1])(
       },
       async freeze() {
         const replica = await cutOff('SIGSTOP')
+        // A new replica may have no shard yet, so a balance alone does not show that its time has run out.
+        await expect.poll(members).not.toContain(replica.identity)
         await untilBalanced()
         replica.signal('SIGCONT')
         expect(await replica.exited).toBe(2)
