@@ -57,7 +57,7 @@ describe('requests', () => {
     expect(proxy.count()).toBe(0)
   })
 
-  test('can come from kubectl, which sends protobuf', async () => {
+  test('can come from kubectl, which sends protobuf from 1.32 on', async () => {
     await run(inject('kubectl'), [
       '--kubeconfig',
       proxy.kubeconfig,
@@ -69,8 +69,10 @@ describe('requests', () => {
       'a',
     ])
     expect(await exists('a')).toBe(true)
+    const { stdout } = await run(inject('kubectl'), ['version', '--client', '--output=json'])
+    const sendsProtobuf = parseInt(JSON.parse(stdout).clientVersion.minor) >= 32
     expect(proxy.requests({ verb: 'create', resource: 'secrets' })).toMatchObject([
-      { name: 'a', body: expect.any(Buffer) },
+      { name: 'a', body: sendsProtobuf ? expect.any(Buffer) : { kind: 'Secret' } },
     ])
   })
 
