@@ -9,6 +9,7 @@ import { Job, Lease, Namespace, Pod } from 'evenkeel/kinds'
 import { applyManifests, readManifests, startCluster } from 'evenkeel/testing'
 import { prepareNotebookDemo } from '../../scripts/demo/notebook.js'
 import { runProgram } from '../../src/testing/programs/run.js'
+import { untilWebhooksInForce } from '../../src/testing/webhooks.js'
 import { whyNoImages } from '../notebooks/support/packages.js'
 import { fuseProblem, mountStandIn } from '../resctrl/support/peers.js'
 import { lacks } from '../support/requires.js'
@@ -79,16 +80,13 @@ describe.skipIf(lacks(problem))('the chart and the image on a real node', () => 
   test('under forced conflicts the log says Conflict and 409, and the run succeeds', async () => {
     // A write during the review of another comes between that one's read and its commit, so the server refuses it.
     let reviews = 0
-    let isInForce = false
     const statuses = { group: AgentRun.group, resources: ['agentruns/status'] }
-    const webhook = await startWebhook(client, statuses, async ({ name, dryRun }) => {
-      isInForce = true
-      if (dryRun || ++reviews > 2) return
+    const webhook = await startWebhook(client, statuses, async ({ name }) => {
+      if (++reviews > 2) return
       await client.patch(AgentRun, name, { metadata: { labels: { touched: String(reviews) } } })
     })
     onTestFinished(webhook.remove)
-    const probe = () => client.patch(AgentRun, 'summarise', {}, { subresource: 'status', dryRun: true })
-    await expect.poll(() => probe().then(() => isInForce), patiently).toBe(true)
+    await untilWebhooksInForce(cluster.kubeconfig, [])
 
     const [run] = readManifests([example('run.yaml')])
     await client.create(AgentRun, { ...run, metadata: { name: 'contested' } })

@@ -6,7 +6,7 @@ import { ValidatingWebhookConfiguration } from 'evenkeel/kinds'
 import { createAuthority } from '../../../dist/testing/certificates.js'
 import { listenOnFreePort } from '../../../dist/testing/ports.js'
 
-/** @typedef {{ uid: string, name: string, dryRun: boolean }} Request */
+/** @typedef {{ uid: string, name: string }} Request */
 
 /**
  * Registers a webhook that allows every create and update once `beforeAllowing` is done. While it is down, they fail.
@@ -34,7 +34,7 @@ export async function startWebhook(client, { group, resources }, beforeAllowing)
       {
         name: 'other.example.com',
         admissionReviewVersions: ['v1'],
-        sideEffects: 'NoneOnDryRun',
+        sideEffects: 'None',
         clientConfig: { url: `https://127.0.0.1:${port}/`, caBundle: btoa(authority.cert) },
         rules: [{ apiGroups: [group], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources }],
       },
