@@ -29,8 +29,14 @@ export interface WriteOptions extends CallOptions {
   dryRun?: boolean
 }
 
+/** Options of `create`. */
+export interface CreateOptions extends WriteOptions {
+  /** An unknown field is refused, dropped with a warning, or dropped silently. Default: `Warn`. */
+  fieldValidation?: 'Strict' | 'Warn' | 'Ignore'
+}
+
 /** Options of `update`. */
-export interface UpdateOptions extends WriteOptions {
+export interface UpdateOptions extends CreateOptions {
   /** Writes the status and nothing else. Default: everything but the status. */
   subresource?: 'status'
 }
@@ -41,8 +47,8 @@ export interface PatchOptions extends UpdateOptions {
   strategic?: boolean
 }
 
-/** Options of `apply`. */
-export interface ApplyOptions extends UpdateOptions {
+/** Options of `apply`, which always refuses an unknown field. */
+export interface ApplyOptions extends Omit<UpdateOptions, 'fieldValidation'> {
   /** Takes over fields that another field manager owns. Default: false. */
   force?: boolean
 }
@@ -51,6 +57,8 @@ export interface ApplyOptions extends UpdateOptions {
 export interface DeleteOptions extends CallOptions {
   /** Deletes only the object with this uid. Default: that of the object passed, if one was. */
   uid?: string
+  /** Fails with a Conflict if the object has changed since this version. Default: any version is deleted. */
+  resourceVersion?: string
   /** What happens to its children. Default: `Background`. */
   propagation?: 'Background' | 'Foreground' | 'Orphan'
   gracePeriodSeconds?: number
@@ -106,7 +114,7 @@ export interface Client {
   create<T extends KubeObject, Input extends Manifest>(
     kind: Kind<T, Input>,
     object: NoInfer<Input>,
-    options?: WriteOptions,
+    options?: CreateOptions,
   ): Promise<T>
 
   /** Replaces an object, unless it has changed since its `resourceVersion`. */

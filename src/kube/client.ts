@@ -1,12 +1,12 @@
 import { ApiError, hasReason } from '../failure/api-error.js'
-import { systemClock, type Clock, type Random } from '../observe/clock.js'
+import type { Clock, Random } from '../observe/clock.js'
 import { createLogger, withSizeLimit, type Logger } from '../observe/logger.js'
 import { Warnings } from '../observe/warnings.js'
 import { toMs, type Duration } from '../base/duration.js'
 import { UsageError } from '../base/usage-error.js'
-import type { Batcher } from './http/batcher.js'
 import { checkClientOptions } from './client-options.js'
 import type * as Api from './client-types.js'
+import { dryRun } from './dry-run.js'
 import { parseJson } from './json-text.js'
 import { fieldOf, isFields, isList, type MergePatch } from './json.js'
 import {
@@ -26,8 +26,10 @@ import {
 } from './auth/kubeconfig.js'
 import { pagesOf, type Collection } from './listing.js'
 import { collectionPath, objectPath, withQuery, type Query } from './paths.js'
+import { connect } from './real-world.js'
 import { compileSelector } from './selector.js'
-import { Transport, type Request, type TransportHooks } from './http/transport.js'
+import { traced } from './traced.js'
+import { Transport, type Call } from './transport/transport.js'
 import { Watch } from './watch.js'
 
 /** Options of {@link createClient}. */
@@ -80,26 +82,28 @@ export function createClient(options: ClientOptions = {}): ConnectedClient {
   return new HttpClient(clusterConfigIn(kubeconfigText ?? '', context), options)
 }
 
-type Call = Pick<Request, 'method' | 'path' | 'body' | 'contentType' | 'urgent'>
+type Target = Pick<Call, 'method' | 'path' | 'body' | 'contentType' | 'urgent'>
+type Defaults = Pick<ClientOptions, 'namespace' | 'fieldManager' | 'timeout'>
 
-export class HttpClient implements ConnectedClient {
+/** The client, over any `Send`. */
+export class ApiClient implements ConnectedClient {
   readonly namespace: string
   readonly #transport: Transport
-  readonly #options: ClientOptions
-  readonly #warnings: Warnings
+  readonly #dryRunTransport: Transport
+  readonly #defaults: Defaults
   readonly #timeoutMs: number
-  readonly #batcher: Batcher | undefined
-  readonly #closing = new AbortController()
 
-  constructor(config: ClusterConfig, options: ClientOptions = {}, hooks?: TransportHooks, batcher?: Batcher) {
-    const { log } = options
-    this.namespace = options.namespace ?? config.namespace
-    const warnings = (this.#warnings =
-      hooks?.warnings ?? new Warnings(log ? withSizeLimit(log) : createLogger()))
-    this.#transport = new Transport(config, options.clock ?? systemClock, { ...hooks, warnings }, batcher)
-    this.#options = options
-    this.#batcher = batcher
-    this.#timeoutMs = toMs(options.timeout ?? 60_000, 'timeout')
+  constructor(transport: Transport, defaults: Defaults = {}) {
+    this.namespace = defaults.namespace ?? transport.server.namespace
+    this.#transport = transport
+    this.#dryRunTransport = transport.through(dryRun)
+    this.#defaults = defaults
+    this.#timeoutMs = toMs(defaults.timeout ?? 60_000, 'timeout')
+  }
+
+  /** The same client, except that the server stores none of its writes. */
+  asDryRun(): ApiClient {
+    return new ApiClient(this.#dryRunTransport, this.#defaults)
   }
 
   async get<T extends KubeObject>(
@@ -107,12 +111,12 @@ export class HttpClient implements ConnectedClient {
     ref: ObjectRef,
     options: Api.CallOptions = {},
   ): Promise<T | undefined> {
-    checkClientOptions(this.#warnings, 'get', options)
+    checkClientOptions('get', options)
     return this.#json<T>({ method: 'GET', path: this.#pathOf(kind, ref) }, options).catch(absentIfMissing)
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, options: Api.ListOptions = {}): Promise<T[]> {
-    checkClientOptions(this.#warnings, 'list', options)
+    checkClientOptions('list', options)
     const items: T[] = []
     for await (const page of pagesOf<T>(
       this.#transport,
@@ -129,13 +133,13 @@ export class HttpClient implements ConnectedClient {
     kind: Kind<T>,
     options: Api.WatchOptions = {},
   ): AsyncIterable<Api.WatchEvent<T>> {
-    checkClientOptions(this.#warnings, 'watch', options)
-    const { clock = systemClock, random = Math.random } = this.#options
+    checkClientOptions('watch', options)
+    const { connectionClock: clock, random } = this.#transport.world
     return new Watch<T>({
       transport: this.#transport,
       collection: collectionOf(kind, options),
       idleMs: toMs(options.timeout ?? 90_000, 'timeout'),
-      signal: AbortSignal.any([this.#closing.signal, ...(options.signal ? [options.signal] : [])]),
+      signal: AbortSignal.any([this.#transport.closed, ...(options.signal ? [options.signal] : [])]),
       clock,
       random,
     })
@@ -144,15 +148,15 @@ export class HttpClient implements ConnectedClient {
   async create<T extends KubeObject>(
     kind: Kind<T>,
     object: Manifest,
-    options: Api.WriteOptions = {},
+    options: Api.CreateOptions = {},
   ): Promise<T> {
-    checkClientOptions(this.#warnings, 'create', options)
+    checkClientOptions('create', options)
     const path = collectionPath(kind, object.metadata.namespace || this.namespace)
     return this.#write({ method: 'POST', path, body: identified(kind, object) }, options)
   }
 
   async update<T extends KubeObject>(kind: Kind<T>, object: T, options: Api.UpdateOptions = {}): Promise<T> {
-    checkClientOptions(this.#warnings, 'update', options)
+    checkClientOptions('update', options)
     const path = this.#pathOf(kind, object, options.subresource)
     return this.#write({ method: 'PUT', path, body: identified(kind, object) }, options)
   }
@@ -163,7 +167,7 @@ export class HttpClient implements ConnectedClient {
     body: MergePatch<T> | Api.JsonPatchStep[],
     options: Api.PatchOptions = {},
   ): Promise<T> {
-    checkClientOptions(this.#warnings, 'patch', options)
+    checkClientOptions('patch', options)
     const type = isList(body) ? 'json' : options.strategic ? 'strategic-merge' : 'merge'
     const path = this.#pathOf(kind, ref, options.subresource)
     return this.#write(
@@ -177,7 +181,7 @@ export class HttpClient implements ConnectedClient {
     object: Manifest,
     options: Api.ApplyOptions = {},
   ): Promise<T> {
-    checkClientOptions(this.#warnings, 'apply', options)
+    checkClientOptions('apply', options)
     const { name, namespace } = object.metadata
     const path = objectPath(kind, namespace || this.namespace, name, options.subresource)
     const body = identified(kind, withoutManagedFields(object))
@@ -194,11 +198,13 @@ export class HttpClient implements ConnectedClient {
     ref: ObjectRef,
     options: Api.DeleteOptions = {},
   ): Promise<T | undefined> {
-    checkClientOptions(this.#warnings, 'delete', options)
-    const { uid = uidOf(ref), propagation = 'Background', gracePeriodSeconds } = options
-    // When a delete has a body, the server reads no option from its query.
-    const dryRun = options.dryRun ? ['All'] : undefined
-    const body = { propagationPolicy: propagation, gracePeriodSeconds, preconditions: { uid }, dryRun }
+    checkClientOptions('delete', options)
+    const { uid = uidOf(ref), resourceVersion, propagation = 'Background', gracePeriodSeconds } = options
+    const body = {
+      propagationPolicy: propagation,
+      gracePeriodSeconds,
+      preconditions: { uid, resourceVersion },
+    }
     try {
       const response = await this.#json<T>({ method: 'DELETE', path: this.#pathOf(kind, ref), body }, options)
       return response.kind === kind.kind && response.metadata.deletionTimestamp && !isGone(response)
@@ -212,16 +218,15 @@ export class HttpClient implements ConnectedClient {
   }
 
   async logs(pod: ObjectRef, options: Api.LogOptions = {}): Promise<string> {
-    checkClientOptions(this.#warnings, 'logs', options)
+    checkClientOptions('logs', options)
     const { container, tailLines, previous, limitBytes = 64 * 2 ** 20 } = options
     const path = withQuery(this.#pathOf(Pod, pod, 'log'), { container, tailLines, previous, limitBytes })
     return this.#text({ method: 'GET', path }, options)
   }
 
-  followLogs(
-    pod: ObjectRef,
-    { container, signal, timeout = '1h' }: Api.LogOptions = {},
-  ): AsyncIterable<string> {
+  followLogs(pod: ObjectRef, options: Api.LogOptions = {}): AsyncIterable<string> {
+    checkClientOptions('followLogs', options)
+    const { container, signal, timeout = '1h' } = options
     const path = withQuery(this.#pathOf(Pod, pod, 'log'), { container, follow: true })
     return this.#transport.lines(
       { method: 'GET', path, accept: '*/*', ...this.#limits({ signal, timeout }) },
@@ -239,9 +244,9 @@ export class HttpClient implements ConnectedClient {
     return this.#text({ method: 'GET', path, urgent: true }, options)
   }
 
-  async close(): Promise<void> {
-    this.#closing.abort()
-    await this.#transport.close()
+  close(): Promise<void> {
+    this.#transport.close()
+    return Promise.resolve()
   }
 
   #pathOf(kind: Kind, ref: ObjectRef, subresource?: string): string {
@@ -249,32 +254,61 @@ export class HttpClient implements ConnectedClient {
     return objectPath(kind, namespace, name, subresource)
   }
 
-  #limits({ signal, timeout }: Api.CallOptions): Pick<Request, 'signal' | 'timeoutMs'> {
+  #limits({ signal, timeout }: Api.CallOptions): Pick<Call, 'signal' | 'timeoutMs'> {
     return { signal, timeoutMs: timeout === undefined ? this.#timeoutMs : toMs(timeout, 'timeout') }
   }
 
-  #write<T>({ method, path, body, contentType }: Call, options: Api.WriteOptions, more?: Query): Promise<T> {
-    const fieldManager = options.fieldManager ?? this.#options.fieldManager ?? 'evenkeel'
-    const query = { fieldManager, dryRun: options.dryRun ? 'All' : undefined, ...more }
+  #write<T>(
+    { method, path, body, contentType }: Target,
+    options: Api.CreateOptions,
+    more?: Query,
+  ): Promise<T> {
+    const fieldManager = options.fieldManager ?? this.#defaults.fieldManager ?? 'evenkeel'
+    const query = { fieldManager, fieldValidation: options.fieldValidation, ...more }
     return this.#json({ method, path: withQuery(path, query), body, contentType }, options)
   }
 
-  async #text(call: Call, options: Api.CallOptions): Promise<string> {
+  async #text(call: Target, options: Api.CallOptions): Promise<string> {
     return (await this.#transport.send({ ...call, accept: '*/*', ...this.#limits(options) })).body
   }
 
-  async #json<T>({ method, path, body, contentType, urgent }: Call, options: Api.CallOptions): Promise<T> {
+  async #json<T>({ method, path, body, contentType, urgent }: Target, options: Api.WriteOptions): Promise<T> {
     const { signal, timeoutMs } = this.#limits(options)
-    const request = this.#transport.send({ method, path, body, contentType, urgent, signal, timeoutMs })
-    const response = await (this.#batcher?.join(request) ?? request)
+    const transport = options.dryRun ? this.#dryRunTransport : this.#transport
+    const response = await transport.sendInBatch({
+      method,
+      path,
+      body,
+      contentType,
+      urgent,
+      signal,
+      timeoutMs,
+    })
     try {
       return parseJson(response.body) as T
     } catch {
-      const message = `${this.#transport.server.origin} did not respond in JSON. Check that it is an API server.`
-      throw Object.assign(new ApiError({ reason: 'Unreachable', message }), {
-        host: this.#transport.server.host,
-      })
+      const { origin, host } = transport.server.url
+      const message = `${origin} did not respond in JSON. Check that it is an API server.`
+      throw Object.assign(new ApiError({ reason: 'Unreachable', message }), { host })
     }
+  }
+}
+
+/** A client with connections of its own. */
+export class HttpClient extends ApiClient {
+  readonly #disconnect: () => Promise<void>
+
+  constructor(config: ClusterConfig, options: ClientOptions = {}) {
+    const { log, clock, random } = options
+    const { world, server } = connect(config, { connectionClock: clock, random })
+    const warnings = new Warnings(log ? withSizeLimit(log) : createLogger())
+    super(new Transport({ ...world, send: traced(world.send, server.url) }, server, { warnings }), options)
+    this.#disconnect = server.close
+  }
+
+  override async close(): Promise<void> {
+    await super.close()
+    await this.#disconnect()
   }
 }
 

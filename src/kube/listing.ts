@@ -2,7 +2,7 @@ import { ApiError } from '../failure/api-error.js'
 import { parseJson } from './json-text.js'
 import type { Kind, KubeObject } from './kind.js'
 import { withQuery, type Query } from './paths.js'
-import type { Request, Transport } from './http/transport.js'
+import type { Call, Transport } from './transport/transport.js'
 
 /** A set of objects to list or watch. */
 export interface Collection {
@@ -21,7 +21,7 @@ export interface Page<T> {
   startsOver?: boolean
 }
 
-export type PageOptions = Pick<Request, 'signal' | 'timeoutMs' | 'urgent'>
+export type PageOptions = Pick<Call, 'signal' | 'timeoutMs' | 'urgent'>
 
 const pageSize = 500
 

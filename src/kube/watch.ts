@@ -2,13 +2,13 @@ import { ApiError, type ApiStatus } from '../failure/api-error.js'
 import { backoffDelay } from '../failure/backoff.js'
 import { sleep, type Clock, type Random } from '../observe/clock.js'
 import type { WatchEvent } from './client-types.js'
-import { IdleTimeout } from './http/exchange.js'
 import { parseJson } from './json-text.js'
 import type { KubeObject } from './kind.js'
 import { acceptMetadata, identify, pagesOf, readPage, type Collection, type PageOptions } from './listing.js'
 import { withQuery, type Query } from './paths.js'
 import { wentBack } from './resource-version.js'
-import type { Transport } from './http/transport.js'
+import { IdleTimeout } from './send.js'
+import type { Transport } from './transport/transport.js'
 
 export interface WatchSettings {
   transport: Transport

@@ -14,6 +14,8 @@ export interface Clock {
   monotonic(): number
   /** Calls back once after `ms`, and returns a function that cancels the call. */
   after(ms: number, callback: () => void, purpose?: TimerPurpose): () => void
+  /** Calls back once the work that is ready has run, with no time passing. Default: `setImmediate`. */
+  nextTurn?(callback: () => void): void
 }
 
 /** Returns a number from 0 up to 1, as `Math.random` does. */
@@ -37,6 +39,12 @@ export const systemClock: Clock = {
     arm(ms)
     return () => clearTimeout(timer)
   },
+}
+
+/** Calls back in the next turn of the event loop, or in what the clock takes for one. */
+export function nextTurn(clock: Clock, callback: () => void): void {
+  if (clock.nextTurn) clock.nextTurn(callback)
+  else setImmediate(callback)
 }
 
 /** Resolves after `ms` on the clock, or rejects with the signal's reason. */

@@ -21,13 +21,4 @@ export class Warnings {
     if (this.#seen.size > mostRemembered) this.#seen.delete(oldest)
     this.#log.warn(fields, message)
   }
-
-  /** Catches a misspelt option in a module that no type checker has seen. `call` is a name such as `client.get`. */
-  checkOptions(call: string, options: object | undefined, known: readonly string[]): void {
-    for (const option in options) {
-      if (known.includes(option)) continue
-      const fix = known.length > 0 ? `The options are ${known.join(', ')}.` : 'It takes none.'
-      this.warn({ call, option }, `${call}: there is no option "${option}", so it is ignored. ${fix}`)
-    }
-  }
 }

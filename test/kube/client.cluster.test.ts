@@ -147,3 +147,26 @@ test('the server knows an impersonated user by names that are not ASCII', async 
     extra,
   })
 })
+
+test('a delete of a version that has passed is a conflict, and deletes nothing', async () => {
+  const client = new HttpClient(findClusterConfig(await startScene()))
+  const first = await client.create(ConfigMap, { metadata: { name: 'versioned' } })
+  const second = await client.patch(ConfigMap, first, { data: { a: 'b' } })
+  const deleteAt = ({ metadata: { resourceVersion } }) => client.delete(ConfigMap, first, { resourceVersion })
+  await expect(deleteAt(first)).rejects.toSatisfy(isConflict)
+  expect(await client.get(ConfigMap, first)).toEqual(second)
+  await deleteAt(second)
+  expect(await client.get(ConfigMap, first)).toBeUndefined()
+})
+
+test('with strict field validation, a misspelt field is refused by create, update and patch', async () => {
+  const client = new HttpClient(findClusterConfig(await startScene()))
+  const [typo, strict] = [{ dta: { a: 'b' } }, { fieldValidation: 'Strict' }]
+  const manifest = { metadata: { name: 'strict' }, ...typo }
+  await expect(client.create(ConfigMap, manifest, strict)).rejects.toThrow('unknown field "dta"')
+  const stored = await client.create(ConfigMap, manifest, { fieldValidation: 'Ignore' })
+  await expect(client.update(ConfigMap, { ...stored, ...typo }, strict)).rejects.toThrow(
+    'unknown field "dta"',
+  )
+  await expect(client.patch(ConfigMap, stored, typo, strict)).rejects.toThrow('unknown field "dta"')
+})

@@ -26,8 +26,8 @@ test.each([200, 403])('each distinct Warning header of a %i is logged once', asy
   )
 })
 
-test('an unknown option is logged once for each method', async () => {
-  const { client, messages } = await clientAnswered(200)
+test('an unknown option is refused by each method', async () => {
+  const { client } = await clientAnswered(200)
   const [object, options] = [{ metadata: { name: 'a' } }, { dryrun: true, timeout: '9s' }]
   const calls = {
     get: [ConfigMap, 'a'],
@@ -39,14 +39,14 @@ test('an unknown option is logged once for each method', async () => {
     apply: [ConfigMap, object],
     delete: [ConfigMap, 'a'],
     logs: ['a'],
+    followLogs: ['a'],
   }
-  for (const [method, args] of [...Object.entries(calls), ...Object.entries(calls)])
-    await client[method](...args, options)
-  expect(messages).toEqual(
-    Object.keys(calls).map((method) =>
-      expect.stringContaining(`client.${method}: there is no option "dryrun"`),
-    ),
-  )
+  for (const [method, args] of Object.entries(calls)) {
+    await expect(async () => client[method](...args, options)).rejects.toMatchObject({
+      name: 'UsageError',
+      message: expect.stringContaining(`client.${method}: there is no option "dryrun"`),
+    })
+  }
 })
 
 test('a flood of distinct warnings is forgotten, and one that keeps coming is not', () => {

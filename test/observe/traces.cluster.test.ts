@@ -7,7 +7,7 @@ import { beforeEach, expect, onTestFinished, test } from 'vitest'
 import { CapacityError, createClient, defineAdmission, TerminalError } from 'evenkeel'
 import { ConfigMap, Secret } from 'evenkeel/kinds'
 import { faults } from 'evenkeel/testing'
-import { describeRequest } from '../../src/kube/http/request-span.js'
+import { describeRequest } from '../../src/kube/traced.js'
 import { formatKubeconfig } from '../../src/testing/kubeconfig.js'
 import { gate, publish, widgetScene } from '../runtime/support.js'
 

@@ -1,48 +1,36 @@
 import type { Dispatcher } from 'undici'
-import { ApiError, type ApiStatus } from '../../failure/api-error.js'
-import { isStatus } from '../../failure/foreign-errors.js'
+import { ApiError } from '../../failure/api-error.js'
 import type { Clock } from '../../observe/clock.js'
 import { formatDuration } from '../../base/duration.js'
 import { messageOf } from '../../base/usage-error.js'
-import { namespaceIn } from '../paths.js'
+import { IdleTimeout, type Request, type Response } from '../send.js'
 import { redirectCodes } from './redirect.js'
 
-export interface ExchangeOptions {
+export interface ExchangeOptions extends Pick<
+  Request,
+  'timeoutMs' | 'signal' | 'beforeSend' | 'onChunk' | 'onWarning'
+> {
   clock: Clock
-  /** For a stream, the longest time with no data. Otherwise, the deadline of the whole request. */
-  timeoutMs: number
-  signal?: AbortSignal
-  /** Runs when a connection is ready, just before the first byte goes out. It throws to forbid the request. */
-  beforeSend?: () => void
-  /** Takes a successful body as it comes. When it returns a promise, reading waits for it. */
-  onChunk?: (chunk: Buffer) => Promise<void> | undefined
-  /** Takes the text of each `Warning` header. */
-  onWarning?: (text: string) => void
 }
 
-export interface Response {
-  code: number
-  body: string
+export interface HttpResponse extends Response {
   /** Set if the response is a redirect. */
   location?: string
 }
 
-/** The cause of an `Unreachable` error when the connection stayed open but no data came. */
-export class IdleTimeout extends Error {}
-
-/** Sends one request. An error response, or no response, rejects with an `ApiError`. */
+/** Sends one request. If no response comes, it rejects with an `ApiError`. */
 export function exchange(
   dispatcher: Dispatcher,
   request: Dispatcher.DispatchOptions,
   options: ExchangeOptions,
-): Promise<Response> {
+): Promise<HttpResponse> {
   return new Promise((resolve, reject) => {
     dispatcher.dispatch(request, new Exchange(request, options, { resolve, reject }))
   })
 }
 
 interface Outcome {
-  resolve(response: Response): void
+  resolve(response: HttpResponse): void
   reject(error: Error): void
 }
 
@@ -112,11 +100,7 @@ class Exchange implements Dispatcher.DispatchHandler {
     this.#end()
     const chunks = this.#chunks
     const body = (chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks)).toString()
-    if (this.#code < 300 || this.#location)
-      return this.#outcome.resolve({ code: this.#code, body, location: this.#location })
-    const namespace = namespaceIn(this.#request.path)
-    const wait = retryAfterMs(this.#retryAfter, this.#options.clock)
-    this.#outcome.reject(new ApiError(statusIn(body, this.#code), { namespace, retryAfterMs: wait }))
+    this.#outcome.resolve({ code: this.#code, body, retryAfter: this.#retryAfter, location: this.#location })
   }
 
   onError(cause: Error): void {
@@ -162,20 +146,4 @@ function headersIn(headers: Buffer[], name: string): string[] {
 function warningsIn(header: string): string[] {
   const quoted = [...header.matchAll(/\d{3} \S+ "((?:[^"\\]|\\.)*)"/g)]
   return quoted.length > 0 ? quoted.map(([, text = '']) => text.replace(/\\(.)/g, '$1')) : [header]
-}
-
-function retryAfterMs(header: string | undefined, clock: Clock): number | undefined {
-  if (header === undefined) return undefined
-  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - clock.now()
-  return Number.isNaN(ms) ? undefined : Math.max(0, ms)
-}
-
-export function statusIn(body: string, code: number): ApiStatus {
-  try {
-    const status: unknown = JSON.parse(body)
-    if (isStatus(status)) return { ...status, code }
-  } catch {
-    // API Priority and Fairness, and proxies, respond in plain text.
-  }
-  return { code, message: body.trim().slice(0, 500) }
 }

@@ -66,7 +66,7 @@ export class ScopedClient implements Api.Client {
   async create<T extends KubeObject>(
     kind: Kind<T>,
     object: Manifest,
-    options?: Api.WriteOptions,
+    options?: Api.CreateOptions,
   ): Promise<T> {
     const address = this.#target(kind, object)
     if (this.#scope.reconciled.is(kind, address)) this.#scope.reconciled.require()
@@ -147,7 +147,7 @@ export class ScopedClient implements Api.Client {
 
   /** The plain client checks them too, but never sees a write that is skipped. */
   #checkOptions(method: ClientMethod, options: object | undefined): void {
-    checkClientOptions(this.#scope.warnings, method, options)
+    checkClientOptions(method, options)
   }
 
   #inTurn<T>(kind: Kind, ref: ObjectRef | Manifest, write: (address: Address) => Promise<T>): Promise<T> {

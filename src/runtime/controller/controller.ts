@@ -76,7 +76,8 @@ export class ControllerLoop {
   constructor(loopOptions: ControllerLoopOptions) {
     const { config, shared, observer, pools, watchQuotas, throttle, shards = 1 } = loopOptions
     const { name, kind, fieldManager, options, concurrency } = config
-    const { clock, cache, log, pause } = shared
+    const { cache, log, pause } = shared
+    const { clock, random } = shared.world
     const status = isOwnResource(kind)
       ? new SubresourceStatusStore(kind, fieldManager, clock, options.changeTimeField)
       : new MemoryStatusStore(kind)
@@ -99,7 +100,7 @@ export class ControllerLoop {
       pause,
       process: (request) => this.#process(request),
     })
-    this.#budget = throttle ? new ReconcileBudget(clock, shared.random) : undefined
+    this.#budget = throttle ? new ReconcileBudget(clock, random) : undefined
     this.#watchQuotas = watchQuotas
     this.#deps = {
       ...shared,

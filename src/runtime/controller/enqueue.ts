@@ -8,10 +8,7 @@ import type { ControllerDeps } from '../reconcile/deps.js'
 import type { EventSource } from '../watches/event-source.js'
 import { decodeWatched, unrecordedFinalizer, type WatchEntry } from '../watches/watches.js'
 
-type Deps = Pick<
-  ControllerDeps,
-  'config' | 'watches' | 'readTracker' | 'childWaits' | 'clock' | 'random' | 'log'
->
+type Deps = Pick<ControllerDeps, 'config' | 'watches' | 'readTracker' | 'childWaits' | 'world' | 'log'>
 
 /** Queues the objects that each of an informer's changes concerns, and all objects if its kind appears late. */
 export const informerSource =
@@ -32,7 +29,7 @@ export const informerSource =
 
 /** Queues every object once in each `resync` period, which is shortened by up to a tenth at random. */
 export const resyncSource =
-  ({ config, watches, clock, random }: Deps): EventSource =>
+  ({ config, watches, world: { clock, random } }: Deps): EventSource =>
   ({ enqueue, signal }) => {
     if (config.resyncMs === 0) return
     const startTimer = (): (() => void) =>

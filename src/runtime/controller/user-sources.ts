@@ -6,13 +6,14 @@ import type { Source } from '../define/controller-types.js'
 import type { ControllerDeps } from '../reconcile/deps.js'
 import type { EventSource } from '../watches/event-source.js'
 
-type Deps = Pick<ControllerDeps, 'config' | 'watches' | 'clock' | 'random' | 'log'>
+type Deps = Pick<ControllerDeps, 'config' | 'watches' | 'world' | 'log'>
 
 /** Runs one of a controller's `sources`, and starts it again when it throws. */
 export const userSource =
   (deps: Deps, source: Source): EventSource =>
   ({ enqueue, signal }) => {
-    const { clock, random, log } = deps
+    const { log } = deps
+    const { clock, random } = deps.world
     let cancelRestart = (): void => {}
     signal.addEventListener('abort', () => cancelRestart())
 

@@ -5,6 +5,13 @@ import { keepHeapSmall } from '../../base/heap.js'
 import { UsageError } from '../../base/usage-error.js'
 import { TransientError } from '../../failure/errors.js'
 import { SharedPause } from '../../failure/pause.js'
+import { findClusterConfig } from '../../kube/auth/kubeconfig.js'
+import { ApiClient } from '../../kube/client.js'
+import { connect } from '../../kube/real-world.js'
+import { traced } from '../../kube/traced.js'
+import { Batcher } from '../../kube/transport/batcher.js'
+import { Transport, type TransportOptions } from '../../kube/transport/transport.js'
+import type { Server, World } from '../../kube/world.js'
 import { resourceName } from '../../kube/kind.js'
 import { sleep, systemClock } from '../../observe/clock.js'
 import { createLogger, withSizeLimit, type Logger } from '../../observe/logger.js'
@@ -26,7 +33,6 @@ import type { ManagerDeps } from '../reconcile/deps.js'
 import { EventRecorder } from '../telemetry/event-recorder.js'
 import { Metrics } from '../telemetry/metrics.js'
 import type { Observer } from '../telemetry/observer.js'
-import { httpConnection, type Connection, type ManagerClient } from './connection.js'
 import { Controllers } from './controllers.js'
 import { Informers } from './informers.js'
 import { checkManagerOptions } from './options.js'
@@ -48,7 +54,8 @@ import { ManagedWebhooks } from './webhooks.js'
 export function createManager(options: ManagerOptions): Manager {
   checkManagerOptions(options)
   keepHeapSmall()
-  return new ControllerManager(options, httpConnection(options))
+  const { world, server } = connect(findClusterConfig(options), options)
+  return new ControllerManager(options, world, server)
 }
 
 /** Owns what controllers share, and the order in which everything starts and stops. */
@@ -56,11 +63,13 @@ export class ControllerManager implements Manager {
   readonly stopped: Promise<void>
   readonly registry: Registry
   readonly #options: ManagerOptions
+  readonly #world: World
+  readonly #server: Server
   readonly #log: Logger
   readonly #warnings: Warnings
   readonly #observer: Observer
-  readonly #client: ManagerClient
-  readonly #leaseClient: ManagerClient | undefined
+  readonly #client: ApiClient
+  readonly #leaseClient: ApiClient | undefined
   readonly #election: Election | undefined
   readonly #webhooks: ManagedWebhooks | undefined
   readonly #pause: SharedPause
@@ -78,8 +87,10 @@ export class ControllerManager implements Manager {
   #synced = false
   #working = false
 
-  constructor(options: ManagerOptions, connection: Connection) {
-    const { controllers, clock = systemClock, random = Math.random, watchTimeout } = options
+  constructor(options: ManagerOptions, world: World, apiServer: Server) {
+    const { controllers, watchTimeout } = options
+    const { clock, random } = (this.#world = world)
+    this.#server = apiServer
     const { metricsAddress = '0', healthProbeAddress = '0', throttle = true } = options
     const log = (this.#log = options.log ? withSizeLimit(options.log) : createLogger())
     const warnings = (this.#warnings = new Warnings(log))
@@ -94,13 +105,12 @@ export class ControllerManager implements Manager {
     const [draining, halted] = [this.#draining.signal, this.#halted.signal]
     setMaxListeners(0, draining, halted)
 
-    const client = (this.#client = this.#createClient(connection))
+    const client = (this.#client = this.#createClient())
     // Renewals never end, and would bury every other trace.
-    if (options.leaderElection)
-      this.#leaseClient = this.#createUnguardedClient(connection, { untraced: true })
+    if (options.leaderElection) this.#leaseClient = this.#createUnguardedClient({ untraced: true })
     const election = (this.#election = this.#leaseClient && this.#createElection(this.#leaseClient))
-    this.#webhooks = this.#createWebhooks(connection)
-    const pause = (this.#pause = this.#createPause(connection))
+    this.#webhooks = this.#createWebhooks()
+    const pause = (this.#pause = this.#createPause())
     const pools = (this.#pools = new ProbedPools(clock, random))
     const events = (this.#events = new EventRecorder(client, clock, log))
     const cache = new Cache(options.namespaces)
@@ -119,12 +129,13 @@ export class ControllerManager implements Manager {
     })
     const shared: ManagerDeps = {
       client,
-      host: connection.host,
+      host: this.#server.url.host,
       cache,
       events,
       pause,
-      clock,
-      random,
+      world,
+      dryRunClient: client.asDryRun(),
+      lease: election?.settings.lease,
       log,
       warnings,
       draining,
@@ -255,6 +266,7 @@ export class ControllerManager implements Manager {
       if (releaseLease) await this.#election?.release()
       await this.#leaseClient?.close()
       await this.#webhooks?.stop()
+      await this.#server.close?.()
       await this.#runnables.stop('servers')
       this.#markStopped(failure)
     })())
@@ -266,8 +278,8 @@ export class ControllerManager implements Manager {
     return this.#synced || this.#webhooks?.serving ? undefined : 'caches are not synced'
   }
 
-  #createClient(connection: Connection): ManagerClient {
-    return connection.createClient({
+  #createClient(): ApiClient {
+    return this.#clientWith(false, {
       warnings: this.#warnings,
       beforeWrite: () => {
         this.#halted.signal.throwIfAborted()
@@ -276,7 +288,7 @@ export class ControllerManager implements Manager {
           throw new TransientError('This replica no longer holds the lease')
       },
       onResponse: (method, code) => {
-        this.#observer.request({ method, code, host: connection.host })
+        this.#observer.request({ method, code, host: this.#server.url.host })
         if (code === 0 && this.#synced) this.#pause.begin()
       },
       rethrow: async (error) => {
@@ -286,30 +298,40 @@ export class ControllerManager implements Manager {
   }
 
   /** For the Lease and the webhooks, which need the server before we lead and after we halt. */
-  #createUnguardedClient(connection: Connection, { untraced = false } = {}): ManagerClient {
-    return connection.createClient({
-      untraced,
+  #createUnguardedClient({ untraced = false } = {}): ApiClient {
+    return this.#clientWith(untraced, {
       warnings: this.#warnings,
-      onResponse: (method, code) => this.#observer.request({ method, code, host: connection.host }),
+      onResponse: (method, code) => this.#observer.request({ method, code, host: this.#server.url.host }),
     })
   }
 
-  #createWebhooks(connection: Connection): ManagedWebhooks | undefined {
+  #clientWith(untraced: boolean, options: TransportOptions): ApiClient {
+    const { send, connectionClock } = this.#world
+    const world = { ...this.#world, send: untraced ? send : traced(send, this.#server.url) }
+    const transport = new Transport(world, this.#server, {
+      ...options,
+      batcher: new Batcher(connectionClock),
+    })
+    return new ApiClient(transport, { timeout: this.#options.requestTimeout })
+  }
+
+  #createWebhooks(): ManagedWebhooks | undefined {
     const { controllers: definitions, webhooks = {}, namespaces } = this.#options
-    const { clock = systemClock, connectionClock = systemClock } = this.#options
+    const { clock, connectionClock } = this.#world
     const home = { namespace: this.#client.namespace, name: defaultLeaseName(definitions) }
     const site = webhookSite(definitions, webhooks, this.#election?.settings.lease ?? home)
     if (!site) return undefined
     return new ManagedWebhooks({
       ...{ ...webhooks, definitions, site, namespaces, clock, connectionClock },
-      client: this.#createUnguardedClient(connection),
+      client: this.#createUnguardedClient(),
       log: this.#log,
       registry: this.registry,
     })
   }
 
-  #createElection(client: ManagerClient): Election {
-    const { leaderElection, controllers, connectionClock = systemClock, random = Math.random } = this.#options
+  #createElection(client: ApiClient): Election {
+    const { leaderElection, controllers } = this.#options
+    const { connectionClock, random } = this.#world
     const defaults = { namespace: client.namespace, name: defaultLeaseName(controllers) }
     return new Election(
       electionSettings(typeof leaderElection === 'object' ? leaderElection : {}, defaults),
@@ -336,8 +358,9 @@ export class ControllerManager implements Manager {
     )
   }
 
-  #createPause({ host }: Connection): SharedPause {
-    const { connectionClock = systemClock, random = Math.random } = this.#options
+  #createPause(): SharedPause {
+    const { host } = this.#server.url
+    const { connectionClock, random } = this.#world
     return new SharedPause({
       probe: () => serverState(this.#client),
       onChange: (paused) => {

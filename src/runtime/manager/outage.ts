@@ -1,13 +1,13 @@
 import { ApiError } from '../../failure/api-error.js'
 import { classifyError } from '../../failure/classify.js'
 import type { ServerState, SharedPause } from '../../failure/pause.js'
-import type { ManagerClient } from './connection.js'
+import type { ApiClient } from '../../kube/client.js'
 
 /**
  * Asks the API server whether it is ready. RBAC guards `/readyz` too, so a server that has not yet loaded its
  * permissions responds with 403, and after that with 500 until its other caches are full.
  */
-export async function serverState(client: ManagerClient): Promise<ServerState> {
+export async function serverState(client: ApiClient): Promise<ServerState> {
   try {
     await client.readText('/readyz', { timeout: '5s' })
     return 'ready'

@@ -1,17 +1,16 @@
 import { hasReason } from '../../failure/api-error.js'
-import { isUnserved } from '../../kube/client.js'
+import { isUnserved, type ApiClient } from '../../kube/client.js'
 import { resourceName } from '../../kube/kind.js'
 import type { Logger } from '../../observe/logger.js'
 import { messageOf, UsageError } from '../../base/usage-error.js'
 import { isOwnResource } from '../../resource/resource.js'
 import type { Informer } from '../cache/informer.js'
-import type { ManagerClient } from './connection.js'
 import { describePermissions, missingPermissions, type Permission } from '../rbac/permissions.js'
 
 const grantThem = '"evenkeel rbac MODULE" prints the roles to apply. Give it the same flags.'
 
 /** Fails quickly, and names the fix, when there is no cluster or it does not know us. */
-export async function checkConnection(client: ManagerClient): Promise<void> {
+export async function checkConnection(client: ApiClient): Promise<void> {
   try {
     await client.readText('/version', { timeout: '10s' })
   } catch (error) {
@@ -37,7 +36,7 @@ export function explainConnection(error: unknown): UsageError | undefined {
 
 /** Names every missing permission in one message. It is fatal only if the controllers could do nothing. */
 export async function checkPermissions(
-  client: ManagerClient,
+  client: ApiClient,
   permissions: Permission[],
   namespaces: readonly string[],
   log: Logger,

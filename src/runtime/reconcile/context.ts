@@ -27,6 +27,7 @@ import { copyOf, decodeOrRaw, decodeRelated, decodeValid } from '../cache/decode
 import { dependOn, query, read, readLiveInTurn } from '../client/reads.js'
 import type { Children } from '../children/children.js'
 import { describeUnready, NotReadyError } from '../children/readiness.js'
+import { refuseUnknownOptions } from '../../base/options.js'
 import { scopeFor } from '../client/dry-run.js'
 import { changesTo, guardedPatch } from '../client/patch.js'
 import type { ClientScope } from '../client/scope.js'
@@ -232,10 +233,10 @@ export class ReconcileContext implements Context<KubeObject, Fields> {
     return entries.every(({ informer }) => informer.served)
   }
 
-  now = (): number => this.#run.deps.clock.now()
+  now = (): number => this.#run.deps.world.clock.now()
 
   #checkOptions(call: keyof typeof optionNames, options: object | undefined): void {
-    this.#scope.warnings.checkOptions(`ctx.${call}`, options, optionNames[call])
+    refuseUnknownOptions(`ctx.${call}`, options ?? {}, optionNames[call])
   }
 
   #addressOf(kind: Kind, ref: ObjectRef): Address {

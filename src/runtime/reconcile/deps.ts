@@ -1,5 +1,5 @@
 import type { Client } from '../../kube/client-types.js'
-import type { Clock, Random } from '../../observe/clock.js'
+import type { World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Warnings } from '../../observe/warnings.js'
 import type { SharedPause } from '../../failure/pause.js'
@@ -19,14 +19,17 @@ import type { StatusStore } from './status-store.js'
 /** What a manager gives to all of its controllers. */
 export interface ManagerDeps {
   readonly client: Client
+  /** The same client, except that the server stores none of its writes. */
+  readonly dryRunClient: Client
   /** The API server that `client` talks to, as `ApiError.host` names it. */
   readonly host: string
   readonly cache: Cache
   readonly events: Pick<EventRecorder, 'record'>
   /** Holds back new reconciles while the API server is away. */
   readonly pause: Pick<SharedPause, 'active' | 'ended' | 'outages'>
-  readonly clock: Clock
-  readonly random: Random
+  readonly world: World
+  /** The main Lease, if there is an election. */
+  readonly lease: { readonly namespace: string; readonly name: string } | undefined
   readonly log: Logger
   readonly warnings: Warnings
   /** Aborts when shutdown begins. */

@@ -161,7 +161,7 @@ async function call(run: Reconciliation): Promise<Outcome> {
     .catch((thrown: unknown) => {
       if (!(thrown instanceof NotReadyError)) throw thrown
     })
-  const circumstances = { ...atStart, now: deps.clock.now() }
+  const circumstances = { ...atStart, now: deps.world.clock.now() }
   const result = checkResult(returned, circumstances)
   const outcome = outcomeOfResult(result, circumstances, leavesStalledAlone(deps.config))
   if (result.status !== undefined) outcome.fields = deps.status.check(result.status)
@@ -293,8 +293,8 @@ function circumstancesOf({ deps, request, reconciled: { current } }: Reconciliat
   return {
     before: current ? deps.status.read(current) : { retryCount: 0 },
     streak: request.streak,
-    now: deps.clock.now(),
-    random: deps.random,
+    now: deps.world.clock.now(),
+    random: deps.world.random,
     cleaningUp: current?.metadata.deletionTimestamp !== undefined,
   }
 }

@@ -20,7 +20,8 @@ export interface Reconciliation {
 }
 
 export function createReconciliation(deps: ControllerDeps, request: ReconcileRequest): Reconciliation {
-  const { config, status, client, cache, watches, readTracker, echoFilter, writeHistory, clock } = deps
+  const { config, status, client, cache, watches, readTracker, echoFilter, writeHistory } = deps
+  const { clock, random } = deps.world
   const reconciled = new ReconciledObject(config.kind, request.key, status)
   const reporter = new Reporter(deps, request, reconciled)
   const scope: ClientScope = {
@@ -45,7 +46,7 @@ export function createReconciliation(deps: ControllerDeps, request: ReconcileReq
         baseMs: config.conflictBudget.baseMs,
         operation,
         clock,
-        random: deps.random,
+        random,
         signal: deps.halted,
         log: reporter.log,
         // The last conflict is thrown, and so is reported like any other error.

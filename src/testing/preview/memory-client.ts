@@ -12,7 +12,6 @@ import {
   type ObjectRef,
 } from '../../kube/kind.js'
 import { compileSelector } from '../../kube/selector.js'
-import type { ManagerClient } from '../../runtime/manager/connection.js'
 import { afterApply, afterPatch, asStored, type Stored } from './stored.js'
 
 /** One write of a controller. */
@@ -24,7 +23,7 @@ export interface PreviewWrite {
 }
 
 /** Holds objects in place of an API server. It has no defaults, validation or admission, and sends no events. */
-export class MemoryClient implements ManagerClient {
+export class MemoryClient implements Api.Client {
   readonly namespace: string
   readonly writes: PreviewWrite[] = []
   readonly #objects = new Set<Stored>()

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { SharedPause } from '../../failure/pause.js'
 import type { KubeObject } from '../../kube/kind.js'
+import { realWorld } from '../../kube/real-world.js'
 import type { Clock } from '../../observe/clock.js'
 import type { Logger } from '../../observe/logger.js'
 import { Warnings } from '../../observe/warnings.js'
@@ -33,7 +34,15 @@ export async function onePass(config: ControllerConfig, options: PassOptions): P
   const loop = new ControllerLoop({
     config,
     shared: {
-      ...{ client, clock, random, log, host, dryRun, draining: signal, halted: signal },
+      client,
+      dryRunClient: client,
+      lease: undefined,
+      log,
+      host,
+      dryRun,
+      draining: signal,
+      halted: signal,
+      world: realWorld(() => Promise.reject(new Error('A pass has no Send')), { clock }),
       cache: new Cache(namespaces),
       events: { record() {} },
       pause: new SharedPause({ probe: () => Promise.resolve('ready'), onChange() {}, signal, clock, random }),

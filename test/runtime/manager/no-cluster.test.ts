@@ -2,6 +2,7 @@ import { EventEmitter, on } from 'node:events'
 import { expect, onTestFinished, test } from 'vitest'
 import { defineController, TerminalError } from '../../../src/index.js'
 import { ConfigMap } from '../../../src/kube/kinds.js'
+import { realWorld } from '../../../src/kube/real-world.js'
 import { createLogger, ManualClock } from '../../../src/observe/index.js'
 import { ControllerManager } from '../../../src/runtime/manager/manager.js'
 import { Runnables, server } from '../../../src/runtime/manager/runnables.js'
@@ -19,26 +20,24 @@ async function startWithoutCluster(options, ...names: string[]) {
       creationTimestamp: '2026-01-01T00:00:00Z',
     },
   })
-  const client = {
-    readText: async () => '',
-    create: async () => ({ status: { allowed: true } }),
-    close: async () => {},
-    async *watch() {
-      const later = on(events, 'event')
-      for (const name of names) yield { type: 'LISTED', object: object(name) }
-      yield { type: 'SYNCED', resourceVersion: `${version}` }
-      for await (const [event] of later) yield event
-    },
+  const send = async ({ onChunk }) => {
+    if (!onChunk) return { code: 200, body: '{"status":{"allowed":true}}' }
+    const emit = (event) => onChunk(Buffer.from(`${JSON.stringify(event)}\n`))
+    const later = on(events, 'event')
+    for (const name of names) emit({ type: 'ADDED', object: object(name) })
+    const annotations = { 'k8s.io/initial-events-end': 'true' }
+    emit({ type: 'BOOKMARK', object: { metadata: { resourceVersion: `${version}`, annotations } } })
+    for await (const [event] of later) emit(event)
   }
   const clock = new ManualClock()
   const triggers: string[] = []
   const write = (line: string) => triggers.push(...[JSON.parse(line).trigger ?? []].flat())
   const log = createLogger({ level: 'debug', write })
   const controllers = [defineController(ConfigMap, options)]
-  const manager = new ControllerManager(
-    { controllers, clock, log },
-    { host: 'none', createClient: () => client },
-  )
+  const manager = new ControllerManager({ controllers, clock, log }, realWorld(send, { clock }), {
+    url: new URL('memory://none'),
+    namespace: 'n',
+  })
   onTestFinished(() => manager.abort())
   await manager.start()
   const edit = (name: string) => events.emit('event', { type: 'MODIFIED', object: object(name) })

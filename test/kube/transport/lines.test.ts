@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test, vi } from 'vitest'
-import { Lines } from '../../../src/kube/http/lines.js'
+import { Lines } from '../../../src/kube/transport/lines.js'
 
 async function readAll(lines: Lines, read: string[] = []) {
   for await (const line of lines) read.push(line)

@@ -1,3 +1,5 @@
+import { nextTurn, type Clock } from '../../observe/clock.js'
+
 const maxRequests = 128
 // A slow admission webhook can hold all of one namespace's requests, and must leave room for the others.
 const maxInNamespace = 64
@@ -6,7 +8,12 @@ const maxInNamespace = 64
 export class Limiter {
   readonly #running = new Map<string, number>()
   readonly #waiting = new Map<string, Set<() => void>>()
+  readonly #clock: Clock
   #total = 0
+
+  constructor(clock: Clock) {
+    this.#clock = clock
+  }
 
   /** Sends when there is room. If the signal aborts before that, it rejects with the signal's reason. */
   async run<T>(namespace: string, signal: AbortSignal | undefined, send: () => Promise<T>): Promise<T> {
@@ -17,7 +24,7 @@ export class Limiter {
       return await send()
     } finally {
       // undici frees a connection one turn of the event loop later. Before that, it would open another.
-      setImmediate(() => {
+      nextTurn(this.#clock, () => {
         this.#count(namespace, -1)
         this.#admitNext()
       })

@@ -1,4 +1,4 @@
-import { systemClock, type Clock } from '../../observe/clock.js'
+import type { Clock } from '../../observe/clock.js'
 
 const fewestRequests = 6
 const longestWaitMs = 20
@@ -16,7 +16,7 @@ export class Batcher {
   #underWay = 0
   #cancelTimer: (() => void) | undefined
 
-  constructor(clock: Clock = systemClock) {
+  constructor(clock: Clock) {
     this.#clock = clock
   }
 

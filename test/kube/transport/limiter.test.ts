@@ -3,7 +3,7 @@ import { ConfigMap } from 'evenkeel/kinds'
 import { ManualClock } from 'evenkeel/observe'
 import { expect, onTestFinished, test } from 'vitest'
 import { HttpClient } from '../../../src/kube/client.js'
-import { Limiter } from '../../../src/kube/http/limiter.js'
+import { Limiter } from '../../../src/kube/transport/limiter.js'
 import { listening } from '../support.js'
 
 const times = <T>(count: number, make: () => T): T[] => Array.from({ length: count }, make)
@@ -42,7 +42,7 @@ test('a burst opens few connections, holds up no watch, probe or other namespace
 })
 
 test('namespaces take turns, and a request that is aborted in line is never sent', async () => {
-  const limiter = new Limiter()
+  const limiter = new Limiter(new ManualClock())
   const [sent, ends] = [new Array<string>(), new Array<() => void>()]
   const send = (namespace: string, signal?: AbortSignal) =>
     limiter.run(namespace, signal, () => (sent.push(namespace), new Promise<void>((end) => ends.push(end))))

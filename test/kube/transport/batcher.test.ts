@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { expect, test } from 'vitest'
-import { Batcher } from '../../../src/kube/http/batcher.js'
+import { Batcher } from '../../../src/kube/transport/batcher.js'
 import { ManualClock } from '../../../src/observe/manual-clock.js'
 
 function underWay(count: number) {
