@@ -2,6 +2,7 @@ import js from '@eslint/js'
 import { defineConfig, globalIgnores } from 'eslint/config'
 import globals from 'globals'
 import tseslint from 'typescript-eslint'
+import { worldRules } from './eslint.world.js'
 
 export default defineConfig(
   globalIgnores(['dist', '.cache', '**/target']),
@@ -21,4 +22,5 @@ export default defineConfig(
       ],
     },
   },
+  worldRules,
 )

@@ -37,7 +37,10 @@ export function runCommand(): Command {
       `split the objects among the replicas, 1 to ${mostShards}; implies --leader-elect`,
       options.wholeNumberFrom(1, mostShards),
     )
-    .option('--leader-election-id <name>', 'the Lease; default: "evenkeel-" and the controllers\' names')
+    .option(
+      '--leader-election-id <name>',
+      'the Lease; default: "evenkeel-" and the controller\'s name; several need one',
+    )
     .option('--leader-election-namespace <name>', "default: the pod's, or the kubeconfig's")
     .addOption(
       duration('--leader-elect-lease-duration', 'how long a standby waits for a silent leader; default: 15s'),
@@ -54,7 +57,7 @@ export function runCommand(): Command {
 }
 
 async function run(modules: string[], flags: Flags): Promise<void> {
-  // The manager would do so too, but loading the modules lets the heap grow.
+  // This process is ours to tune. That comes first, since loading the modules lets the heap grow.
   keepHeapSmall()
   const { collectDefaultMetrics, createLogger } = await import('../observe/index.js')
   const { flushSpans } = await import('../observe/tracing.js')
@@ -69,7 +72,12 @@ async function run(modules: string[], flags: Flags): Promise<void> {
     metricsAddress: flags.metricsBindAddress,
     healthProbeAddress: flags.healthProbeBindAddress,
     webhooks: options.webhookOptionsIn(flags),
-    ...{ kubeconfig, context, shutdownTimeout, requestTimeout, watchTimeout, log },
+    kubeconfig,
+    context,
+    shutdownTimeout,
+    requestTimeout,
+    watchTimeout,
+    log,
   })
   // Sampling the event loop at the default 10 ms would be most of an idle controller's CPU time.
   collectDefaultMetrics({ register: manager.registry, eventLoopMonitoringPrecision: 500 })

@@ -1,4 +1,5 @@
 import type { Random } from '../observe/clock.js'
+import { helperDefaults } from './defaults.js'
 
 /** A wait that doubles from `baseMs` up to `maxMs`. */
 export interface Backoff {
@@ -10,7 +11,7 @@ export interface Backoff {
 export function backoffDelay(
   { baseMs, maxMs }: Backoff,
   failures: number,
-  random: Random = Math.random,
+  random: Random = helperDefaults.random,
 ): number {
   const ceiling = Math.min(maxMs, baseMs * 2 ** Math.min(failures - 1, 50))
   return Math.round(ceiling * (0.5 + random() / 2))

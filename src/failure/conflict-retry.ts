@@ -1,7 +1,8 @@
-import { sleep, systemClock, type Clock, type Random } from '../observe/clock.js'
+import { sleep, type Clock, type Random } from '../observe/clock.js'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import { backoffDelay } from './backoff.js'
 import { isConflict } from './classify.js'
+import { helperDefaults } from './defaults.js'
 
 /** How often a conflicting write is tried again. */
 export interface ConflictBudget {
@@ -50,7 +51,7 @@ export async function withConflictRetry<T>(
   options: ConflictRetryOptions = {},
 ): Promise<T> {
   const { retries, baseMs } = checkConflictBudget(options)
-  const { signal, operation = 'write', clock = systemClock } = options
+  const { signal, operation = 'write', clock = helperDefaults.clock } = options
   for (let tries = 1; ; tries++) {
     signal?.throwIfAborted()
     try {

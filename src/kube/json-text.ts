@@ -1,3 +1,4 @@
+// eslint-disable-next-line no-restricted-imports -- No result shows the mark, and a tenant must not be able to guess it.
 import { randomUUID } from 'node:crypto'
 import { fieldOf, isFields, isList } from './json.js'
 import { integerOf, isLargeInteger } from './large-integer.js'

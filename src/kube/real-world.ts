@@ -8,11 +8,14 @@ import type { Server, World } from './world.js'
 /** What a test or a user may give in place of the machine's own. */
 export type WorldOptions = Partial<Pick<World, 'clock' | 'connectionClock' | 'random'>>
 
-/** This machine's time, randomness and ids, around any `Send`. */
-export function realWorld(send: Send, options: WorldOptions = {}): World {
+/** This machine's time, randomness and ids. */
+export function realSources(options: WorldOptions = {}): Omit<World, 'send'> {
   const { clock = systemClock, connectionClock = systemClock, random = Math.random } = options
-  return { clock, connectionClock, random, id: () => randomUUID(), send }
+  return { clock, connectionClock, random, id: () => randomUUID() }
 }
+
+/** The real world around any `Send`. */
+export const realWorld = (send: Send, options?: WorldOptions): World => ({ ...realSources(options), send })
 
 /** The real world, with HTTP to a cluster. It opens no connection until the first request. */
 export function connect(

@@ -6,6 +6,7 @@ import type { Client } from '../kube/client-types.js'
 import { createClient } from '../kube/client.js'
 import type { Kind, KubeObject, Manifest } from '../kube/kind.js'
 import { LimitRange, MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../kube/kinds.js'
+import { realSources } from '../kube/real-world.js'
 import { sleep, systemClock } from '../observe/clock.js'
 import { createLogger, type Logger } from '../observe/logger.js'
 import { hasConverters, versionsOf } from '../resource/versions.js'
@@ -42,14 +43,27 @@ export async function serveWebhooks(options: LocalWebhooksOptions): Promise<() =
   const site = webhookSite(definitions, webhooks, { namespace: '', name: '' })
   if (!site) return () => Promise.resolve()
   const client = createClient({ kubeconfig, log })
-  const clocks = { clock: systemClock, connectionClock: systemClock }
+  const stopping = new AbortController()
   const served = new ManagedWebhooks({
-    ...{ ...webhooks, ...clocks, definitions, site, namespaces, client, log },
+    ...webhooks,
+    definitions,
+    site,
+    namespaces,
+    client,
+    log,
+    world: realSources(),
     registry: new Registry(),
+    isElected: false,
+    draining: stopping.signal,
+    cutOff: stopping.signal,
   })
-  const stop = (): Promise<void> => (served.abort(), served.stop())
+  const stop = async (): Promise<void> => {
+    stopping.abort()
+    await served.stop()
+    await client.close()
+  }
   try {
-    await served.start(true)
+    await served.start()
     await untilWebhooksInForce(kubeconfig, definitions)
     return stop
   } catch (error) {

@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process'
 import { expect, test } from 'vitest'
+import { scratch } from '../kube/support.js'
 
 const entry = new URL('../../dist/index.js', import.meta.url).href
 const module = new URL('../../dist/base/heap.js', import.meta.url).href
@@ -31,12 +32,25 @@ test('the young space stays small, unless the user has sized it', () => {
   expect(youngSpace('keepHeapSmall()', '--max-semi-space-size=16')).toBeGreaterThan(limited)
 })
 
-test('a program that makes a manager gets the same', () => {
-  const makeManager = `
+test('a manager leaves the heap, the observers and the listeners of its process as they were', () => {
+  const program = `
+    import { syncBuiltinESMExports } from 'node:module'
+    import { PerformanceObserver } from 'node:perf_hooks'
+    import v8 from 'node:v8'
+    const changes = []
+    v8.setFlagsFromString = (flag) => changes.push(flag)
+    PerformanceObserver.prototype.observe = () => changes.push('observer')
+    syncBuiltinESMExports()
+    process.on('newListener', (event) => changes.push(event))
     const { createManager, defineController, defineKind } = await import(${JSON.stringify(entry)})
     const Thing = defineKind({ group: 'example.com', version: 'v1', kind: 'Thing' })
-    try {
-      createManager({ controllers: [defineController(Thing, { reconcile() {} })], kubeconfig: 'absent' })
-    } catch {}`
-  expect(youngSpace(makeManager)).toBeLessThanOrEqual(8)
+    const manager = createManager({ controllers: [defineController(Thing, { reconcile() {} })], leaderElection: true })
+    await manager.stop()
+    console.log(JSON.stringify(changes))`
+  const cluster = { name: 'c', cluster: { server: 'https://127.0.0.1:1' } }
+  const context = { name: 'c', context: { cluster: 'c' } }
+  const config = JSON.stringify({ 'current-context': 'c', clusters: [cluster], contexts: [context] })
+  const env = { ...process.env, KUBECONFIG: scratch().write('config', config) }
+  const output = execFileSync(process.execPath, ['--input-type=module', '--eval', program], { env })
+  expect(JSON.parse(String(output))).toEqual([])
 })

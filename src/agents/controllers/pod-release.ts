@@ -10,8 +10,6 @@ import type { Settings } from '../settings.js'
 export const podReleaseController = ({ conflictRetry }: Settings): Controller =>
   defineController(Pod, {
     name: 'agentrun-pod',
-    // Replicas of the first release lack this controller, and must meet ours on one Lease.
-    inLeaseName: false,
     selector: childSelector,
     watches: [AgentRun],
     conflictRetry,

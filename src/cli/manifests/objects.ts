@@ -3,7 +3,7 @@ import { parseAddress } from '../../observe/serve.js'
 import { crdCalling, crdOf } from '../../resource/crd.js'
 import { hasWebhooks, resourcesOf, type Definition } from '../../runtime/define/definitions.js'
 import { defaultWebhookAddress, webhookSite, type WebhookSite } from '../../runtime/define/webhook-site.js'
-import { defaultLeaseName } from '../../runtime/leader/lease-name.js'
+import { defaultProgramName } from '../../runtime/leader/lease-name.js'
 import { rolesFor, type RoleOptions } from '../../runtime/rbac/roles.js'
 import { admissionWebhooks } from '../../runtime/webhooks/admission/webhooks.js'
 import {
@@ -16,7 +16,7 @@ import { fitName } from '../../workloads/names.js'
 
 /** None has a CA, so that to apply them again takes nothing from a running manager. */
 export function manifestsFor(definitions: readonly Definition[], options: RoleOptions): object[] {
-  const { name = defaultLeaseName(definitions), namespace, namespaces, webhooks = {} } = options
+  const { name = defaultProgramName(definitions), namespace, namespaces, webhooks = {} } = options
   const resources = resourcesOf(definitions)
   const roles = rolesFor(definitions, options)
   const site = webhookSite(definitions, webhooks, { namespace, name })

@@ -226,8 +226,6 @@ export interface ControllerOptions<
   concurrency?: number
   /** With `false`, all of its objects are in the first shard, and so on one replica. Default: true, unless it has `limits`. */
   sharded?: boolean
-  /** With `false`, the default name of the Lease leaves it out, so that adding it renames nothing. Default: true. */
-  inLeaseName?: boolean
   /** The deadline of one reconcile. Default: 5 minutes. */
   timeout?: Duration
   /** How often every object is reconciled though nothing has changed. 0 means never. Default: 1 hour. */

@@ -77,7 +77,7 @@ export interface ControllerConfig extends Controller {
 }
 
 const optionNames =
-  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency sharded inLeaseName timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
+  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency sharded timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
     ' ',
   )
 const kindOptionNames = [
@@ -160,6 +160,10 @@ function checkTakeOver({ takeOver = {}, finalizer }: AnyControllerOptions, name:
 
 function check({ name, kind, options }: Controller): void {
   const { finalizer, concurrency = 1, limits = [], reads = [], sources = [] } = options
+  expect(
+    !('inLeaseName' in options),
+    'there is no option "inLeaseName". Remove it, and since this controller then counts in default names, give the names that the running release has: --leader-election-id, --webhook-service, and --name for rbac and manifests.',
+  )
   refuseUnknownOptions('defineController', options, optionNames)
   refuseUnknownOptions('retry', options.retry ?? {}, ['delays', 'transientDelay', 'reconcileStalled'])
   refuseUnknownOptions('conflictRetry', options.conflictRetry ?? {}, ['retries', 'baseMs'])
@@ -174,8 +178,7 @@ function check({ name, kind, options }: Controller): void {
     [options.owns ?? [], options.watches ?? [], reads, limits].every(isList),
     'owns, watches, reads and limits must be lists.',
   )
-  for (const flag of ['sharded', 'inLeaseName'] as const)
-    expect(typeof (options[flag] ?? true) === 'boolean', `${flag} must be true or false.`)
+  expect(typeof (options.sharded ?? true) === 'boolean', 'sharded must be true or false.')
   expect(
     !options.sharded || limits.length === 0,
     'sharded: true cannot go with limits, since one replica must count all slots. Remove one of them.',

@@ -7,7 +7,8 @@ import { shardLeaseName, type ShardedWork } from './shard-names.js'
 
 /** What a replica does with the shards that it wins. */
 export interface ShardWorker {
-  start(shards: readonly number[]): Promise<void>
+  /** `isFirst` says that no one can have worked on them before, since this replica made the only Lease. */
+  start(shards: readonly number[], term: { isFirst: boolean }): Promise<void>
   /** Resolves when nothing more will be written for the shard. The replica keeps at least one other. */
   stop(shard: number): Promise<void>
 }
@@ -75,8 +76,8 @@ export class Election {
     const { draining, halted, onLeading, log } = this.#deps
     onLeading(this.#main.lease.name, false)
     if (this.#members) this.#inBackground(this.#watchLeases())
-    await this.#main.acquire(draining)
-    if (!this.#members) return this.#begin(this.#shards)
+    const term = await this.#main.acquire(draining)
+    if (!this.#members) return this.#begin(this.#shards, term)
 
     log.info(
       { ...this.#main.lease, shards: this.#shards.length },
@@ -133,9 +134,15 @@ export class Election {
     return this.leading ? free.slice(0, Math.max(0, -this.#surplus())) : []
   }
 
-  #begin(shards: readonly Shard[]): void {
+  #begin(shards: readonly Shard[], term = { isFirst: false }): void {
     for (const shard of shards) this.#keep(shard)
-    if (shards.length > 0) this.#inBackground(this.#deps.worker.start(shards.map(({ index }) => index)))
+    if (shards.length > 0)
+      this.#inBackground(
+        this.#deps.worker.start(
+          shards.map(({ index }) => index),
+          term,
+        ),
+      )
   }
 
   #keep(shard: Shard): void {

@@ -33,6 +33,7 @@ export class LeaderElector {
   /** A write may have landed since the last record that we saw. */
   #uncertain = false
   #mayHold = false
+  #hasFoundLease = false
   #validUntil = -Infinity
 
   /** With `members`, the replicas hold the Lease together. Each renews it, and leads by its own renewals. */
@@ -54,8 +55,8 @@ export class LeaderElector {
     return Math.max(0, this.#seen.takenUntil - this.#deps.clock.monotonic())
   }
 
-  /** Resolves once this replica leads. */
-  async acquire(signal: AbortSignal): Promise<void> {
+  /** Resolves once this replica leads. It is the first holder if its first try found no Lease, and made one. */
+  async acquire(signal: AbortSignal): Promise<{ isFirst: boolean }> {
     const { clock, random, log } = this.#deps
     const { identity, retryMs } = this.#settings
     log.info({ ...this.lease, identity }, 'Waiting for the lease')
@@ -63,7 +64,9 @@ export class LeaderElector {
     let pollWait = new AbortController()
     void this.#watchForRelease(AbortSignal.any([signal, acquired.signal]), () => pollWait.abort())
     let lastHolder: string | undefined
+    let hasWaited = false
     while (!(await this.tryToAcquire(signal))) {
+      hasWaited = true
       const holder = this.#seen.stored?.spec?.holderIdentity
       if (holder !== lastHolder) this.#reportDisagreement(holder)
       lastHolder = holder
@@ -73,6 +76,7 @@ export class LeaderElector {
       pollWait = new AbortController()
     }
     acquired.abort()
+    return { isFirst: !hasWaited && !this.#hasFoundLease }
   }
 
   /** Takes the Lease if it is free, and resolves to whether this replica leads. */
@@ -80,6 +84,7 @@ export class LeaderElector {
     await this.#withFreshRecord(
       () => this.#callOptions(signal),
       async (stored) => {
+        if (stored) this.#hasFoundLease = true
         if (this.takenForMs === 0) this.#validUntil = await this.#claim(stored, signal)
       },
     ).catch((error: unknown) => this.#report(error, signal))
@@ -151,7 +156,7 @@ export class LeaderElector {
     options: () => CallOptions,
     write: (stored: Lease | undefined) => Promise<void>,
   ): Promise<void> {
-    const { client, clock } = this.#deps
+    const { client, clock, random } = this.#deps
     const readAndWrite = async (): Promise<void> => {
       const before = this.#seen.stored
       const stored = await client.get(Lease, this.lease, options())
@@ -160,7 +165,7 @@ export class LeaderElector {
       else if (stored) this.observe(stored)
       await write(stored)
     }
-    return withConflictRetry(readAndWrite, { baseMs: 0, clock })
+    return withConflictRetry(readAndWrite, { baseMs: 0, clock, random })
   }
 
   async #renew(signal: AbortSignal): Promise<void> {

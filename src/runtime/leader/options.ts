@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto'
 import { hostname } from 'node:os'
 import { toMs, type Duration } from '../../base/duration.js'
 import { mostShards } from '../../base/limits.js'
@@ -8,7 +7,7 @@ import { checkNamespaces, isDnsSubdomain } from '../../workloads/names.js'
 
 /** How replicas choose the one that works. The rules and defaults are client-go's. */
 export interface LeaderElectionOptions {
-  /** The name of the Lease. Default: `evenkeel-` and the controllers' names. */
+  /** The name of the Lease. Default: `evenkeel-` and the controller's name. Several controllers have no default. */
   name?: string
   /** Default: that of the pod, or of the kubeconfig's context. */
   namespace?: string
@@ -38,10 +37,10 @@ const optionNames = 'name namespace identity leaseDuration renewDeadline retryPe
 /** Checks the options, and fills in their defaults. */
 export function electionSettings(
   options: LeaderElectionOptions,
-  defaults: ElectionSettings['lease'],
+  defaults: { namespace: string; name: () => string; id: () => string },
 ): ElectionSettings {
   refuseUnknownOptions('leaderElection', options, optionNames)
-  const { name = defaults.name, namespace = defaults.namespace, shards = 1 } = options
+  const { name = defaults.name(), namespace = defaults.namespace, shards = 1 } = options
   const leaseMs = toMs(options.leaseDuration ?? '15s', 'The lease duration')
   const deadlineMs = toMs(options.renewDeadline ?? '10s', 'The renew deadline')
   const retryMs = toMs(options.retryPeriod ?? '2s', 'The retry period')
@@ -58,6 +57,6 @@ export function electionSettings(
   }
   if (!Number.isInteger(shards) || shards < 1 || shards > mostShards)
     throw new UsageError(`The number of shards is ${shards}. Use a whole number from 1 to ${mostShards}.`)
-  const identity = options.identity || `${hostname()}_${randomUUID()}`
+  const identity = options.identity || `${hostname()}_${defaults.id()}`
   return { lease: { namespace, name }, identity, leaseMs, deadlineMs, retryMs, shards }
 }

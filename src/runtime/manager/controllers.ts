@@ -1,5 +1,5 @@
 import { TransientError } from '../../failure/errors.js'
-import { systemClock } from '../../observe/clock.js'
+import type { Clock } from '../../observe/clock.js'
 import type { ControllerLoop } from '../controller/controller.js'
 import type { Activity, ObjectState } from '../controller/inspection.js'
 import type { WatchEntry } from '../watches/watches.js'
@@ -10,11 +10,13 @@ const drainBeforeAbortMs = 2000
 /** A manager's controllers, which start and stop together, a shard at a time. */
 export class Controllers {
   readonly #loops: readonly ControllerLoop[]
+  readonly #clock: Clock
   /** For each shard that is ours, what it waits for before its first reconcile. */
   readonly #starts = new Map<number, Promise<void> | undefined>()
 
-  constructor(loops: readonly ControllerLoop[]) {
+  constructor(loops: readonly ControllerLoop[], clock: Clock) {
     this.#loops = loops
+    this.#clock = clock
   }
 
   get watchEntries(): WatchEntry[] {
@@ -58,7 +60,7 @@ export class Controllers {
   }
 
   async #drain(end: (loop: ControllerLoop) => Promise<void>, reason: Error, shard?: number): Promise<void> {
-    const cancelAbort = systemClock.after(drainBeforeAbortMs, () => {
+    const cancelAbort = this.#clock.after(drainBeforeAbortMs, () => {
       for (const loop of this.#loops) loop.abortReconciles(reason, shard)
     })
     await Promise.all(this.#loops.map(end))

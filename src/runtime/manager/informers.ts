@@ -20,9 +20,14 @@ export interface InformersOptions {
 export class Informers implements Runnable {
   readonly #options: InformersOptions
   readonly #stopping = new AbortController()
+  #synced = false
 
   constructor(options: InformersOptions) {
     this.#options = options
+  }
+
+  get synced(): boolean {
+    return this.#synced
   }
 
   async start(): Promise<void> {
@@ -34,6 +39,7 @@ export class Informers implements Runnable {
       return listed
     })
     await Promise.all(lists)
+    this.#synced = true
   }
 
   /** Resolves when each cache holds all that the server did at this call. */

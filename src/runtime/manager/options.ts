@@ -1,11 +1,15 @@
 import { isList } from '../../kube/json.js'
 import { resourceName } from '../../kube/kind.js'
+import type { World } from '../../kube/world.js'
 import { checkNamespaces } from '../../workloads/names.js'
 import { toMs } from '../../base/duration.js'
 import { refuseUnknownOptions } from '../../base/options.js'
 import { UsageError } from '../../base/usage-error.js'
 import { isOwnResource } from '../../resource/resource.js'
 import { admissionsIn, controllersIn, isDefinition, type Definition } from '../define/definitions.js'
+import { webhookSite, type WebhookSite } from '../define/webhook-site.js'
+import { defaultLeaseName, defaultProgramName } from '../leader/lease-name.js'
+import { electionSettings, type ElectionSettings } from '../leader/options.js'
 import type { ManagerOptions } from './types.js'
 
 const durations = ['shutdownTimeout', 'requestTimeout', 'watchTimeout'] as const
@@ -29,6 +33,23 @@ export function checkManagerOptions(options: ManagerOptions): void {
   }
   checkNamespaces(namespaces)
   checkControllerSet(controllers)
+}
+
+/** The objects by which a manager's replicas find each other, and by which the API server finds them. */
+export interface Place {
+  election: ElectionSettings | undefined
+  site: WebhookSite | undefined
+}
+
+/** `namespace` is that of the pod, or of the kubeconfig's context. */
+export function placeOf(options: ManagerOptions, namespace: string, { id }: Pick<World, 'id'>): Place {
+  const { controllers, leaderElection, webhooks = {} } = options
+  const defaults = { namespace, name: () => defaultLeaseName(controllers), id }
+  const election = leaderElection
+    ? electionSettings(typeof leaderElection === 'object' ? leaderElection : {}, defaults)
+    : undefined
+  const home = election?.lease ?? { namespace, name: defaultProgramName(controllers) }
+  return { election, site: webhookSite(controllers, webhooks, home) }
 }
 
 /** Refuses controllers and admissions that would get in each other's way. */

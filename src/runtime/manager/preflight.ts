@@ -1,13 +1,46 @@
 import { hasReason } from '../../failure/api-error.js'
 import { isUnserved, type ApiClient } from '../../kube/client.js'
 import { resourceName } from '../../kube/kind.js'
+import type { World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import { messageOf, UsageError } from '../../base/usage-error.js'
 import { isOwnResource } from '../../resource/resource.js'
 import type { Informer } from '../cache/informer.js'
-import { describePermissions, missingPermissions, type Permission } from '../rbac/permissions.js'
+import { refuseSecondLease } from '../leader/earlier-lease.js'
+import {
+  describePermissions,
+  leasePermissions,
+  missingPermissions,
+  permissionsOf,
+  webhookPermissions,
+  type Permission,
+} from '../rbac/permissions.js'
+import type { Place } from './options.js'
+import type { Runnable } from './runnables.js'
+import type { ManagerOptions } from './types.js'
 
 const grantThem = '"evenkeel rbac MODULE" prints the roles to apply. Give it the same flags.'
+
+/** The checks that a manager makes before it stores anything. */
+export const preflight = (
+  client: ApiClient,
+  { controllers, namespaces = [], leaderElection }: ManagerOptions,
+  { election, site }: Place,
+  world: World,
+  log: Logger,
+): Runnable => ({
+  async start() {
+    const permissions = [
+      ...controllers.flatMap(permissionsOf),
+      ...(election ? leasePermissions(election.lease.namespace) : []),
+      ...(site ? webhookPermissions(controllers, site) : []),
+    ]
+    await checkPermissions(client, permissions, namespaces, log)
+    const isNamed = typeof leaderElection === 'object' && leaderElection.name !== undefined
+    if (election && !isNamed)
+      await refuseSecondLease(client, election.lease, controllers, world.connectionClock.now())
+  },
+})
 
 /** Fails quickly, and names the fix, when there is no cluster or it does not know us. */
 export async function checkConnection(client: ApiClient): Promise<void> {
@@ -35,7 +68,7 @@ export function explainConnection(error: unknown): UsageError | undefined {
 }
 
 /** Names every missing permission in one message. It is fatal only if the controllers could do nothing. */
-export async function checkPermissions(
+async function checkPermissions(
   client: ApiClient,
   permissions: Permission[],
   namespaces: readonly string[],

@@ -1,36 +1,13 @@
 import type { Endpoint } from '../../observe/serve.js'
 
-/** Something that a manager starts and stops. */
+/** A part of a manager. The parts start one after another, and stop in the reverse order. */
 export interface Runnable {
-  /** Resolves when it is ready, so that the next phase may begin. If it rejects, the manager stops. */
+  /** Resolves when it is ready, so that the next may start. If it rejects, the manager stops. */
   start(): Promise<void> | void
-  /** It may be called at any time, even before `start`, and more than once. */
-  stop(): Promise<void> | void
-}
-
-/**
- * Runnables start in this order.
- * - `servers`: probes and metrics, which every replica serves before it has talked to the API server.
- * - `caches`: informers, which every replica runs, so that a standby can take over at once.
- *
- * Controllers come after both, and run only on the shards that the replica holds.
- */
-export type Phase = 'servers' | 'caches'
-
-export class Runnables {
-  readonly #phases: Record<Phase, Runnable[]> = { servers: [], caches: [] }
-
-  add(phase: Phase, ...runnables: Runnable[]): void {
-    this.#phases[phase].push(...runnables)
-  }
-
-  async start(phase: Phase): Promise<void> {
-    await Promise.all(this.#phases[phase].map(async (runnable) => runnable.start()))
-  }
-
-  async stop(phase: Phase): Promise<void> {
-    await Promise.all(this.#phases[phase].map(async (runnable) => runnable.stop()))
-  }
+  /** Resolves when its work under way has ended. A shutdown waits for that up to its timeout, and a crash does not. */
+  drain?(reason: Error): Promise<void>
+  /** It may be called before `start`, or during it. `isClean` says that this is a shutdown, and no reconcile still runs. */
+  stop?(ending: { isClean: boolean }): Promise<void> | void
 }
 
 /** A runnable for an HTTP server. Stopping it while it starts still closes its port. */

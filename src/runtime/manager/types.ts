@@ -36,7 +36,7 @@ export interface ManagerOptions extends AccessOptions {
   log?: Logger
   /** Times retries, requeues, pools, resyncs and reconcile deadlines. Default: the system's. */
   clock?: Clock
-  /** Times requests, watches and the lease, which a test that moves `clock` seldom wants moved. Default: the system's. */
+  /** Times requests, watches, the lease and shutdown, which a test that moves `clock` seldom wants moved. Default: the system's. */
   connectionClock?: Clock
   /** The source of jitter. Default: `Math.random`. */
   random?: Random

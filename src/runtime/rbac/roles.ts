@@ -10,7 +10,7 @@ import {
 import { checkNamespaces } from '../../workloads/names.js'
 import { controllersIn, type Definition } from '../define/definitions.js'
 import { webhookSite, type WebhookOptions } from '../define/webhook-site.js'
-import { defaultLeaseName } from '../leader/lease-name.js'
+import { defaultProgramName } from '../leader/lease-name.js'
 import {
   leasePermissions,
   permissionsOf,
@@ -46,7 +46,7 @@ type RbacManifest = { apiVersion: string; kind: string; metadata: Manifest['meta
 
 /** A service account with the least that these controllers need: a ClusterRole, and a Role for each namespace. */
 export function rolesFor(controllers: readonly Definition[], options: RoleOptions): RbacManifest[] {
-  const { name = defaultLeaseName(controllers), namespace: home, namespaces = [], leaderElection } = options
+  const { name = defaultProgramName(controllers), namespace: home, namespaces = [], leaderElection } = options
   checkNamespaces([home, ...namespaces])
   const site = webhookSite(controllers, options.webhooks ?? {}, { namespace: home, name })
   const permissions = placedIn(namespaces, [

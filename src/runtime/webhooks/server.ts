@@ -5,6 +5,7 @@ import type { Duplex } from 'node:stream'
 import { Counter, Histogram, type Registry } from 'prom-client'
 import { parseJson, stringifyJson } from '../../kube/json-text.js'
 import { isFields, type Fields } from '../../kube/json.js'
+import type { Clock } from '../../observe/clock.js'
 import { listen } from '../../observe/serve.js'
 import { traceReview } from './review-span.js'
 
@@ -28,6 +29,7 @@ const mostMebibytes = { AdmissionReview: 16, ConversionReview: 256 }
 
 /** Serves reviews over HTTPS, and nothing else. */
 export class WebhookServer {
+  readonly #clock: Clock
   readonly #routes: ReadonlyMap<string, Route>
   // The API server reuses a connection for up to 90 s, and a request fails if we close it just then.
   readonly #server = createServer({ keepAliveTimeout: 120_000, requestTimeout: 60_000 })
@@ -39,7 +41,8 @@ export class WebhookServer {
   #keyPair: KeyPair | undefined
   #isDraining = false
 
-  constructor(routes: ReadonlyMap<string, Route>, registry: Registry) {
+  constructor(routes: ReadonlyMap<string, Route>, registry: Registry, clock: Clock) {
+    this.#clock = clock
     this.#routes = routes
     this.#requests = new Counter({
       name: 'controller_runtime_webhook_requests_total',
@@ -92,7 +95,7 @@ export class WebhookServer {
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const startedAt = performance.now()
+    const startedAt = this.#clock.monotonic()
     const [webhook = '', query] = (request.url ?? '').split('?')
     const route = this.#routes.get(webhook)
     const [code, body] = route ? await reply(route, request, query) : [404, 'There is no such webhook.']
@@ -104,7 +107,7 @@ export class WebhookServer {
     response.end(body)
     if (!route) return
     this.#requests.inc({ webhook, code })
-    this.#latency.observe({ webhook }, (performance.now() - startedAt) / 1000)
+    this.#latency.observe({ webhook }, (this.#clock.monotonic() - startedAt) / 1000)
   }
 }
 

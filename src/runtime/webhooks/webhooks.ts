@@ -3,7 +3,7 @@ import { UsageError } from '../../base/usage-error.js'
 import type { Client } from '../../kube/client-types.js'
 import { keyOf } from '../../kube/kind.js'
 import { Secret, Service } from '../../kube/kinds.js'
-import type { Clock } from '../../observe/clock.js'
+import type { World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import { hasConverters } from '../../resource/versions.js'
 import { resourcesOf, type Definition } from '../define/definitions.js'
@@ -24,10 +24,8 @@ export interface WebhooksOptions extends Pick<WebhookOptions, 'address' | 'certD
   /** Admission is limited to these. Default: all. */
   namespaces: readonly string[] | undefined
   client: Client
-  /** Times rotations. */
-  clock: Clock
-  /** Times deadlines and the waits between requests. */
-  connectionClock: Clock
+  /** Its `clock` times rotations, and its `connectionClock` deadlines and the waits between requests. */
+  world: Omit<World, 'send'>
   log: Logger
   registry: Registry
 }
@@ -41,17 +39,8 @@ export class Webhooks {
   #leads = false
 
   constructor(options: WebhooksOptions) {
-    const {
-      definitions,
-      site,
-      namespaces,
-      certDir = '',
-      client,
-      clock,
-      connectionClock,
-      log,
-      registry,
-    } = options
+    const { definitions, site, namespaces, certDir = '', client, world, log, registry } = options
+    const { clock, connectionClock, random } = world
     const resources = resourcesOf(definitions)
     const admissions = admissionWebhooks(definitions)
     const deps = { client, clock: connectionClock, log }
@@ -59,9 +48,18 @@ export class Webhooks {
     const secret =
       site.secret === undefined ? undefined : { namespace: site.service.namespace, name: site.secret }
     this.#options = options
-    this.#server = new WebhookServer(routes.set(conversionPath, conversionRoute(resources, log)), registry)
+    this.#server = new WebhookServer(
+      routes.set(conversionPath, conversionRoute(resources, log)),
+      registry,
+      connectionClock,
+    )
     this.#registrar = new Registrar({
-      ...{ client, clock, connectionClock, log, signal: this.#draining.signal },
+      client,
+      clock,
+      connectionClock,
+      random,
+      log,
+      signal: this.#draining.signal,
       certificates: secret
         ? new CertificateSecret(secret, hostOf(site), { client, clock, log })
         : certificateFiles(certDir, clock),

@@ -38,12 +38,15 @@ async function startElection() {
     const clock = new FreezableClock()
     // Requests keep real time, so that the only timer on `clock` is the election's own wait.
     const client = createClient({ kubeconfig: proxy.kubeconfig, namespace })
-    const leadership = new LeaderElector(electionSettings({ identity, ...options }, { name, namespace }), {
-      client,
-      clock,
-      log,
-      random: () => 0,
-    })
+    const leadership = new LeaderElector(
+      electionSettings({ identity, ...options }, { name: () => name, namespace, id: () => 'id' }),
+      {
+        client,
+        clock,
+        log,
+        random: () => 0,
+      },
+    )
     const shutdown = new AbortController()
     const settled = () =>
       expect.poll(() => clock.pending().length > 0 || replica.ended, { interval: 5 }).toBe(true)
@@ -364,5 +367,7 @@ test.each([
   [{ shards: 65 }, 'a whole number from 1 to 64'],
   [{ leaseSeconds: 30 }, 'no option "leaseSeconds"'],
 ])('%j is refused', (options, problem) => {
-  expect(() => electionSettings(options, { name, namespace: 'default' })).toThrow(problem)
+  expect(() => electionSettings(options, { name: () => name, namespace: 'default', id: () => 'id' })).toThrow(
+    problem,
+  )
 })

@@ -4,8 +4,7 @@ import { defineController, TerminalError } from '../../../src/index.js'
 import { ConfigMap } from '../../../src/kube/kinds.js'
 import { realWorld } from '../../../src/kube/real-world.js'
 import { createLogger, ManualClock } from '../../../src/observe/index.js'
-import { ControllerManager } from '../../../src/runtime/manager/manager.js'
-import { Runnables, server } from '../../../src/runtime/manager/runnables.js'
+import { managerIn } from '../../../src/runtime/manager/manager.js'
 
 /** A manager whose client is a watch that the test feeds. It suits only tests of scheduling, with no writes. */
 async function startWithoutCluster(options, ...names: string[]) {
@@ -34,10 +33,11 @@ async function startWithoutCluster(options, ...names: string[]) {
   const write = (line: string) => triggers.push(...[JSON.parse(line).trigger ?? []].flat())
   const log = createLogger({ level: 'debug', write })
   const controllers = [defineController(ConfigMap, options)]
-  const manager = new ControllerManager({ controllers, clock, log }, realWorld(send, { clock }), {
-    url: new URL('memory://none'),
-    namespace: 'n',
-  })
+  const manager = managerIn(
+    realWorld(send, { clock }),
+    { url: new URL('memory://none'), namespace: 'n' },
+    { controllers, log },
+  )
   onTestFinished(() => manager.abort())
   await manager.start()
   const edit = (name: string) => events.emit('event', { type: 'MODIFIED', object: object(name) })
@@ -108,18 +108,4 @@ test('plain JavaScript finds nothing on `ctx` but what the type `Context` lists'
   expect(names.sort().join(' ')).toBe(
     'apply attempt child claim client constructor createOnce delete deleteChild dryRun event get isServed list log now patch ready runJob saveStatus signal',
   )
-})
-
-test('a server that is stopped while it starts is closed once', async () => {
-  let listening
-  let closed = 0
-  const runnables = new Runnables()
-  runnables.add(
-    'servers',
-    server(() => new Promise((resolve) => (listening = resolve))),
-  )
-  const steps = [runnables.start('servers'), runnables.stop('servers'), runnables.stop('servers')]
-  listening({ close: async () => closed++ })
-  await Promise.all(steps)
-  expect(closed).toBe(1)
 })

@@ -212,25 +212,29 @@ test('a dry run is sent, and leaves no trace on the server or in later calls', a
   expect([id, createdOnce]).toEqual([undefined, undefined])
 })
 
-test('an unknown option to any call is logged, even if the call sends nothing', async () => {
+test('an unknown option to any call is refused, even if the call would send nothing', async () => {
   const t = await widgetScene()
   const typo: object = { dryrun: true }
   const map = { metadata: { name: 'a' } }
+  const refused: string[] = []
   await t.run({
     async reconcile(_, ctx) {
-      await ctx.get(ConfigMap, 'a', typo)
-      await ctx.list(ConfigMap, typo)
-      await ctx.apply(ConfigMap, map, typo)
-      await ctx.createOnce(ConfigMap, map, typo)
-      await ctx.patch(ConfigMap, 'a', {}, typo)
-      await ctx.saveStatus({}, typo)
-      ctx.event('Seen', 'it', typo)
-      await ctx.client.patch(ConfigMap, 'a', {}, typo)
-      await ctx.delete(ConfigMap, 'absent', typo)
+      const calls = [
+        () => ctx.get(ConfigMap, 'a', typo),
+        () => ctx.list(ConfigMap, typo),
+        () => ctx.apply(ConfigMap, map, typo),
+        () => ctx.createOnce(ConfigMap, map, typo),
+        () => ctx.patch(ConfigMap, 'a', {}, typo),
+        () => ctx.saveStatus({}, typo),
+        async () => ctx.event('Seen', 'it', typo),
+        () => ctx.client.patch(ConfigMap, 'a', {}, typo),
+        () => ctx.delete(ConfigMap, 'absent', typo),
+      ]
+      for (const call of calls) await call().catch(({ message }) => refused.push(message.split(':')[0]))
     },
   })
   await t.add().then(() => t.is('Ready'))
-  expect(t.logs.filter(({ level }) => level === 'warn').map(({ call }) => call)).toEqual([
+  expect(refused).toEqual([
     ...['get', 'list', 'apply', 'createOnce', 'patch', 'saveStatus', 'event'].map((name) => `ctx.${name}`),
     'client.patch',
     'client.delete',

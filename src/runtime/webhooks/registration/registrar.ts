@@ -3,7 +3,7 @@ import { backoffDelay } from '../../../failure/backoff.js'
 import { classify, isConflict } from '../../../failure/classify.js'
 import type { Client } from '../../../kube/client-types.js'
 import type { Address, Kind } from '../../../kube/kind.js'
-import { sleep, type Clock } from '../../../observe/clock.js'
+import { sleep, type Clock, type Random } from '../../../observe/clock.js'
 import type { Logger } from '../../../observe/logger.js'
 import type { CertificateSource } from '../certificates/source.js'
 import type { KeyPair } from '../server.js'
@@ -20,6 +20,7 @@ export interface RegistrarOptions {
   clock: Clock
   /** Times the waits between requests. */
   connectionClock: Clock
+  random: Random
   log: Logger
   signal: AbortSignal
 }
@@ -62,7 +63,7 @@ export class Registrar {
   }
 
   async #syncUntilDone(isFatal: (error: unknown) => boolean): Promise<number> {
-    const { connectionClock, log, signal } = this.#options
+    const { connectionClock, random, log, signal } = this.#options
     for (let failures = 1; ; failures++) {
       signal.throwIfAborted()
       this.#due = new AbortController()
@@ -73,7 +74,7 @@ export class Registrar {
         if (!isConflict(error))
           log.warn({ error: messageOf(error) }, 'Cannot register the webhooks. Trying again')
       }
-      await sleep(connectionClock, backoffDelay(backoff, failures), { signal, purpose: 'retry' })
+      await sleep(connectionClock, backoffDelay(backoff, failures, random), { signal, purpose: 'retry' })
     }
   }
 
