@@ -1,7 +1,7 @@
 import { clone, equal, fieldOf, isFields, isList, own, type Fields } from '../../kube/json.js'
 import { isOfKind, type KubeObject } from '../../kube/kind.js'
 import { DaemonSet, Deployment, Pod, ReplicaSet, Secret, StatefulSet } from '../../kube/kinds.js'
-import type { Outcome } from './dry-run-client.js'
+import type { Outcome } from './planned-writes.js'
 
 /** A field that would differ. An item of a list is named where it has a name, as in `spec.containers[app].image`. */
 export interface FieldChange {
@@ -23,9 +23,10 @@ export interface Change {
 }
 
 export function changesIn(outcomes: readonly Outcome[]): Change[] {
-  return outcomes.flatMap(({ kind: { apiVersion, kind }, before, after }): Change[] => {
+  return outcomes.flatMap(({ before, after }): Change[] => {
     const object = after ?? before
     if (!object) return []
+    const { apiVersion, kind } = object
     const action = actionOf(before, after)
     const all = after ? differences(contentOf(before), contentOf(after), '') : []
     // The server has not seen the replacement, so that lacks its defaults and its status.

@@ -1,10 +1,11 @@
 import { UsageError } from '../../base/usage-error.js'
 import { findClusterConfig, type AccessOptions } from '../../kube/auth/kubeconfig.js'
-import { HttpClient } from '../../kube/client.js'
+import { ApiClient } from '../../kube/client.js'
 import { fieldOf, isFields, isList } from '../../kube/json.js'
 import { resourceName, type Kind, type KubeObject } from '../../kube/kind.js'
 import { Namespace } from '../../kube/kinds.js'
-import { systemClock } from '../../observe/clock.js'
+import { connect } from '../../kube/real-world.js'
+import { Transport } from '../../kube/transport/transport.js'
 import type { Logger } from '../../observe/logger.js'
 import type { SingleReconcile } from '../../runtime/controller/controller.js'
 import type { Controller } from '../../runtime/define/controller-types.js'
@@ -13,7 +14,7 @@ import { checkConnection } from '../../runtime/manager/preflight.js'
 import { onePass } from '../../testing/preview/one-pass.js'
 import { checkNamespaces } from '../../workloads/names.js'
 import { changesIn, type Change } from './changes.js'
-import { DryRunClient } from './dry-run-client.js'
+import { PlannedWrites } from './planned-writes.js'
 
 export interface PlanOptions extends AccessOptions {
   /** `KIND/NAME`. Default: every object. */
@@ -44,25 +45,18 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
   const { namespaces, log } = options
   checkNamespaces(namespaces ?? [])
   const wanted = options.object === undefined ? undefined : parseObject(options.object, controllers)
-  const config = findClusterConfig(options)
-  const server = new HttpClient(config, { log })
-  const client = new DryRunClient(server)
+  const { world: real, server } = connect(findClusterConfig(options))
+  const writes = new PlannedWrites(real.send)
+  const world = { ...real, send: writes.send }
+  const client = new ApiClient(new Transport(world, server))
   // A cleanup removes things outside the cluster, and the deployed controller is about to do that anyway.
   const isChosen = ({ metadata }: KubeObject): boolean =>
     !metadata.deletionTimestamp && metadata.name === (wanted?.name ?? metadata.name)
-  const shared = {
-    client,
-    log,
-    namespaces,
-    isChosen,
-    clock: systemClock,
-    host: new URL(config.cluster.server).host,
-    dryRun: true,
-  }
+  const shared = { world, server, log, namespaces, isChosen, dryRun: true }
   const passes: SingleReconcile[][] = []
   try {
-    await checkConnection(server)
-    await refuseMissing(namespaces ?? [], server)
+    await checkConnection(client)
+    await refuseMissing(namespaces ?? [], client)
     for (const controller of wanted?.controllers ?? controllers)
       passes.push(await onePass(configOf(controller), shared))
   } finally {
@@ -75,15 +69,15 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
     )
   return {
     objects: reconciles.length,
-    changes: changesIn(client.outcomes),
+    changes: changesIn(writes.outcomes),
     unfinished: reconciles.flatMap(unfinishedIn),
   }
 }
 
 /** A misspelt namespace would show no change. Whoever may not read Namespaces is not stopped. */
-async function refuseMissing(namespaces: readonly string[], server: HttpClient): Promise<void> {
+async function refuseMissing(namespaces: readonly string[], client: ApiClient): Promise<void> {
   for (const name of namespaces)
-    if ((await server.get(Namespace, name).catch(() => 'unknown')) === undefined)
+    if ((await client.get(Namespace, name).catch(() => 'unknown')) === undefined)
       throw new UsageError(`There is no namespace ${name}. Check --watch-namespace.`)
 }
 

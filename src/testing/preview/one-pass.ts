@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events'
 import { SharedPause } from '../../failure/pause.js'
+import { ApiClient } from '../../kube/client.js'
 import type { KubeObject } from '../../kube/kind.js'
-import { realWorld } from '../../kube/real-world.js'
-import type { Clock } from '../../observe/clock.js'
+import { Transport } from '../../kube/transport/transport.js'
+import type { Server, World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import { Warnings } from '../../observe/warnings.js'
-import type { Client } from '../../kube/client-types.js'
 import { Cache } from '../../runtime/cache/cache.js'
 import { ProbedPools } from '../../runtime/capacity/probed-pools.js'
 import { ControllerLoop, type SingleReconcile } from '../../runtime/controller/controller.js'
@@ -14,10 +14,9 @@ import { Informers } from '../../runtime/manager/informers.js'
 import { Metrics } from '../../runtime/telemetry/metrics.js'
 
 export interface PassOptions {
-  /** Stands in for the cluster, and so decides what becomes of a write. */
-  client: Client
-  host: string
-  clock: Clock
+  /** Its `send` decides what becomes of a write. */
+  world: World
+  server: Server
   log: Logger
   namespaces?: readonly string[]
   dryRun?: boolean
@@ -26,8 +25,10 @@ export interface PassOptions {
 
 /** Fills a controller's caches, and reconciles each chosen object once. It records no Event and takes no Lease. */
 export async function onePass(config: ControllerConfig, options: PassOptions): Promise<SingleReconcile[]> {
-  const { client, host, clock, log, namespaces, dryRun, isChosen } = options
-  const { random } = Math
+  const { world, server, log, namespaces, dryRun, isChosen } = options
+  const { clock, random } = world
+  const warnings = new Warnings(log)
+  const client = new ApiClient(new Transport(world, server, { warnings }))
   const stopped = new AbortController()
   const { signal } = stopped
   setMaxListeners(0, signal)
@@ -35,18 +36,18 @@ export async function onePass(config: ControllerConfig, options: PassOptions): P
     config,
     shared: {
       client,
-      dryRunClient: client,
+      dryRunClient: client.asDryRun(),
       lease: undefined,
       log,
-      host,
+      host: server.url.host,
       dryRun,
       draining: signal,
       halted: signal,
-      world: realWorld(() => Promise.reject(new Error('A pass has no Send')), { clock }),
+      world,
       cache: new Cache(namespaces),
       events: { record() {} },
       pause: new SharedPause({ probe: () => Promise.resolve('ready'), onChange() {}, signal, clock, random }),
-      warnings: new Warnings(log),
+      warnings,
     },
     observer: new Metrics(),
     pools: new ProbedPools(clock, random),
@@ -54,7 +55,9 @@ export async function onePass(config: ControllerConfig, options: PassOptions): P
     throttle: false,
   })
   const informers = new Informers({
-    ...{ client, log, watchTimeout: undefined },
+    client,
+    log,
+    watchTimeout: undefined,
     entries: () => [...loop.watchEntries],
     onFailure: (error) => log.error({ error: error.message }, 'A watch failed'),
   })
@@ -67,5 +70,6 @@ export async function onePass(config: ControllerConfig, options: PassOptions): P
     informers.stop()
     stopped.abort()
     await loop.stop()
+    await client.close()
   }
 }

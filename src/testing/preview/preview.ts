@@ -1,7 +1,17 @@
 import { refuseUnknownOptions } from '../../base/options.js'
 import { UsageError } from '../../base/usage-error.js'
 import { clone, fieldOf, isFields, type Fields } from '../../kube/json.js'
-import { controllerOf, groupOf, isOfKind, keyOf, type Kind, type Manifest } from '../../kube/kind.js'
+import {
+  controllerOf,
+  groupOf,
+  isOfKind,
+  keyOf,
+  pluralOf,
+  type Kind,
+  type Manifest,
+} from '../../kube/kind.js'
+import * as builtInKinds from '../../kube/kinds.js'
+import { realWorld } from '../../kube/real-world.js'
 import { createLogger, type Logger } from '../../observe/logger.js'
 import { ManualClock } from '../../observe/manual-clock.js'
 import { withSecretData } from '../../runtime/client/apply.js'
@@ -10,9 +20,9 @@ import { configOf, isController, type ControllerConfig } from '../../runtime/def
 import { ownerMarkOf } from '../../runtime/watches/owner-marks.js'
 import { childrenCreatedOnce, type RuntimeStatus, type Standing } from '../../resource/conditions.js'
 import { statusOf } from '../../runtime/managed-fields/owned-status.js'
-import { MemoryClient, type PreviewWrite } from './memory-client.js'
+import { MemoryServer, type PreviewWrite } from '../memory/memory-server.js'
+import { asStored, withManager, type Stored } from '../memory/stored.js'
 import { onePass } from './one-pass.js'
-import { asStored, withManager, type Stored } from './stored.js'
 
 /** An object as a test writes it: what the server would add may be left out. */
 export type PreviewObject = Manifest & { spec?: unknown; status?: unknown }
@@ -60,14 +70,30 @@ export async function preview(
   const others = existing
     .map((each) => asExisting(config, reconciled, each, namespace))
     .filter((each) => !isOfKind(kind, each) || keyOf(each.metadata) !== key)
-  const client = new MemoryClient(namespace, [reconciled, ...others])
+  const memory = new MemoryServer()
+  for (const each of [reconciled, ...others])
+    memory.seed(kindOf(config, each)?.plural ?? pluralOf(each.kind), each)
 
   const [result] = await onePass(config, {
-    ...{ client, log, host: 'preview', clock: new ManualClock() },
+    world: realWorld(memory.send, { clock: new ManualClock() }),
+    server: { url: new URL('memory://preview'), namespace },
+    log,
     isChosen: ({ metadata }) => keyOf(metadata) === key,
   })
-  const status = fieldOf((await client.get(kind, reconciled)) ?? {}, 'status')
-  return { writes: client.writes, standing: result?.standing, status: isFields(status) ? status : undefined }
+  const { writes } = memory
+  const last = writes.findLast(({ object }) => isOfKind(kind, object) && keyOf(object.metadata) === key)
+  const status = last?.verb === 'delete' ? undefined : clone(fieldOf(last?.object ?? reconciled, 'status'))
+  return { writes, standing: result?.standing, status: isFields(status) ? status : undefined }
+}
+
+function kindOf(config: ControllerConfig, { apiVersion, kind }: Manifest): Kind | undefined {
+  const known: Kind[] = [
+    config.kind,
+    ...[...config.owns, ...config.watches].map((entry) => entry.kind),
+    ...(config.options.reads ?? []),
+    ...Object.values(builtInKinds),
+  ]
+  return known.find((each) => each.kind === kind && each.apiVersion === apiVersion)
 }
 
 function placed(
@@ -84,13 +110,7 @@ function asExisting(config: ControllerConfig, owner: Stored, object: Manifest, h
   const { apiVersion, kind, metadata } = object
   if (!apiVersion || !kind || !metadata?.name)
     throw new UsageError('Each object in existing needs an apiVersion, a kind and a metadata.name.')
-  const declared = [
-    config.kind,
-    ...[...config.owns, ...config.watches].map((entry) => entry.kind),
-    ...(config.options.reads ?? []),
-  ]
-  const { namespaced = true } =
-    declared.find((each) => each.kind === kind && each.apiVersion === apiVersion) ?? {}
+  const { namespaced = true } = kindOf(config, object) ?? {}
   const stored = placed(
     { apiVersion, kind, namespaced },
     withSecretData({ kind, group: groupOf(apiVersion) }, object),

@@ -1,46 +1,24 @@
-import { EventEmitter, on } from 'node:events'
 import { expect, onTestFinished, test } from 'vitest'
 import { defineController, TerminalError } from '../../../src/index.js'
 import { ConfigMap } from '../../../src/kube/kinds.js'
-import { realWorld } from '../../../src/kube/real-world.js'
 import { createLogger, ManualClock } from '../../../src/observe/index.js'
 import { managerIn } from '../../../src/runtime/manager/manager.js'
+import { inMemory } from '../../support/in-memory.js'
 
-/** A manager whose client is a watch that the test feeds. It suits only tests of scheduling, with no writes. */
+/** A manager over objects in memory. It suits only tests of scheduling. */
 async function startWithoutCluster(options, ...names: string[]) {
-  const events = new EventEmitter()
-  let version = 0
-  const object = (name: string) => ({
-    metadata: {
-      namespace: 'n',
-      name,
-      uid: name,
-      resourceVersion: `${++version}`,
-      creationTimestamp: '2026-01-01T00:00:00Z',
-    },
-  })
-  const send = async ({ onChunk }) => {
-    if (!onChunk) return { code: 200, body: '{"status":{"allowed":true}}' }
-    const emit = (event) => onChunk(Buffer.from(`${JSON.stringify(event)}\n`))
-    const later = on(events, 'event')
-    for (const name of names) emit({ type: 'ADDED', object: object(name) })
-    const annotations = { 'k8s.io/initial-events-end': 'true' }
-    emit({ type: 'BOOKMARK', object: { metadata: { resourceVersion: `${version}`, annotations } } })
-    for await (const [event] of later) emit(event)
-  }
+  const { world, server, client } = inMemory()
+  for (const name of names) await client.create(ConfigMap, { metadata: { name } })
   const clock = new ManualClock()
   const triggers: string[] = []
   const write = (line: string) => triggers.push(...[JSON.parse(line).trigger ?? []].flat())
   const log = createLogger({ level: 'debug', write })
   const controllers = [defineController(ConfigMap, options)]
-  const manager = managerIn(
-    realWorld(send, { clock }),
-    { url: new URL('memory://none'), namespace: 'n' },
-    { controllers, log },
-  )
+  const manager = managerIn({ ...world, clock }, server, { controllers, log })
   onTestFinished(() => manager.abort())
   await manager.start()
-  const edit = (name: string) => events.emit('event', { type: 'MODIFIED', object: object(name) })
+  let edits = 0
+  const edit = (name: string) => client.patch(ConfigMap, name, { data: { edits: `${++edits}` } })
   return { manager, clock, triggers, edit }
 }
 
@@ -51,7 +29,7 @@ test('each reconcile logs why its key was queued', async () => {
     'a',
   )
   await clock.advance(0)
-  edit('a')
+  await edit('a')
   await clock.advance('10m')
   expect(triggers).toEqual(['startup', 'event', 'requeue', 'retry', 'resync'])
 })
@@ -80,7 +58,7 @@ test('where no status is kept, even a Stalled object needs a slot to be reconcil
     ...'ab',
   )
   await clock.advance(0)
-  edit('a')
+  await edit('a')
   await clock.advance(0)
   expect([called, manager.inspect()[0]?.standing?.reason]).toEqual([['a', 'b'], 'Capacity'])
 })
@@ -93,7 +71,7 @@ test('a stopped manager leaves no timer, and queues nothing more', async () => {
   await clock.advance(0)
   expect(clock.pending()).toHaveLength(2)
   await manager.stop()
-  edit('a')
+  await edit('a')
   await clock.advance(0)
   expect([clock.pending(), manager.activity().queued]).toEqual([[], 0])
 })

@@ -1,4 +1,4 @@
-// What an API server would make of a write, as far as a preview needs it.
+// What an API server would make of a write, as far as a preview or a plan needs it.
 import { createHash } from 'node:crypto'
 import type { ApplyOptions, JsonPatchStep } from '../../kube/client-types.js'
 import { UsageError } from '../../base/usage-error.js'
@@ -119,4 +119,4 @@ export function afterPatch(current: Stored, patch: unknown): Manifest {
   throw new UsageError('preview cannot apply a JSON patch. Test this with startTestEnv.')
 }
 
-const asManifest = (value: unknown): Manifest => ({ metadata: {}, ...(isFields(value) && value) })
+export const asManifest = (value: unknown): Manifest => ({ metadata: {}, ...(isFields(value) && value) })
