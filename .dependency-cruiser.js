@@ -21,17 +21,20 @@ const runtimeLayers = [
   'manager',
   'webhooks',
   'controller',
+  'features',
   'reconcile',
   'children',
-  'client',
+  'write',
   'capacity',
   'rbac',
   'leader',
   'telemetry',
   'watches',
+  'ownership',
   'define',
   'cache',
   'managed-fields',
+  'state',
 ]
 
 const mainEntry = '^src/index\\.ts$'
@@ -72,6 +75,12 @@ const rules = [
   },
   ...layerRules('src', layers),
   ...layerRules('src/runtime', runtimeLayers),
+  {
+    name: 'feature-named',
+    comment: 'Only the list of features imports one. That also fixes their order.',
+    from: { pathNot: '^src/runtime/features/(index\\.ts$|by-label/)' },
+    to: { path: '^src/runtime/features/', pathNot: '^src/runtime/features/(index|registry)\\.ts$' },
+  },
   {
     name: 'main-entry',
     comment: 'src/index.ts is above the core, which imports the file that it needs.',

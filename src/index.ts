@@ -86,4 +86,4 @@ export type { Activity, Manager, ManagerOptions, ObjectState } from './runtime/m
 export { createManager } from './runtime/manager/manager.js'
 export { rulesFor } from './runtime/rbac/roles.js'
 export { readinessOf } from './workloads/readiness.js'
-export { readStartProblem } from './runtime/client/start-problem.js'
+export { readStartProblem } from './runtime/write/start-problem.js'

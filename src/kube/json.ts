@@ -34,6 +34,10 @@ export function put(fields: Fields, name: string, value: unknown): void {
 export const own = (fields: object, name: string): unknown =>
   Object.hasOwn(fields, name) ? fieldOf(fields, name) : undefined
 
+/** The value at a path of field names, if there is one. */
+export const valueAt = (object: unknown, path: readonly string[]): unknown =>
+  path.reduce((value, name) => (isFields(value) ? own(value, name) : undefined), object)
+
 /** Whether two values are the same JSON. An `undefined` field counts as absent. */
 export function equal(a: unknown, b: unknown): boolean {
   if (a === b) return true

@@ -134,3 +134,6 @@ export function pluralOf(kind: string): string {
   if (/[^aeiou]y$/.test(lower)) return `${lower.slice(0, -1)}ies`
   return /(s|x|z|ch|sh)$/.test(lower) ? `${lower}es` : `${lower}s`
 }
+
+export const oldestFirst = ({ metadata: a }: KubeObject, { metadata: b }: KubeObject): number =>
+  a.creationTimestamp < b.creationTimestamp ? -1 : Number(a.creationTimestamp > b.creationTimestamp)

@@ -81,25 +81,8 @@ export const poolOf = (standing: Standing | undefined): string | undefined =>
 /** The reason of an owner that is Stalled only for as long as its child is. */
 export const childStalled = 'ChildStalled'
 
-const pauseMessages = {
-  PausedByAnnotation: `Nothing is reconciled while the annotation evenkeel.dev/paused is "true"`,
-  PausedByController: "Nothing is reconciled while the controller's paused option is true of this object",
-}
-
-export type PauseReason = keyof typeof pauseMessages
-
-export const pausedAnnotation = 'evenkeel.dev/paused'
-
-export const pausedCondition = (reason: PauseReason): ConditionInput => ({
-  type: 'Paused',
-  status: 'True',
-  reason,
-  message: pauseMessages[reason],
-})
-
-/** A controller may have a `Paused` condition of its own, which has another reason. */
-export const isRuntimePause = ({ type, reason = '' }: ConditionInput): boolean =>
-  type === 'Paused' && Object.hasOwn(pauseMessages, reason)
+/** The reason of an owner that is Stalled only for as long as a child that cannot be made again is missing. */
+export const childMissing = 'ChildMissing'
 
 const retriedSuffix = ' (this is tried again at least every 5 minutes)'
 

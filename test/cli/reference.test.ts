@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
+import { ManualClock } from '../../src/observe/index.js'
 import { Metrics } from '../../src/runtime/telemetry/metrics.js'
 import { systemClock } from '../../src/observe/clock.js'
 import { WebhookServer } from '../../src/runtime/webhooks/server.js'
@@ -32,7 +33,7 @@ test('the reference names exactly the commands that exist, and the flags of each
 })
 
 test('the reference names exactly the metrics that exist', () => {
-  const { registry } = new Metrics()
+  const { registry } = new Metrics(new ManualClock())
   new WebhookServer(new Map(), registry, systemClock)
   const metrics = registry.getMetricsAsArray().map(({ name }) => name)
   expect(namedIn(page, /(?<=`)[a-z]+(_[a-z]+)+(?=`)/g)).toEqual(metrics.sort())

@@ -82,7 +82,7 @@ describe("2. reads see the controller's own writes", () => {
     await t.run({
       async reconcile(_, ctx) {
         t.proxy.holdWatches()
-        await ctx.delete(ConfigMap, 'old')
+        await ctx.client.delete(ConfigMap, 'old')
         const left = [await ctx.get(ConfigMap, 'old'), ...(await ctx.list(ConfigMap, { selector: 'old' }))]
         return { status: { count: left.filter(Boolean).length } }
       },

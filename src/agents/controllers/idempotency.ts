@@ -39,7 +39,7 @@ export async function claimKey(
     return holder.metadata.deletionTimestamp
       ? wait('IdempotencyKeyInUse', 'Waiting for a deleted run to give up spec.idempotencyKey')
       : behind(holder)
-  await ctx.delete(ConfigMap, claim)
+  await ctx.client.delete(ConfigMap, claim)
   return wait('Queued', 'Taking spec.idempotencyKey from a run that no longer needs it', 0)
 }
 

@@ -3,7 +3,8 @@ import type { ServedKind } from '../../kube/discovery.js'
 import { isOfKind, keyOf, resourceName, type Kind, type KubeObject } from '../../kube/kind.js'
 import { ConfigMap, ReplicaSet, Secret } from '../../kube/kinds.js'
 import type { Standing } from '../../resource/conditions.js'
-import { isRetained, ownerLabels, ownerMark, ownerMarkOf } from '../../runtime/watches/owner-marks.js'
+import { ownerLabels } from '../../runtime/ownership/marks.js'
+import { isRetained, keyAmong, ownerOf } from '../../runtime/ownership/record.js'
 import { readinessOf } from '../../workloads/readiness.js'
 
 /** One descendant of an object, in the order in which a tree is printed. */
@@ -48,12 +49,19 @@ export async function findDescendants(
   const unvisited = new Map(found.flat().map((object) => [object.metadata.uid, object]))
   unvisited.delete(owner.metadata.uid)
 
-  const mark = ownerMark(ownerKind, owner.metadata)
+  const isTiedByRecord = (object: KubeObject): boolean => {
+    const found = ownerOf(object)
+    return (
+      found?.link !== 'reference' &&
+      found?.link !== 'none' &&
+      keyAmong(ownerKind, found) === keyOf(owner.metadata)
+    )
+  }
   const below = (parent: KubeObject, depth: number): Descendant[] => {
     const children = [...unvisited.values()].filter(
       (object) =>
         object.metadata.ownerReferences?.some(({ uid }) => uid === parent.metadata.uid) ||
-        (parent === owner && ownerMarkOf(object) === mark),
+        (parent === owner && isTiedByRecord(object)),
     )
     // Owner references can form a ring.
     for (const { metadata } of children) unvisited.delete(metadata.uid)

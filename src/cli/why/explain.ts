@@ -6,7 +6,6 @@ import { printable } from '../../observe/log-format.js'
 import {
   childStalled,
   isRetriedDenial,
-  isRuntimePause,
   poolOf,
   standingOf,
   type Standing,
@@ -90,7 +89,9 @@ function summaryOn(object: KubeObject, when: (time: string) => string): { headli
     return ['Next try', [`${when(nextRetryTime)}, at ${nextRetryTime}${overdue}`]]
   }
 
-  const pause = status.conditions?.find(isRuntimePause)
+  const pause = status.conditions?.find(
+    ({ type, reason }) => type === 'Paused' && reason.startsWith('PausedBy'),
+  )
   if (pause && !deleting) return summary('is paused.', ['Next try', ['when the pause ends']])
   if (!standing) {
     if (deleting) return summary('waits for its finalizers to be removed.')

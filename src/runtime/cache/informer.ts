@@ -27,6 +27,11 @@ export interface InformerListener {
   onError?(error: unknown): void
 }
 
+interface Waiter {
+  resolve: () => void
+  unlessItFails: boolean
+}
+
 const everywhere = ''
 
 /** A live copy of some objects of one kind: one watch, or one for each namespace. */
@@ -37,7 +42,8 @@ export class Informer {
   readonly #parts = new SharedParts()
   readonly #listeners = new Set<InformerListener>()
   /** For each namespace, what ends its present watch, and who waits for the list of the next. */
-  readonly #watches = new Map<string, { restart: AbortController; waiting: (() => void)[] }>()
+  readonly #watches = new Map<string, { restart: AbortController; waiting: Waiter[] }>()
+  readonly #behind = new Set<Store>()
   #synced = false
   #served = false
   #started = false
@@ -54,6 +60,11 @@ export class Informer {
 
   get synced(): boolean {
     return this.#synced
+  }
+
+  /** Whether reads may rely on it: it has synced, and owes no list to `catchUp`. */
+  get current(): boolean {
+    return this.#synced && this.#behind.size === 0
   }
 
   /** Whether the server has the kind, as far as we know. */
@@ -121,10 +132,11 @@ export class Informer {
    * Lists again, and resolves when the cache holds all that the server did at this call. A watch cannot show that:
    * one that is silent may be up to date, or stuck.
    */
-  async catchUp(): Promise<void> {
+  async catchUp({ unlessItFails = false } = {}): Promise<void> {
+    for (const store of this.#stores.values()) this.#behind.add(store)
     const lists = [...this.#watches.values()].map(({ restart, waiting }) => {
       restart.abort()
-      return new Promise<void>((resolve) => waiting.push(resolve))
+      return new Promise<void>((resolve) => waiting.push({ resolve, unlessItFails }))
     })
     await Promise.all(lists)
   }
@@ -137,23 +149,28 @@ export class Informer {
   ): Promise<void> {
     const { kind, selector, metadataOnly } = this.scope
     const scope = { namespace: namespace || undefined, selector: selector.text, metadataOnly }
-    const waiting: (() => void)[] = []
+    const waiting: Waiter[] = []
     for (let restarted = true; restarted && !options.signal.aborted;) {
       const restart = new AbortController()
       const signal = AbortSignal.any([options.signal, restart.signal])
       this.#watches.set(namespace, { restart, waiting })
-      await this.#read(client.watch(kind, { ...options, ...scope, signal }), store, () => {
-        if (!signal.aborted) for (const resolve of waiting.splice(0)) resolve()
+      await this.#read(client.watch(kind, { ...options, ...scope, signal }), store, (isCurrent) => {
+        if (signal.aborted) return
+        if (isCurrent) this.#behind.delete(store)
+        for (const waiter of waiting.splice(0)) {
+          if (isCurrent || waiter.unlessItFails) waiter.resolve()
+          else waiting.push(waiter)
+        }
       })
       restarted = restart.signal.aborted
     }
   }
 
-  /** `onCurrent` is called after each list, and when there turns out to be nothing that we could list. */
+  /** `onTried` is called after each list and each error. A kind that is not served has nothing to be behind on. */
   async #read(
     events: AsyncIterable<WatchEvent<KubeObject>>,
     store: Store,
-    onCurrent: () => void,
+    onTried: (isCurrent: boolean) => void,
   ): Promise<void> {
     let listed = new Map<string, KubeObject>()
     for await (const event of events) {
@@ -169,7 +186,7 @@ export class Informer {
           this.#reportIfWentBack(store.version, event.resourceVersion)
           this.#finishList(store.replace(listed, event.resourceVersion))
           listed = new Map()
-          onCurrent()
+          onTried(true)
           break
         case 'BOOKMARK':
           store.bookmark(event.resourceVersion)
@@ -177,7 +194,7 @@ export class Informer {
         case 'ERROR':
           if (isUnserved(event.error)) this.#served = false
           for (const listener of this.#listeners) listener.onError?.(event.error)
-          if (!this.#served) onCurrent()
+          onTried(!this.#served)
           break
         default:
           this.#report(store.observe(this.#reuseIfAssumed(event.object, store), event.type === 'DELETED'))

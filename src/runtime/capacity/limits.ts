@@ -3,6 +3,7 @@ import { keyOf, type Kind, type KubeObject } from '../../kube/kind.js'
 import { poolOf, type RecordedState } from '../../resource/conditions.js'
 import { decode } from '../cache/decode.js'
 import type { CachedReader, Limit } from '../define/controller-types.js'
+import type { KeyStates, Slot } from '../state/key-states.js'
 import { CountedPools, type Claim } from './counted-pools.js'
 
 /** What this controller has recorded about an object. */
@@ -19,6 +20,7 @@ export interface LimitsOptions {
   kind: Kind
   limits: readonly Limit[]
   status: StatusReader
+  states: KeyStates
   /** What `max` reads with, for one object. */
   readerFor: (object: KubeObject) => CachedReader
   /** An object that was waiting has been given its slots. */
@@ -36,7 +38,12 @@ export class Limits {
   readonly #options: LimitsOptions
   readonly #pools = new CountedPools<string>()
   /** The object behind each key in the pools, so that a new object does not inherit slots with its name. */
-  readonly #uids = new Map<string, string>()
+  readonly #uid: Slot<string> = {
+    dispose: (_, key) => {
+      this.#pools.release(key)
+      this.#grantFreeSlots()
+    },
+  }
 
   constructor(options: LimitsOptions) {
     this.#options = options
@@ -47,8 +54,7 @@ export class Limits {
    * `isCreating` says whether an object has a child that `createOnce` made and has not finished recording.
    */
   rebuild(objects: readonly KubeObject[], isCreating: (object: KubeObject) => boolean): void {
-    const { limits, status } = this.#options
-    if (limits.length === 0) return
+    const { status } = this.#options
     const mayBeRunning: KubeObject[] = []
     for (const object of objects) {
       const { claims, inUse } = this.#demandOrNone(object)
@@ -91,7 +97,6 @@ export class Limits {
 
   /** Frees the slots that the object no longer uses. Call it when a reconcile has run to its end. */
   releaseUnused(object: KubeObject): void {
-    if (this.#options.limits.length === 0) return
     const key = keyOf(object.metadata)
     const { inUse } = this.#demandOrNone(object)
     const keepsSome = inUse.length > 0 && (this.#pools.holds(key) || !object.metadata.deletionTimestamp)
@@ -102,14 +107,11 @@ export class Limits {
 
   /** Frees all of a key's slots, or its place in line. */
   release(key: string): void {
-    if (!this.#uids.delete(key)) return
-    this.#pools.release(key)
-    this.#grantFreeSlots()
+    this.#options.states.delete(key, this.#uid)
   }
 
   #needsNoSlot(object: KubeObject): boolean {
     const { limits, status, kind } = this.#options
-    if (limits.length === 0) return true
     if (!status.isSettled(object)) return false
     try {
       return !limits.some((limit) => limit.wants?.(decode(kind, object)))
@@ -121,17 +123,17 @@ export class Limits {
 
   /** Whether a deleted object with the same name still has slots, or a place in line. */
   #hasPredecessor({ metadata }: KubeObject): boolean {
-    const uid = this.#uids.get(keyOf(metadata))
+    const uid = this.#options.states.get(keyOf(metadata), this.#uid)
     return uid !== undefined && uid !== metadata.uid
   }
 
   #take({ metadata }: KubeObject, claims: readonly Claim[]): void {
-    this.#uids.set(keyOf(metadata), metadata.uid)
+    this.#options.states.set(keyOf(metadata), this.#uid, metadata.uid)
     this.#pools.take(keyOf(metadata), claims)
   }
 
   #joinLine({ metadata }: KubeObject, claims: readonly Claim[]): void {
-    this.#uids.set(keyOf(metadata), metadata.uid)
+    this.#options.states.set(keyOf(metadata), this.#uid, metadata.uid)
     this.#pools.request(keyOf(metadata), claims, Date.parse(metadata.creationTimestamp))
   }
 

@@ -13,7 +13,7 @@ export interface QuotaWatchOptions {
   cache: Cache
   pools: ProbedPools
   log: Logger
-  run: (informer: Informer, signal: AbortSignal) => void
+  run: (informer: Informer, signal: AbortSignal) => Promise<void>
 }
 
 /** Returns a function that starts the watch. Most controllers never meet a quota, so they never pay for one. */
@@ -36,7 +36,7 @@ export function quotaWatch({ cache, pools, log, run }: QuotaWatchOptions): () =>
         giveUp.abort()
       },
     })
-    run(informer, giveUp.signal)
+    void run(informer, giveUp.signal)
   }
 }
 

@@ -1,122 +1,181 @@
-import { ApiError, hasReason } from '../../failure/api-error.js'
-import { TerminalError, TransientError } from '../../failure/errors.js'
-import { keyOf, objectId, type Address, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
-import { applyOwned } from '../client/apply-owned.js'
-import { applyUnowned } from '../client/apply-unowned.js'
-import { applyIfChanged } from '../client/apply.js'
-import { isChildOf, withOwner, type Ownership } from '../client/ownership.js'
-import { read, readLive } from '../client/reads.js'
-import type { ClientScope } from '../client/scope.js'
-import { remove } from '../client/track.js'
+import { TerminalError } from '../../failure/errors.js'
+import { objectId, sameKind, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
+import { StatefulSet } from '../../kube/kinds.js'
 import type { ChildOptions } from '../define/context-types.js'
-import { resolvePaths, storedManifest, withValuesOf } from './initial.js'
-import { checkDeletion, checkRecreate, checkReplacement, mayBeImmutable } from './recreate.js'
-import { templatePathIn, withRestartMark } from './restart-on.js'
-import { inheritFields } from './take-over.js'
-
-// No stored object has this version, and the server ignores it when it creates. So it means "only if absent".
-const onlyIfAbsent = { resourceVersion: '1' }
-
-export interface ChildApply {
-  kind: Kind
-  address: Address
-  manifest: Manifest
-  options: ChildOptions
-  /** There is none for `{ owner: false }`. */
-  ownership: Ownership | undefined
-  /** The field managers of an earlier operator. */
-  inheritFrom: readonly string[]
-}
+import { appliedAnnotation } from '../ownership/marks.js'
+import { ownerOf, type Link } from '../ownership/record.js'
+import { applyIfChanged, asConflictIfReplaced, digestOf, onlyIfAbsent, type Apply } from '../write/apply.js'
+import { dependOn, readLive } from '../write/reads.js'
+import { write, type Attempt } from '../write/write.js'
+import { applyOwned } from './apply-owned.js'
+import { applyUnowned } from './apply-unowned.js'
+import { childAddress, isChildOf } from './belonging.js'
+import { withoutCopiedMarks } from './copied-marks.js'
+import { asAdmitted, mayBeImmutable } from './immutable.js'
+import { resolvePaths, storedManifest, valuesAt, withValues, type Step } from './initial.js'
+import { hasExisted, isIrreplaceable, noteExists, refuseNewValues } from './irreplaceable.js'
+import { dropKept, loadKept, saveKept, type Kept } from './kept-values.js'
+import { checkRecreate, deleteForReplacement } from './recreate.js'
+import { baselineOf, templatePathIn, withRestartMark } from './restart-on.js'
+import type { ChildApply, ChildScope } from './scope.js'
+import { annotated, recordFor, withOwner } from './with-owner.js'
 
 /** One call of `ctx.apply`: reads the child, works out what to send, sends it, and replaces the child if it must. */
-export function applyChild(scope: ClientScope, child: ChildApply): Promise<KubeObject> {
-  const { reconciled, writeHistory } = scope
-  const { kind, address, options, ownership } = child
-  const { adopt = false, initial, recreate } = options
-  const target = objectId(kind, address)
-  const isItself = reconciled.is(kind, address)
-  const manifestFor = manifestMaker(scope, child)
-  if (recreate) checkRecreate(kind, options)
+export async function applyChild(
+  scope: ChildScope,
+  kind: Kind,
+  given: Manifest,
+  options: ChildOptions,
+): Promise<KubeObject> {
+  const link = linkFor(scope, kind, options)
+  const address = childAddress(scope.reconciled, kind, given, link === 'reference')
+  const child = { kind, address, manifest: withoutCopiedMarks(given), options, link }
+  const plan = planFor(child)
+  // A dry run counts too, or it would end in a real deletion.
+  scope.asked.applied.add(objectId(kind, address))
+  // A change to either of these reconciles no owner by itself.
+  if (!link || link === 'retained') dependOn(scope, kind, address)
+  for (const hooks of scope.hooks) if (hooks.beforeApply) await hooks.beforeApply(scope, child)
 
-  async function send(current: KubeObject | undefined): Promise<KubeObject> {
-    const manifest = manifestFor(
-      current,
-      current ? undefined : writeHistory.replaced.get(reconciled.key, target),
-    )
-    // An initial field is sent with its stored value, which must not undo a newer one.
-    const resourceVersion = initial ? current?.metadata.resourceVersion : undefined
-    const guard = current ? { uid: current.metadata.uid, resourceVersion } : onlyIfAbsent
-    const apply = { kind, address, manifest, current, guard, options: { force: true } }
-    const sent = isItself
-      ? applyIfChanged(scope, apply)
-      : ownership
-        ? applyOwned(scope, apply, adopt, ownership)
-        : applyUnowned(scope, apply, adopt)
-    const stored = await sent.catch(asConflictIfReplaced)
-    if (!scope.dryRun) writeHistory.replaced.delete(reconciled.key, target)
-    return stored
-  }
-
-  async function replace(current: KubeObject): Promise<KubeObject> {
-    const replacement = withOwner(reconciled, manifestFor(undefined, current), ownership)
-    await checkReplacement(scope, kind, replacement, current)
-    checkDeletion(current, recreate)
-    if (scope.dryRun) return current
-    writeHistory.replaced.set(reconciled.key, target, current)
-    const propagation = recreate === 'orphan' ? 'Orphan' : 'Background'
-    if (await remove(scope, kind, current, { propagation }))
-      throw new TransientError(
-        `${kind.kind} ${keyOf(address)} is being deleted, so that it can be made again`,
-      )
-    return send(undefined)
-  }
-
-  return scope.retryConflicts('apply', async (attempt) => {
-    const found = await (attempt === 0 ? read : readLive)(scope, kind, address)
-    if (isItself) return send(reconciled.require())
-    if (!found || !isChildOf(reconciled, found)) return send(found)
-    const current = await inheritFields(scope, child.inheritFrom, kind, found)
-    return send(current).catch((error: unknown) => {
-      if (recreate && mayBeImmutable(error)) return replace(current)
-      throw error
-    })
-  })
+  const stored = await write(scope, { kind, address, operation: 'apply' }, (attempt) =>
+    applyOnce(scope, attempt, plan),
+  )
+  if (scope.dryRun || stored.metadata.deletionTimestamp) return stored
+  if (options.recreate) await dropKept(scope, child)
+  if (plan.irreplaceable) await noteExists(scope, child)
+  return stored
 }
 
-/**
- * Checks `initial` and `restartOn` now, so that a mistake shows when the child is first made. The function that it
- * returns gives the manifest for the stored child, or for a new one that takes the place of `replaced`.
- */
-function manifestMaker(
-  scope: ClientScope,
-  { kind, manifest, options: { initial = false, restartOn } }: ChildApply,
-): (current: KubeObject | undefined, replaced?: KubeObject) => Manifest {
+function linkFor(
+  { watches }: ChildScope,
+  kind: Kind,
+  { owner = true, retain }: ChildOptions,
+): Link | undefined {
+  if (retain && !owner)
+    throw new TerminalError('retain is for a child, and { owner: false } makes none. Remove one of them.')
+  if (!owner) return undefined
+  if (retain) return 'retained'
+  return watches.entriesFor(kind).some(({ byLabel }) => byLabel) ? 'label' : 'reference'
+}
+
+interface Plan extends ChildApply {
+  /** Those of `initial`. */
+  paths: Step[][]
+  /** Where `restartOn` puts its mark. */
+  templatePath: string[] | undefined
+  irreplaceable: boolean
+}
+
+/** Checks the options, so that a mistake shows when the child is first made. */
+function planFor(child: ChildApply): Plan {
+  const { kind, manifest, options } = child
+  const { initial = false, restartOn, recreate, retain } = options
   if (typeof initial !== 'boolean' && !Array.isArray(initial))
     throw new TerminalError("initial must be true, or a list of paths such as ['spec.replicas'].")
   if (initial === true && restartOn)
     throw new TerminalError(
       'restartOn cannot change a child that initial: true leaves as it is. Give initial a list of paths.',
     )
-  const paths = typeof initial === 'boolean' ? [] : resolvePaths(kind, manifest, initial)
-  const templatePath = restartOn && templatePathIn(kind, manifest)
-
-  return (current, replaced) => {
-    if (initial === true && current) return storedManifest(scope, current)
-    const source = paths.length > 0 && (current ? storedManifest(scope, current) : replaced)
-    const kept = source ? withValuesOf(source, kind, manifest, paths) : manifest
-    return templatePath ? withRestartMark(kept, templatePath, restartOn, current ?? replaced) : kept
+  if (recreate) checkRecreate(kind, options)
+  return {
+    ...child,
+    paths: typeof initial === 'boolean' ? [] : resolvePaths(kind, manifest, initial),
+    templatePath: restartOn && templatePathIn(kind, manifest),
+    irreplaceable: retain === true && isIrreplaceable(child),
   }
 }
 
-/** Our uid guard was refused: the child was deleted or replaced since we read it, and a fresh read will say which. */
-function asConflictIfReplaced(error: unknown): never {
-  const gone = hasReason(error, 'Conflict') && error.message.includes('uid mismatch')
-  const replaced =
-    hasReason(error, 'Invalid') && error.details?.causes?.some(({ field }) => field === 'metadata.uid')
-  if (!gone && !replaced) throw error
-  throw new ApiError({
-    code: 409,
-    reason: 'Conflict',
-    message: 'The object was deleted or replaced since it was read',
+async function applyOnce(scope: ChildScope, attempt: Attempt, plan: Plan): Promise<KubeObject> {
+  const { reconciled } = scope
+  const { kind, address, options, link } = plan
+  let current = await attempt.read()
+  if (reconciled.is(kind, address)) current = reconciled.require()
+  if (!current && plan.irreplaceable && hasExisted(scope, plan))
+    current = await readLive(scope, kind, address)
+  if (!current) {
+    if (plan.irreplaceable) refuseNewValues(scope, plan)
+    return send(
+      scope,
+      attempt,
+      plan,
+      manifestFor(plan, options.recreate ? await loadKept(scope, plan) : undefined),
+    )
+  }
+
+  const stored = options.initial ? storedManifest(scope, kind, current) : undefined
+  const manifest =
+    options.initial === true && stored ? stored : manifestFor(plan, keptFrom(plan, current, stored))
+  try {
+    return await send(scope, attempt, plan, manifest, current)
+  } catch (error) {
+    const mayReplace = options.recreate && options.initial !== true && isChildOf(reconciled, current)
+    if (!mayReplace || !link || !mayBeImmutable(error)) throw error
+  }
+
+  const kept = keptFrom(plan, current, current)
+  const replacement = manifestFor(plan, kept)
+  await deleteForReplacement(attempt, current, {
+    replacement: withOwner(scope, replacement, recordFor(scope, address, link, undefined)),
+    recreate: options.recreate,
+    save: () => saveKept(scope, plan, kept),
   })
+  return scope.dryRun ? current : send(scope, attempt, plan, replacement)
+}
+
+/** What the next version of a child takes from the present one. `source` has the initial values. */
+const keptFrom = (
+  { manifest, paths, templatePath }: Plan,
+  current: KubeObject,
+  source: object | undefined,
+): Kept => ({
+  values: source ? valuesAt(source, manifest, paths) : {},
+  baseline: templatePath && baselineOf(current, templatePath),
+})
+
+/** Without `kept`, the child is a new one. */
+function manifestFor(
+  { kind, manifest, options, paths, templatePath }: Plan,
+  kept: Kept | undefined,
+): Manifest {
+  const valued = kept && paths.length > 0 ? withValues(kept.values, kind, manifest, paths) : manifest
+  const marked = templatePath
+    ? withRestartMark(valued, templatePath, options.restartOn ?? [], kept?.baseline)
+    : valued
+  // A refusal would delete the first, and the second has claim templates, which policies often fill in.
+  if (!(options.recreate || sameKind(kind, StatefulSet)) || options.initial === true) return marked
+  return annotated(
+    marked,
+    appliedAnnotation,
+    digestOf({ ...withValues({}, kind, marked, paths), metadata: undefined }),
+  )
+}
+
+function send(
+  scope: ChildScope,
+  attempt: Attempt,
+  plan: Plan,
+  manifest: Manifest,
+  current?: KubeObject,
+): Promise<KubeObject> {
+  const { kind, address, link, options } = plan
+  // An initial field is sent with its stored value, which must not undo a newer one.
+  const resourceVersion = options.initial ? current?.metadata.resourceVersion : undefined
+  const apply: Apply = {
+    manifest,
+    current,
+    guard: current ? { uid: current.metadata.uid, resourceVersion } : onlyIfAbsent,
+    options: { force: true },
+    rephrase: async (desired, refusal) =>
+      current && mayBeImmutable(refusal) ? asAdmitted(attempt, current, desired) : undefined,
+  }
+  // A person may restore an irreplaceable child by hand, without its record.
+  const isRestored =
+    plan.irreplaceable && current !== undefined && !ownerOf(current) && hasExisted(scope, plan)
+  const adopt = options.adopt === true || isRestored
+  const sent = scope.reconciled.is(kind, address)
+    ? applyIfChanged(attempt, apply)
+    : link
+      ? applyOwned(scope, attempt, apply, { link, adopt })
+      : applyUnowned(scope, attempt, apply, adopt)
+  return sent.catch(asConflictIfReplaced)
 }

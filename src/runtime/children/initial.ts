@@ -1,21 +1,28 @@
 import { TerminalError } from '../../failure/errors.js'
-import { clone, isFields, isList, own, put, type Fields } from '../../kube/json.js'
+import { clone, isFields, isList, own, put, valueAt, type Fields } from '../../kube/json.js'
 import type { Kind, KubeObject, Manifest } from '../../kube/kind.js'
-import { withSecretData } from '../client/apply.js'
-import { withoutOwner } from '../client/ownership.js'
-import type { ClientScope } from '../client/scope.js'
+import { withSecretData } from '../write/apply.js'
+import type { ClientScope } from '../write/scope.js'
 import { extract } from '../managed-fields/extract.js'
-import { ownedFields } from '../managed-fields/trim.js'
+import { isOwnedAtOtherVersion, ownedFields } from '../managed-fields/trim.js'
+import { withoutOwner } from './with-owner.js'
 
 /** A field's name, or a position in a list. */
-type Step = string | number
+export type Step = string | number
 
 /** What we have applied to a child so far, with the values that it has now. */
-export function storedManifest(scope: ClientScope, child: KubeObject): Manifest {
+export function storedManifest(scope: ClientScope, kind: Kind, child: KubeObject): Manifest {
   const owned = ownedFields(child, scope.fieldManager)
   const fields = owned && Object.keys(owned).length > 0 ? clone(extract(child, owned)) : {}
   const { metadata, ...body } = isFields(fields) ? fields : {}
-  const manifest = { ...body, metadata: { ...(isFields(metadata) && metadata), name: child.metadata.name } }
+  // Our entry has the field names of another version, which say nothing about this one. So every value is kept.
+  const content = isOwnedAtOtherVersion(kind, child, scope.fieldManager)
+    ? clone({ ...child, status: undefined })
+    : body
+  const manifest = {
+    ...content,
+    metadata: { ...(isFields(metadata) && metadata), name: child.metadata.name },
+  }
   return withoutOwner(scope.reconciled, manifest)
 }
 
@@ -43,20 +50,31 @@ function resolve(value: unknown, path: string): Step[] | undefined {
   return undefined
 }
 
-/** The manifest with the values of `source` at these paths. A field that `source` lacks is left out. */
-export function withValuesOf(source: object, kind: Kind, manifest: Manifest, paths: Step[][]): Manifest {
+/** What `source` holds at these paths of `manifest`, by path. */
+export function valuesAt(source: object, manifest: Manifest, paths: Step[][]): Fields {
+  return Object.fromEntries(paths.map((path) => [path.join('.'), valueIn(source, manifest, path)]))
+}
+
+function valueIn(source: unknown, manifest: unknown, [step, ...rest]: Step[]): unknown {
+  if (step === undefined) return source
+  if (typeof step === 'string') return valueIn(valueAt(source, [step]), valueAt(manifest, [step]), rest)
+  const item = isList(manifest) ? manifest[step] : undefined
+  return valueIn(sameItem(source, item, step), item, rest)
+}
+
+/** The manifest with these values at its paths. A field that has no value is left out. */
+export function withValues(values: Fields, kind: Kind, manifest: Manifest, paths: Step[][]): Manifest {
   const copy = withSecretData(kind, clone(manifest))
-  for (const path of paths) copyValue(source, copy, path)
+  for (const path of paths) setValue(copy, path, own(values, path.join('.')))
   return { ...copy, metadata: copy.metadata ?? {} }
 }
 
-function copyValue(from: unknown, to: unknown, [step, ...rest]: Step[]): void {
-  if (typeof step === 'number' && isList(to)) return copyValue(sameItem(from, to[step], step), to[step], rest)
+function setValue(to: unknown, [step, ...rest]: Step[], value: unknown): void {
+  if (typeof step === 'number' && isList(to)) return setValue(to[step], rest, value)
   if (typeof step !== 'string' || !isFields(to)) return
-  const value = isFields(from) ? own(from, step) : undefined
   if (rest.length === 0) return value === undefined ? void delete to[step] : put(to, step, clone(value))
   const inner = own(to, step)
-  copyValue(value, inner, rest)
+  setValue(inner, rest, value)
   // We would otherwise own an empty map, which never compares equal to the stored one.
   if (isFields(inner) && Object.keys(inner).length === 0) delete to[step]
 }

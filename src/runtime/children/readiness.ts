@@ -1,21 +1,16 @@
-import { TransientError } from '../../failure/errors.js'
 import { isOfKind, type KubeObject } from '../../kube/kind.js'
 import { childStalled, type Standing } from '../../resource/conditions.js'
 import { readinessOf } from '../../workloads/readiness.js'
 import { ready, reconciling, sentence } from '../../workloads/standings.js'
 import { decodeOrRaw } from '../cache/decode.js'
 import type { Owned } from '../define/controller-types.js'
-import type { ChildWaits } from './waits.js'
+import type { ChildScope } from './scope.js'
+import { waitsOf } from './waits.js'
 
 /** The child that keeps its owner from being Ready. There is no `child` if it does not exist. */
 export interface Unready {
   child?: KubeObject
   standing: Standing
-}
-
-/** How `ctx.ready` ends a reconcile. Code that wraps it in an error of its own still spends no attempt. */
-export class NotReadyError extends TransientError {
-  override readonly name = 'NotReadyError'
 }
 
 /** A child's readiness by the function in its entry of `owns`, or else by `readinessOf`. */
@@ -45,12 +40,8 @@ export const describeUnready = ({ child, standing }: Unready): string =>
   sentence(child && `${child.kind} ${child.metadata.name}`, standing.message || standing.reason)
 
 /** The standing of an owner that waits for a child, with the deepest cause that is known. */
-export async function standingWhileWaiting(
-  waits: ChildWaits,
-  key: string,
-  unready: Unready,
-): Promise<Standing> {
-  const trouble = await waits.begin(key, unready.child)
+export async function standingWhileWaiting(scope: ChildScope, unready: Unready): Promise<Standing> {
+  const trouble = await waitsOf(scope.deps).begin(scope, unready.child)
   const message = sentence(describeUnready(unready), trouble?.message)
   return unready.standing.state === 'Stalled'
     ? { state: 'Stalled', reason: childStalled, message }

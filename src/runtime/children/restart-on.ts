@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto'
 import { TerminalError } from '../../failure/errors.js'
 import { canonicalJson } from '../../kube/json-text.js'
-import { fieldOf, isFields, merge, own, type Fields } from '../../kube/json.js'
+import { fieldOf, isFields, merge, valueAt, type Fields } from '../../kube/json.js'
 import { keyOf, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
 
 /** On the pod template, where a new value makes Kubernetes replace the pods. */
@@ -14,9 +14,6 @@ const templatePaths = [
   ['spec', 'jobTemplate', 'spec', 'template'],
 ]
 
-const valueAt = (object: unknown, path: string[]): unknown =>
-  path.reduce((value, name) => (isFields(value) ? own(value, name) : undefined), object)
-
 /** Where a manifest has its pod template. It throws if there is none. */
 export function templatePathIn(kind: Kind, manifest: Manifest): string[] {
   const path = templatePaths.find((each) => isFields(valueAt(manifest, each)))
@@ -26,18 +23,32 @@ export function templatePathIn(kind: Kind, manifest: Manifest): string[] {
   )
 }
 
+/**
+ * For a workload whose template has no mark yet, the digest of the data that its pods were started with. It is empty
+ * if the workload had no `restartOn` before.
+ */
+export function baselineOf(workload: KubeObject, templatePath: string[]): string | undefined {
+  if (valueAt(workload, markPathOf(templatePath)) !== undefined) return undefined
+  return workload.metadata.annotations?.[baselineAnnotation] ?? ''
+}
+
+const markPathOf = (templatePath: string[]): string[] => [
+  ...templatePath,
+  'metadata',
+  'annotations',
+  markAnnotation,
+]
+
 /** The manifest with a mark that changes when the data of `inputs` does. */
 export function withRestartMark(
   manifest: Manifest,
   templatePath: string[],
   inputs: readonly (KubeObject | undefined)[],
-  current: KubeObject | undefined,
+  baseline: string | undefined,
 ): Manifest {
   const digest = digestOfData(inputs.filter((input) => input !== undefined))
-  const markPath = [...templatePath, 'metadata', 'annotations', markAnnotation]
-  const baseline = current?.metadata.annotations?.[baselineAnnotation] ?? digest
-  const keepsItsPods = current && valueAt(current, markPath) === undefined && baseline === digest
-  const path = keepsItsPods ? ['metadata', 'annotations', baselineAnnotation] : markPath
+  const keepsItsPods = baseline === '' || baseline === digest
+  const path = keepsItsPods ? ['metadata', 'annotations', baselineAnnotation] : markPathOf(templatePath)
   const marked = merge(
     manifest,
     path.reduceRight<Fields | string>((value, name) => ({ [name]: value }), digest),

@@ -1,20 +1,20 @@
 import { createHash } from 'node:crypto'
 import { TerminalError } from '../../failure/errors.js'
 import { canonicalJson } from '../../kube/json-text.js'
-import type { Address, KubeObject } from '../../kube/kind.js'
+import { keyOf, sameKind, type Address, type KubeObject } from '../../kube/kind.js'
 import { Job } from '../../kube/kinds.js'
 import { jobOutcomeOf } from '../../workloads/jobs.js'
 import { fitName } from '../../workloads/names.js'
 import { isStuckBeforeStart } from '../../workloads/pods.js'
 import { decode } from '../cache/decode.js'
-import { createOnce, outcomeEntry, type CreationRecord } from '../client/create-once.js'
-import { isChildOf } from '../client/ownership.js'
-import { read } from '../client/reads.js'
-import type { ClientScope } from '../client/scope.js'
-import { remove } from '../client/track.js'
 import type { JobManifest, RunJobOptions } from '../define/context-types.js'
-import { jobOwnerAnnotation, ownerMark } from '../watches/owner-marks.js'
-import type { ChildWaits } from './waits.js'
+import { isOwnerCurrent, read, requireCurrentOwner } from '../write/reads.js'
+import { childAddress, isChildOf } from './belonging.js'
+import { createOnce } from './create-once.js'
+import { entriesOf, entryFor, removeEntries } from './creation-record.js'
+import { deleteChild } from './delete-child.js'
+import type { Asked, ChildScope } from './scope.js'
+import { waitsOf } from './waits.js'
 
 /**
  * One run, as the owner's record of `createOnce` has it. Its Job is named `<name>-<number>-<hash of the key>`, so the
@@ -27,23 +27,40 @@ interface Run {
   entry: string
 }
 
-interface Deps {
-  readonly status: CreationRecord
-  readonly childWaits: ChildWaits
-}
-
 /** Stands for the longest number and hash, so that a shortened name is the same for every run. */
 const longestSuffix = '-000000-00000000'
 
-export const keyHashOf = ({ spec }: JobManifest, { key }: RunJobOptions): string =>
+const keyHashOf = ({ spec }: JobManifest, { key }: RunJobOptions): string =>
   createHash('sha256')
     .update(canonicalJson(key ?? spec ?? {}))
     .digest('hex')
     .slice(0, 8)
 
-export async function runJob(
-  scope: ClientScope,
-  deps: Deps,
+/** For each reconcile, the hash of the key that each name was given. */
+const keysGiven = new WeakMap<Asked, Map<string, string>>()
+
+export function runJob(
+  scope: ChildScope,
+  manifest: JobManifest,
+  options: RunJobOptions,
+): Promise<KubeObject> {
+  if (!scope.deps.config.owns.some(({ kind }) => sameKind(kind, Job)))
+    throw new TerminalError("ctx.runJob needs Job in the controller's owns. Add it there.")
+  const address = childAddress(scope.reconciled, Job, manifest, true)
+  const [name, keyHash] = [keyOf(address), keyHashOf(manifest, options)]
+  const given = keysGiven.get(scope.asked) ?? new Map<string, string>()
+  // Each would be a new key to the other, so they would run in turn for ever.
+  if ((given.get(name) ?? keyHash) !== keyHash)
+    throw new TerminalError(
+      `ctx.runJob was given two different Jobs named ${address.name}. Give each its own name.`,
+    )
+  keysGiven.set(scope.asked, given.set(name, keyHash))
+  // Two calls for one name must agree on the number of the run.
+  return scope.turns.take(Job, address, () => runLatest(scope, address, manifest, options))
+}
+
+async function runLatest(
+  scope: ChildScope,
   address: Address,
   manifest: JobManifest,
   options: RunJobOptions,
@@ -52,32 +69,25 @@ export async function runJob(
   if (!Number.isInteger(keep) || keep < 1) throw new TerminalError('keep must be a whole number, 1 or more.')
   const stem = fitName(address.name, { suffix: longestSuffix }).slice(0, -longestSuffix.length)
   const keyHash = keyHashOf(manifest, options)
-  const runs = (): Run[] => runsIn(scope, deps.status, { ...address, name: stem })
-  const jobOf = (name: string): Promise<Job> =>
-    createOrRecall(scope, deps.status, { ...address, name }, manifest)
+  const runs = (): Run[] => runsIn(scope, { ...address, name: stem })
+  const jobOf = (name: string): Promise<Job> => createOrRecall(scope, { ...address, name }, manifest)
 
   const last = runs().at(-1)
   if (last && last.keyHash !== keyHash) {
     const earlier = await jobOf(last.name)
-    if (!jobOutcomeOf(earlier)) return stopIfStuck(scope, deps.childWaits, earlier)
+    if (!jobOutcomeOf(earlier)) return stopIfStuck(scope, earlier)
   }
   const job = await jobOf(
     last?.keyHash === keyHash ? last.name : `${stem}-${(last?.number ?? 0) + 1}-${keyHash}`,
   )
-  for (const run of runs().slice(0, -keep))
-    await forget(scope, deps.status, { ...address, name: run.name }, run)
+  for (const run of runs().slice(0, -keep)) await forget(scope, { ...address, name: run.name }, run)
   return job
 }
 
 /** The recorded runs with this name, oldest first. */
-function runsIn(
-  { reconciled }: ClientScope,
-  record: CreationRecord,
-  { namespace, name: stem }: Address,
-): Run[] {
-  const folder = namespace === reconciled.address.namespace ? 'Job/' : `Job/${namespace}/`
-  return record
-    .createdOnce(reconciled.require())
+function runsIn(scope: ChildScope, { namespace, name: stem }: Address): Run[] {
+  const folder = entryFor(scope, Job, { namespace, name: '' })
+  return entriesOf(scope)
     .flatMap((entry) => {
       const [, start, number, keyHash = ''] = /^(.*)-(\d+)-([\da-f]{8})$/.exec(entry) ?? []
       if (start !== folder + stem) return []
@@ -87,22 +97,11 @@ function runsIn(
 }
 
 /** The Job of this name, which is created unless it has been before. One that is gone is described from the record. */
-async function createOrRecall(
-  scope: ClientScope,
-  record: CreationRecord,
-  address: Address,
-  manifest: JobManifest,
-): Promise<Job> {
-  const { reconciled } = scope
-  const annotations = {
-    ...manifest.metadata.annotations,
-    [jobOwnerAnnotation]: ownerMark(reconciled.kind, reconciled.address),
-  }
-  const named = { ...manifest, metadata: { ...manifest.metadata, ...address, annotations } }
-  const stored = await createOnce(scope, record, Job, named)
-  const entries = record.createdOnce(reconciled.require())
+async function createOrRecall(scope: ChildScope, address: Address, manifest: JobManifest): Promise<Job> {
+  const named = { ...manifest, metadata: { ...manifest.metadata, ...address } }
+  const stored = await createOnce(scope, Job, named, { isJobRun: true })
   const outcome = (['Complete', 'Failed'] as const).find((each) =>
-    entries.includes(outcomeEntry(reconciled.address, address, each)),
+    entriesOf(scope).includes(entryFor(scope, Job, address, each)),
   )
   const job = stored && decode(Job, stored)
   if (job && !outcome) return job
@@ -130,24 +129,18 @@ async function createOrRecall(
 }
 
 /** A Job whose image does not exist never ends, and would keep out the very edit that corrects it. */
-async function stopIfStuck(scope: ClientScope, childWaits: ChildWaits, job: Job): Promise<KubeObject> {
+async function stopIfStuck(scope: ChildScope, job: Job): Promise<KubeObject> {
   if (job.metadata.deletionTimestamp || job.status?.failed || job.status?.succeeded) return job
-  const pods = await childWaits.podsOf(scope.reconciled.key, job)
+  const pods = await waitsOf(scope.deps).podsOf(scope, job)
   if (pods.length === 0 || !pods.every(isStuckBeforeStart)) return job
-  return (await remove(scope, Job, job, { propagation: 'Foreground' })) ?? job
+  await requireCurrentOwner(scope)
+  return (await deleteChild(scope, { kind: Job, object: job }, { propagation: 'Foreground' })) ?? job
 }
 
 /** The Job goes first, so that a crash cannot leave one that nothing records. */
-async function forget(
-  scope: ClientScope,
-  record: CreationRecord,
-  address: Address,
-  { entry }: Run,
-): Promise<void> {
-  const { reconciled, turns } = scope
+async function forget(scope: ChildScope, address: Address, { entry }: Run): Promise<void> {
+  if (!(await isOwnerCurrent(scope))) return
   const job = await read(scope, Job, address)
-  if (job && isChildOf(reconciled, job)) await remove(scope, Job, job)
-  await turns.take(reconciled.kind, reconciled.address, () =>
-    record.removeCreatedOnce(scope, (each) => each === entry || each.startsWith(`${entry}=`)),
-  )
+  if (job && isChildOf(scope.reconciled, job)) await deleteChild(scope, { kind: Job, object: job })
+  await removeEntries(scope, (each) => each === entry || each.startsWith(`${entry}=`))
 }

@@ -1,5 +1,4 @@
 import { hasReason } from '../../failure/api-error.js'
-import type { Client } from '../../kube/client-types.js'
 import { equal } from '../../kube/json.js'
 import { isOfKind, type KubeObject } from '../../kube/kind.js'
 import { Pod } from '../../kube/kinds.js'
@@ -8,14 +7,16 @@ import type { Standing } from '../../resource/conditions.js'
 import { troubleOf } from '../../workloads/pods.js'
 import { podSelectorOf } from '../../workloads/pod-owners.js'
 import { Informer } from '../cache/informer.js'
+import { mayWatchPods } from '../rbac/permissions.js'
+import type { Slot } from '../state/key-states.js'
+import type { ChildDeps, ChildScope } from './scope.js'
 
-export interface ChildWaitsOptions {
-  client: Pick<Client, 'watch'>
-  /** Whether the controller's generated permissions let it watch pods. */
-  mayWatchPods: boolean
-  /** What is wrong with the pods that an owner waits for has changed. */
-  onChange: (key: string) => void
-  signal: AbortSignal
+/** An owner that waits for a child. */
+interface Wait {
+  /** The namespace whose pods it looks at, if any. */
+  namespace: string | undefined
+  /** The tick of the last reconcile that waited. */
+  renewedBy: number
 }
 
 interface PodWatch {
@@ -29,49 +30,63 @@ interface PodWatch {
 /** Each costs a connection. Beyond this many, an owner quotes only its child. */
 const mostNamespaces = 100
 
+const byController = new WeakMap<ChildDeps, ChildWaits>()
+
+/** The waits of one controller, which exist once one of its owners has waited. */
+export function waitsOf(deps: ChildDeps): ChildWaits {
+  const waits = byController.get(deps) ?? new ChildWaits(deps)
+  byController.set(deps, waits)
+  return waits
+}
+
 /** Knows which owners wait for a child. It watches the pods of a namespace only while one waits for a workload there. */
-export class ChildWaits {
-  readonly #options: ChildWaitsOptions
-  /** For each owner that waits, the namespace whose pods it looks at, if any. */
-  readonly #owners = new Map<string, string | undefined>()
+class ChildWaits {
+  readonly #deps: ChildDeps
+  readonly #mayWatchPods: boolean
   readonly #watches = new Map<string, PodWatch>()
 
-  constructor(options: ChildWaitsOptions) {
-    this.#options = options
+  constructor(deps: ChildDeps) {
+    this.#deps = deps
+    this.#mayWatchPods = mayWatchPods(deps.config)
   }
 
-  has(key: string): boolean {
-    return this.#owners.has(key)
+  /** A wait lasts until a reconcile concludes without it. */
+  readonly #slot: Slot<Wait> = {
+    followsChildren: true,
+    concluded: ({ renewedBy }, key, startedAt) => {
+      if (renewedBy !== startedAt) this.#deps.states.delete(key, this.#slot)
+    },
+    dispose: ({ namespace = '' }, key) => {
+      const watch = this.#watches.get(namespace)
+      if (!watch?.waits.delete(key) || watch.waits.size > 0) return
+      watch.stop.abort()
+      this.#watches.delete(namespace)
+    },
   }
 
-  /** Notes that an owner waits for this child, and resolves to what is wrong with the child's pods. */
-  async begin(key: string, child: KubeObject | undefined): Promise<Standing | undefined> {
-    const watch = await this.#join(key, child)
-    const wait = watch?.waits.get(key)
+  /** Notes that the reconciled object waits for this child, and resolves to what is wrong with the child's pods. */
+  async begin(scope: ChildScope, child: KubeObject | undefined): Promise<Standing | undefined> {
+    const watch = await this.#join(scope, child)
+    const wait = watch?.waits.get(scope.reconciled.key)
     return watch && wait && (wait.trouble = troubleIn(watch.informer, wait.selector))
   }
 
   /** As `begin`, and resolves to the pods themselves. */
-  async podsOf(key: string, child: KubeObject): Promise<Pod[]> {
-    const watch = await this.#join(key, child)
-    const wait = watch?.waits.get(key)
+  async podsOf(scope: ChildScope, child: KubeObject): Promise<Pod[]> {
+    const watch = await this.#join(scope, child)
+    const wait = watch?.waits.get(scope.reconciled.key)
     return watch && wait ? podsIn(watch.informer, wait.selector) : []
   }
 
-  end(key: string): void {
-    const namespace = this.#owners.get(key)
-    this.#owners.delete(key)
-    const watch = namespace === undefined ? undefined : this.#watches.get(namespace)
-    if (namespace === undefined || !watch?.waits.delete(key) || watch.waits.size > 0) return
-    watch.stop.abort()
-    this.#watches.delete(namespace)
-  }
-
-  async #join(key: string, child: KubeObject | undefined): Promise<PodWatch | undefined> {
-    const selector = child && this.#options.mayWatchPods ? podSelectorOf(child) : undefined
+  async #join(
+    { reconciled: { key }, startedAt }: ChildScope,
+    child: KubeObject | undefined,
+  ): Promise<PodWatch | undefined> {
+    const { states } = this.#deps
+    const selector = child && this.#mayWatchPods ? podSelectorOf(child) : undefined
     const namespace = selector && child?.metadata.namespace
-    if (this.#owners.get(key) !== namespace) this.end(key)
-    this.#owners.set(key, namespace)
+    if (states.get(key, this.#slot)?.namespace !== namespace) states.delete(key, this.#slot)
+    states.set(key, this.#slot, { namespace, renewedBy: startedAt })
     if (!namespace) return undefined
     const watch = this.#watches.get(namespace) ?? this.#start(namespace)
     watch?.waits.set(key, { selector: compileSelector(selector) })
@@ -80,8 +95,8 @@ export class ChildWaits {
   }
 
   #start(namespace: string): PodWatch | undefined {
-    if (this.#watches.size >= mostNamespaces || this.#options.signal.aborted) return undefined
-    const { client, signal, onChange } = this.#options
+    if (this.#watches.size >= mostNamespaces) return undefined
+    const { queue, runInformer } = this.#deps
     const informer = new Informer({
       kind: Pod,
       selector: compileSelector(),
@@ -93,7 +108,7 @@ export class ChildWaits {
     const wake = (pod?: KubeObject): void => {
       for (const [key, { selector, trouble }] of waits) {
         const isConcerned = !pod || selector.matches(pod.metadata.labels)
-        if (isConcerned && !equal(trouble, troubleIn(informer, selector))) onChange(key)
+        if (isConcerned && !equal(trouble, troubleIn(informer, selector))) queue.wake(key, 'event')
       }
     }
     const tried = new Promise<void>((resolve) => {
@@ -107,9 +122,7 @@ export class ChildWaits {
           resolve()
         },
       })
-      const halt = (): void => stop.abort()
-      signal.addEventListener('abort', halt, { signal: stop.signal })
-      informer.run(client, { signal: stop.signal }).then(resolve, () => resolve())
+      void runInformer(informer, stop.signal).then(resolve)
     })
     const watch = { informer, tried, stop, waits }
     this.#watches.set(namespace, watch)

@@ -2,23 +2,24 @@ import { messageOf } from '../../base/usage-error.js'
 import { addressOf, keyOf, type KubeObject, type ObjectRef } from '../../kube/kind.js'
 import { decodeValid } from '../cache/decode.js'
 import type { Change } from '../cache/store.js'
-import { readinessFor } from '../children/readiness.js'
 import type { Lookup } from '../define/controller-types.js'
 import type { ControllerDeps } from '../reconcile/deps.js'
+import type { Feature } from '../reconcile/feature.js'
 import type { EventSource } from '../watches/event-source.js'
-import { decodeWatched, unrecordedFinalizer, type WatchEntry } from '../watches/watches.js'
+import { decodeWatched, type WatchEntry } from '../watches/watches.js'
 
-type Deps = Pick<ControllerDeps, 'config' | 'watches' | 'readTracker' | 'childWaits' | 'world' | 'log'>
+type Deps = Pick<ControllerDeps, 'config' | 'watches' | 'readTracker' | 'states' | 'world' | 'log'>
 
 /** Queues the objects that each of an informer's changes concerns, and all objects if its kind appears late. */
 export const informerSource =
-  (deps: Deps, entry: WatchEntry): EventSource =>
+  (deps: Deps, features: readonly Feature[], entry: WatchEntry): EventSource =>
   ({ enqueue, signal }) => {
     const stopListening = entry.informer.listen({
       onChange(change) {
-        const matters = isWorthReconciling(deps, entry, change)
+        const matters = isWorthReconciling(deps, features, entry, change)
         for (const key of keysFor(deps, entry, change))
-          if (matters || (entry.role === 'owned' && deps.childWaits.has(key))) enqueue(key, 'event', change)
+          if (matters || (entry.role === 'owned' && deps.states.followsChildren(key)))
+            enqueue(key, 'event', change)
       },
       onSynced() {
         for (const key of deps.watches.keys()) enqueue(key, 'installed')
@@ -43,18 +44,16 @@ export const resyncSource =
 
 /** Asks the entry's `when`, except about the changes that the runtime itself depends on. */
 function isWorthReconciling(
-  { config, watches, log }: Deps,
+  { watches, log }: Deps,
+  features: readonly Feature[],
   entry: WatchEntry,
   { object, previous, deleted }: Change,
 ): boolean {
   if (!entry.when || deleted || previous?.metadata.uid !== object.metadata.uid) return true
-  const { deletionTimestamp, finalizers } = object.metadata
-  if (deletionTimestamp !== previous.metadata.deletionTimestamp) return true
-  if (entry.role === 'owned' && finalizers?.includes(unrecordedFinalizer)) return true
-  if (watches.ownerKeyOf(object) !== watches.ownerKeyOf(previous)) return true
+  if (object.metadata.deletionTimestamp !== previous.metadata.deletionTimestamp) return true
+  if (watches.ownerKeyOf(entry, object) !== watches.ownerKeyOf(entry, previous)) return true
   try {
-    const stateOf = (child: KubeObject): string => readinessFor(config.owns, child).state
-    if (entry.ready && stateOf(previous) !== stateOf(object)) return true
+    if (features.some((feature) => feature.dependsOn?.(entry, previous, object))) return true
     return entry.when(decodeWatched(entry, previous), decodeWatched(entry, object))
   } catch (error) {
     log.error(
@@ -70,7 +69,7 @@ function keysFor(deps: Deps, entry: WatchEntry, { object, previous }: Change): S
   const keys = new Set<string>()
   if (entry.role === 'primary') keys.add(keyOf(object.metadata))
   for (const version of previous ? [previous, object] : [object]) {
-    const owner = entry.role === 'owned' ? deps.watches.ownerKeyOf(version) : undefined
+    const owner = entry.role === 'owned' ? deps.watches.ownerKeyOf(entry, version) : undefined
     if (owner) keys.add(owner)
     for (const reader of deps.readTracker.readersOf(entry.kind, version)) keys.add(reader)
     if (entry.map) for (const key of mappedKeys(deps, entry, version)) keys.add(key)

@@ -1,11 +1,17 @@
+import type { Clock } from '../../observe/clock.js'
 import type { Reconciliation } from '../reconcile/reconciliation.js'
 
-type KeyTest = (key: string) => boolean
+export type KeyTest = (key: string) => boolean
 
 /** One controller's reconciles that are under way. One that has passed its deadline stays until its code returns. */
 export class RunningReconciles {
   /** `onEnd` is set while a hand-over waits for the reconcile. */
   readonly #byKey = new Map<string, { run: Reconciliation; startedAt: number; onEnd?: () => void }>()
+  readonly #clock: Clock
+
+  constructor(clock: Clock) {
+    this.#clock = clock
+  }
 
   get size(): number {
     return this.#byKey.size
@@ -15,12 +21,12 @@ export class RunningReconciles {
     return this.#byKey.has(key)
   }
 
-  startTimes(): number[] {
-    return [...this.#byKey.values()].map(({ startedAt }) => startedAt)
+  runningMs(): number[] {
+    return [...this.#byKey.values()].map(({ startedAt }) => this.#clock.monotonic() - startedAt)
   }
 
   begin(run: Reconciliation): void {
-    this.#byKey.set(run.request.key, { run, startedAt: performance.now() })
+    this.#byKey.set(run.request.key, { run, startedAt: this.#clock.monotonic() })
   }
 
   end(key: string): void {

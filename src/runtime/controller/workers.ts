@@ -1,10 +1,11 @@
-import { setImmediate } from 'node:timers/promises'
 import type { SharedPause } from '../../failure/pause.js'
+import { sleep, type Clock } from '../../observe/clock.js'
 import type { ReconcileRequest } from '../reconcile/request.js'
 import type { Scheduler } from './scheduler.js'
 
 export interface WorkersOptions {
   concurrency: number
+  clock: Clock
   scheduler: Pick<Scheduler, 'queued' | 'take'>
   pause: Pick<SharedPause, 'active' | 'ended'>
   process: (request: ReconcileRequest) => Promise<void>
@@ -43,14 +44,14 @@ export class Workers {
   }
 
   async #work(onEnd: () => void): Promise<void> {
-    const { scheduler, pause, process } = this.#options
+    const { scheduler, pause, process, clock } = this.#options
     for (;;) {
       if (this.#yielding) await this.#yielding
       if (pause.active) await pause.ended()
       const request = scheduler.take()
       if (!request) return onEnd()
       if (++this.#reconciles % reconcilesPerYield === 0)
-        this.#yielding = setImmediate().then(() => (this.#yielding = undefined))
+        this.#yielding = sleep(clock, 0).then(() => (this.#yielding = undefined))
       await process(request)
     }
   }

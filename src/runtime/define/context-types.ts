@@ -83,7 +83,8 @@ export interface ChildOptions {
    */
   recreate?: boolean | 'orphan'
   /**
-   * The child is never pruned, and outlives its owner. An owner of the same name takes it back. Default: false.
+   * The child is never pruned, and outlives its owner. An owner of the same name takes it back. With `initial: true`,
+   * one that has been deleted is not made again, and stalls its owner. Default: false.
    *
    * @example
    * await ctx.apply(PersistentVolumeClaim, claim, { retain: true })
@@ -108,19 +109,12 @@ export type Edit<T> = MergePatch<T> | ((current: T) => MergePatch<T> | void)
 /** What a reconcile can do. A name with no namespace is in that of the reconciled object. */
 export interface Context<T extends KubeObject = KubeObject, Status = StatusUpdate<T>> {
   /** The object, or `undefined`. If its kind is watched, a later change to it reconciles this object again. */
-  get<O extends KubeObject>(kind: Kind<O>, ref: ObjectRef, options?: ReadOptions): Promise<O | undefined>
   get<K extends Kind>(kind: K, ref: ObjectRef, options?: ReadOptions): Promise<ObjectOf<K> | undefined>
 
   /** The matching objects, in order of namespace and name. Changes are followed as for `get`. */
-  list<O extends KubeObject>(kind: Kind<O>, options?: QueryOptions): Promise<O[]>
   list<K extends Kind>(kind: K, options?: QueryOptions): Promise<ObjectOf<K>[]>
 
   /** Makes a child look like this, and removes what an earlier call sent and this one does not. */
-  apply<O extends KubeObject, Input extends Manifest, Given extends keyof ObjectMeta = keyof ObjectMeta>(
-    kind: Kind<O, Input>,
-    object: NoInfer<Input> & Named<Given>,
-    options?: ChildOptions,
-  ): Promise<O>
   apply<K extends Kind, Given extends keyof ObjectMeta = keyof ObjectMeta>(
     kind: K,
     object: NoInfer<ManifestOf<K>> & Named<Given>,
@@ -179,36 +173,28 @@ export interface Context<T extends KubeObject = KubeObject, Status = StatusUpdat
    * Creates a Job or Pod at most once under its name, whatever crashes. Returns it as it is now, or
    * `undefined` once it has been deleted. Another try needs another name.
    */
-  createOnce<O extends KubeObject, Input extends Manifest, Given extends keyof ObjectMeta = keyof ObjectMeta>(
-    kind: Kind<O, Input>,
-    object: NoInfer<Input> & Named<Given>,
-  ): Promise<O | undefined>
-  createOnce<O extends KubeObject, Input extends Manifest, Given extends keyof ObjectMeta = keyof ObjectMeta>(
-    kind: Kind<O, Input>,
-    object: NoInfer<Input> & Named<Given>,
-    options: DryRunOptions,
-  ): Promise<O | undefined>
+  createOnce<K extends Kind, Given extends keyof ObjectMeta = keyof ObjectMeta>(
+    kind: K,
+    object: NoInfer<ManifestOf<K>> & Named<Given>,
+    options?: DryRunOptions,
+  ): Promise<ObjectOf<K> | undefined>
 
   /** Changes an existing object without losing anyone else's change. Returns `undefined` if there is none. */
-  patch<O extends KubeObject>(kind: Kind<O>, ref: ObjectRef, edit: NoInfer<Edit<O>>): Promise<O | undefined>
   patch<O extends KubeObject>(
     kind: Kind<O>,
     ref: ObjectRef,
     edit: NoInfer<Edit<O>>,
-    options: DryRunOptions,
+    options?: DryRunOptions,
   ): Promise<O | undefined>
 
-  /** Deletes any object in the background, whoever owns it. It succeeds if that is done already. */
-  delete(
-    kind: Kind,
-    ref: ObjectRef,
-    options?: Pick<DeleteOptions, 'propagation' | 'gracePeriodSeconds'>,
-  ): Promise<void>
-  delete(kind: Kind, ref: ObjectRef, options: DeleteOptions): Promise<void>
+  /**
+   * Deletes an object in the background, and succeeds if that is done already. Of a kind in `owns`, it leaves an
+   * object that another owner controls or that a person made.
+   */
+  delete(kind: Kind, ref: ObjectRef, options?: DeleteOptions): Promise<void>
 
-  /** Stores a fact now, such as an outside id. It lands even after an edit or a deletion request. */
-  saveStatus(fields: Status): Promise<void>
-  saveStatus(fields: Status, options: DryRunOptions): Promise<void>
+  /** Stores a fact now, such as an outside id, even after an edit or a deletion request. If it throws, nothing is kept. */
+  saveStatus(fields: Status, options?: DryRunOptions): Promise<void>
 
   /** Records an Event on the object, as best it can. Default type: `Normal`. */
   event(reason: string, message: string, options?: { type?: 'Normal' | 'Warning' }): void
@@ -231,6 +217,6 @@ export interface Context<T extends KubeObject = KubeObject, Status = StatusUpdat
   /** The attempts spent so far: 0 on a first try, and otherwise `status.retryCount`. */
   readonly attempt: number
 
-  /** For anything else. It reads from the server, and its writes have the same guarantees as the others. */
+  /** For anything else. It reads from the server, checks no ownership, and leaves a conflict to you. */
   readonly client: Client
 }

@@ -28,6 +28,11 @@ export interface Result<T extends KubeObject = KubeObject, Status = StatusUpdate
   failed?: Note
   /** A stage is done, so the count of attempts starts again. */
   progressed?: boolean
+  /**
+   * Whether to delete the children that this reconcile did not apply, of the kinds that have `prune` in `owns`.
+   * Default: yes, unless the result has `waiting` or `failed`, or has `requeueAfter` and no `status`.
+   */
+  prune?: boolean
 }
 
 /** It does not name the object's type, so that the compiler's message about a wrong status need not print that. */
@@ -184,7 +189,7 @@ export interface ControllerOptions<
   /** Holds a deleted object until `cleanup` has succeeded. It may run twice, or before any reconcile. */
   finalizer?: {
     name: string
-    /** Whether an object needs the finalizer. One that has it already keeps it. Default: all do. */
+    /** Whether an object needs `cleanup`. While it is false, a finalizer that the runtime added goes without it. Default: all do. */
     when?(object: T): boolean
     cleanup(object: T, ctx: Context<T, Status>): Promise<CleanupResult | void> | CleanupResult | void
   }
@@ -232,7 +237,7 @@ export interface ControllerOptions<
   resync?: Duration
   /** Default: back off up to 5 minutes, without end. */
   retry?: RetryOptions
-  /** For status, finalizer, `ctx.patch`, `ctx.apply` and `ctx.createOnce` writes. Default: 3 retries from 200 ms. */
+  /** For status, finalizer, `ctx.patch`, `ctx.apply`, `ctx.createOnce` and `ctx.delete` writes. Default: 3 retries from 200 ms. */
   conflictRetry?: ConflictBudget
   limits?: readonly Limit<T>[]
   /**

@@ -35,25 +35,33 @@ export class Informers implements Runnable {
     const lists = [...new Set(entries.map(({ informer }) => informer))].map((informer) => {
       const optional = entries.every((entry) => entry.informer !== informer || entry.optional)
       const listed = firstList(informer, optional, this.#options.log)
-      this.run(informer)
+      void this.run(informer)
       return listed
     })
     await Promise.all(lists)
     this.#synced = true
   }
 
-  /** Resolves when each cache holds all that the server did at this call. */
+  /**
+   * Resolves when each cache holds all that the server did at this call. Only a controller's own kind must be listed
+   * for that. Any other whose list fails is read from the server until it has been.
+   */
   async catchUp(): Promise<void> {
-    const informers = new Set(this.#options.entries().map(({ informer }) => informer))
-    await Promise.all([...informers].map((informer) => informer.catchUp()))
+    const entries = this.#options.entries()
+    const lists = [...new Set(entries.map(({ informer }) => informer))].map((informer) =>
+      informer.catchUp({
+        unlessItFails: entries.every((entry) => entry.informer !== informer || entry.role !== 'primary'),
+      }),
+    )
+    await Promise.all(lists)
   }
 
   /** Runs one informer until the manager stops, or until `cancel` aborts. */
-  run(informer: Informer, cancel?: AbortSignal): void {
+  run(informer: Informer, cancel?: AbortSignal): Promise<void> {
     const { client, watchTimeout, onFailure } = this.#options
     const signal = AbortSignal.any([this.#stopping.signal, ...(cancel ? [cancel] : [])])
     const timeout = watchTimeout === undefined ? undefined : toMs(watchTimeout)
-    informer.run(client, { signal, timeout }).catch(onFailure)
+    return informer.run(client, { signal, timeout }).catch(onFailure)
   }
 
   stop(): void {

@@ -1,5 +1,6 @@
 import { toMs } from '../../base/duration.js'
 import { findClusterConfig } from '../../kube/auth/kubeconfig.js'
+import { keyOf } from '../../kube/kind.js'
 import { connect } from '../../kube/real-world.js'
 import type { Server, World } from '../../kube/world.js'
 import { createLogger, withSizeLimit } from '../../observe/logger.js'
@@ -8,12 +9,12 @@ import { Warnings } from '../../observe/warnings.js'
 import { Cache } from '../cache/cache.js'
 import { ProbedPools } from '../capacity/probed-pools.js'
 import { quotaWatch } from '../capacity/quota-watch.js'
-import { ControllerLoop } from '../controller/controller.js'
 import { configOf } from '../define/define-controller.js'
 import { controllersIn } from '../define/definitions.js'
 import type { ManagerDeps } from '../reconcile/deps.js'
 import { EventRecorder } from '../telemetry/event-recorder.js'
 import { Metrics } from '../telemetry/metrics.js'
+import { withSpans } from '../telemetry/spans.js'
 import { Clients } from './clients.js'
 import { Controllers } from './controllers.js'
 import { Informers } from './informers.js'
@@ -50,7 +51,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
   const { election, site } = place
   const log = options.log ? withSizeLimit(options.log) : createLogger()
   const warnings = new Warnings(log)
-  const observer = new Metrics()
+  const observer = new Metrics(world.connectionClock)
   const { registry } = observer
 
   const lifecycle = new Lifecycle({
@@ -83,18 +84,18 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
   const cache = new Cache(namespaces)
   const pools = new ProbedPools(world.clock, world.random)
   const events = new EventRecorder(client, world.clock, log)
-  const watchQuotas = quotaWatch({
-    cache,
-    pools,
-    log,
-    run: (informer, cancel) => informers.run(informer, cancel),
-  })
+  const runInformer: ManagerDeps['runInformer'] = (informer, cancel) => informers.run(informer, cancel)
+  const watchQuotas = quotaWatch({ cache, pools, log, run: runInformer })
+  const configs = controllersIn(definitions).map(configOf)
+  const names = configs.map(({ name }) => name)
   const shared: ManagerDeps = {
     world,
     client,
     dryRunClient: client.asDryRun(),
     host: server.url.host,
-    lease: election?.lease,
+    program: { id: election ? keyOf(election.lease) : server.namespace, controllers: names },
+    runInformer,
+    throttle,
     pause: clients.pause,
     cache,
     events,
@@ -103,21 +104,15 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
     draining,
     halted,
   }
-  const loops = controllersIn(definitions).map(
-    (controller) =>
-      new ControllerLoop({
-        config: configOf(controller),
-        shared,
-        observer,
-        pools,
-        watchQuotas,
-        throttle,
-        shards: election?.shards,
-        isLeading: election && (() => leadership?.leading ?? false),
-      }),
-  )
-  const controllers: Controllers = new Controllers(loops, world.connectionClock)
-  const names = controllersIn(definitions).map(({ name }) => name)
+  const controllers: Controllers = new Controllers({
+    configs,
+    shared,
+    pools,
+    observer: { controller: (config, snapshot) => withSpans(observer.controller(config, snapshot), config) },
+    onParked: (error) => error.class === 'Capacity' && error.isQuota && watchQuotas(),
+    shards: election?.shards ?? 1,
+    isLeading: () => leadership?.leading ?? true,
+  })
   const isElected = election !== undefined
   const work = new Work({ controllers, names, informers, events, isElected, halted, log })
 

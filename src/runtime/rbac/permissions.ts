@@ -1,6 +1,7 @@
 import type { Client } from '../../kube/client-types.js'
 import { resourceName, type Kind } from '../../kube/kind.js'
 import {
+  ControllerRevision,
   CustomResourceDefinition,
   Event,
   Lease,
@@ -83,6 +84,12 @@ export function permissionsOf(definition: Definition): Permission[] {
       reading.flatMap((verb) => allow(kind, [verb], { namespace, required: !optional && verb !== 'get' })),
     ),
     ...owns.flatMap(({ kind, namespace }) => allow(kind, ['create', 'patch', 'delete'], { namespace })),
+    // One for each owner shows whether its deletion was an orphaning one.
+    ...allow(
+      ControllerRevision,
+      owns.some(({ byLabel }) => byLabel) ? [...reading, 'create', 'patch', 'delete'] : [],
+      kind.namespaced ? {} : { namespace: 'default' },
+    ),
     // Pods say why a workload is not ready.
     ...owns.flatMap(({ kind, ready, namespace }) =>
       allow(Pod, ready && runsPods(kind) ? ['list', 'watch'] : [], { namespace }),

@@ -5,7 +5,7 @@ import { runtimeStatusFields } from '../../resource/crd.js'
 import { parseExactly } from '../../resource/parse-exactly.js'
 import type { Resource } from '../../resource/resource-types.js'
 import { describeIssues } from '../../resource/resource.js'
-import type { UserStatus } from '../client/status.js'
+import type { UserStatus } from '../write/status.js'
 
 const conditionsSchema = z.array(
   z.object({

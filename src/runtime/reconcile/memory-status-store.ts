@@ -2,14 +2,17 @@ import { createHash } from 'node:crypto'
 import { stringifyJson } from '../../kube/json-text.js'
 import { keyOf, type Kind, type KubeObject } from '../../kube/kind.js'
 import { normalised, ready, type RecordedState } from '../../resource/conditions.js'
-import { guardedPatch } from '../client/patch.js'
-import type { SeenBy } from '../client/reconciled-object.js'
-import type { ClientScope } from '../client/scope.js'
+import type { KeyStates, Slot } from '../state/key-states.js'
+import { guardedPatch } from '../write/patch.js'
+import type { SeenBy } from '../write/reconciled-object.js'
+import type { ClientScope } from '../write/scope.js'
 import { refuseStatus } from './check-status.js'
 import type { NewState, StatusStore, WriteResult } from './status-store.js'
 
 /** Its value is the owner's uid and then each entry, separated by spaces. */
 export const createdOnceAnnotation = 'evenkeel.dev/created-once'
+
+const records: Slot<{ revision: string; state: NewState }> = {}
 
 /**
  * Keeps each object's state in memory, for a kind whose status is not ours, and never reads that status.
@@ -19,14 +22,15 @@ export class MemoryStatusStore implements StatusStore {
   readonly isVisible = false
   readonly standingIfUnrecorded = ready
   readonly #kind: Kind
-  readonly #records = new Map<string, { revision: string; state: NewState }>()
+  readonly #states: KeyStates
 
-  constructor(kind: Kind) {
+  constructor(kind: Kind, states: KeyStates) {
+    this.#states = states
     this.#kind = kind
   }
 
   read(object: KubeObject): RecordedState {
-    const record = this.#records.get(keyOf(object.metadata))
+    const record = this.#states.get(keyOf(object.metadata), records)
     return record && record.revision === revisionOf(object) ? record.state : { retryCount: 0 }
   }
 
@@ -53,8 +57,8 @@ export class MemoryStatusStore implements StatusStore {
     const object = reconciled.require()
     const before = this.read(object)
     const state = { ...given, standing: normalised(given.standing) }
-    if (state.standing.state === 'Ready') this.#records.delete(reconciled.key)
-    else this.#records.set(reconciled.key, { revision: revisionOf(object), state })
+    if (state.standing.state === 'Ready') this.#states.delete(reconciled.key, records)
+    else this.#states.set(reconciled.key, records, { revision: revisionOf(object), state })
     const same = before.retryCount === state.retryCount && before.standing?.message === state.standing.message
     return Promise.resolve(same ? 'unchanged' : 'changed')
   }
@@ -63,11 +67,7 @@ export class MemoryStatusStore implements StatusStore {
     this.check()
   }
 
-  showPause(): Promise<void> {
-    return Promise.resolve()
-  }
-
-  savePending(): Promise<void> {
+  setCondition(): Promise<void> {
     return Promise.resolve()
   }
 
@@ -77,16 +77,8 @@ export class MemoryStatusStore implements StatusStore {
     return uid === owner.metadata.uid ? entries : []
   }
 
-  addCreatedOnce(scope: ClientScope, entry: string): Promise<void> {
-    return this.#editCreatedOnce(scope, (entries) => [...entries, entry])
-  }
-
-  removeCreatedOnce(scope: ClientScope, matches: (entry: string) => boolean): Promise<void> {
-    return this.#editCreatedOnce(scope, (entries) => entries.filter((entry) => !matches(entry)))
-  }
-
   /** This record must survive a restart, so it goes in an annotation. */
-  async #editCreatedOnce(scope: ClientScope, edit: (entries: string[]) => string[]): Promise<void> {
+  async editCreatedOnce(scope: ClientScope, edit: (entries: string[]) => string[]): Promise<void> {
     await guardedPatch(scope, {
       operation: 'patch',
       kind: this.#kind,
@@ -98,10 +90,6 @@ export class MemoryStatusStore implements StatusStore {
         }
       },
     })
-  }
-
-  forget(key: string): void {
-    this.#records.delete(key)
   }
 }
 

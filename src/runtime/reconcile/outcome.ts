@@ -12,7 +12,7 @@ import {
   type RecordedState,
   type Standing,
 } from '../../resource/conditions.js'
-import type { UserStatus } from '../client/status.js'
+import type { UserStatus } from '../write/status.js'
 import type { Failure, Note } from '../define/controller-types.js'
 import type { Next, Streak } from './request.js'
 import type { NewState } from './status-store.js'
@@ -35,6 +35,9 @@ export interface Outcome {
 
 export const nothingToDo: Outcome = { next: { on: 'change' } }
 
+/** Whether the outcome would make the object Ready, or end its cleanup. */
+export const isFinished = ({ state }: Outcome): boolean => state?.standing.state === 'Ready'
+
 /** What an outcome depends on, besides the result or the error. */
 export interface Circumstances {
   /** The state that was recorded before this reconcile. */
@@ -52,9 +55,10 @@ export interface CheckedResult {
   failed?: unknown
   requeueAfter?: number | string
   progressed?: unknown
+  prune?: unknown
 }
 
-const resultNames = ['status', 'waiting', 'failed', 'requeueAfter', 'progressed']
+const resultNames = ['status', 'waiting', 'failed', 'requeueAfter', 'progressed', 'prune']
 const cleanupResultNames = ['waiting', 'requeueAfter']
 
 /** Refuses unknown names, since a misspelt `waiting` would otherwise report Ready. */
@@ -70,7 +74,6 @@ export function checkResult(returned: unknown, { cleaningUp }: Circumstances): C
 export function outcomeOfResult(
   { waiting, failed, requeueAfter, progressed }: CheckedResult,
   { before, streak, now, random, cleaningUp }: Circumstances,
-  leavesStalledAlone: boolean,
 ): Outcome {
   const requeue = requeueAfter === undefined ? undefined : requeueOf(requeueAfter, streak, random)
 
@@ -81,11 +84,7 @@ export function outcomeOfResult(
 
   const state =
     standing.state === 'Ready' || progressed ? { standing, retryCount: 0 } : keepAttempts(before, standing)
-  if (!requeue) return { next: { on: 'change' }, state }
-  // A bounded policy reconciles a Stalled object only if its status has a nextRetryTime.
-  if (leavesStalledAlone && standing.state === 'Stalled')
-    return { next: requeue, state: { ...state, nextRetryTime: timeText(now + requeue.afterMs) } }
-  return { next: requeue, state }
+  return { next: requeue ?? { on: 'change' }, state }
 }
 
 const overdueBackoff = { baseMs: 100, maxMs: 300_000 }
@@ -168,19 +167,13 @@ function isSameDenial(recorded: Standing | undefined, latest: Standing): boolean
   return recorded?.state === 'Stalled' && withoutFigures(recorded.message) === withoutFigures(latest.message)
 }
 
-/** The outcome for an object that must wait for a slot in one of its `limits`. */
-export function outcomeOfLimit(pool: string, { before, now }: Circumstances): Outcome {
-  const state = keepAttempts(before, parkedIn(pool))
-  return {
-    next: { on: 'slot' },
-    state,
-    failure: failureOf(state, now, { class: 'Capacity', final: false, pool, parkedBy: 'limit' }),
-  }
-}
-
 type FailureFacts = Pick<Failure, 'class' | 'final' | 'pool' | 'parkedBy'>
 
-const failureOf = ({ standing, retryCount }: NewState, time: number, facts: FailureFacts): Failure => ({
+export const failureOf = (
+  { standing, retryCount }: NewState,
+  time: number,
+  facts: FailureFacts,
+): Failure => ({
   ...facts,
   reason: standing.reason,
   message: standing.message,
@@ -201,4 +194,4 @@ function standingFor(state: Standing['state'], reason: string, note: Note | true
   return { state, reason, message: note === true ? '' : String(note) }
 }
 
-const timeText = (ms: number): string => new Date(ms).toISOString()
+export const timeText = (ms: number): string => new Date(ms).toISOString()

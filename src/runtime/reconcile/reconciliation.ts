@@ -1,8 +1,10 @@
 import { withConflictRetry } from '../../failure/conflict-retry.js'
-import { ReconciledObject } from '../client/reconciled-object.js'
-import type { ClientScope } from '../client/scope.js'
-import { Turns } from '../client/turns.js'
+import type { ChildHooks, ChildScope } from '../children/scope.js'
+import type { Slot } from '../state/key-states.js'
+import { ReconciledObject } from '../write/reconciled-object.js'
+import { Turns } from '../write/turns.js'
 import type { ControllerDeps } from './deps.js'
+import { nothingToDo, type Circumstances, type Outcome } from './outcome.js'
 import { Reporter } from './report.js'
 import type { ReconcileRequest } from './request.js'
 import { UserCall } from './user-call.js'
@@ -12,32 +14,44 @@ export interface Reconciliation {
   readonly deps: ControllerDeps
   readonly request: ReconcileRequest
   readonly reconciled: ReconciledObject
-  readonly scope: ClientScope
+  readonly scope: ChildScope
   readonly userCall: UserCall
   readonly reporter: Reporter
   /** `pause.outages` as it was when this reconcile began. */
   readonly outagesBefore: number
 }
 
-export function createReconciliation(deps: ControllerDeps, request: ReconcileRequest): Reconciliation {
-  const { config, status, client, cache, watches, readTracker, echoFilter, writeHistory } = deps
-  const { clock, random } = deps.world
+/** The error of a `ctx` call that came after its reconcile had ended. The next reconcile fails with it. */
+export const lateError: Slot<{ error: unknown }> = {}
+
+export function createReconciliation(
+  deps: ControllerDeps,
+  hooks: readonly ChildHooks[],
+  request: ReconcileRequest,
+): Reconciliation {
+  const { config, status, states, world } = deps
   const reconciled = new ReconciledObject(config.kind, request.key, status)
   const reporter = new Reporter(deps, request, reconciled)
-  const scope: ClientScope = {
+  const scope: ChildScope = {
     reconciled,
+    deps,
+    hooks,
+    states,
+    world,
+    identity: deps.identity,
     fieldManager: config.fieldManager,
     log: reporter.log,
-    client,
-    cache,
-    watches,
-    readTracker,
-    echoFilter,
-    writeHistory,
-    sharedTargets: deps.sharedTargets,
-    isHeld: deps.isHeld,
-    warnings: deps.warnings,
+    client: deps.client,
+    dryRunClient: deps.dryRunClient,
+    cache: deps.cache,
+    watches: deps.watches,
+    readTracker: deps.readTracker,
+    echoFilter: deps.echoFilter,
     turns: new Turns(),
+    asked: { applied: new Set(), made: new Map() },
+    startedAt: states.tick(),
+    staleResults: request.streak.staleResults,
+    warn: (reason, message, regarding) => reporter.warn(reason, message, regarding),
     retryConflicts: (operation, write) =>
       withConflictRetry(write, {
         // Each stale result uses up a retry. So an object that changes under every reconcile ends in a warning
@@ -45,8 +59,8 @@ export function createReconciliation(deps: ControllerDeps, request: ReconcileReq
         retries: Math.max(0, config.conflictBudget.retries - request.streak.staleResults),
         baseMs: config.conflictBudget.baseMs,
         operation,
-        clock,
-        random,
+        clock: world.clock,
+        random: world.random,
         signal: deps.halted,
         log: reporter.log,
         // The last conflict is thrown, and so is reported like any other error.
@@ -54,6 +68,27 @@ export function createReconciliation(deps: ControllerDeps, request: ReconcileReq
           last ? deps.observer.conflictRetriesExhausted(operation) : reporter.retriedConflict(conflict),
       }),
   }
-  const userCall = new UserCall(clock, config.timeoutMs)
+  const onLateError = (error: unknown): void => {
+    const object = deps.watches.object(request.key)
+    if (!object || !deps.isHeld(request.key)) return
+    states.set(request.key, lateError, { error })
+    // After a failure a retry is planned already, and to hasten it would make a loop.
+    if (!status.read(object).nextRetryTime) deps.queue.add(request.key, 'retry')
+  }
+  const userCall = new UserCall({ world, timeoutMs: config.timeoutMs, onLateError })
   return { deps, request, reconciled, scope, reporter, userCall, outagesBefore: deps.pause.outages }
+}
+
+/** The outcome when the object has changed under this reconcile: a new one starts at once, unless the object is gone. */
+export const dropped = ({ reconciled }: Reconciliation): Outcome =>
+  reconciled.current ? { next: { on: 'stale' } } : nothingToDo
+
+export function circumstancesOf({ deps, request, reconciled: { current } }: Reconciliation): Circumstances {
+  return {
+    before: current ? deps.status.read(current) : { retryCount: 0 },
+    streak: request.streak,
+    now: deps.world.clock.now(),
+    random: deps.world.random,
+    cleaningUp: current?.metadata.deletionTimestamp !== undefined,
+  }
 }

@@ -1,18 +1,14 @@
-import { randomUUID } from 'node:crypto'
 import { messageOf } from '../../base/usage-error.js'
 import { ApiError } from '../../failure/api-error.js'
 import type { ClassifiedError } from '../../failure/classification.js'
 import { isClassifiedConflict } from '../../failure/classify.js'
 import { equal } from '../../kube/json.js'
-import type { KubeObject } from '../../kube/kind.js'
 import type { Logger } from '../../observe/logger.js'
-import { startSpan, type Span } from '../../observe/tracing.js'
 import type { Standing } from '../../resource/conditions.js'
 import { decodeOrRaw } from '../cache/decode.js'
-import type { ReconciledObject } from '../client/reconciled-object.js'
+import type { ReconciledObject } from '../write/reconciled-object.js'
 import { statusOf } from '../managed-fields/owned-status.js'
 import type { ReconcileObserver, ReconcileResult } from '../telemetry/observer.js'
-import { describeReconcile, endReconcile } from '../telemetry/reconcile-span.js'
 import type { ControllerDeps } from './deps.js'
 import type { Outcome } from './outcome.js'
 import type { ReconcileRequest } from './request.js'
@@ -25,13 +21,12 @@ export interface Recorded {
   written: WriteResult
 }
 
-type ReporterDeps = Pick<ControllerDeps, 'config' | 'log' | 'events' | 'observer' | 'status'>
+type ReporterDeps = Pick<ControllerDeps, 'config' | 'log' | 'events' | 'observer' | 'status' | 'world'>
 
-/** Tells the log, Events, metrics, the trace and the user's hooks about one reconcile. It never classifies an error. */
+/** Tells the log, Events, the observer and the user's hooks about one reconcile. It never classifies an error. */
 export class Reporter {
   /** Adds the object and this reconcile's id to each line. */
   readonly log: Logger
-  readonly span: Span | undefined
   readonly #deps: ReporterDeps
   readonly #request: ReconcileRequest
   readonly #reconciled: ReconciledObject
@@ -40,13 +35,23 @@ export class Reporter {
   readonly #errors: ClassifiedError[] = []
 
   constructor(deps: ReporterDeps, request: ReconcileRequest, reconciled: ReconciledObject) {
-    const reconcileID = randomUUID()
-    this.span = startSpan(() => describeReconcile(deps.config, request, reconcileID))
-    this.log = deps.log.child({ object: request.key, reconcileID, ...this.span?.logFields })
+    const reconcileID = deps.world.id()
+    this.#observer = deps.observer.reconcileStarted(request, reconcileID)
+    this.log = deps.log.child({ object: request.key, reconcileID, ...this.#observer.logFields })
     this.#deps = deps
     this.#request = request
     this.#reconciled = reconciled
-    this.#observer = deps.observer.reconcileStarted(request)
+  }
+
+  /** Runs the steps of the reconcile where the observer can follow them. */
+  follow<T>(steps: () => T): T {
+    return this.#observer.around ? this.#observer.around(steps) : steps()
+  }
+
+  /** Records a Warning Event. Default: on the reconciled object. */
+  warn(reason: string, message: string, regarding = this.#reconciled.current): void {
+    const { events, config } = this.#deps
+    if (regarding) events.record(config.fieldManager, regarding, { type: 'Warning', reason, message })
   }
 
   /** A write met a conflict and will be sent again, so the reconcile goes on. */
@@ -63,7 +68,7 @@ export class Reporter {
   /** The server refuses every status, so only the log and an Event can show that the stored one is out of date. */
   cannotRecord(error: ClassifiedError): void {
     this.log.warn({ error: error.message }, 'The status of this object is out of date')
-    this.#recordEvent({ reason: 'StatusNotWritten', message: error.message })
+    this.warn('StatusNotWritten', error.message)
   }
 
   /** The last step of a reconcile. */
@@ -74,23 +79,22 @@ export class Reporter {
       if (error !== outcome.error) this.log.info(errorFields(error), 'Could not record this error')
     this.#logOutcome(outcome, changed)
     const standing = outcome.state?.standing
-    if (changed && standing && this.#deservesEvent(outcome, standing)) this.#recordEvent(standing)
-    const summary = {
+    if (changed && standing && this.#deservesEvent(outcome, standing))
+      this.warn(standing.reason, standing.message)
+    this.#observer.ended({
       result: userCall.started || this.#errors.length > 0 ? resultOf(recorded, this.#errors) : undefined,
       errors: this.#errors,
       willRetry: outcome.error !== undefined && outcome.next.on !== 'change',
       timedOut: userCall.timedOutWork !== undefined,
       retriesExhausted: outcome.failure?.class === 'Retriable' && outcome.failure.final,
-    }
-    this.#observer.ended(summary)
-    if (this.span) endReconcile(this.span, summary, outcome.failure?.class)
+      failureClass: outcome.failure?.class,
+    })
   }
 
-  /** `loaded` is the object as this reconcile found it. */
-  statusChange(loaded: KubeObject): void {
+  statusChange(): void {
     const { kind, options } = this.#deps.config
-    const object = this.#reconciled.current
-    if (!options.onStatusChange || object?.metadata.uid !== loaded.metadata.uid) return
+    const { current: object, loaded } = this.#reconciled
+    if (!options.onStatusChange || !object || !loaded) return
     if (equal(statusOf(object), statusOf(loaded))) return
     this.#callHook('onStatusChange', () =>
       options.onStatusChange?.(decodeOrRaw(kind, object), decodeOrRaw(kind, loaded)),
@@ -143,12 +147,6 @@ export class Reporter {
   #deservesEvent({ failure, error }: Outcome, { state }: Standing): boolean {
     if (failure?.class === 'Capacity') return !this.#deps.status.isVisible
     return error !== undefined || state === 'Stalled'
-  }
-
-  #recordEvent({ reason, message }: Omit<Standing, 'state'>): void {
-    const { events, config } = this.#deps
-    const object = this.#reconciled.current
-    if (object) events.record(config.fieldManager, object, { type: 'Warning', reason, message })
   }
 }
 

@@ -1,10 +1,10 @@
 import type { KubeObject } from '../../kube/kind.js'
-import type { PauseReason, RecordedState, Standing } from '../../resource/conditions.js'
+import type { ConditionInput, RecordedState, Standing } from '../../resource/conditions.js'
 import type { StatusReader } from '../capacity/limits.js'
-import type { CreationRecord } from '../client/create-once.js'
-import type { StalenessRule } from '../client/reconciled-object.js'
-import type { ClientScope } from '../client/scope.js'
-import type { UserStatus } from '../client/status.js'
+import type { CreationRecord } from '../children/scope.js'
+import type { StalenessRule } from '../write/reconciled-object.js'
+import type { ClientScope } from '../write/scope.js'
+import type { UserStatus } from '../write/status.js'
 
 /** A state to record. Unlike one that was read, it always has a standing. */
 export type NewState = RecordedState & { standing: Standing }
@@ -35,11 +35,6 @@ export interface StatusStore extends StatusReader, CreationRecord, StalenessRule
   /** `ctx.saveStatus`: writes these fields now, even if the object has been edited since it was read. */
   save(scope: ClientScope, fields: unknown): Promise<void>
 
-  /** Shows that the object is paused, or with no reason that it no longer is. */
-  showPause(scope: ClientScope, reason: PauseReason | undefined): Promise<void>
-
-  /** Writes the fields of an earlier `save` that failed. */
-  savePending(scope: ClientScope): Promise<void>
-
-  forget(key: string): void
+  /** Sets one condition, or with no value removes it, and leaves the rest of the status as it is. */
+  setCondition(scope: ClientScope, type: string, value: ConditionInput | undefined): Promise<void>
 }

@@ -2,26 +2,21 @@ import { equal } from '../../kube/json.js'
 import type { KubeObject } from '../../kube/kind.js'
 import type { Clock } from '../../observe/clock.js'
 import {
-  isRuntimePause,
-  pausedCondition,
+  poolOf,
   recordedStateIn,
-  type PauseReason,
+  type ConditionInput,
   type RecordedState,
   type Standing,
 } from '../../resource/conditions.js'
 import type { Resource } from '../../resource/resource-types.js'
-import { refreshAfterConflict, takeFromWatch, waitForOtherWriters } from '../client/newest-version.js'
-import type { ReconciledObject, SeenBy } from '../client/reconciled-object.js'
-import type { ClientScope } from '../client/scope.js'
-import { applyStatus, changesStatus, type StatusChange, type UserStatus } from '../client/status.js'
+import { refreshAfterConflict, takeFromWatch, waitForOtherWriters } from '../write/newest-version.js'
+import type { SeenBy } from '../write/reconciled-object.js'
+import type { ClientScope } from '../write/scope.js'
+import { applyStatus, changesStatus, type StatusChange, type UserStatus } from '../write/status.js'
+import { write, type Attempt } from '../write/write.js'
 import { ownedStatus, statusOf } from '../managed-fields/owned-status.js'
 import { checkStatus } from './check-status.js'
 import type { NewState, StatusStore, WriteResult } from './status-store.js'
-
-interface PendingFields {
-  uid: string
-  fields: UserStatus
-}
 
 /** Keeps each object's state in its status subresource, where it survives a restart. */
 export class SubresourceStatusStore implements StatusStore {
@@ -31,8 +26,6 @@ export class SubresourceStatusStore implements StatusStore {
   readonly #fieldManager: string
   readonly #clock: Clock
   readonly #timeField: string | undefined
-  /** Fields from `save` that the server has not stored yet, by key. */
-  readonly #pending = new Map<string, PendingFields>()
 
   constructor(resource: Resource, fieldManager: string, clock: Clock, timeField?: string) {
     this.#timeField = timeField
@@ -84,95 +77,64 @@ export class SubresourceStatusStore implements StatusStore {
       lastRetryTime,
       nextRetryTime,
     }
-    const change = (): StatusChange => ({
-      fields: { ...this.#pendingFor(reconciled)?.fields, ...fields },
-      runtime,
-      standing,
-    })
+    const change = { fields, runtime, standing }
     const isHarmless = (newer: KubeObject): boolean => !setByAnother(fields, basis, newer)
 
-    return scope.retryConflicts('status', async (attempt) => {
-      if (attempt > 0) {
-        await refreshAfterConflict(scope, attempt)
+    return writeStatus(scope, async (attempt) => {
+      if (attempt.number > 0) {
+        await refreshAfterConflict(scope, attempt.number)
         if (reconciled.stale || !isHarmless(reconciled.require())) return 'stale'
-      } else if (takeFromWatch(scope, isHarmless) && changesStatus(scope, change(), this.#clock.now()))
+      } else if (takeFromWatch(scope, isHarmless) && changesStatus(scope, change, this.#clock.now()))
         await waitForOtherWriters(scope, isHarmless)
-      const pending = this.#pendingFor(reconciled)
-      const changed = await this.#apply(scope, change())
-      this.#markStored(reconciled.key, pending)
-      return changed ? 'changed' : 'unchanged'
+      return (await this.#apply(attempt, change)) ? 'changed' : 'unchanged'
     })
   }
 
-  async save(scope: ClientScope, fields: unknown): Promise<void> {
-    const { reconciled } = scope
-    const merged = { ...this.#pendingFor(reconciled)?.fields, ...this.check(fields) }
-    if (scope.dryRun) return this.#writeDespiteEdits(scope, () => ({ fields: merged }))
-    const pending = { uid: reconciled.require().metadata.uid, fields: merged }
-    this.#pending.set(reconciled.key, pending)
-    await this.#writeDespiteEdits(scope, () => ({ fields: merged }))
-    this.#markStored(reconciled.key, pending)
+  async save(scope: ClientScope, given: unknown): Promise<void> {
+    const fields = this.check(given)
+    await this.#writeDespiteEdits(scope, () => ({ fields }))
   }
 
-  async showPause(scope: ClientScope, reason: PauseReason | undefined): Promise<void> {
-    if (!reason && !statusOf(scope.reconciled.require()).conditions?.some(isRuntimePause)) return
-    await this.#writeDespiteEdits(scope, () => ({ paused: reason ? pausedCondition(reason) : null }))
-  }
-
-  async savePending(scope: ClientScope): Promise<void> {
-    if (this.#pendingFor(scope.reconciled)) await this.save(scope, {})
+  setCondition(scope: ClientScope, type: string, value: ConditionInput | undefined): Promise<void> {
+    return this.#writeDespiteEdits(scope, () => ({ condition: { type, value } }))
   }
 
   createdOnce(owner: KubeObject): string[] {
     return statusOf(owner).createdOnce ?? []
   }
 
-  addCreatedOnce(scope: ClientScope, entry: string): Promise<void> {
-    const started: Standing = { state: 'Reconciling', reason: 'Progressing', message: `Created ${entry}` }
-    return this.#writeDespiteEdits(scope, (owner) => ({
-      runtime: { createdOnce: [...new Set([...this.createdOnce(owner), entry])] },
-      // If it still looked parked after a crash, its running child would not count against its limits.
-      standing: this.read(owner).standing?.reason === 'Capacity' ? started : undefined,
-    }))
-  }
-
-  removeCreatedOnce(scope: ClientScope, matches: (entry: string) => boolean): Promise<void> {
-    return this.#writeDespiteEdits(scope, (owner) => ({
-      runtime: { createdOnce: this.createdOnce(owner).filter((entry) => !matches(entry)) },
-    }))
-  }
-
-  forget(key: string): void {
-    this.#pending.delete(key)
-  }
-
-  /** Retries after any conflict, even an edit of the spec, since an outside id or a created child stays real. */
-  async #writeDespiteEdits(
-    scope: ClientScope,
-    changeFor: (object: KubeObject) => StatusChange,
-  ): Promise<void> {
-    await scope.retryConflicts('status', async (attempt) => {
-      if (attempt > 0) await refreshAfterConflict(scope, attempt)
-      else takeFromWatch(scope)
-      await this.#apply(scope, changeFor(scope.reconciled.require()))
+  editCreatedOnce(scope: ClientScope, edit: (entries: string[]) => string[]): Promise<void> {
+    return this.#writeDespiteEdits(scope, (owner) => {
+      const before = this.createdOnce(owner)
+      const createdOnce = edit(before)
+      const added = createdOnce.find((entry) => !before.includes(entry))
+      // An object that has started work must not look parked after a crash, or it would not count as running.
+      const hasStarted = added !== undefined && poolOf(this.read(owner).standing) !== undefined
+      const started: Standing = { state: 'Reconciling', reason: 'Progressing', message: `Created ${added}` }
+      return { runtime: { createdOnce }, standing: hasStarted ? started : undefined }
     })
   }
 
-  #apply(scope: ClientScope, change: StatusChange): Promise<boolean> {
-    return applyStatus(scope, { ...change, timeField: this.#timeField }, this.#clock.now())
+  /** Retries after any conflict, even an edit of the spec, since an outside id or a created child stays real. */
+  #writeDespiteEdits(scope: ClientScope, changeFor: (object: KubeObject) => StatusChange): Promise<void> {
+    return writeStatus(scope, async (attempt) => {
+      if (attempt.number > 0) await refreshAfterConflict(scope, attempt.number)
+      else takeFromWatch(scope)
+      await this.#apply(attempt, changeFor(scope.reconciled.require()))
+    })
   }
 
-  /** Fields that were saved for an earlier object of the same name do not count. */
-  #pendingFor({ key, current }: ReconciledObject): PendingFields | undefined {
-    const pending = this.#pending.get(key)
-    return pending?.uid === current?.metadata.uid ? pending : undefined
-  }
-
-  #markStored(key: string, stored: PendingFields | undefined): void {
-    // Another `save` may have added fields while this write was under way.
-    if (this.#pending.get(key) === stored) this.#pending.delete(key)
+  #apply(attempt: Attempt, change: StatusChange): Promise<boolean> {
+    return applyStatus(attempt, { ...change, timeField: this.#timeField }, this.#clock.now())
   }
 }
+
+const writeStatus = <T>(scope: ClientScope, change: (attempt: Attempt) => Promise<T>): Promise<T> =>
+  write(
+    scope,
+    { kind: scope.reconciled.kind, address: scope.reconciled.address, operation: 'status' },
+    change,
+  )
 
 /** Whether someone else has changed a status field that we are about to set, even one that we do not own yet. */
 function setByAnother(fields: UserStatus, before: KubeObject, after: KubeObject): boolean {

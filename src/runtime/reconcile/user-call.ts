@@ -1,18 +1,37 @@
 import { formatDuration } from '../../base/duration.js'
-import type { Clock } from '../../observe/clock.js'
+import { TransientError } from '../../failure/errors.js'
+import type { World } from '../../kube/world.js'
+import { sleep } from '../../observe/clock.js'
+import { UncaughtErrors } from './uncaught.js'
 
-/** The one call of the user's `reconcile` or `cleanup` that a reconcile may make: its deadline, signal and writes. */
+/** How a `ctx` call ends the user's code as if it had returned. Code that wraps it in an error still spends no attempt. */
+export class EarlyReturn extends TransientError {
+  override readonly name = 'NotReadyError'
+}
+
+export function unlessEarlyReturn(thrown: unknown): void {
+  if (!(thrown instanceof EarlyReturn)) throw thrown
+}
+
+export interface UserCallOptions {
+  world: World
+  timeoutMs: number
+  /** A call has failed after the reconcile had ended, and nothing has caught its error. */
+  onLateError: (error: unknown) => void
+}
+
+/** The one call of the user's `reconcile` or `cleanup` that a reconcile may make: its deadline, signal and `ctx` calls. */
 export class UserCall {
-  readonly #clock: Clock
-  readonly #timeoutMs: number
+  readonly #options: UserCallOptions
   #state: 'not started' | 'running' | 'timed out' | 'ended' = 'not started'
-  readonly #writes = new Set<Promise<unknown>>()
+  #pending = 0
+  #onIdle: (() => void) | undefined
+  #errors: UncaughtErrors | undefined
   #timedOutWork: Promise<unknown> | undefined
   #abort: AbortController | undefined
 
-  constructor(clock: Clock, timeoutMs: number) {
-    this.#clock = clock
-    this.#timeoutMs = timeoutMs
+  constructor(options: UserCallOptions) {
+    this.#options = options
   }
 
   get started(): boolean {
@@ -34,20 +53,22 @@ export class UserCall {
     this.#abort.abort(reason)
   }
 
-  /** Settles as the code does, once its writes have ended too. It rejects at the deadline. */
+  /** Settles as the code does, once its `ctx` calls have ended too. It rejects at the deadline. */
   async run(code: () => unknown): Promise<unknown> {
+    const { world, timeoutMs } = this.#options
     this.#state = 'running'
     let cancelDeadline = (): void => {}
     try {
       return await new Promise((resolve, reject) => {
         const running = this.#runToEnd(code)
         running.then(resolve, reject)
-        cancelDeadline = this.#clock.after(this.#timeoutMs, () => {
+        cancelDeadline = world.clock.after(timeoutMs, () => {
           const error = new Error(
-            `The reconcile did not end within its timeout of ${formatDuration(this.#timeoutMs)}`,
+            `The reconcile did not end within its timeout of ${formatDuration(timeoutMs)}`,
           )
           if (this.#state === 'running') this.#state = 'timed out'
           this.#timedOutWork = running.catch(() => {})
+          this.#errors?.stop()
           reject(error)
           this.abort(error)
         })
@@ -57,26 +78,50 @@ export class UserCall {
     }
   }
 
-  /** Every write of the user's code starts here. One that comes too late could overlap the next reconcile. */
-  async write<T>(start: () => Promise<T>, { evenAfterDeadline = false } = {}): Promise<T> {
-    if (this.#state !== 'running' && !(this.#state === 'timed out' && evenAfterDeadline))
-      throw new Error('This reconcile has ended, so it can no longer write. Await every ctx call.')
-    const write = start()
-    this.#writes.add(write)
+  /** A write that comes too late could overlap the next reconcile. Past the deadline, the key is still locked. */
+  fence({ evenAfterDeadline = false } = {}): void {
+    if (this.#state === 'running' || (this.#state === 'timed out' && evenAfterDeadline)) return
+    throw new Error('This reconcile has ended, so it can no longer write. Await every ctx call.')
+  }
+
+  /** Every `ctx` call that can fail passes through here, since the user's code may not await it. */
+  async track<T>(work: () => Promise<T>): Promise<T> {
+    this.#pending++
     try {
-      return await write
+      return await work()
+    } catch (error) {
+      if (this.#state === 'running') (this.#errors ??= new UncaughtErrors()).add(error)
+      else if (this.#state === 'ended') void this.#reportIfUncaught(error)
+      throw error
     } finally {
-      this.#writes.delete(write)
+      if (--this.#pending === 0) this.#onIdle?.()
     }
   }
 
   async #runToEnd(code: () => unknown): Promise<unknown> {
+    const { connectionClock } = this.#options.world
+    let returned: unknown
+    let uncaught: unknown[] | undefined
     try {
-      return await code()
+      returned = await code()
     } finally {
+      // `Promise.all` rejects at the first failure, and `forEach` waits for nothing.
+      while (this.#pending > 0) {
+        await new Promise<void>((resolve) => (this.#onIdle = resolve))
+        // The code that awaited a call may be about to make the next.
+        await sleep(connectionClock, 0)
+      }
       this.#state = 'ended'
-      // `Promise.all` rejects at the first failure, with the other writes still under way.
-      if (this.#writes.size > 0) await Promise.allSettled(this.#writes)
+      uncaught = this.#errors && (await this.#errors.finish(connectionClock))
     }
+    if (uncaught?.length) throw uncaught[0]
+    return returned
+  }
+
+  async #reportIfUncaught(error: unknown): Promise<void> {
+    const errors = new UncaughtErrors()
+    errors.add(error)
+    for (const uncaught of await errors.finish(this.#options.world.connectionClock))
+      this.#options.onLateError(uncaught)
   }
 }

@@ -1,17 +1,19 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import { isClassifiedConflict } from '../../failure/classify.js'
+import type { Clock } from '../../observe/clock.js'
 import type { ControllerConfig } from '../define/define-controller.js'
 import type { ControllerObserver, ControllerSnapshot, Observer, ReconcileSummary } from './observer.js'
 
 const reconcileBuckets = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300]
 const queueBuckets = [1e-5, 1e-4, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
-const conflictOperations = ['status', 'finalizer', 'patch', 'apply', 'create']
+const conflictOperations = ['status', 'finalizer', 'patch', 'apply', 'create', 'delete']
 // These are JavaScript's nearest match for a panic in Go.
 const bugs = [TypeError, RangeError, ReferenceError]
 
 /** A manager's metrics. Those that controller-runtime has too carry its names, so that its dashboards work. */
 export class Metrics implements Observer {
   readonly registry = new Registry()
+  readonly #clock: Clock
   readonly #snapshots = new Map<string, () => ControllerSnapshot>()
 
   readonly #reconciles = this.#counter(
@@ -97,13 +99,13 @@ export class Metrics implements Observer {
     registers: [this.registry],
   })
 
-  constructor() {
-    const ages = ({ startTimes }: ControllerSnapshot): number[] =>
-      startTimes.map((start) => (performance.now() - start) / 1000)
+  constructor(clock: Clock) {
+    this.#clock = clock
+    const ages = ({ runningMs }: ControllerSnapshot): number[] => runningMs.map((ms) => ms / 1000)
     this.#sampled(
       'controller_runtime_active_workers',
       'Reconciles under way.',
-      ({ startTimes }) => startTimes.length,
+      ({ runningMs }) => runningMs.length,
     )
     this.#sampled('evenkeel_parked_objects', 'Objects that wait for room in a pool.', ({ parked }) => parked)
     this.#sampled('workqueue_unfinished_work_seconds', 'The summed age of reconciles under way.', (now) =>
@@ -187,14 +189,14 @@ export class Metrics implements Observer {
       conflictRetriesExhausted: (operation) => this.#conflictsExhausted.inc({ controller, operation }),
       throttled: (manager) => this.#throttled.inc({ controller, manager }),
       reconcileStarted: ({ queuedMs }) => {
-        const startedAt = performance.now()
+        const startedAt = this.#clock.monotonic()
         this.#queueTime.observe(queue, queuedMs / 1000)
         return {
           error: (error, absorbed) => {
             if (isClassifiedConflict(error)) this.#conflicts.inc(own)
             if (!absorbed) this.#errors.inc({ controller, class: error.class })
           },
-          ended: (summary) => ended(summary, (performance.now() - startedAt) / 1000),
+          ended: (summary) => ended(summary, (this.#clock.monotonic() - startedAt) / 1000),
         }
       },
     }

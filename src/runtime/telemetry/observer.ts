@@ -1,7 +1,8 @@
-import type { ClassifiedError } from '../../failure/classification.js'
+import type { ClassifiedError, ErrorClass } from '../../failure/classification.js'
 import type { ControllerConfig } from '../define/define-controller.js'
+import type { QueueReason } from '../watches/event-source.js'
 
-/** The one interface through which the runtime is measured. `Metrics` implements it. */
+/** The one interface through which the runtime is measured. `Metrics` implements it, and `withSpans` adds to that. */
 export interface Observer {
   /** A request to the API server has ended. The code is 0 if there was no response. */
   request(request: { method: string; host: string; code: number }): void
@@ -16,8 +17,8 @@ export interface ControllerSnapshot {
   queued: number
   backlog: number
   parked: number
-  /** When each reconcile under way started, by `performance.now()`. */
-  startTimes: number[]
+  /** How long each reconcile under way has run. */
+  runningMs: number[]
 }
 
 export interface ControllerObserver {
@@ -25,11 +26,18 @@ export interface ControllerObserver {
   conflictRetriesExhausted(operation: string): void
   /** A reconcile has been put off, because changes by this field manager have used up the object's budget. */
   throttled(manager: string): void
-  reconcileStarted(request: { queuedMs: number }): ReconcileObserver
+  reconcileStarted(
+    request: { key: string; reason: QueueReason; queuedMs: number },
+    id: string,
+  ): ReconcileObserver
 }
 
 /** Follows one reconcile. */
 export interface ReconcileObserver {
+  /** For each of its log lines. */
+  readonly logFields?: object
+  /** Runs its steps, so that what they start can be told from other work. */
+  around?<T>(steps: () => T): T
   /** An `absorbed` error is a conflict whose write was sent again. */
   error(error: ClassifiedError, absorbed: boolean): void
   ended(summary: ReconcileSummary): void
@@ -46,4 +54,6 @@ export interface ReconcileSummary {
   willRetry: boolean
   timedOut: boolean
   retriesExhausted: boolean
+  /** The class of the failure or parking that it recorded. */
+  failureClass: ErrorClass | undefined
 }

@@ -1,5 +1,6 @@
 import { versionOf, type KubeObject } from '../../kube/kind.js'
 import type { Change } from '../cache/store.js'
+import type { KeyStates, Slot } from '../state/key-states.js'
 
 /** A write of our own. For a deletion, `object` is the version that was deleted. */
 export type OwnWrite = Pick<Change, 'object' | 'deleted'>
@@ -8,6 +9,9 @@ interface UnderWay {
   writes: OwnWrite[]
   pendingEvents: Change[]
 }
+
+/** The uids of what an object's last reconcile deleted, if it failed. */
+const deletedInFailure: Slot<string[]> = {}
 
 /**
  * Keeps the watch event for an object's own write, its echo, from reconciling that object again.
@@ -20,11 +24,11 @@ interface UnderWay {
 export class EchoFilter {
   readonly #controller: string
   readonly #underWay = new Map<string, UnderWay>()
-  /** For each key whose last reconcile failed, the uids of what it deleted. */
-  readonly #deletedInFailure = new Map<string, string[]>()
+  readonly #states: KeyStates
 
-  constructor(controller: string) {
+  constructor(controller: string, states: KeyStates) {
     this.#controller = controller
+    this.#states = states
   }
 
   beginReconcile(key: string): void {
@@ -54,8 +58,8 @@ export class EchoFilter {
     const { writes = [], pendingEvents = [] } = this.#underWay.get(key) ?? {}
     this.#underWay.delete(key)
     const deletedUids = writes.filter(({ deleted }) => deleted).map(({ object }) => object.metadata.uid)
-    if (failed && deletedUids.length > 0) this.#deletedInFailure.set(key, deletedUids)
-    else this.forget(key)
+    if (failed && deletedUids.length > 0) this.#states.set(key, deletedInFailure, deletedUids)
+    else this.#states.delete(key, deletedInFailure)
 
     const written = new Set(writes.filter(({ deleted }) => !deleted).map(({ object }) => versionOf(object)))
     // A change that a new list revealed may stand for several, and only the last of them is known to be ours.
@@ -65,12 +69,8 @@ export class EchoFilter {
     return { writes, missed: pendingEvents.filter((change) => !isEcho(change)) }
   }
 
-  forget(key: string): void {
-    this.#deletedInFailure.delete(key)
-  }
-
   #followsFailure(key: string, { object }: Change): boolean {
-    return this.#deletedInFailure.get(key)?.includes(object.metadata.uid) ?? false
+    return this.#states.get(key, deletedInFailure)?.includes(object.metadata.uid) ?? false
   }
 
   #authorOf(key: string): string {

@@ -25,3 +25,13 @@ export interface EventSink {
 
 /** Tells a controller which objects to reconcile, from when it is called until the signal aborts. */
 export type EventSource = (sink: EventSink) => void
+
+/** How a feature asks for a reconcile. */
+export interface Queue {
+  /** Queues a key. A wait after an error goes on. */
+  add(key: string, reason: QueueReason): void
+  /** Queues a key as a change does, which under the default retry policy ends a wait after an error. */
+  wake(key: string, reason: QueueReason): void
+  /** As `wake`, but later. Returns false if the key was deferred already. */
+  defer(key: string, afterMs: number): boolean
+}

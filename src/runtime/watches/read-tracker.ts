@@ -1,4 +1,5 @@
 import { keyOf, type Address, type Kind, type KubeObject } from '../../kube/kind.js'
+import type { KeyStates, Slot } from '../state/key-states.js'
 
 type Filter = (object: KubeObject) => boolean
 
@@ -9,7 +10,19 @@ const collectionOf = (kind: Kind, namespace = ''): string => topicOf(kind, `${na
 /** Remembers what each object's last reconcile read, so that a change can find its readers. */
 export class ReadTracker {
   readonly #readers = new Map<string, Map<string, Filter>>()
-  readonly #topics = new Map<string, string[]>()
+  readonly #states: KeyStates
+  readonly #topics: Slot<string[]> = {
+    dispose: (topics, reader) => {
+      for (const topic of topics) {
+        const readers = this.#readers.get(topic)
+        if (readers?.delete(reader) && readers.size === 0) this.#readers.delete(topic)
+      }
+    },
+  }
+
+  constructor(states: KeyStates) {
+    this.#states = states
+  }
 
   /** It read this object, or found it missing. */
   onObject(reader: string, kind: Kind, address: Address): void {
@@ -22,11 +35,7 @@ export class ReadTracker {
   }
 
   clear(reader: string): void {
-    for (const topic of this.#topics.get(reader) ?? []) {
-      const readers = this.#readers.get(topic)
-      if (readers?.delete(reader) && readers.size === 0) this.#readers.delete(topic)
-    }
-    this.#topics.delete(reader)
+    this.#states.delete(reader, this.#topics)
   }
 
   readersOf(kind: Kind, object: KubeObject): string[] {
@@ -48,8 +57,8 @@ export class ReadTracker {
       earlier && earlier !== filter ? (object) => earlier(object) || filter(object) : filter
     this.#readers.set(topic, readers.set(reader, both))
     if (earlier) return
-    const topics = this.#topics.get(reader)
+    const topics = this.#states.get(reader, this.#topics)
     if (topics) topics.push(topic)
-    else this.#topics.set(reader, [topic])
+    else this.#states.set(reader, this.#topics, [topic])
   }
 }

@@ -1,28 +1,16 @@
 import { TerminalError } from '../../failure/errors.js'
-import {
-  controllerOf,
-  groupOf,
-  keyOf,
-  parseKey,
-  sameKind,
-  type Kind,
-  type KubeObject,
-} from '../../kube/kind.js'
+import { keyOf, parseKey, sameKind, type Kind, type KubeObject } from '../../kube/kind.js'
 import type { Cache } from '../cache/cache.js'
 import type { ObjectIndex } from '../cache/object-index.js'
 import type { Informer } from '../cache/informer.js'
 import type { KindOptions, Owned, Watched } from '../define/controller-types.js'
 import type { ControllerConfig } from '../define/define-controller.js'
 import { copyOf, decode } from '../cache/decode.js'
-import { FormerOwners } from './former-owners.js'
-import { Orphaning } from './orphaning.js'
-import { jobOwnerAnnotation, keyInMark, ownerMarkOf } from './owner-marks.js'
+import { isUnrecorded } from '../ownership/marks.js'
+import { keyAmong, ownerOf, type Owner } from '../ownership/record.js'
 
 /** An index files under this value each object that fails its schema, since it could belong under any. */
 export const invalidObjects = '\0invalid'
-
-/** Keeps a child of `createOnce` from vanishing before its owner has recorded it. */
-export const unrecordedFinalizer = 'evenkeel.dev/unrecorded'
 
 /** One kind that a controller watches, why it does, and the informer that serves it. */
 export interface WatchEntry extends Owned, Watched {
@@ -34,39 +22,45 @@ export interface WatchEntry extends Owned, Watched {
 export interface Child {
   kind: Kind
   object: KubeObject
+  owner: Owner
+}
+
+/** Some of the cached children, by the key of their owner. */
+export interface ChildIndex {
+  of(ownerKey: string): Child[]
+  ownerKeys(): string[]
 }
 
 /** The informers of one controller: for its own kind, and for those in `owns` and `watches`. */
 export class Watches {
   readonly primary: Informer
-  readonly entries: readonly WatchEntry[]
-  readonly formerOwners = new FormerOwners((child) => this.ownerKeyOf(child))
-  readonly orphaning = new Orphaning()
+  readonly #entries: WatchEntry[]
   readonly #kind: Kind
-  readonly #unrecorded = new Map<WatchEntry, ObjectIndex>()
-  readonly #byOwner = new Map<WatchEntry, ObjectIndex>()
+  readonly #cache: Cache
 
   constructor({ kind, options, owns, watches }: ControllerConfig, cache: Cache) {
     const primary = connect('primary', { kind, selector: options.selector, indexes: options.indexes }, cache)
-    const owned = owns.map((entry) => connect('owned', entry, cache))
     this.#kind = kind
+    this.#cache = cache
     this.primary = primary.informer
-    this.entries = [primary, ...owned, ...watches.map((entry) => connect('watched', entry, cache))]
+    this.#entries = [
+      primary,
+      ...owns.map((entry) => connect('owned', entry, cache)),
+      ...watches.map((entry) => connect('watched', entry, cache)),
+    ]
+  }
 
-    const listed = (owner: string | undefined): string[] => (owner ? [owner] : [])
-    const byOwner = (child: KubeObject): string[] => listed(this.ownerKeyOf(child))
-    const unrecordedByOwner = (child: KubeObject): string[] => {
-      const { finalizers, annotations } = child.metadata
-      if (!finalizers?.includes(unrecordedFinalizer)) return []
-      return listed(this.ownerKeyOf(child) ?? keyInMark(kind, annotations?.[jobOwnerAnnotation]))
-    }
-    if (owns.some(({ byLabel }) => byLabel))
-      this.primary.listen({ onChange: (change) => this.orphaning.observe(change) })
-    for (const entry of owned) {
-      this.#unrecorded.set(entry, entry.informer.addIndex(unrecordedByOwner))
-      if (entry.prune || entry.byLabel) this.#byOwner.set(entry, entry.informer.addIndex(byOwner))
-      entry.informer.listen({ onChange: (change) => this.formerOwners.observe(change) })
-    }
+  get entries(): readonly WatchEntry[] {
+    return this.#entries
+  }
+
+  get owned(): WatchEntry[] {
+    return this.#entries.filter(({ role }) => role === 'owned')
+  }
+
+  /** Watches one more kind. Call it before the manager starts. */
+  add(entry: Watched): void {
+    this.#entries.push(connect('watched', entry, this.#cache))
   }
 
   object(key: string): KubeObject | undefined {
@@ -82,32 +76,50 @@ export class Watches {
     return this.entries.filter((entry) => sameKind(entry.kind, kind))
   }
 
-  /** The key of a child's owner, if that is of this controller's kind. */
-  ownerKeyOf(child: KubeObject): string | undefined {
-    const owner = controllerOf(child)
-    if (!owner) return keyInMark(this.#kind, ownerMarkOf(child))
-    if (owner.kind !== this.#kind.kind || groupOf(owner.apiVersion) !== this.#kind.group) return undefined
-    return keyOf({
-      namespace: this.#kind.namespaced ? child.metadata.namespace : undefined,
-      name: owner.name,
-    })
+  /**
+   * The key of the object that a change to this child concerns. A tenant can write any record on its own objects, so
+   * a record reaches out of its namespace only for a kind that is owned by label.
+   */
+  ownerKeyOf(entry: WatchEntry, child: KubeObject, owner = ownerOf(child)): string | undefined {
+    const key = keyAmong(this.#kind, owner)
+    if (!owner || !key) return undefined
+    const namespace = this.#kind.namespaced ? owner.namespace : undefined
+    // An object in any namespace may have a cluster-scoped owner, and these two cannot show it by a reference.
+    const standsIn = owner.link === 'cleanup' || (owner.link === 'none' && isUnrecorded(child))
+    const counts =
+      owner.link === 'reference' ||
+      entry.byLabel ||
+      namespace === child.metadata.namespace ||
+      (!namespace && standsIn)
+    return counts && this.primary.covers(namespace) ? key : undefined
   }
 
-  /** Children that `createOnce` has not finished with, of this owner or of an earlier one with its name. */
-  unrecordedChildren(ownerKey: string): Child[] {
-    return childrenIn(this.#unrecorded, ownerKey)
-  }
-
-  ownersOfUnrecordedChildren(): string[] {
-    return [...this.#unrecorded.values()].flatMap((index) => [...index.values()])
-  }
-
-  /** An owner's children, of the kinds whose entries have this option. */
-  childrenOf(ownerKey: string, option: 'prune' | 'byLabel'): Child[] {
-    return childrenIn(
-      [...this.#byOwner].filter(([entry]) => entry[option]),
-      ownerKey,
-    )
+  /** Indexes those children of some entries that pass a test. Any other child costs no memory. */
+  indexChildren(
+    entries: readonly WatchEntry[],
+    test: (child: KubeObject, owner: Owner) => boolean,
+  ): ChildIndex {
+    const indexes = entries.map((entry) => ({
+      entry,
+      index: entry.informer.addIndex((child) => {
+        const owner = ownerOf(child)
+        const key = owner && test(child, owner) ? this.ownerKeyOf(entry, child, owner) : undefined
+        return key ? [key] : []
+      }),
+    }))
+    return {
+      of(ownerKey) {
+        const children: Child[] = []
+        for (const { entry, index } of indexes) {
+          for (const object of entry.informer.lookUp(index, ownerKey)) {
+            const owner = ownerOf(object)
+            if (owner) children.push({ kind: entry.kind, object, owner })
+          }
+        }
+        return children
+      },
+      ownerKeys: () => indexes.flatMap(({ index }) => [...index.values()]),
+    }
   }
 
   index(kind: Kind, name: string): { informer: Informer; index: ObjectIndex } {
@@ -119,14 +131,6 @@ export class Watches {
       `${kind.kind} has no index "${name}". Declare it in the controller's indexes for that kind.`,
     )
   }
-}
-
-function childrenIn(indexes: Iterable<[WatchEntry, ObjectIndex]>, ownerKey: string): Child[] {
-  const children: Child[] = []
-  for (const [{ kind, informer }, index] of indexes) {
-    for (const object of informer.lookUp(index, ownerKey)) children.push({ kind, object })
-  }
-  return children
 }
 
 /** What user code gets for a watched object. Metadata alone would fail any schema. */

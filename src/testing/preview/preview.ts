@@ -1,23 +1,17 @@
 import { refuseUnknownOptions } from '../../base/options.js'
 import { UsageError } from '../../base/usage-error.js'
 import { clone, fieldOf, isFields, type Fields } from '../../kube/json.js'
-import {
-  controllerOf,
-  groupOf,
-  isOfKind,
-  keyOf,
-  pluralOf,
-  type Kind,
-  type Manifest,
-} from '../../kube/kind.js'
+import { groupOf, isOfKind, keyOf, pluralOf, type Kind, type Manifest } from '../../kube/kind.js'
 import * as builtInKinds from '../../kube/kinds.js'
 import { realWorld } from '../../kube/real-world.js'
 import { createLogger, type Logger } from '../../observe/logger.js'
 import { ManualClock } from '../../observe/manual-clock.js'
-import { withSecretData } from '../../runtime/client/apply.js'
+import { withSecretData } from '../../runtime/write/apply.js'
 import type { Controller } from '../../runtime/define/controller-types.js'
 import { configOf, isController, type ControllerConfig } from '../../runtime/define/define-controller.js'
-import { ownerMarkOf } from '../../runtime/watches/owner-marks.js'
+import { Identity } from '../../runtime/ownership/identity.js'
+import { ownerMark, recordAnnotation } from '../../runtime/ownership/marks.js'
+import { ownerOf, recordText } from '../../runtime/ownership/record.js'
 import { childrenCreatedOnce, type RuntimeStatus, type Standing } from '../../resource/conditions.js'
 import { statusOf } from '../../runtime/managed-fields/owned-status.js'
 import { MemoryServer, type PreviewWrite } from '../memory/memory-server.js'
@@ -117,6 +111,28 @@ function asExisting(config: ControllerConfig, owner: Stored, object: Manifest, h
     home,
   )
   const isCreatedOnce = childrenCreatedOnce({ status: statusOf(owner) }, stored).includes(metadata.name)
-  const isApplied = (controllerOf(stored) ?? ownerMarkOf(stored)) && !metadata.managedFields && !isCreatedOnce
-  return isApplied ? withManager(stored, stored, config) : stored
+  const found = metadata.managedFields ? undefined : ownerOf(stored)
+  if (!found) return stored
+  const child =
+    found.link === 'reference' && !found.record && found.uid === owner.metadata.uid
+      ? withRecord(config, owner, stored)
+      : stored
+  return isCreatedOnce ? child : withManager(child, child, config)
+}
+
+/** A test writes only the reference, and should not see a write that adds the record. */
+function withRecord(config: ControllerConfig, owner: Stored, child: Stored): Stored {
+  const signature = new Identity(config, { id: undefined, controllers: [] }).signature()
+  const record = recordText({
+    owner: ownerMark(config.kind, owner.metadata),
+    uid: owner.metadata.uid,
+    ...signature,
+  })
+  return {
+    ...child,
+    metadata: {
+      ...child.metadata,
+      annotations: { ...child.metadata.annotations, [recordAnnotation]: record },
+    },
+  }
 }

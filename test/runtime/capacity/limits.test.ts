@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { ConfigMap } from '../../../src/kube/kinds.js'
 import { parkedIn, poolOf, ready } from '../../../src/resource/conditions.js'
 import { Limits } from '../../../src/runtime/capacity/limits.js'
+import { KeyStates } from '../../../src/runtime/state/key-states.js'
 
 const working = { state: 'Reconciling', reason: 'Waiting', message: '' }
 
@@ -22,7 +23,7 @@ function limitsOf(...limits) {
   }
   const options = { kind: ConfigMap, status, readerFor() {}, onAcquired: (key: string) => acquired.push(key) }
   const filled = limits.map((limit) => ({ pool: 'all', holds: ({ running }) => running, ...limit }))
-  return { acquired, limits: new Limits({ ...options, limits: filled }) }
+  return { acquired, limits: new Limits({ ...options, states: new KeyStates(), limits: filled }) }
 }
 
 test('a freed slot goes to the oldest object in line, and one that is in use is not freed', () => {

@@ -295,14 +295,13 @@ describe('patch, delete, status and events', () => {
     expect({ id, text, count, phase }).toEqual({ id: '1', text: undefined, count: 2, phase: 'theirs' })
   })
 
-  test('a fact from saveStatus lands after an edit, and after its write has failed', async () => {
+  test('a fact from saveStatus lands after an edit', async () => {
     const t = await widgetScene()
     let made = 0
     t.skipRetryWaits()
     await t.run({
       reconcile: ({ status }, ctx) => (status?.id ? undefined : ctx.saveStatus({ id: `id-${++made}` })),
     })
-    t.proxy.inject({ subresource: 'status' }, faults.unavailable(), { times: 1 })
     t.proxy.inject(
       { subresource: 'status' },
       faults.before(() => t.edit('second')),

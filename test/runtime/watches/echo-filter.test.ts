@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { KeyStates } from '../../../src/runtime/state/key-states.js'
 import { EchoFilter } from '../../../src/runtime/watches/echo-filter.js'
 
 const version = (resourceVersion: string) => ({ metadata: { uid: 'u', resourceVersion } })
@@ -11,7 +12,7 @@ test.each([
 ])(
   'an event that comes before the response is judged when the reconcile ends: %s',
   (_, change, reconcilesAgain) => {
-    const filter = new EchoFilter('widget')
+    const filter = new EchoFilter('widget', new KeyStates())
     filter.beginReconcile('a')
     expect(filter.passes('a', change)).toBe(false)
     filter.wrote('a', version('2'))
@@ -20,15 +21,15 @@ test.each([
 )
 
 test('an event that comes later is an echo only to the controller and the object that made the write', () => {
-  const filter = new EchoFilter('widget')
+  const filter = new EchoFilter('widget', new KeyStates())
   const change = { object: version('2'), author: filter.wrote('a', version('2')) }
   expect(filter.passes('a', change)).toBe(false)
   expect(filter.passes('b', change)).toBe(true)
-  expect(new EchoFilter('other').passes('a', change)).toBe(true)
+  expect(new EchoFilter('other', new KeyStates()).passes('a', change)).toBe(true)
 })
 
 test.each([true, false])('our own deletion is an echo only if its reconcile failed: %s', (failed) => {
-  const filter = new EchoFilter('widget')
+  const filter = new EchoFilter('widget', new KeyStates())
   const [terminating, gone] = [{ object: version('2') }, { object: version('3'), deleted: true }]
   filter.beginReconcile('a')
   filter.passes('a', terminating)

@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { ConfigMap, Secret } from '../../../src/kube/kinds.js'
+import { KeyStates } from '../../../src/runtime/state/key-states.js'
 import { ReadTracker } from '../../../src/runtime/watches/read-tracker.js'
 import { holds } from '../../support/property.js'
 
@@ -19,7 +20,7 @@ const step = fc.record({
 test('a change finds exactly the objects whose last reconcile read it', () =>
   holds(
     fc.property(fc.array(step, { size: 'medium' }), (steps) => {
-      const tracker = new ReadTracker()
+      const tracker = new ReadTracker(new KeyStates())
       let reads: typeof steps = []
       for (const each of steps) {
         const { action, reader, kind, namespace, everywhere, name } = each

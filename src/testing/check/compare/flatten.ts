@@ -1,7 +1,7 @@
 import { stringifyJson } from '../../../kube/json-text.js'
 import { fieldOf, isFields, isList, type Fields } from '../../../kube/json.js'
 import type { KubeObject } from '../../../kube/kind.js'
-import { appliedByPrefix } from '../../../runtime/client/ownership.js'
+import { appliedAnnotation, appliedByPrefix, recordAnnotation } from '../../../runtime/ownership/marks.js'
 import { fakesKind, type Ignored } from '../scenario/ignore.js'
 import { isBuiltIn, labelOf, type Snapshot } from './snapshot.js'
 
@@ -101,7 +101,8 @@ function comparableFields(object: KubeObject): Fields {
 }
 
 const recordsHistory = (annotation: string): boolean =>
-  annotation === 'deployment.kubernetes.io/revision' || annotation.startsWith(appliedByPrefix)
+  ['deployment.kubernetes.io/revision', recordAnnotation, appliedAnnotation].includes(annotation) ||
+  annotation.startsWith(appliedByPrefix)
 
 function statusOf(object: KubeObject): Fields | undefined {
   const status = fieldOf(object, 'status')

@@ -3,7 +3,7 @@ import { fieldOf, isFields, isList } from '../../../kube/json.js'
 import { controllerOf, isOfKind, type KubeObject } from '../../../kube/kind.js'
 import { Job, PersistentVolumeClaim, Pod } from '../../../kube/kinds.js'
 import { createdOnceAnnotation } from '../../../runtime/reconcile/memory-status-store.js'
-import { isRetained, jobOwnerAnnotation } from '../../../runtime/watches/owner-marks.js'
+import { isRetained, ownerOf } from '../../../runtime/ownership/record.js'
 import { jobOutcomeOf } from '../../../workloads/jobs.js'
 import { hasPodEnded } from '../../../workloads/pods.js'
 import { fakesKind } from '../scenario/ignore.js'
@@ -32,7 +32,7 @@ export function isMadeOnce(object: KubeObject, snapshot: Snapshot): boolean {
 /** Whether the object stands for one piece of work, as a Job does, so that a later edit need not change its result. */
 export function runsOnce(owner: KubeObject, { objects }: Snapshot): boolean {
   const isWork = (entry: string): boolean =>
-    !/^(Secret|ConfigMap|PersistentVolumeClaim)\/|^Job\/.*-\d+-[\da-f]{8}(=|$)/.test(entry)
+    !/^(Secret|ConfigMap|PersistentVolumeClaim)\/|^Job\/.*-\d+-[\da-f]{8}$|=/.test(entry)
   return (
     createdOnce(owner).some(isWork) ||
     objects.some(
@@ -121,8 +121,7 @@ function isRenumbered(missing: Difference, extra: Difference, { isRandom }: Hist
 const initialPaths = ({ kind, metadata }: KubeObject, { initial, namespace }: Snapshot): string[] =>
   initial[labelOf(kind, metadata, namespace)] ?? []
 
-const isOfRunJob = ({ metadata }: KubeObject): boolean =>
-  metadata.annotations?.[jobOwnerAnnotation] !== undefined
+const isOfRunJob = (object: KubeObject): boolean => ownerOf(object)?.isJobRun ?? false
 
 const hasEnded = (object: KubeObject): boolean =>
   (isOfKind(Pod, object) && hasPodEnded(object)) ||

@@ -1,9 +1,9 @@
 // Children that someone deletes or changes by hand.
 import { isFields, isList } from '../../../kube/json.js'
-import { controllerOf, type Kind, type KubeObject } from '../../../kube/kind.js'
+import type { Kind, KubeObject } from '../../../kube/kind.js'
 import { Namespace, PersistentVolumeClaim, Secret } from '../../../kube/kinds.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
-import { ownerMarkOf } from '../../../runtime/watches/owner-marks.js'
+import { ownerOf } from '../../../runtime/ownership/record.js'
 import { isInitial, isMadeOnce } from '../compare/history.js'
 import { isBuiltIn } from '../compare/snapshot.js'
 import type { Stored } from '../run/object-cache.js'
@@ -45,7 +45,7 @@ function childrenIn({ baseline, run }: Known): Child[] {
     const snapshot = baseline.snapshotAfter(step)
     const repairable = snapshot.objects.flatMap((object): Child[] => {
       const { kind, actor } = run.scope.created.get(object.metadata.uid) ?? {}
-      const isChild = actor === 'controller' && (controllerOf(object) ?? ownerMarkOf(object)) !== undefined
+      const isChild = actor === 'controller' && (ownerOf(object)?.link ?? 'none') !== 'none'
       if (!kind || !isChild || run.scenario.ignored(kind.kind) || object.metadata.deletionTimestamp) return []
       if (isMadeOnce(object, snapshot) || baseline.holdsRandomData(object, snapshot)) return []
       return [

@@ -1,0 +1,192 @@
+// Stands in for the garbage collector, which does not know children that are owned by label. A finalizer holds their
+// owner until they have been deleted or orphaned, and those of an owner that has gone in any other way are found later.
+import { TerminalError, TransientError } from '../../../failure/errors.js'
+import { keyOf, type KubeObject } from '../../../kube/kind.js'
+import { deleteChild } from '../../children/delete-child.js'
+import type { ChildApply, ChildScope } from '../../children/scope.js'
+import { recordFor, rewriteRecord } from '../../children/with-owner.js'
+import { managerPrefix, ownedFields } from '../../managed-fields/trim.js'
+import { childrenFinalizer } from '../../ownership/marks.js'
+import type { Feature } from '../../reconcile/feature.js'
+import { isFinished } from '../../reconcile/outcome.js'
+import { dropped } from '../../reconcile/reconciliation.js'
+import type { Child } from '../../watches/watches.js'
+import { setFinalizer } from '../../write/patch.js'
+import { isOwnerCurrent, readReconciledLive } from '../../write/reads.js'
+import { defineFeature } from '../registry.js'
+import { isKnownToCascade } from './earlier-release.js'
+import { keepWitness, removeWitness, testimony, witnesses } from './witness.js'
+
+/** For a controller that owns nothing by label, though an earlier release of it may have left the finalizer. */
+const releaseOnly: Feature = {
+  async cleanup({ scope, reconciled }) {
+    const owner = reconciled.require()
+    if (isHeld(scope, owner))
+      await setFinalizer(scope, reconciled.kind, owner, childrenFinalizer(scope.identity.name), false)
+    return undefined
+  },
+}
+
+defineFeature(({ config, watches, queue }) => {
+  const entries = watches.owned.filter(({ byLabel }) => byLabel)
+  if (entries.length === 0) return releaseOnly
+  const index = watches.indexChildren(entries, (_, { link }) => link === 'label')
+  const childrenIn = (scope: ChildScope): Child[] =>
+    index.of(scope.reconciled.key).filter((child) => isOurs(scope, child))
+  watches.add(witnesses(config))
+
+  return {
+    start(_, isNew) {
+      for (const key of index.ownerKeys()) if (isNew(key) && !watches.object(key)) queue.add(key, 'startup')
+    },
+
+    async load({ scope, reconciled: { current: owner } }) {
+      const children = childrenIn(scope)
+      if (!owner) return children.length > 0 ? cleanUpAfterOwner(scope, children) : undefined
+      if (children.length === 0 && !isHeld(scope, owner)) return
+      const inherited = await settlePredecessors(scope, owner, children)
+      if (!owner.metadata.deletionTimestamp) await hold(scope)
+      for (const child of children) {
+        const isUnsealed = child.owner.uid === owner.metadata.uid && child.owner.record?.child === undefined
+        if (isUnsealed || inherited.includes(child)) await link(scope, child, 'label')
+        else if (!child.owner.record) await migrate(scope, owner, child)
+      }
+    },
+
+    async beforeApply(scope, child) {
+      if (child.link !== 'label') return
+      refuseUnwatched(scope, child)
+      if (scope.dryRun) return
+      if (!scope.reconciled.require().metadata.deletionTimestamp) await hold(scope)
+      if (!isHeld(scope, scope.reconciled.require()))
+        throw new TransientError(
+          `${child.kind.kind} ${keyOf(child.address)} was not made, since its owner is being deleted`,
+        )
+    },
+
+    async after(run, outcome) {
+      const { scope, reconciled } = run
+      const owner = reconciled.current
+      if (!owner || !reconciled.loaded?.metadata.deletionTimestamp || !isFinished(outcome)) return outcome
+      const children = childrenIn(scope)
+      const names = new Set([
+        ...namesOf(scope, owner),
+        ...children.flatMap(({ owner }) => owner.record?.controller ?? []),
+      ])
+      const finalizers = [...names]
+        .map(childrenFinalizer)
+        .filter((name) => owner.metadata.finalizers?.includes(name))
+      if (finalizers.length === 0) return outcome
+      if (!(await isOwnerCurrent(scope))) return dropped(run)
+
+      const isOrphaning = await wasOrphaned(scope, names, owner.metadata.uid)
+      for (const child of children) {
+        if (!child.owner.isSealed || child.owner.uid !== owner.metadata.uid) reportKept(scope, child)
+        else await (isOrphaning ? link(scope, child, 'none') : deleteChild(scope, child))
+      }
+      if (isOrphaning) for (const name of names) await removeWitness(scope, name)
+      for (const name of finalizers) await setFinalizer(scope, reconciled.kind, owner, name, false)
+      return outcome
+    },
+  }
+})
+
+/** This controller's name, and its earlier ones. */
+const namesOf = ({ identity }: ChildScope, owner: KubeObject | undefined): string[] => [
+  identity.name,
+  ...(owner ? identity.earlierNames(owner) : []),
+]
+
+/** Programs whose controllers have one name share the finalizer too. An object with a copied mark has no fields of ours. */
+function isOurs(scope: ChildScope, { object, owner: { record } }: Child): boolean {
+  const { identity, reconciled } = scope
+  if (object.metadata.deletionTimestamp) return false
+  if (record) return record.controller === identity.name || identity.signedBeforeRename(record)
+  return namesOf(scope, reconciled.current).some((name) => ownedFields(object, managerPrefix + name))
+}
+
+const isHeld = ({ identity }: ChildScope, { metadata }: KubeObject): boolean =>
+  metadata.finalizers?.includes(childrenFinalizer(identity.name)) ?? false
+
+/** The finalizer and the witness must be there before the first child is. */
+async function hold(scope: ChildScope): Promise<void> {
+  const { reconciled, identity } = scope
+  await setFinalizer(scope, reconciled.kind, reconciled.require(), childrenFinalizer(identity.name), true)
+  if (!reconciled.require().metadata.deletionTimestamp) await keepWitness(scope)
+}
+
+function refuseUnwatched({ watches }: ChildScope, { kind, address }: ChildApply): void {
+  if (watches.entriesFor(kind).some(({ byLabel, informer }) => byLabel && informer.covers(address.namespace)))
+    return
+  throw new TerminalError(
+    `${kind.kind} ${keyOf(address)} is in a namespace that is not watched, so it could not be cleaned up. Watch that namespace too, or set it as the namespace of the entry in owns.`,
+  )
+}
+
+/** Ties a child to the reconciled object, or marks it as orphaned. It keeps the name of whoever made it. */
+function link(scope: ChildScope, child: Child, to: 'label' | 'none'): Promise<void> {
+  const { object, owner } = child
+  if (to === 'none' && owner.record)
+    return rewriteRecord(scope, child, { ...owner.record, link: to, child: undefined })
+  const { controller = scope.identity.name, program = scope.identity.signature().program } =
+    owner.record ?? {}
+  return rewriteRecord(scope, child, {
+    ...recordFor(scope, object.metadata, to, object),
+    controller,
+    program,
+  })
+}
+
+async function wasOrphaned(scope: ChildScope, controllers: Iterable<string>, uid: string): Promise<boolean> {
+  const owner = scope.reconciled.current
+  if (owner?.metadata.uid === uid && owner.metadata.finalizers?.includes('orphan')) return true
+  for (const controller of controllers)
+    if ((await testimony(scope, controller, uid)) === 'orphaned') return true
+  return false
+}
+
+/** Marks the orphans of an earlier owner of this name, before its witness is used again. Resolves to its other children. */
+async function settlePredecessors(
+  scope: ChildScope,
+  owner: KubeObject | undefined,
+  children: Child[],
+): Promise<Child[]> {
+  const left: Child[] = []
+  const verdicts = new Map<string, boolean>()
+  for (const child of children) {
+    const { isSealed, record, uid } = child.owner
+    if (!isSealed || !record || !uid || uid === owner?.metadata.uid) continue
+    const isOrphan = verdicts.get(uid) ?? (await wasOrphaned(scope, [record.controller], uid))
+    verdicts.set(uid, isOrphan)
+    if (isOrphan) await link(scope, child, 'none')
+    else left.push(child)
+  }
+  return left
+}
+
+/** For an owner that has gone without our finalizer, as when a person has removed that. */
+async function cleanUpAfterOwner(scope: ChildScope, children: Child[]): Promise<void> {
+  // An owner that is not cached may be outside our selector, or newer than our watch.
+  if (await readReconciledLive(scope)) return
+  const leftovers = await settlePredecessors(scope, undefined, children)
+  for (const child of leftovers) await deleteChild(scope, child)
+  for (const child of children) if (!child.owner.isSealed) reportKept(scope, child)
+}
+
+/** Gives a child of release 0.2.0 its record. If its owner's deletion may have been an orphaning one, it stays. */
+async function migrate(scope: ChildScope, owner: KubeObject, child: Child): Promise<void> {
+  const { deletionTimestamp, uid } = owner.metadata
+  if (!deletionTimestamp) return link(scope, child, 'label')
+  const witness = await testimony(scope, scope.identity.name, uid)
+  const cascades = witness === 'missing' ? await isKnownToCascade(scope, owner) : witness === 'attached'
+  if (!cascades) reportKept(scope, child)
+  await link(scope, child, cascades ? 'label' : 'none')
+}
+
+function reportKept({ warn, deps, reconciled }: ChildScope, { kind, object }: Child): void {
+  const message =
+    `${kind.kind} ${keyOf(object.metadata)} is kept although its owner, ${reconciled.kind.kind} ${reconciled.key}, is deleted. ` +
+    'It comes from an earlier release or a backup, and may have been left on purpose. Delete it if it is not needed.'
+  deps.warnings.warn({ controller: deps.config.name }, message)
+  warn('OwnerGone', message, object)
+}

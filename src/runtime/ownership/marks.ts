@@ -1,0 +1,48 @@
+// The labels, annotations and finalizers that the runtime stores on children and owners. Stored objects have these
+// names, so none may change.
+import { keyOf, type Address, type Kind, type KubeObject } from '../../kube/kind.js'
+import { fitLabelValue } from '../../workloads/names.js'
+
+/** Holds the record of a child's owner. Only `ownerOf` reads it. */
+export const recordAnnotation = 'evenkeel.dev/owner-record'
+
+/** Shows people the owner of a retained or label-owned child. Up to release 0.2.0 it was the only record. */
+export const ownerAnnotation = 'evenkeel.dev/owner'
+
+/** Shows people that a child is retained. */
+export const retainAnnotation = 'evenkeel.dev/retain'
+
+/** Named the owner of a Job of `runJob` in release 0.2.0. */
+export const jobOwnerAnnotation = 'evenkeel.dev/run-for'
+
+/** A digest of what was last applied to a child whose immutable fields an admission may have filled in. */
+export const appliedAnnotation = 'evenkeel.dev/applied'
+
+/** Starts the name of the annotation that says which object holds a `{ owner: false }` target. */
+export const appliedByPrefix = 'applied-by.evenkeel.dev/'
+
+/** Starts the name of an owner's annotation that holds a child's values while `recreate` replaces that child. */
+export const replacingPrefix = 'replacing.evenkeel.dev/'
+
+/** Keeps a child of `createOnce` from vanishing before its owner has recorded it. */
+export const unrecordedFinalizer = 'evenkeel.dev/unrecorded'
+
+export const isUnrecorded = ({ metadata }: KubeObject): boolean =>
+  metadata.finalizers?.includes(unrecordedFinalizer) ?? false
+
+/** Holds an owner until this controller has seen to the children that it owns by label. */
+export const childrenFinalizer = (controller: string): string => `children.evenkeel.dev/${controller}`
+
+/** Such as `WebApp.example.com`, or `Namespace`. */
+export const groupKind = ({ kind, group }: Pick<Kind, 'kind' | 'group'>): string =>
+  group ? `${kind}.${group}` : kind
+
+/** Such as `WebApp.example.com/shop/web`. */
+export const ownerMark = (kind: Kind, owner: Address): string => `${groupKind(kind)}/${keyOf(owner)}`
+
+/** These let people select an owner's children. */
+export const ownerLabels = (kind: Kind, { namespace, name }: Address): Record<string, string> => ({
+  'evenkeel.dev/owner-kind': kind.kind,
+  ...(namespace && { 'evenkeel.dev/owner-namespace': namespace }),
+  'evenkeel.dev/owner-name': fitLabelValue(name),
+})
