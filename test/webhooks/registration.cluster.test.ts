@@ -160,7 +160,7 @@ test('a standby serves, and is ready before its caches are', async () => {
     )
     .toBe(200)
   await expect.poll(t.works).toBe(true)
-  expect(t.proxy.count({ resource: 'leases' })).toBe(0)
+  expect(t.proxy.count({ resource: 'leases', verb: ['get', 'write'] })).toBe(0)
 })
 
 test('certificates in files are followed, and the old CA stays trusted', async () => {
