@@ -6,6 +6,7 @@ const systems = ['agents', 'notebooks', 'resctrl']
 const layers = [
   'cli',
   systems.join('|'),
+  'command-line',
   'testing',
   'runtime',
   'git',
@@ -40,6 +41,7 @@ const runtimeLayers = [
 const mainEntry = '^src/index\\.ts$'
 const lightEntries = '^src/(observe|failure|workloads|schemas|git)/index\\.ts$'
 const kindsEntry = '^src/kube/kinds\\.ts$'
+const systemCommands = `^src/(${systems.join('|')})/commands/`
 
 const inside = (parent, folders) => `^${parent}/(${folders.join('|')})/`
 
@@ -89,14 +91,27 @@ const rules = [
   },
   {
     name: 'public-exports-only',
-    comment: 'A system uses only the public entry points, as any user does, and no other system.',
-    from: { path: inside('src', systems) },
+    comment: 'Apart from its commands, a system uses only the public entry points, as any user does.',
+    from: { path: inside('src', systems), pathNot: systemCommands },
     to: { path: '^src/', pathNot: ['^src/$1/', mainEntry, lightEntries, kindsEntry] },
+  },
+  {
+    name: 'systems-apart',
+    comment: 'No system imports another.',
+    from: { path: inside('src', systems) },
+    to: { path: inside('src', systems), pathNot: '^src/$1/' },
+  },
+  {
+    name: 'commands-on-top',
+    comment: "Only the program imports a system's commands, so its library does not load commander.",
+    from: { pathNot: ['^src/cli/program\\.ts$', systemCommands] },
+    to: { path: systemCommands },
   },
   {
     name: 'resctrl-without-runtime',
     comment: 'The resctrl agent runs on every node, so it does not load the runtime or zod.',
-    from: { path: '^src/resctrl/' },
+    // Only --pod-priority reads pods, and it imports their kind when it runs.
+    from: { path: '^src/resctrl/', pathNot: '/commands/pod-choice\\.ts$' },
     to: { path: [mainEntry, kindsEntry] },
   },
 ]

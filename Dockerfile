@@ -13,10 +13,8 @@ RUN npm pkg delete devDependencies dependencies.modern-tar dependencies.fast-che
   && npm prune --ignore-scripts --no-audit --no-fund \
   && find node_modules -type f \( -name '*.ts' -o -name '*.[cm]ts' -o -name '*.map' \) -exec rm {} + \
   && rm -r src tsconfig*.json package-lock.json
-COPY assets/git assets/git
-COPY assets/notebooks assets/notebooks
-# As scripts/build.js does, for notebook pods that release 0.1.0 made.
-COPY assets/git/fetch.sh assets/notebooks/fetch.sh
+COPY src/git/fetch.sh dist/git/fetch.sh
+COPY src/notebooks/assets dist/notebooks/assets
 COPY LICENSE ./
 # Files keep the modes of the checkout, which a strict umask closes to the image's user.
 RUN chmod -R a+rX .

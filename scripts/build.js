@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process'
-import { chmodSync, copyFileSync } from 'node:fs'
+import { chmodSync, cpSync, rmSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { inlineModels } from './inline-models.js'
 
@@ -8,5 +8,12 @@ const { status } = spawnSync(process.execPath, [tsc, '-p', 'tsconfig.build.json'
 if (status !== 0) process.exit(status ?? 1)
 inlineModels('dist')
 chmodSync('dist/cli/main.js', 0o755)
-// A notebook pod that release 0.1.0 made runs this script from its job's ConfigMap, which is made of this folder.
-copyFileSync('assets/git/fetch.sh', 'assets/notebooks/fetch.sh')
+// Code reads these from beside itself. The Dockerfile copies them too.
+for (const asset of ['git/fetch.sh', 'notebooks/assets']) {
+  // Or a file that has left src would still reach every notebook pod.
+  rmSync(`dist/${asset}`, { recursive: true, force: true })
+  cpSync(`src/${asset}`, `dist/${asset}`, {
+    recursive: true,
+    filter: (path) => !path.endsWith('__pycache__'),
+  })
+}

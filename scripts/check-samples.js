@@ -6,7 +6,10 @@ import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 
 const folder = '.cache/samples'
-const manual = readdirSync('docs', { recursive: true, encoding: 'utf8' }).map((name) => join('docs', name))
+// The pages of each system are beside its code.
+const manual = ['docs', 'src'].flatMap((root) =>
+  readdirSync(root, { recursive: true, encoding: 'utf8' }).map((name) => join(root, name)),
+)
 const allPages = ['README.md', ...manual]
 const pages = (process.argv.length > 2 ? process.argv.slice(2) : allPages).filter((name) =>
   name.endsWith('.md'),

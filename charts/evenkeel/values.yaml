@@ -1,4 +1,4 @@
-# docs/systems/chart.md describes each value.
+# docs/chart.md describes each value.
 image:
   repository: localhost/evenkeel
   # Empty means the chart's appVersion.

@@ -12,6 +12,6 @@ if [ "$(cat "$venv/ready" 2>/dev/null)" != "${tools[*]}" ]; then
 fi
 
 "$venv/bin/ruff" check --no-cache .
-"$venv/bin/ruff" format --no-cache --check --quiet assets
+"$venv/bin/ruff" format --no-cache --check --quiet src
 # The runner's libraries leave some functions untyped.
-"$venv/bin/mypy" --strict --untyped-calls-exclude nbformat --cache-dir "$venv/cache" assets/notebooks/runner
+"$venv/bin/mypy" --strict --untyped-calls-exclude nbformat --cache-dir "$venv/cache" src/notebooks/assets/runner

@@ -3,8 +3,8 @@ import { dirname } from 'node:path'
 import { Command } from 'commander'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import type { CheckOptions, ControllerSource, FaultName } from '../testing/index.js'
-import { interrupted } from './exit.js'
-import { collect, durationOption, moduleHelp, wholeNumberFrom } from './options.js'
+import { interrupted } from '../command-line/interrupted.js'
+import { collect, durationOption, moduleHelp, wholeNumberFrom } from '../command-line/options.js'
 import { progressLine, type ProgressLine } from './progress-line.js'
 
 interface Flags extends Pick<

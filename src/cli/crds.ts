@@ -1,6 +1,6 @@
 import { Command } from 'commander'
 import { argoCdHealth } from './argocd-health.js'
-import { moduleHelp } from './options.js'
+import { moduleHelp } from '../command-line/options.js'
 
 /** `evenkeel crds`: the CRDs of the resources that controllers use. */
 export function crdsCommand(): Command {

@@ -1,6 +1,12 @@
 import { Command } from 'commander'
 import type { DevFlags } from './dev/session.js'
-import { collect, durationOption, moduleHelp, watchNamespaceOption, withLogOptions } from './options.js'
+import {
+  collect,
+  durationOption,
+  moduleHelp,
+  watchNamespaceOption,
+  withLogOptions,
+} from '../command-line/options.js'
 
 /** `evenkeel dev`: controllers in a private cluster. */
 export function devCommand(): Command {

@@ -38,16 +38,3 @@ function throwingOnExit(command: Command): Command {
 // Manifests written for controller-runtime spell the switch in Go's way.
 const goStyleSwitch = (word: string): string[] =>
   word === '--leader-elect=false' ? [] : [word === '--leader-elect=true' ? '--leader-elect' : word]
-
-/** Resolves at the first SIGINT or SIGTERM. A second ends the process at once. */
-export function interrupted(): Promise<void> {
-  let asked = false
-  return new Promise((resolve) => {
-    const onSignal = (): void => {
-      if (asked) process.exit(1)
-      asked = true
-      resolve()
-    }
-    process.on('SIGINT', onSignal).on('SIGTERM', onSignal)
-  })
-}

@@ -1,7 +1,7 @@
 import { Command } from 'commander'
 import type { AccessOptions } from '../kube/auth/kubeconfig.js'
 import { UsageError } from '../base/usage-error.js'
-import { collect, withAccessOptions } from './options.js'
+import { collect, withAccessOptions } from '../command-line/options.js'
 
 /** `evenkeel import`: TypeScript types for other projects' kinds. */
 export function importCommand(): Command {

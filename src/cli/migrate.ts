@@ -1,6 +1,6 @@
 import { Command } from 'commander'
 import type { AccessOptions } from '../kube/auth/kubeconfig.js'
-import { moduleHelp, withAccessOptions } from './options.js'
+import { moduleHelp, withAccessOptions } from '../command-line/options.js'
 import { progressLine } from './progress-line.js'
 
 /** `evenkeel migrate`: makes it safe to remove the old versions of the controllers' resources. */

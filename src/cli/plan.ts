@@ -6,7 +6,7 @@ import {
   withAccessOptions,
   withLogOptions,
   type LogFlags,
-} from './options.js'
+} from '../command-line/options.js'
 
 interface Flags extends AccessOptions, LogFlags {
   object?: string

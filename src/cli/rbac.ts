@@ -6,7 +6,7 @@ import {
   webhookOptionsIn,
   withWebhookOptions,
   type WebhookFlags,
-} from './options.js'
+} from '../command-line/options.js'
 
 export interface RoleFlags extends WebhookFlags {
   name?: string

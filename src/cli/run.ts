@@ -5,8 +5,8 @@ import { mostShards } from '../base/limits.js'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import type { Logger } from '../observe/logger.js'
 import type { ManagerOptions } from '../runtime/manager/types.js'
-import { interrupted } from './exit.js'
-import * as options from './options.js'
+import { interrupted } from '../command-line/interrupted.js'
+import * as options from '../command-line/options.js'
 
 interface Flags extends AccessOptions, options.LogFlags, options.ServingFlags, options.WebhookFlags {
   watchNamespace?: string[]

@@ -1,7 +1,7 @@
 import { Command } from 'commander'
 import type { AccessOptions } from '../kube/auth/kubeconfig.js'
 import { UsageError } from '../base/usage-error.js'
-import { withAccessOptions } from './options.js'
+import { withAccessOptions } from '../command-line/options.js'
 
 /** `evenkeel why`: explains an object's state in plain words. */
 export function whyCommand(): Command {

@@ -37,10 +37,7 @@ let script: string | undefined
  */
 export function checkout({ url, ref, credentialsSecret }: GitSource, options: CheckoutOptions): Checkout {
   const { name, workspace, folder, runAsUser = 65_534, commitFile = '/dev/termination-log' } = options
-  script ??= readFileSync(new URL('../../assets/git/fetch.sh', import.meta.url), 'utf8').replace(
-    /^ *#.*\n/gm,
-    '',
-  )
+  script ??= readFileSync(new URL('fetch.sh', import.meta.url), 'utf8').replace(/^ *#.*\n/gm, '')
   const mount = { name: `evenkeel-${name}`, mountPath: `/evenkeel-${name}`, readOnly: true }
   const mounts = credentialsSecret ? [mount] : []
   const args = [url, ref, `${workspace.mountPath}/${folder}`, ...mounts.map(({ mountPath }) => mountPath)]

@@ -49,7 +49,7 @@ describe('fetch.sh', () => {
     const folder = folderWith()
     const env = { COMMIT_FILE: join(folder, 'commit') }
     const { code, said } = await script(
-      '../git/fetch.sh',
+      '../../git/fetch.sh',
       [url, ref, folder, secret ? folderWith(secret) : ''],
       env,
     )

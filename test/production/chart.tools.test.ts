@@ -100,7 +100,7 @@ describe.skipIf(lacks(whyNo('helm')))('the chart', () => {
         ? Object.entries(value).flatMap(([name, inner]) => leaves(inner, [...path, name]))
         : [[path, value]]
 
-    const manual = readFileSync(`${chart}/../../docs/systems/chart.md`, 'utf8')
+    const manual = readFileSync(`${chart}/../../docs/chart.md`, 'utf8')
     const base = { ...everything, crds: { install: false } }
     const before = JSON.stringify((await render(base)).objects)
     for (const [path, byDefault] of leaves(parse(readFileSync(`${chart}/values.yaml`, 'utf8')), [])) {
@@ -112,7 +112,7 @@ describe.skipIf(lacks(whyNo('helm')))('the chart', () => {
   }, 240_000)
 
   test("takes the values of the manual's GitOps example, and runs two replicas", async () => {
-    const manual = readFileSync(`${chart}/../../docs/systems/chart.md`, 'utf8')
+    const manual = readFileSync(`${chart}/../../docs/chart.md`, 'utf8')
     const { spec } = parse(/```yaml\n(apiVersion: argoproj[^`]*)/.exec(manual)[1])
     const { all, pod } = await render(spec.source.helm.valuesObject)
     expect([

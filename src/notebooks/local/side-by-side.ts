@@ -1,4 +1,4 @@
-// What assets/notebooks/runner/side_by_side.py writes.
+// What ../assets/runner/side_by_side.py writes.
 import { readFile } from 'node:fs/promises'
 import { z } from 'zod'
 

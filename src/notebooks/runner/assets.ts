@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
-const assets = fileURLToPath(new URL('../../../assets/notebooks', import.meta.url))
+const assets = fileURLToPath(new URL('../assets', import.meta.url))
 
 /** Python runs a folder by its `__main__.py`. */
 export const runnerFolder = join(assets, 'runner')

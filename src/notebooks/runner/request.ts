@@ -1,7 +1,7 @@
 import { toMs, type Duration } from '../../observe/index.js'
 import type { ComparisonConfig } from '../resources/spec.js'
 
-/** What the runner, assets/notebooks/runner, is asked to do. */
+/** What the runner, ../assets/runner, is asked to do. */
 export interface RunnerRequest {
   notebook: string
   golden?: string

@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander'
-import type { FetchFlags } from './notebook/fetch.js'
-import type { ValidateFlags } from './notebook/validate.js'
-import { collect, durationOption, withAccessOptions } from './options.js'
+import type { FetchFlags } from './fetch.js'
+import type { ValidateFlags } from './validate.js'
+import { collect, durationOption, withAccessOptions } from '../../command-line/options.js'
 
 /** `evenkeel notebook`: the validator with no cluster, and the results of its jobs. */
 export const notebookCommand = (): Command =>
@@ -53,7 +53,7 @@ const validateCommand = (): Command =>
     .option('--junit <file>', 'write JUnit XML, with a test case for each notebook')
     .option('--json', 'print the report as JSON; for many notebooks, a list')
     .action(async (paths: string[], flags: ValidateFlags) =>
-      (await import('./notebook/validate.js')).validate(paths, flags),
+      (await import('./validate.js')).validate(paths, flags),
     )
 
 const fetchCommand = (): Command =>
@@ -63,9 +63,7 @@ const fetchCommand = (): Command =>
       .argument('<job>', "the job's name")
       .option('-n, --namespace <name>', "default: the context's")
       .option('-o, --output <file>', 'default: print it'),
-  ).action(async (job: string, flags: FetchFlags) =>
-    (await import('./notebook/fetch.js')).fetchNotebook(job, flags),
-  )
+  ).action(async (job: string, flags: FetchFlags) => (await import('./fetch.js')).fetchNotebook(job, flags))
 
 function parseCount(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Write a whole number above 0.')

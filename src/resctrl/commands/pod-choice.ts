@@ -2,7 +2,7 @@
 import { UsageError } from '../../base/usage-error.js'
 import type { AccessOptions } from '../../kube/auth/kubeconfig.js'
 import type { Logger } from '../../observe/logger.js'
-import type { ResctrlAgentOptions } from '../../resctrl/index.js'
+import type { ResctrlAgentOptions } from '../index.js'
 
 export interface ChoiceFlags extends AccessOptions {
   watchNamespace?: string[]

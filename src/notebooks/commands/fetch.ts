@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises'
 import { createClient, type AccessOptions } from '../../index.js'
-import { fetchExecutedNotebook } from '../../notebooks/index.js'
+import { fetchExecutedNotebook } from '../index.js'
 
 export interface FetchFlags extends AccessOptions {
   namespace?: string

@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander'
-import { UsageError } from '../base/usage-error.js'
-import type { ResctrlAgentOptions } from '../resctrl/index.js'
-import { interrupted } from './exit.js'
+import { UsageError } from '../../base/usage-error.js'
+import type { ResctrlAgentOptions } from '../index.js'
+import { interrupted } from '../../command-line/interrupted.js'
 import {
   durationOption,
   watchNamespaceOption,
@@ -9,9 +9,9 @@ import {
   withLogOptions,
   withServingOptions,
   type LogFlags,
-} from './options.js'
-import type { ChoiceFlags } from './resctrl/pod-choice.js'
-import { keepHeapSmall } from '../base/heap.js'
+} from '../../command-line/options.js'
+import type { ChoiceFlags } from './pod-choice.js'
+import { keepHeapSmall } from '../../base/heap.js'
 
 const pathOption = (flag: string, description: string): Option =>
   new Option(`${flag} <path>`, description).argParser((value) => {
@@ -54,7 +54,7 @@ export function resctrlCommand(): Command {
 type Flags = ResctrlAgentOptions & ChoiceFlags & LogFlags & { check?: boolean }
 
 async function checkThisNode(options: ResctrlAgentOptions): Promise<void> {
-  const { checkNode } = await import('../resctrl/index.js')
+  const { checkNode } = await import('../index.js')
   const checks = await checkNode(options)
   for (const { name, ok, message } of checks) console.log(`${ok ? 'ok     ' : 'PROBLEM'} ${name}: ${message}`)
   process.exitCode = checks.every(({ ok }) => ok) ? 0 : 1
@@ -63,10 +63,10 @@ async function checkThisNode(options: ResctrlAgentOptions): Promise<void> {
 async function run({ logLevel, logFormat, check, ...options }: Flags): Promise<void> {
   // The agent has little under way at any time.
   keepHeapSmall(2 * 2 ** 20)
-  const { createLogger } = await import('../observe/index.js')
-  const { startResctrlAgent } = await import('../resctrl/index.js')
+  const { createLogger } = await import('../../observe/index.js')
+  const { startResctrlAgent } = await import('../index.js')
   const log = createLogger({ level: logLevel, format: logFormat })
-  const { podChoice } = await import('./resctrl/pod-choice.js')
+  const { podChoice } = await import('./pod-choice.js')
   const choice = await podChoice(options, log)
   if (check) return checkThisNode(options)
   const agent = await startResctrlAgent({ ...options, ...choice, log })

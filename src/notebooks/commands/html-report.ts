@@ -1,7 +1,7 @@
 // A notebook's content is shown only as escaped text or in an <img>, where not even an SVG can run or load anything.
-import type { Validated } from '../../notebooks/local/batch.js'
+import type { Validated } from '../local/batch.js'
 import { markup, type Markup } from '../../base/markup.js'
-import type { Cell, Row } from '../../notebooks/local/side-by-side.js'
+import type { Cell, Row } from '../local/side-by-side.js'
 import { tallyOf, verdictNames } from './text-report.js'
 
 type Bundle = Cell['outputs'][number]

@@ -1,4 +1,4 @@
-import { readRunLogs, type AgentRun } from '../../agents/index.js'
+import { readRunLogs, type AgentRun } from '../index.js'
 import { createClient, type AccessOptions, type ConnectedClient, type ObjectRef } from '../../index.js'
 import { printable } from '../../observe/log-format.js'
 

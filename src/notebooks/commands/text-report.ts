@@ -1,5 +1,5 @@
-import type { NotebookReport } from '../../notebooks/runner/report.js'
-import type { Validated } from '../../notebooks/local/batch.js'
+import type { NotebookReport } from '../runner/report.js'
+import type { Validated } from '../local/batch.js'
 
 export const verdictNames = { passed: 'Passed', failed: 'Failed', error: 'Could not run' }
 

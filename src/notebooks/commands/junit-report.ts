@@ -1,4 +1,4 @@
-import type { Validated } from '../../notebooks/local/batch.js'
+import type { Validated } from '../local/batch.js'
 import { markup, type Markup } from '../../base/markup.js'
 import { countOf, evidenceOf } from './text-report.js'
 

@@ -1,7 +1,7 @@
 import { Command } from 'commander'
-import type { LogsFlags } from './agent/logs.js'
-import type { RunFlags } from './agent/run.js'
-import { collect, withAccessOptions } from './options.js'
+import type { LogsFlags } from './logs.js'
+import type { RunFlags } from './run.js'
+import { collect, withAccessOptions } from '../../command-line/options.js'
 
 /** `evenkeel agent`: starts agent runs and shows their logs. */
 export const agentCommand = (): Command =>
@@ -28,7 +28,7 @@ const runCommand = (): Command =>
       .option('--repo <url>', 'a git repository to work in')
       .option('--ref <ref>', 'its branch, tag or commit (default: HEAD)'),
   ).action(async (agent: string | undefined, prompt: string | undefined, flags: RunFlags) =>
-    (await import('./agent/run.js')).startRun(agent, prompt, flags),
+    (await import('./run.js')).startRun(agent, prompt, flags),
   )
 
 const logsCommand = (): Command =>
@@ -37,4 +37,4 @@ const logsCommand = (): Command =>
       .description("print a run's logs, across its steps and attempts")
       .argument('<run>', "the run's name")
       .option('-f, --follow', 'go on until the run has finished'),
-  ).action(async (run: string, flags: LogsFlags) => (await import('./agent/logs.js')).showLogs(run, flags))
+  ).action(async (run: string, flags: LogsFlags) => (await import('./logs.js')).showLogs(run, flags))

@@ -1,5 +1,5 @@
-import { AgentRun } from '../../agents/index.js'
-import { runSpec } from '../../agents/resources/run-spec.js'
+import { AgentRun } from '../index.js'
+import { runSpec } from '../resources/run-spec.js'
 import { UsageError } from '../../base/usage-error.js'
 import { ApiError, createClient, type AccessOptions, type Client, type ManifestOf } from '../../index.js'
 import { readManifests } from '../../testing/manifests.js'
