@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any, Dict, Iterable, Mapping, NamedTuple
 
-from outcomes import CannotRun
+from errors import CannotRun
 
 #: An object of the notebook format or of the kernel's protocol.
 Json = Dict[str, Any]

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 
-from outcomes import CannotRun
+from errors import CannotRun
 
 
 def ensure_home() -> None:

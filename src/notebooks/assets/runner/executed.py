@@ -14,8 +14,9 @@ from typing import Any, TypedDict
 
 import cell_log
 from documents import INJECTED_TAG, Json, Notebook, is_json, text_of
+from errors import CannotRun
 from masking import Masker
-from outcomes import CannotRun, CellRun
+from outcomes import CellRun
 from parameters import InjectedCell
 
 #: After compression. As base64 it is a third larger, and with the cells' output it stays under 10 MiB.

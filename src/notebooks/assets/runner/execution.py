@@ -18,7 +18,8 @@ from nbformat import NotebookNode, from_dict
 
 from cell_log import CellLog
 from documents import Json, Notebook, read_outputs
-from outcomes import CannotRun, CellRun, Failure
+from errors import CannotRun
+from outcomes import CellRun, Failure
 from parameters import InjectedCell
 from verdicts import Checks, exits_cleanly, failure_of, may_raise
 

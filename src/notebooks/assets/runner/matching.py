@@ -9,8 +9,8 @@ import time
 from decimal import Decimal, DecimalException
 from typing import Iterator, TypedDict
 
+from errors import CannotRun
 from noise import TIMESTAMP, are_times, without_process_details
-from outcomes import CannotRun
 
 OUTPUT_TYPES = ("stream", "stdout", "stderr", "display_data", "execute_result", "error")
 PATTERN_SECONDS = 5

@@ -1,20 +1,11 @@
-"""What can come of a cell, or of trying to run a notebook."""
+"""What can come of a cell, or of a whole notebook."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from documents import Cell, Json, Output
-
-
-class CannotRun(Exception):
-    """No verdict can be given. The message names the cause and the fix."""
-
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
+from documents import Cell, Json, Output
 
 
 class Verdict(NamedTuple):

@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from documents import Notebook
-from outcomes import CannotRun
+from errors import CannotRun
 
 
 class InjectedCell(NamedTuple):

@@ -9,10 +9,11 @@ from cell_log import CellLog
 from comparison import compare
 from documents import Notebook, read_notebook
 from environment import ensure_home, ensure_libraries
+from errors import CannotRun
 from executed import check_writable, executed_notebook, print_notebook, write_notebook
 from masking import Masker
 from matching import Matcher, Rules
-from outcomes import CannotRun, CellRun, Verdict
+from outcomes import CellRun, Verdict
 from parameters import inject
 from reporting import Reporter
 from side_by_side import write_side_by_side

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
+from comparison import Comparison
 from documents import Json, Notebook
+from errors import CannotRun
 from masking import COLOUR
-from outcomes import CannotRun, CellRun, Failure, Verdict
-
-if TYPE_CHECKING:
-    from comparison import Comparison
-    from parameters import InjectedCell
+from outcomes import CellRun, Failure, Verdict
+from parameters import InjectedCell
 
 CLEAN_EXITS = ("", "0", "None")
 #: As Python's warnings and logging modules write them, and as R and most programs do.
