@@ -41,6 +41,9 @@ const runtimeLayers = [
 const mainEntry = '^src/index\\.ts$'
 const lightEntries = '^src/(observe|failure|workloads|schemas|git)/index\\.ts$'
 const kindsEntry = '^src/kube/kinds\\.ts$'
+// A system needs these for data that is stored already. Exporting them would make them everyone's API.
+const forStoredData = '^src/(kube/json-text|workloads/names|git/fetch-script)\\.ts$'
+const storesData = '/(earlier-releases|decide/names)\\.ts$'
 const systemCommands = `^src/(${systems.join('|')})/commands/`
 
 const inside = (parent, folders) => `^${parent}/(${folders.join('|')})/`
@@ -93,7 +96,14 @@ const rules = [
     name: 'public-exports-only',
     comment: 'Apart from its commands, a system uses only the public entry points, as any user does.',
     from: { path: inside('src', systems), pathNot: systemCommands },
-    to: { path: '^src/', pathNot: ['^src/$1/', mainEntry, lightEntries, kindsEntry] },
+    to: { path: '^src/', pathNot: ['^src/$1/', mainEntry, lightEntries, kindsEntry, forStoredData] },
+  },
+  {
+    name: 'private-for-stored-data-only',
+    comment:
+      'In a system, only the files that keep stored names and objects valid use these private modules.',
+    from: { path: inside('src', systems), pathNot: storesData },
+    to: { path: forStoredData },
   },
   {
     name: 'systems-apart',

@@ -3,17 +3,13 @@
  *
  * @packageDocumentation
  */
-export { ApiError, type ApiStatus } from './failure/api-error.js'
-export { backoffDelay, type Backoff } from './failure/backoff.js'
+export { ApiError } from './failure/api-error.js'
+export { backoffDelay } from './failure/backoff.js'
 export type { ErrorClass } from './failure/classification.js'
 export { classifyError, isConflict } from './failure/classify.js'
-export {
-  withConflictRetry,
-  type ConflictBudget,
-  type ConflictRetryOptions,
-} from './failure/conflict-retry.js'
+export { withConflictRetry, type ConflictBudget } from './failure/conflict-retry.js'
 export { CapacityError, TerminalError, TransientError } from './failure/errors.js'
-export { probeUntilRefused, type ProbeResult } from './failure/pass.js'
+export { probeUntilRefused } from './failure/pass.js'
 export type { RetryOptions } from './failure/policy.js'
 export type { Duration } from './base/duration.js'
 export type * from './kube/client-types.js'
@@ -33,7 +29,6 @@ export type {
 } from './kube/kind.js'
 export type { AccessOptions } from './kube/auth/kubeconfig.js'
 export type { LabelSelector, Selector } from './kube/selector.js'
-export type { Wire } from './kube/wire.js'
 export { freeForm, type SchemaMeta, type ValidationRule } from './resource/annotations.js'
 export {
   childrenCreatedOnce,

@@ -14,7 +14,6 @@ import {
   type StatusUpdate,
   type ManifestOf,
   type ObjectOf,
-  type Wire,
 } from 'evenkeel'
 import { CapacityError, probeUntilRefused, withConflictRetry } from 'evenkeel/failure'
 import {
@@ -31,6 +30,7 @@ import {
 import { container, quantity } from 'evenkeel/schemas'
 import { expectTypeOf } from 'vitest'
 import { z } from 'zod'
+import type { Wire } from '../src/kube/wire.js'
 
 // Nothing here runs. The type checker reads it, and fails on an expectation that does not hold.
 

@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs'
 import type { Container, EnvVar, Pod, Volume, VolumeMount } from '../kube/kinds.js'
 import { escapeForKubelet } from '../workloads/pods.js'
+import { fetchScript } from './fetch-script.js'
 import type { GitSource } from './source.js'
 
 /** Options of {@link checkout}. */
@@ -25,8 +25,6 @@ export interface Checkout {
   volumes: Volume[]
 }
 
-let script: string | undefined
-
 /**
  * The init container that checks a repository out. It meets the `restricted` Pod Security Standard, and no other
  * container gets the credentials. Any user may write in the checkout.
@@ -37,14 +35,13 @@ let script: string | undefined
  */
 export function checkout({ url, ref, credentialsSecret }: GitSource, options: CheckoutOptions): Checkout {
   const { name, workspace, folder, runAsUser = 65_534, commitFile = '/dev/termination-log' } = options
-  script ??= readFileSync(new URL('fetch.sh', import.meta.url), 'utf8').replace(/^ *#.*\n/gm, '')
   const mount = { name: `evenkeel-${name}`, mountPath: `/evenkeel-${name}`, readOnly: true }
   const mounts = credentialsSecret ? [mount] : []
   const args = [url, ref, `${workspace.mountPath}/${folder}`, ...mounts.map(({ mountPath }) => mountPath)]
   const container = {
     name,
     image: options.image ?? 'docker.io/alpine/git:v2.49.1',
-    command: ['sh', '-c', escapeForKubelet(script), 'fetch.sh'],
+    command: ['sh', '-c', escapeForKubelet(fetchScript()), 'fetch.sh'],
     args: args.map(escapeForKubelet),
     env: [
       { name: 'HOME', value: workspace.mountPath },

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { refuseUnknownOptions } from '../base/options.js'
 import { UsageError } from '../base/usage-error.js'
 
 /**
@@ -40,8 +41,6 @@ const longest = 63
 export interface FitOptions {
   /** Ends the result, and is never cut or changed. It may have up to 53 characters. */
   suffix?: string
-  /** Keeps a changed name unique. Changing it renames the children that exist. Default: `sha256`. */
-  hash?: 'sha1' | 'sha256'
 }
 
 /**
@@ -51,8 +50,7 @@ export interface FitOptions {
  * @example
  * const name = fitName(app.metadata.name, { suffix: '-worker' })
  */
-export const fitName = (text: string, options?: FitOptions): string =>
-  fit(text, trim(text.toLowerCase().replace(/[^a-z\d-]/g, '-')), options)
+export const fitName = (text: string, options?: FitOptions): string => fit(text, asName, 'sha256', options)
 
 /**
  * As `fitName`, for the value of a label.
@@ -61,11 +59,24 @@ export const fitName = (text: string, options?: FitOptions): string =>
  * const labels = { branch: fitLabelValue('feature/new login') }
  */
 export const fitLabelValue = (text: string, options?: FitOptions): string =>
-  fit(text, trim(text.replace(/[^\w.-]+/g, '-')), options)
+  fit(text, asLabelValue, 'sha256', options)
+
+export const asName = (text: string): string => trim(text.toLowerCase().replace(/[^a-z\d-]/g, '-'))
+
+export const asLabelValue = (text: string): string => trim(text.replace(/[^\w.-]+/g, '-'))
 
 const trim = (text: string): string => text.replace(/^[_.-]+|[_.-]+$/g, '')
 
-function fit(text: string, safe: string, { suffix = '', hash = 'sha256' }: FitOptions = {}): string {
+export function fit(
+  text: string,
+  makeSafe: (text: string) => string,
+  hash: string,
+  options: FitOptions = {},
+): string {
+  // An option that was ignored in silence would give another name, and the child of the old name would be pruned.
+  refuseUnknownOptions('fitName and fitLabelValue', options, ['suffix'])
+  const { suffix = '' } = options
+  const safe = makeSafe(text)
   if (safe === text && text.length + suffix.length <= longest) return text + suffix
   const digest = createHash(hash).update(text).digest('hex').slice(0, 8)
   const start = safe.slice(0, Math.max(0, longest - digest.length - 1 - suffix.length))

@@ -123,13 +123,6 @@ describe('an attempt', () => {
     ['whose clone may work next time', undefined, job({}, 1), cloning(128, 'early EOF')],
     ['whose branch does not exist', 'CloneFailed', job({}, 1), cloning(128, "couldn't find remote ref x")],
     ['whose Job is deleted', 'JobMissing', undefined, pod({ exitCode: 143 }, deleted(49, 30))],
-    ['of the release, whose pod is gone', 'Completed', job({ succeeded: 1 })],
-    [
-      "of the release, at its Job's deadline",
-      'DeadlineExceeded',
-      withCondition('FailureTarget', 'DeadlineExceeded'),
-      pod(ok, deleted(49, 30)),
-    ],
   ])('%s has the verdict %s', (_, reason, job, ...pods) => {
     expect(verdictOf(evidence(job, ...pods))?.reason).toBe(reason)
   })

@@ -55,16 +55,17 @@ describe('scarce RMIDs', () => {
     for (const uid of ['low', 'first', 'unknown', 'high', 'second']) await plugin.runPodSandbox(pod(uid))
     kernel.rmids = 5
     await plugin.runPodSandbox(pod('late'))
-    expect(await plugin.retryWaiting()).toEqual({
+    expect(await plugin.retryAllOnce()).toEqual({
       groupsCreated: ['high', 'late', 'first', 'unknown', 'second'],
       podsWaiting: ['low'],
       containersReconciled: [],
       refusedIn: [''],
+      problems: [],
     })
     expect(warnings.filter((line) => line.includes('403'))).toHaveLength(1)
   })
 
-  test('on MPAM, a full root starves no pod of another control group, except in retryAllOnce', async () => {
+  test('on MPAM, a full root starves no pod of another control group', async () => {
     const { kernel, plugin } = await setUp()
     kernel.addControlGroup('gold', [1, 2])
     kernel.before = (call) =>
@@ -75,17 +76,32 @@ describe('scarce RMIDs', () => {
       [{ ...container('told', 'told'), rdtClass: 'gold' }, container('untold', 'untold')],
     )
     kernel.calls = []
-    expect(await plugin.retryAllOnce()).toBeUndefined()
-    expect(kernel.count('mkdir')).toBe(1)
-
-    expect(await plugin.retryWaiting({ eachControlGroup: true })).toEqual({
+    expect(await plugin.retryAllOnce()).toEqual({
       groupsCreated: ['told', 'untold'],
       podsWaiting: ['a', 'b'],
       containersReconciled: ['told', 'untold'],
       refusedIn: [''],
+      problems: [],
     })
-    expect(kernel.count('mkdir')).toBe(4)
+    expect(kernel.count('mkdir')).toBe(3)
     expect(kernel.threadsIn(groupOf('untold', 'gold'))).toEqual([2])
+  })
+})
+
+test.each(['retryAllOnce', 'retryWaiting'])('%s returns each failure but a lack of RMIDs', async (method) => {
+  const { kernel, plugin } = await setUp()
+  kernel.rmids = 1
+  kernel.faults.set(`mkdir ${groupOf('denied')}`, 'EACCES')
+  await plugin.synchronize(
+    ['a', 'denied', 'full'].map((uid) => pod(uid)),
+    [container('unseen', 'a')],
+  )
+  expect(await plugin[method]()).toMatchObject({
+    podsWaiting: ['denied', 'full'],
+    problems: [
+      { podUid: 'denied', kind: 'NoPermission' },
+      { containerId: 'unseen', kind: 'NoThreads' },
+    ],
   })
 })
 

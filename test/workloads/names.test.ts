@@ -19,3 +19,7 @@ test('any text fits a name and a label, and different texts stay different', () 
 test('a name that fits is left as it is', () => {
   expect([fitName('web', { suffix: '-job' }), fitLabelValue('Web_1.2')]).toEqual(['web-job', 'Web_1.2'])
 })
+
+test('an unknown option is refused, since the name would differ from the one that was meant', () => {
+  expect(() => fitName('web', { hash: 'sha1' })).toThrow('no option "hash"')
+})

@@ -3,6 +3,7 @@ import type { KubeObject } from '../../index.js'
 import type { Job, Pod } from '../../kube/kinds.js'
 import { jobFailureOf, jobOutcomeOf } from '../../workloads/index.js'
 import type { Verdict } from '../resources/run-status.js'
+import { verdictByJob } from './earlier-releases.js'
 import {
   isLive,
   provenExitOf,
@@ -12,6 +13,7 @@ import {
   type Termination,
 } from './pod-result.js'
 import { readReport } from './report.js'
+import { timedOut, verdict } from './verdict.js'
 
 /** What can be seen of an attempt that has been given its Job. */
 export interface Evidence {
@@ -53,10 +55,9 @@ export function verdictOf(evidence: Evidence): Verdict | undefined {
   const { pod, result } = results.at(-1) ?? {}
   const failedPods = results.filter((each) => each.result && isOwnFailure(each.result)).length
   const isLastPod = !job || jobOutcomeOf(job) !== undefined || failedPods > (job.spec?.backoffLimit ?? 0)
-  const byJobDeadline = job && releasedTimeout(name, job)
-  if (byJobDeadline) return byJobDeadline
+  const byJob = job && verdictByJob(name, job, pods)
+  if (byJob) return byJob
   if (pod && result?.is === 'exited' && isLastPod && job) return afterExit(evidence, pod, result.termination)
-  if (job && hasEnded(job) && !pod) return byJobAlone(name, job)
   if (cancelled) return { outcome: 'Cancelled', ...cancelRequested }
   if (!job) return verdict('Missing', 'JobMissing', name, 'was deleted before its result was recorded')
 
@@ -136,34 +137,3 @@ function afterExit(
   const cause = `exit code ${exitCode} (${neverRan ? `${reason}: ${message}` : reason})`
   return ended('Failed', (job && jobFailureOf(job)?.reason) ?? 'BackoffLimitExceeded', 'failed', cause)
 }
-
-/** A Job of release 0.1.0 has the deadline itself, and deletes its pods when that passes. */
-function releasedTimeout(name: string, job: Job): Verdict | undefined {
-  const hasPassed = job.status?.conditions?.some(
-    ({ reason, status }) => reason === 'DeadlineExceeded' && status === 'True',
-  )
-  return hasPassed ? timedOut(name, job.spec?.activeDeadlineSeconds) : undefined
-}
-
-/** Such a Job's pods have no finalizer either, so they may be gone. */
-function byJobAlone(name: string, job: Job): Verdict {
-  const failure = jobFailureOf(job)
-  return failure
-    ? verdict('Failed', failure.reason, name, 'failed', failure.message)
-    : verdict('Succeeded', 'Completed', name, 'succeeded')
-}
-
-const timedOut = (name: string, seconds: number | undefined): Verdict =>
-  verdict('TimedOut', 'DeadlineExceeded', name, `was stopped after its timeout of ${seconds} s`)
-
-const verdict = (
-  outcome: Verdict['outcome'],
-  reason: string,
-  job: string,
-  what: string,
-  detail?: string,
-): Verdict => ({
-  outcome,
-  reason,
-  message: [`Job ${job} ${what}`, detail].filter(Boolean).join(': '),
-})

@@ -1,10 +1,8 @@
 import { createHash } from 'node:crypto'
-import { fitLabelValue, fitName } from '../../workloads/index.js'
+import { canonicalJson } from '../../kube/json-text.js'
 import { qualified } from '../resources/fields.js'
 import type { AgentRun } from '../resources/run.js'
-
-// Stored names and labels were made with this hash.
-const released = { hash: 'sha1' } as const
+import { storedLabelValue, storedName } from './earlier-releases.js'
 
 export const containerName = 'agent-runner'
 export const cloneContainer = 'git-clone'
@@ -18,9 +16,9 @@ export const runAnnotation = qualified('agent-run')
 
 /** Such as `review-job`. */
 export const childName = (run: AgentRun, ...parts: (string | undefined)[]): string =>
-  fitName([run.metadata.name, ...parts].filter(Boolean).join('-'), released)
+  storedName([run.metadata.name, ...parts].filter(Boolean).join('-'))
 
-export const labelValue = (text: string): string => fitLabelValue(text, released)
+export const labelValue = (text: string): string => storedLabelValue(text)
 
 /** Labels under the API's group. Those with no value are left out. */
 export const labelsFor = (values: Record<string, string | undefined>): Record<string, string> =>
@@ -28,14 +26,9 @@ export const labelsFor = (values: Record<string, string | undefined>): Record<st
     Object.entries(values).flatMap(([name, value]) => (value ? [[qualified(name), labelValue(value)]] : [])),
   )
 
-const sortingKeys = (_: string, value: unknown): unknown =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
-    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-    : value
-
 /** SHA-256 of JSON with sorted keys. */
 export const fingerprint = (value: unknown): string =>
-  createHash('sha256').update(JSON.stringify(value, sortingKeys)).digest('hex')
+  createHash('sha256').update(canonicalJson(value)).digest('hex')
 
 /** The ConfigMap whose owner holds the run's idempotency key, if it has one. */
 export const claimName = ({ spec }: AgentRun): string | undefined =>

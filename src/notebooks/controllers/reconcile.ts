@@ -12,6 +12,7 @@ import { startProblemOf, type StartProblem } from '../../workloads/index.js'
 import { wantsRerun } from '../decide/conditions.js'
 import { buildProgress, failedStepOf, type BuildDetails } from '../decide/build-progress.js'
 import { metadataFor, nameFor, selectorFor } from '../manifests/children.js'
+import { filesOfEarlierRelease } from '../manifests/earlier-releases.js'
 import { pipelineRun, repositoryOf } from '../manifests/pipeline-run.js'
 import { commitsOf, hasReport, isOver, podProgress } from '../decide/pod-progress.js'
 import type { Progress } from '../decide/progress.js'
@@ -148,7 +149,7 @@ async function applyRunnerFiles(
   const metadata = metadataFor('runner', job)
   // After an upgrade, new files would mix with those that a running pod has loaded.
   if (work && (work.finished || (await ctx.child(ConfigMap, metadata.name)))) return
-  await ctx.apply(ConfigMap, { metadata, data: podFiles })
+  await ctx.apply(ConfigMap, { metadata, data: { ...podFiles, ...filesOfEarlierRelease(work?.object) } })
 }
 
 /** A log that no longer exists reads as empty. */

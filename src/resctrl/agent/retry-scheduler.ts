@@ -3,7 +3,7 @@ import { messageOf, type Clock, type Logger } from '../../observe/index.js'
 import type { ResctrlPlugin } from '../plugin/plugin.js'
 
 export interface RetrySchedulerOptions {
-  plugin: Pick<ResctrlPlugin, 'sweep' | 'retryWaiting' | 'recheckContainers' | 'snapshot'>
+  plugin: Pick<ResctrlPlugin, 'sweep' | 'retryAllOnce' | 'recheckContainers' | 'snapshot'>
   intervalMs: number
   clock: Clock
   log: Logger
@@ -69,7 +69,7 @@ export class RetryScheduler {
     } catch (error) {
       if (this.problem !== messageOf(error)) log.error((this.problem = messageOf(error)))
     }
-    await plugin.retryWaiting({ eachControlGroup: true })
+    await plugin.retryAllOnce()
     if (++this.#passes % passesPerRecheck === 0) await plugin.recheckContainers()
     this.#passStartedAt = undefined
     if (!this.#stopped) this.#cancelPass = this.#schedulePass()
@@ -87,7 +87,7 @@ export class RetryScheduler {
     const { plugin } = this.#options
     this.#pendingRetry = 0
     if (!plugin.snapshot().some(({ groupState }) => groupState.type === 'Failed')) return
-    await plugin.retryWaiting({ eachControlGroup: true })
+    await plugin.retryAllOnce()
     if (this.#pendingRetry === 0) this.#scheduleRetry(count + 1)
   }
 }

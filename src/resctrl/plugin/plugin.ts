@@ -127,19 +127,17 @@ export class ResctrlPlugin implements NriHandler {
   }
 
   /**
-   * Retries `Failed` pods, by priority and then oldest first, until one is refused an RMID, and then every `Partial`
-   * container. Any other failure is logged, and the pass goes on.
+   * Retries `Failed` pods, by priority and then oldest first, until one is refused an RMID in each control group, and
+   * then every `Partial` container. Any other failure is logged and is in the result, and the pass goes on.
    */
-  async retryAllOnce(): Promise<void> {
-    await this.retryWaiting()
+  retryAllOnce(): Promise<RetrySummary> {
+    return retryPass(this.#retryDeps)
   }
 
-  /**
-   * As `retryAllOnce`, and says what it did. With `eachControlGroup`, it asks for each pod's group where the pod's
-   * threads are, and a refusal stops it only in that control group. Arm MPAM needs that.
-   */
-  retryWaiting({ eachControlGroup = false } = {}): Promise<RetrySummary> {
-    return retryPass(this.#retryDeps, eachControlGroup)
+  /** @deprecated Another name for `retryAllOnce`. Its option has no effect. */
+  retryWaiting(options?: { eachControlGroup?: boolean }): Promise<RetrySummary>
+  retryWaiting(): Promise<RetrySummary> {
+    return this.retryAllOnce()
   }
 
   /** Checks `Reconciled` containers again, because a process from `kubectl exec` starts outside the group. */

@@ -1,5 +1,6 @@
 import { classifyError } from '../../failure/index.js'
 import type { PodSandbox } from '../nri/handler.js'
+import type { Problem } from './events.js'
 import type { Groups } from './groups.js'
 import { Pass } from './pass.js'
 import type { PodRecord, PodStore } from './pod-store.js'
@@ -13,6 +14,8 @@ export interface RetrySummary {
   containersReconciled: string[]
   /** The control groups in which the kernel refused an RMID. The root's name is empty. */
   refusedIn: string[]
+  /** What keeps a pod waiting or a container `Partial`, other than a lack of RMIDs. */
+  problems: (Problem & ({ podUid: string } | { containerId: string }))[]
 }
 
 export type PriorityOf = (pod: PodSandbox) => number | Promise<number>
@@ -25,12 +28,15 @@ export interface RetryDeps {
 
 export const isWaiting = (pod: PodRecord): boolean => pod.attempted && pod.groups.size === 0
 
+const isFault = (problem: Problem | undefined): problem is Problem =>
+  problem !== undefined && problem.kind !== 'Capacity'
+
 /** Offers RMIDs to the waiting pods, and then retries each `Partial` container. */
-export async function retryPass(deps: RetryDeps, eachControlGroup: boolean): Promise<RetrySummary> {
+export async function retryPass(deps: RetryDeps): Promise<RetrySummary> {
   const { store, groups } = deps
-  const pass = new Pass(eachControlGroup)
+  const pass = new Pass()
   const waiting = await byPriority([...store.pods.values()].filter(isWaiting), deps)
-  const homeOf = eachControlGroup && waiting.length > 0 ? await groups.controlGroupFinder() : undefined
+  const homeOf = waiting.length > 0 ? await groups.controlGroupFinder() : undefined
   for (const pod of waiting) {
     try {
       pod.preferredControlGroup = (await homeOf?.(pod)) ?? pod.preferredControlGroup
@@ -49,6 +55,14 @@ export async function retryPass(deps: RetryDeps, eachControlGroup: boolean): Pro
     podsWaiting: uidsOf(waiting.filter(isWaiting)),
     containersReconciled: partial.filter(({ state }) => state === 'Reconciled').map(({ id }) => id),
     refusedIn: [...pass.refused],
+    problems: [
+      ...waiting
+        .filter((pod) => isWaiting(pod) && store.hasPod(pod))
+        .flatMap(({ uid, problem }) => (isFault(problem) ? { podUid: uid, ...problem } : [])),
+      ...partial
+        .filter((container) => container.state === 'Partial' && store.hasContainer(container))
+        .flatMap(({ id, problem }) => (isFault(problem) ? { containerId: id, ...problem } : [])),
+    ],
   }
 }
 
