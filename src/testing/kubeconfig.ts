@@ -1,5 +1,5 @@
 import { stringify } from 'yaml'
-import type { KeyPair } from './certificates.js'
+import type { KeyPair } from '../base/authority.js'
 
 interface KubeconfigFields {
   server: string
