@@ -8,6 +8,7 @@ const layers = [
   systems.join('|'),
   'command-line',
   'testing',
+  'loader',
   'runtime',
   'git',
   'schemas',

@@ -1,26 +1,22 @@
 import { realpathSync, statSync } from 'node:fs'
-import { join, sep } from 'node:path'
 import { isFields } from '../kube/json.js'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import { isDefinition, type Definition } from '../runtime/define/definitions.js'
 import { checkControllerSet } from '../runtime/manager/options.js'
-import type { FreshImporter } from '../testing/fresh-import.js'
-import { importModule } from './import-module.js'
-import { ownPackage } from './own-package.js'
+import { ModuleLoader } from '../loader/module-loader.js'
+import { ownCode } from '../loader/own-entries.js'
 
 const builtIn = new Map<string, () => Promise<unknown>>([
   ['agents', async () => (await import('../agents/index.js')).createAgentControllers()],
   ['notebooks', async () => (await import('../notebooks/index.js')).createNotebookControllers()],
 ])
 
-const ownCode = join(ownPackage.directory, 'dist', sep)
-
-/** The controllers and admissions of each MODULE argument. With an `importer`, the user's files run again on each call. */
+/** The controllers and admissions of each MODULE argument. With a `loader`, the user's files run again on each call. */
 export async function loadControllers(
   modules: readonly string[],
-  importer?: FreshImporter,
+  loader = new ModuleLoader({ once: true }),
 ): Promise<Definition[]> {
-  const load = importer?.begin() ?? importModule
+  const load = loader.begin()
 
   const controllers: Definition[] = []
   for (const module of new Set(modules)) {

@@ -4,7 +4,6 @@ import { fileURLToPath } from 'node:url'
 const root = new URL('../../', import.meta.url)
 const manifest = JSON.parse(readFileSync(new URL('package.json', root), 'utf8')) as {
   version: string
-  exports: Record<string, string>
 }
 
 /** The copy of Evenkeel that is running. */

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { Namespace } from 'evenkeel/kinds'
 import { applyManifests, installCrds, startFaultProxy } from 'evenkeel/testing'
 import { expect, onTestFinished, test } from 'vitest'
-import { FreshImporter } from '../../src/testing/fresh-import.js'
+import { ModuleLoader } from '../../src/loader/module-loader.js'
 import tenants from '../../examples/tenant/controller.js'
 import { startScene } from '../support/scene.js'
 import { Widget } from '../support/widget.js'
@@ -38,7 +38,7 @@ async function deployed(names = ['a', 'b', 'c']) {
   const module = join(folder, 'controller.ts')
   writeFileSync(module, release(first))
   t.skipRetryWaits()
-  const manager = await t.start((await new FreshImporter().begin()(module)).default)
+  const manager = await t.start((await new ModuleLoader().begin()(module)).default)
   for (const name of names) await t.client.create(Widget, { metadata: { name }, spec: {} })
   for (const name of names) await t.until(Widget, name, 'Ready')
   await manager.stop()

@@ -28,6 +28,13 @@ test.each(['jiti', 'undici'])('%s is pinned, since we use parts of it that are n
   expect(manifest.dependencies[name]).toMatch(/^\d+\.\d+\.\d+$/)
 })
 
+test('the package has the files that pods run, and no compiled Python', () => {
+  const files = readdirSync(project.path('node_modules/evenkeel/dist'), { recursive: true, encoding: 'utf8' })
+  const wanted = ['git/fetch.sh', 'notebooks/assets/Containerfile', 'notebooks/assets/runner/__main__.py']
+  expect(files).toEqual(expect.arrayContaining(wanted))
+  expect(files.filter((name) => name.includes('__pycache__'))).toEqual([])
+})
+
 describe('the types', () => {
   beforeAll(() => lend(project, '@types/node'))
 
@@ -100,6 +107,20 @@ describe('what is loaded', () => {
       packagesOf(await filesLoadedBy(project, [evenkeel, 'rbac', project.write(name, controller)]))
     expect(await packagesFor('typed.ts')).toContain('jiti')
     expect(await packagesFor('plain.js')).not.toContain('jiti')
+  })
+
+  test('a .ts module shares its state with JavaScript that imports TypeScript too', async () => {
+    project.write('mixed/kinds.ts', 'export const kinds: unknown[] = []')
+    project.write(
+      'mixed/add.js',
+      `import { Secret } from 'evenkeel/kinds'\nimport { kinds } from './kinds.js'\nkinds.push(Secret)`,
+    )
+    const imports = `import './add.js'\nimport { kinds } from './kinds.js'`
+    const module = project.write(
+      'mixed/main.ts',
+      imports + controller.replace('{ reconcile', '{ reads: kinds, reconcile'),
+    )
+    expect(await project.node([evenkeel, 'rbac', module])).toContain('secrets')
   })
 
   test("a client in a pod loads no YAML parser, and only undici's pool", async () => {

@@ -1,5 +1,5 @@
 import type { Definition } from '../../runtime/define/definitions.js'
-import { FreshImporter } from '../../testing/fresh-import.js'
+import { ModuleLoader } from '../../loader/module-loader.js'
 import { readManifests, type AnyManifest } from '../../testing/manifests.js'
 import { loadControllers } from '../modules.js'
 import { SaveWatcher } from './save-watcher.js'
@@ -8,7 +8,7 @@ import { SaveWatcher } from './save-watcher.js'
 export class Sources {
   controllers: Definition[] = []
   readonly #saves = new SaveWatcher()
-  #importer = new FreshImporter()
+  #loader = new ModuleLoader()
 
   private constructor(
     private readonly modules: readonly string[],
@@ -26,13 +26,13 @@ export class Sources {
   }
 
   async reload(): Promise<void> {
-    this.#importer = new FreshImporter()
-    this.controllers = await loadControllers(this.modules, this.#importer)
+    this.#loader = new ModuleLoader()
+    this.controllers = await loadControllers(this.modules, this.#loader)
   }
 
   /** Whether a file was saved since the last call. */
   haveChanged(): boolean {
-    return this.#saves.changed([...this.#importer.files, ...this.#manifestPaths()])
+    return this.#saves.changed([...this.#loader.files, ...this.#manifestPaths()])
   }
 
   #manifestPaths(): string[] {

@@ -4,7 +4,7 @@ import { messageOf, toMs, UsageError } from '../../../observe/index.js'
 import { refuseUnknownOptions } from '../../../base/options.js'
 import { isDefinition, type Definition } from '../../../runtime/define/definitions.js'
 import { readManifests, type AnyManifest } from '../../manifests.js'
-import { FreshImporter } from '../../fresh-import.js'
+import { ModuleLoader } from '../../../loader/module-loader.js'
 import { ignoring, type Ignored } from './ignore.js'
 import { faultNames, type FaultName } from './faults.js'
 import { parsePlan, type Plan } from './plan.js'
@@ -70,7 +70,7 @@ export function scenarioOf(options: AnyOptions): Scenario {
   const isNamespace = ({ kind }: AnyManifest) => kind === Namespace.kind
   const own = Object.entries(options.steps ?? {}).map(([name, act]) => ({ name, act }))
   const steps = [{ name: 'apply' }, ...own, { name: 'delete' }]
-  const importer = new FreshImporter()
+  const importer = new ModuleLoader()
   return {
     ...{ exec, setup, pods, invariants, atRest, strict, steps, seed, concurrency },
     faults: faultNames.filter((fault) => (faults?.includes(fault) ?? true) && !skip.includes(fault)),
