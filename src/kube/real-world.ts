@@ -11,7 +11,7 @@ export type WorldOptions = Partial<Pick<World, 'clock' | 'connectionClock' | 'ra
 /** This machine's time, randomness and ids. */
 export function realSources(options: WorldOptions = {}): Omit<World, 'send'> {
   const { clock = systemClock, connectionClock = systemClock, random = Math.random } = options
-  return { clock, connectionClock, random, id: () => randomUUID() }
+  return { clock, connectionClock, processClock: systemClock, random, id: () => randomUUID() }
 }
 
 /** The real world around any `Send`. */

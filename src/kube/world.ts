@@ -5,8 +5,10 @@ import type { Send } from './send.js'
 export interface World {
   /** Times retries, requeues, pools, resyncs and reconcile deadlines. */
   clock: Clock
-  /** Times requests, watches, the Lease and shutdown, which a test that moves `clock` seldom wants moved. */
+  /** Times requests, watches and the Lease, which a test that moves `clock` seldom wants moved. */
   connectionClock: Clock
+  /** Times shutdown, metrics, and the short waits that only order work. No option replaces it, so it never stands still. */
+  processClock: Clock
   random: Random
   /** A new UUID. */
   id(this: void): string

@@ -46,7 +46,7 @@ export class Transport {
     this.world = world
     this.server = server
     this.#options = options
-    this.#limiter = sharing ? sharing.#limiter : new Limiter(world.connectionClock)
+    this.#limiter = sharing ? sharing.#limiter : new Limiter(world.processClock)
     this.#closing = sharing ? sharing.#closing : new AbortController()
     setMaxListeners(0, this.closed)
   }

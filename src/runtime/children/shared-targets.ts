@@ -116,7 +116,9 @@ function ask(
   holder: string,
   content: string,
 ): Question {
-  const asked = states.get(reconciled.key, questions) ?? states.set(reconciled.key, questions, new Map())
+  const asked =
+    states.get(reconciled.key, questions) ??
+    states.set(reconciled.key, questions, new Map<string, Question>())
   const earlier = asked.get(target)
   if (earlier?.holder === holder && earlier.content === content) return earlier
   const question = { holder, content, askedAt: states.tick(), askedAtMs: world.clock.monotonic() }

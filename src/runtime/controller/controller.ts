@@ -47,16 +47,16 @@ export class ControllerLoop {
 
   constructor(options: ControllerLoopOptions) {
     const { config, shared, observer, pools, isHeld } = (this.#options = options)
-    const { clock, connectionClock } = shared.world
+    const { clock, processClock } = shared.world
     const onQueued = (): void => {
       this.#deps.observer.queued()
       this.#workers.start()
     }
-    const scheduler = (this.#scheduler = new Scheduler({ clock, connectionClock, pools, isHeld, onQueued }))
-    const running = (this.#running = new RunningReconciles(connectionClock))
+    const scheduler = (this.#scheduler = new Scheduler({ clock, processClock, pools, isHeld, onQueued }))
+    const running = (this.#running = new RunningReconciles(processClock))
     this.#workers = new Workers({
       concurrency: config.concurrency,
-      clock: connectionClock,
+      clock: processClock,
       scheduler,
       pause: shared.pause,
       process: (request) => this.#process(request),

@@ -27,7 +27,7 @@ export const noStreak: Streak = { transients: 0, denials: 0, overdueRequeues: 0,
 export interface SchedulerOptions {
   clock: Clock
   /** Times the wait for a worker. Default: `clock`. */
-  connectionClock?: Clock
+  processClock?: Clock
   pools: Pick<ProbedPools, 'park' | 'leave'>
   /** Whether this replica works on the key. No other is queued. */
   isHeld: (key: string) => boolean
@@ -38,7 +38,7 @@ export interface SchedulerOptions {
 /** Owns one controller's queue and every wait, and so decides when each key is reconciled next. */
 export class Scheduler {
   readonly #options: SchedulerOptions
-  readonly #queue = new WorkQueue(() => (this.#options.connectionClock ?? this.#options.clock).monotonic())
+  readonly #queue = new WorkQueue(() => (this.#options.processClock ?? this.#options.clock).monotonic())
   readonly #waits = new Map<string, Wait>()
   readonly #streaks = new Map<string, Streak>()
   /** Changes that will queue their key later. A key can have one besides its `Wait`. Each value cancels the timer. */

@@ -1,14 +1,6 @@
 import type { Client, DeleteOptions } from '../../kube/client-types.js'
 import type { MergePatch } from '../../kube/json.js'
-import type {
-  Kind,
-  KubeObject,
-  Manifest,
-  ManifestOf,
-  ObjectMeta,
-  ObjectOf,
-  ObjectRef,
-} from '../../kube/kind.js'
+import type { Kind, KubeObject, ManifestOf, ObjectMeta, ObjectOf, ObjectRef } from '../../kube/kind.js'
 import type { Job } from '../../kube/kinds.js'
 import type { Selector } from '../../kube/selector.js'
 import type { Logger } from '../../observe/logger.js'

@@ -80,7 +80,7 @@ export class Clients implements Runnable {
 
   #create(send: Send, hooks?: TransportOptions): ApiClient {
     const { world, server, warnings, requestTimeout } = this.#options
-    const batcher = new Batcher(world.connectionClock)
+    const batcher = new Batcher(world.processClock)
     const options = { warnings, batcher, onResponse: this.#count, ...hooks }
     const client = new ApiClient(new Transport({ ...world, send }, server, options), {
       timeout: requestTimeout,

@@ -31,7 +31,7 @@ export class Controllers {
       const held = heldKeys(config.sharded ? shards : 1)
       return { held, loop: new ControllerLoop({ ...options, config, isHeld: held.has }) }
     })
-    this.#clock = options.shared.world.connectionClock
+    this.#clock = options.shared.world.processClock
   }
 
   get watchEntries(): WatchEntry[] {

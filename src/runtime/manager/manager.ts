@@ -51,11 +51,11 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
   const { election, site } = place
   const log = options.log ? withSizeLimit(options.log) : createLogger()
   const warnings = new Warnings(log)
-  const observer = new Metrics(world.connectionClock)
+  const observer = new Metrics(world.processClock)
   const { registry } = observer
 
   const lifecycle = new Lifecycle({
-    clock: world.connectionClock,
+    clock: world.processClock,
     log,
     shutdownTimeoutMs: toMs(shutdownTimeout),
     running: () => controllers.activity().running,

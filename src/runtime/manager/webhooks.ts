@@ -67,6 +67,6 @@ export class ManagedWebhooks implements Runnable {
   #linger(): void {
     const { world, cutOff: signal } = this.#options
     this.#webhooks?.drain()
-    if (this.#serving) this.#lingered = sleep(world.connectionClock, drainMs, { signal }).catch(() => {})
+    if (this.#serving) this.#lingered = sleep(world.processClock, drainMs, { signal }).catch(() => {})
   }
 }

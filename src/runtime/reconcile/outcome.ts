@@ -73,7 +73,7 @@ export function checkResult(returned: unknown, { cleaningUp }: Circumstances): C
 
 export function outcomeOfResult(
   { waiting, failed, requeueAfter, progressed }: CheckedResult,
-  { before, streak, now, random, cleaningUp }: Circumstances,
+  { before, streak, random, cleaningUp }: Circumstances,
 ): Outcome {
   const requeue = requeueAfter === undefined ? undefined : requeueOf(requeueAfter, streak, random)
 

@@ -67,21 +67,23 @@ async function call(run: Reconciliation, features: readonly Feature[]): Promise<
   const code = atStart.cleaningUp ? await cleanupOf(run, features) : reconcileOf(run)
   if (reconciled.stale) return dropped(run)
   let acting = features
-  const ctx = new ReconcileContext(run, atStart.before.retryCount, (feature) => (acting = [feature, ...features]))
+  const ctx = new ReconcileContext(
+    run,
+    atStart.before.retryCount,
+    (feature) => (acting = [feature, ...features]),
+  )
 
   deps.readTracker.clear(reconciled.key)
   const late = deps.states.get(reconciled.key, lateError)
   deps.states.delete(reconciled.key, lateError)
-  const returned =
-    code && (await userCall.run(() => code(ctx)).catch(unlessEarlyReturn))
+  const returned = code && (await userCall.run(() => code(ctx)).catch(unlessEarlyReturn))
   if (late) throw late.error
 
   const circumstances = { ...atStart, now: deps.world.clock.now() }
   const result = checkResult(returned, circumstances)
   let outcome = outcomeOfResult(result, circumstances)
   if (result.status !== undefined) outcome.fields = deps.status.check(result.status)
-  for (const feature of acting)
-    if (feature.after) outcome = await feature.after(run, outcome, result)
+  for (const feature of acting) if (feature.after) outcome = await feature.after(run, outcome, result)
   return atStart.cleaningUp && isFinished(outcome) ? nothingToDo : outcome
 }
 

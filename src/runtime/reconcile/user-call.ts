@@ -99,7 +99,7 @@ export class UserCall {
   }
 
   async #runToEnd(code: () => unknown): Promise<unknown> {
-    const { connectionClock } = this.#options.world
+    const { processClock } = this.#options.world
     let returned: unknown
     let uncaught: unknown[] | undefined
     try {
@@ -109,10 +109,10 @@ export class UserCall {
       while (this.#pending > 0) {
         await new Promise<void>((resolve) => (this.#onIdle = resolve))
         // The code that awaited a call may be about to make the next.
-        await sleep(connectionClock, 0)
+        await sleep(processClock, 0)
       }
       this.#state = 'ended'
-      uncaught = this.#errors && (await this.#errors.finish(connectionClock))
+      uncaught = this.#errors && (await this.#errors.finish(processClock))
     }
     if (uncaught?.length) throw uncaught[0]
     return returned
@@ -121,7 +121,7 @@ export class UserCall {
   async #reportIfUncaught(error: unknown): Promise<void> {
     const errors = new UncaughtErrors()
     errors.add(error)
-    for (const uncaught of await errors.finish(this.#options.world.connectionClock))
+    for (const uncaught of await errors.finish(this.#options.world.processClock))
       this.#options.onLateError(uncaught)
   }
 }

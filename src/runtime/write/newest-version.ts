@@ -26,7 +26,7 @@ export function takeFromWatch({ reconciled, watches }: ClientScope, isHarmless?:
 export async function waitForOtherWriters(scope: ClientScope, isHarmless: Test): Promise<void> {
   for (let waits = 0; waits < mostQuietWaits; waits++) {
     // It waits for the network, so a test's clock must not hold it up.
-    await sleep(scope.world.connectionClock, quietMs)
+    await sleep(scope.world.processClock, quietMs)
     if (!takeFromWatch(scope, isHarmless)) return
   }
 }
