@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest'
 import { emptyFinalizer, Widget, widgetScene } from '../runtime/support.js'
 
 describe.each(['apply', 'createOnce'] as const)('a child of %s', (call) => {
-  const child = { metadata: { name: 'child' }, data: { text: 'ours' } }
+  const child = { metadata: { name: 'a-child' }, data: { text: 'ours' } }
   const reconcile = async (_: Widget, ctx: Context<Widget>) => {
     const made = await (call === 'apply' ? ctx.apply(ConfigMap, child) : ctx.createOnce(ConfigMap, child))
     return { status: { id: made?.metadata.uid } }
@@ -18,12 +18,12 @@ describe.each(['apply', 'createOnce'] as const)('a child of %s', (call) => {
     uid: 'old',
     controller: true,
   }
-  const withOldOwner = { ...child, metadata: { name: 'child', ownerReferences: [oldOwner] } }
+  const withOldOwner = { ...child, metadata: { name: 'a-child', ownerReferences: [oldOwner] } }
 
   async function scene() {
     const t = await widgetScene()
     t.skipRetryWaits()
-    const stored = async () => (await t.client.get(ConfigMap, 'child'))!
+    const stored = async () => (await t.client.get(ConfigMap, 'a-child'))!
     const owners = async () => (await stored()).metadata.ownerReferences?.map(({ uid }) => uid)
     return {
       ...t,
@@ -42,11 +42,12 @@ describe.each(['apply', 'createOnce'] as const)('a child of %s', (call) => {
     }
   }
 
-  test('is taken back after its reference was dropped while no manager ran', async () => {
+  test('from a release with no records is taken back by the owner that it is named after, and by no other', async () => {
     const t = await scene()
     const { uid } = (await t.make(child)).metadata
-    await t.add()
     await t.run({ reconcile })
+    await t.add('b').then(() => t.is('NotOwned', 'b'))
+    await t.add()
     await t.untilTakenBack(uid)
   })
 
@@ -57,7 +58,7 @@ describe.each(['apply', 'createOnce'] as const)('a child of %s', (call) => {
     await t.add('b')
     expect((await t.is('NotOwned', 'b')).message).toContain('belongs to Widget a')
     const { uid, resourceVersion, creationTimestamp } = (await t.stored()).metadata
-    const metadata = { name: 'child', uid, resourceVersion, creationTimestamp, managedFields: [{}] }
+    const metadata = { name: 'a-child', uid, resourceVersion, creationTimestamp, managedFields: [{}] }
     await t.client.update(ConfigMap, { ...(await t.stored()), metadata, data: { text: 'replaced' } })
     await t.untilTakenBack(uid)
     expect((await t.stored()).data).toEqual({ text: call === 'apply' ? 'ours' : 'replaced' })
@@ -72,7 +73,7 @@ describe.each(['apply', 'createOnce'] as const)('a child of %s', (call) => {
     expect(await t.owners()).toEqual(['old'])
     const fromBackup = managedFields?.map((entry) => ({ ...entry, time: '2020-01-01T00:00:00Z' }))
     // The server ignores a write that changes nothing but those times.
-    await t.client.patch(ConfigMap, 'child', {
+    await t.client.patch(ConfigMap, 'a-child', {
       metadata: { managedFields: fromBackup, labels: { restored: '' } },
     })
     await t.untilTakenBack(uid)
@@ -98,7 +99,7 @@ describe.each(['apply', 'createOnce'] as const)('a child of %s', (call) => {
       faults.before(() => t.client.delete(Widget, 'a', { propagation: 'Orphan' })),
       { times: 1 },
     )
-    await t.client.patch(ConfigMap, 'child', { metadata: { ownerReferences: null } })
+    await t.client.patch(ConfigMap, 'a-child', { metadata: { ownerReferences: null } })
     await t.untilGone(Widget, 'a')
     expect(t.writes().filter((write) => /^(apply|patch) configmaps/.test(write))).toHaveLength(1)
     await t.add()
@@ -107,9 +108,9 @@ describe.each(['apply', 'createOnce'] as const)('a child of %s', (call) => {
 
   test("is not mistaken for a stranger's object that we have patched", async () => {
     const t = await scene()
-    await t.client.create(ConfigMap, { metadata: { name: 'child' }, data: { text: 'theirs' } })
+    await t.client.create(ConfigMap, { metadata: { name: 'a-child' }, data: { text: 'theirs' } })
     const patch = { metadata: { labels: { seen: '' } }, data: { note: '' } }
-    await t.client.patch(ConfigMap, 'child', patch, { fieldManager: 'evenkeel/widget' })
+    await t.client.patch(ConfigMap, 'a-child', patch, { fieldManager: 'evenkeel/widget' })
     await t.add()
     await t.run({ reconcile })
     expect((await t.is('NotOwned')).message).toContain('nothing shows that it is a child of Widget')

@@ -1,5 +1,6 @@
 import { defineController, type Context, type ControllerOptions, type ObjectOf } from 'evenkeel'
 import { ConfigMap } from 'evenkeel/kinds'
+import { faults } from 'evenkeel/testing'
 import { expect } from 'vitest'
 import { startScene } from '../support/scene.js'
 import { Widget } from '../support/widget.js'
@@ -65,3 +66,43 @@ export function gate() {
 
 export const range = (count: number) =>
   Array.from({ length: count }, (_, index) => `w${String(index).padStart(3, '0')}`)
+
+type WidgetScene = Awaited<ReturnType<typeof widgetScene>>
+
+/**
+ * Crashes a manager just after each of the writes that `disturb` causes, in a scene of its own for each, and starts
+ * another. It ends with a run in which nothing crashes, and resolves to the number of crashes.
+ */
+export async function crashAfterEachWrite(steps: {
+  options: (t: WidgetScene) => Partial<ControllerOptions<Widget>>
+  prepare: (t: WidgetScene) => Promise<unknown>
+  disturb: (t: WidgetScene) => Promise<unknown>
+  /** Waits for the end, and checks it. It gets the result of `prepare`. */
+  verify: (t: WidgetScene, prepared) => Promise<unknown>
+}) {
+  for (let skip = 0; ; skip++) {
+    const t = await widgetScene()
+    t.skipRetryWaits()
+    const manager = await t.run(steps.options(t))
+    const prepared = await steps.prepare(t)
+    await t.quiet()
+    let restarted: Promise<unknown> | undefined
+    const crash = faults.after(() => void (restarted = manager.abort().then(() => t.run(steps.options(t)))))
+    const isWrite = ({ verb, resource }) =>
+      !['get', 'list', 'watch'].includes(verb) && !['events', 'selfsubjectaccessreviews'].includes(resource)
+    const rule = t.proxy.inject(isWrite, crash, { skip, times: 1 })
+    await steps.disturb(t)
+    await steps.verify(t, prepared)
+    await t.quiet()
+    await restarted
+    await t.stop()
+    if (rule.hits === 0) return skip
+  }
+}
+
+/** An object as a backup holds it, and as a restore creates it again. */
+export const fromBackup = ({ metadata: { name, labels, annotations }, ...content }, more = {}) => ({
+  ...content,
+  status: undefined,
+  metadata: { name, labels, annotations, ...more },
+})

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { defineController, defineResource } from 'evenkeel'
-import { CustomResourceDefinition } from 'evenkeel/kinds'
+import { ConfigMap, CustomResourceDefinition } from 'evenkeel/kinds'
 import { installCrds } from 'evenkeel/testing'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
@@ -16,10 +16,12 @@ async function settleAtOldVersion() {
       defineResource({ group, version, versions, kind, ...fields }),
     )
     const controller = defineController(Parent, {
-      owns: [Child],
+      owns: [Child, ConfigMap],
       finalizer: { name: `${group}/cleanup`, cleanup() {} },
       async reconcile({ metadata: { name }, spec }, ctx) {
         await ctx.apply(Child, { metadata: { name }, spec })
+        await ctx.createOnce(ConfigMap, { metadata: { name: 'once' } })
+        if (version === 'v1alpha1') await ctx.apply(ConfigMap, { metadata: { name: 'no-longer-applied' } })
         return { status: spec }
       },
     })
@@ -48,8 +50,22 @@ test('our entries move to the new version, although nothing else has changed', a
       (await entriesOf(kind))
         .filter(({ manager, operation }) => manager.startsWith('evenkeel/') && operation === 'Apply')
         .map(({ apiVersion }) => apiVersion)
-    await expect.poll(versionsOfOurApplies).toEqual([`${group}/v1`])
+    await expect.poll(async () => new Set(await versionsOfOurApplies())).toEqual(new Set([`${group}/v1`]))
   }
+})
+
+test('every child follows its owner to the new version, even while the owner is paused', async () => {
+  const { start, both, client, group } = await settleAtOldVersion()
+  await client.patch(both.Parent, 'a', { metadata: { annotations: { 'evenkeel.dev/paused': 'true' } } })
+  await start(both.controller)
+  for (const [kind, name] of [
+    [both.Child, 'a'],
+    [ConfigMap, 'once'],
+    [ConfigMap, 'no-longer-applied'],
+  ])
+    await expect
+      .poll(async () => (await client.get(kind, name)).metadata.ownerReferences)
+      .toMatchObject([{ apiVersion: `${group}/v1` }])
 })
 
 test("status and children are still written once a version that anyone's entries name is removed", async () => {

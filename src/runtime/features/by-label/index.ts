@@ -183,10 +183,12 @@ async function migrate(scope: ChildScope, owner: KubeObject, child: Child): Prom
   await link(scope, child, cascades ? 'label' : 'none')
 }
 
-function reportKept({ warn, deps, reconciled }: ChildScope, { kind, object }: Child): void {
+function reportKept({ warn, deps, reconciled }: ChildScope, { kind, object, owner }: Child): void {
   const message =
     `${kind.kind} ${keyOf(object.metadata)} is kept although its owner, ${reconciled.kind.kind} ${reconciled.key}, is deleted. ` +
     'It comes from an earlier release or a backup, and may have been left on purpose. Delete it if it is not needed.'
   deps.warnings.warn({ controller: deps.config.name }, message)
-  warn('OwnerGone', message, object)
+  // The controller may record Events only where its own objects are.
+  const metadata = { ...reconciled.address, uid: owner.uid ?? '', resourceVersion: '', creationTimestamp: '' }
+  warn('OwnerGone', message, { apiVersion: reconciled.kind.apiVersion, kind: reconciled.kind.kind, metadata })
 }
