@@ -18,20 +18,22 @@ export interface SpanStart {
 // Every version 1 of the API keeps what an SDK registers under this key.
 const registered = Symbol.for('opentelemetry.js.api.1')
 
+export const isTracing = (): boolean => registered in globalThis
+
 /** Starts a span, if the user has registered an SDK. Otherwise it calls nothing, and the API is never loaded. */
 export const startSpan = (describe: () => SpanStart): Span | undefined =>
-  registered in globalThis ? new Span(describe()) : undefined
+  isTracing() ? new Span(describe()) : undefined
 
 /** What ties a log line to the active span. */
 export function traceFields(): { trace_id?: string; span_id?: string } {
-  if (!(registered in globalThis)) return {}
+  if (!isTracing()) return {}
   const { trace, context } = loadOpenTelemetry()
   return fieldsOf(trace.getSpan(context.active()))
 }
 
 /** Sends the spans that an SDK holds back for its next batch. Call it before the process exits. */
 export async function flushSpans(): Promise<void> {
-  if (!(registered in globalThis)) return
+  if (!isTracing()) return
   const { trace, ProxyTracerProvider } = loadOpenTelemetry()
   const proxy = trace.getTracerProvider()
   const provider = proxy instanceof ProxyTracerProvider ? proxy.getDelegate() : proxy

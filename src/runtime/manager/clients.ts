@@ -8,6 +8,7 @@ import { Batcher } from '../../kube/transport/batcher.js'
 import { Transport, type TransportOptions } from '../../kube/transport/transport.js'
 import type { Server, World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
+import { isTracing } from '../../observe/tracing.js'
 import type { Warnings } from '../../observe/warnings.js'
 import type { Observer } from '../telemetry/observer.js'
 import type { Lifecycle } from './lifecycle.js'
@@ -35,13 +36,15 @@ export class Clients implements Runnable {
   readonly fenced: ApiClient
   readonly pause: SharedPause
   readonly #options: ClientsOptions
+  readonly #send: Send
   readonly #all: ApiClient[] = []
 
   constructor(options: ClientsOptions) {
     const { world, server, lifecycle, isSynced, mayWrite } = options
     this.#options = options
+    this.#send = isTracing() ? traced(world.send, server.url) : world.send
     this.pause = this.#createPause()
-    this.fenced = this.#create(traced(world.send, server.url), {
+    this.fenced = this.#create(this.#send, {
       beforeWrite: () => {
         lifecycle.halted.throwIfAborted()
         // Before the caches have synced, the only writes are the reviews of our own permissions.
@@ -65,8 +68,7 @@ export class Clients implements Runnable {
 
   /** It works on a standby too, and until the last review has been answered. */
   forWebhooks(): ApiClient {
-    const { world, server } = this.#options
-    return this.#create(traced(world.send, server.url))
+    return this.#create(this.#send)
   }
 
   start(): Promise<void> {

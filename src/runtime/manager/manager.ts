@@ -5,6 +5,7 @@ import { connect } from '../../kube/real-world.js'
 import type { Server, World } from '../../kube/world.js'
 import { createLogger, withSizeLimit } from '../../observe/logger.js'
 import { serveMetrics, serveProbes } from '../../observe/serve.js'
+import { isTracing } from '../../observe/tracing.js'
 import { Warnings } from '../../observe/warnings.js'
 import { Cache } from '../cache/cache.js'
 import { ProbedPools } from '../capacity/probed-pools.js'
@@ -108,7 +109,9 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
     configs,
     shared,
     pools,
-    observer: { controller: (config, snapshot) => withSpans(observer.controller(config, snapshot), config) },
+    observer: isTracing()
+      ? { controller: (config, snapshot) => withSpans(observer.controller(config, snapshot), config) }
+      : observer,
     onParked: (error) => error.class === 'Capacity' && error.isQuota && watchQuotas(),
     shards: election?.shards ?? 1,
     isLeading: () => leadership?.leading ?? true,
