@@ -11,8 +11,9 @@ import { exchange } from './exchange.js'
 import { redirectTarget, type Target } from './redirect.js'
 
 // Missing credentials count as an outage, since the object being reconciled is not at fault.
-const noCredentials = (cause: unknown): ApiError =>
-  new ApiError({ reason: 'Unreachable', message: messageOf(cause) }, { cause })
+function noCredentials(cause: unknown): never {
+  throw new ApiError({ reason: 'Unreachable', message: messageOf(cause) }, { cause })
+}
 
 /** HTTP to one API server: connections, credentials and redirects. */
 export class HttpSender {
@@ -38,7 +39,8 @@ export class HttpSender {
     let target: Target = { origin: this.#origin, path: this.#pathPrefix + request.path }
     let leftMs = request.timeoutMs
     for (let redirects = 0, renewed = false; ;) {
-      const identity = await this.#identity()
+      const current = this.#credentials.current()
+      const identity = current instanceof Promise ? await current.catch(noCredentials) : current
       signal?.throwIfAborted()
       const deadline = clock.monotonic() + leftMs
       const timeoutMs = onChunk ? request.timeoutMs : Math.max(0, leftMs)
@@ -51,26 +53,12 @@ export class HttpSender {
       if (!location && (code !== 401 || renewed)) return response
       leftMs = deadline - clock.monotonic()
       if (location) target = redirectTarget({ ...target, method }, { code, location }, redirects++)
-      else if (!(renewed = await this.#renew(identity))) return response
+      else if (!(renewed = await this.#credentials.renew(identity).catch(noCredentials))) return response
     }
   }
 
   close(): Promise<void> {
     return this.#connections.close()
-  }
-
-  async #identity(): Promise<Identity> {
-    try {
-      return await this.#credentials.current()
-    } catch (cause) {
-      throw noCredentials(cause)
-    }
-  }
-
-  #renew(rejected: Identity): Promise<boolean> {
-    return this.#credentials.renew(rejected).catch((cause: unknown) => {
-      throw noCredentials(cause)
-    })
   }
 }
 

@@ -92,21 +92,16 @@ export class Transport {
 
   /** Ends the requests under way, and refuses later ones. The connections may be shared, so they stay open. */
   close(): void {
-    this.#closing.abort(new ApiError({ reason: 'Unreachable', message: 'The client has been closed' }))
+    const closed = new ApiError({ reason: 'Unreachable', message: 'The client has been closed' })
+    this.#closing.abort(Object.assign(closed, { host: this.server.url.host }))
   }
 
-  async #sendNow(call: Call, onChunk?: Request['onChunk']): Promise<Response> {
+  #sendNow(call: Call, onChunk?: Request['onChunk']): Promise<Response> {
     // Most calls have no signal of their own, and so need no third one.
-    const either = call.signal && new AbortController()
-    const unlink = either && abortWith(either, call.signal, this.closed)
-    try {
-      return await this.#sendWithRetries(call, either?.signal ?? this.closed, onChunk)
-    } catch (error) {
-      if (error instanceof ApiError) error.host = this.server.url.host
-      throw error
-    } finally {
-      unlink?.()
-    }
+    if (!call.signal) return this.#sendWithRetries(call, this.closed, onChunk)
+    const either = new AbortController()
+    const unlink = abortWith(either, call.signal, this.closed)
+    return this.#sendWithRetries(call, either.signal, onChunk).finally(unlink)
   }
 
   async #sendWithRetries(call: Call, signal: AbortSignal, onChunk?: Request['onChunk']): Promise<Response> {
@@ -139,6 +134,7 @@ export class Transport {
         return response
       } catch (error) {
         if (!(error instanceof ApiError)) throw error
+        error.host = this.server.url.host
         onResponse?.(method, error.code)
         leftMs = deadline - clock.monotonic()
 
