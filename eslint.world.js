@@ -45,11 +45,6 @@ const core = {
     'src/kube/{http,auth}/**',
     // A TLS key must not follow from a seed.
     'src/runtime/webhooks/certificates/issue.ts',
-    // These do not take a World yet.
-    'src/runtime/client/newest-version.ts',
-    'src/runtime/controller/{running,scheduler,workers}.ts',
-    'src/runtime/reconcile/report.ts',
-    'src/runtime/telemetry/{event-recorder,metrics}.ts',
   ],
   rules: {
     'no-restricted-globals': ['error', ...globalNames.map((name) => ({ name, message }))],

@@ -84,7 +84,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
 
   const cache = new Cache(namespaces)
   const pools = new ProbedPools(world.clock, world.random)
-  const events = new EventRecorder(client, world.clock, log)
+  const events = new EventRecorder(client, world, log)
   const runInformer: ManagerDeps['runInformer'] = (informer, cancel) => informers.run(informer, cancel)
   const watchQuotas = quotaWatch({ cache, pools, log, run: runInformer })
   const configs = controllersIn(definitions).map(configOf)

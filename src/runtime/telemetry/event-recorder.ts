@@ -1,10 +1,9 @@
-import { randomBytes } from 'node:crypto'
 import { hostname } from 'node:os'
 import type { Client } from '../../kube/client-types.js'
 import type { KubeObject } from '../../kube/kind.js'
 import { Event } from '../../kube/kinds.js'
 import { microTime } from '../../kube/time.js'
-import type { Clock } from '../../observe/clock.js'
+import type { World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import { messageOf } from '../../base/usage-error.js'
 import { asReason, shorten } from '../../resource/conditions.js'
@@ -30,15 +29,15 @@ const seriesLifeMs = 30 * 60_000
 /** Sends Events one at a time in the background. They are hints, so one that cannot be sent is dropped. */
 export class EventRecorder {
   readonly #client: Client
-  readonly #clock: Clock
+  readonly #world: World
   readonly #log: Logger
   readonly #series = new Map<string, Series>()
   #sending = Promise.resolve()
   #queued = 0
 
-  constructor(client: Client, clock: Clock, log: Logger) {
+  constructor(client: Client, world: World, log: Logger) {
     this.#client = client
-    this.#clock = clock
+    this.#world = world
     this.#log = log
   }
 
@@ -50,7 +49,7 @@ export class EventRecorder {
   record(reporter: string, object: KubeObject, text: EventText): void {
     const { apiVersion, kind, metadata } = object
     const { name, namespace, uid } = metadata
-    const now = this.#clock.now()
+    const now = this.#world.clock.now()
     const note = shorten(text.message, 1024)
     const id = JSON.stringify([reporter, uid, text.type, text.reason, note])
     const home = namespace ?? 'default'
@@ -70,7 +69,7 @@ export class EventRecorder {
       .replace(/[^a-z\d]+/g, '-')
       .slice(0, 200)
       .replace(/^-|-$/g, '')
-    const eventName = `${stem || 'object'}.${randomBytes(8).toString('hex')}`
+    const eventName = `${stem || 'object'}.${this.#world.id()}`
     if (this.#series.size >= mostSeries) this.#series.clear()
     this.#series.set(id, { name: eventName, count: 1, sentAt: now })
     this.#send(id, () =>
