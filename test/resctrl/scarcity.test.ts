@@ -88,7 +88,7 @@ describe('scarce RMIDs', () => {
   })
 })
 
-test.each(['retryAllOnce', 'retryWaiting'])('%s returns each failure but a lack of RMIDs', async (method) => {
+test('a pass of retries returns each failure but a lack of RMIDs', async () => {
   const { kernel, plugin } = await setUp()
   kernel.rmids = 1
   kernel.faults.set(`mkdir ${groupOf('denied')}`, 'EACCES')
@@ -96,7 +96,7 @@ test.each(['retryAllOnce', 'retryWaiting'])('%s returns each failure but a lack 
     ['a', 'denied', 'full'].map((uid) => pod(uid)),
     [container('unseen', 'a')],
   )
-  expect(await plugin[method]()).toMatchObject({
+  expect(await plugin.retryAllOnce()).toMatchObject({
     podsWaiting: ['denied', 'full'],
     problems: [
       { podUid: 'denied', kind: 'NoPermission' },

@@ -134,12 +134,6 @@ export class ResctrlPlugin implements NriHandler {
     return retryPass(this.#retryDeps)
   }
 
-  /** @deprecated Another name for `retryAllOnce`. Its option has no effect. */
-  retryWaiting(options?: { eachControlGroup?: boolean }): Promise<RetrySummary>
-  retryWaiting(): Promise<RetrySummary> {
-    return this.retryAllOnce()
-  }
-
   /** Checks `Reconciled` containers again, because a process from `kubectl exec` starts outside the group. */
   recheckContainers(): Promise<void> {
     const pass = new Pass()
