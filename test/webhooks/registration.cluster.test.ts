@@ -170,7 +170,7 @@ test('certificates in files are followed, and the old CA stays trusted', async (
   const start = () => t.start(stamp, { webhooks: { ...webhooks, certDir } })
   await expect(start()).rejects.toThrow('It needs tls.crt and tls.key')
   async function renew() {
-    const { ca, cert, key } = await issueCertificate(['127.0.0.1'], Date.now())
+    const { ca, cert, key } = issueCertificate(['127.0.0.1'], Date.now())
     for (const [file, pem] of Object.entries({ 'ca.crt': ca, 'tls.crt': cert, 'tls.key': key }))
       writeFileSync(join(certDir, file), pem.replaceAll('\n', '\r\n'))
     return certificatesIn(cert)[0].serialNumber

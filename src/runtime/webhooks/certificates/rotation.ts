@@ -39,7 +39,7 @@ export async function advance(
   if (!works || force || isOld(serving, now)) {
     const { issueCertificate } = await import('./issue.js')
     // Another replica may be called by another name.
-    const { ca, ...issued } = await issueCertificate([...new Set([host, ...hostsOf(serving)])], now)
+    const { ca, ...issued } = issueCertificate([...new Set([host, ...hostsOf(serving)])], now)
     const both = bundleOf(trusted) + ca
     return works ? { ca: both, serving: stage.serving, next: issued } : { ca: both, serving: issued }
   }
