@@ -8,6 +8,7 @@ import { releases } from './releases.js'
 import { buildRelease, checkout } from './support/build.js'
 import { deploy } from './support/deployment.js'
 import { settings, startWorkload } from './support/workload.js'
+import { expectOnlyRecordAdded, writesOf } from './support/writes.js'
 
 const work = [AgentRun, NotebookValidationJob]
 const children = [Job, Pod, ConfigMap]
@@ -25,14 +26,6 @@ async function survey(client: Client, kinds: Kind[], valueOf) {
 const only = (found: object, keep: (id: string) => boolean) =>
   Object.fromEntries(Object.entries(found).filter(([id]) => keep(id)))
 
-const writesOf = (proxy: FaultProxy) =>
-  proxy
-    .requests({ verb: 'write' })
-    .filter(({ resource }) => !['events', 'leases', 'selfsubjectaccessreviews'].includes(resource))
-    .map(({ resource, namespace, name, serverCode }) => ({
-      id: `${resource}/${namespace}/${name}`,
-      serverCode,
-    }))
 const createdBy = (proxy: FaultProxy) =>
   writesOf(proxy).flatMap(({ id, serverCode }) => (serverCode === 201 ? id : []))
 
@@ -44,21 +37,18 @@ test.for(releases)('this build finishes what release $version left under way', a
   const workload = await startWorkload(cluster)
   const { client } = workload
   const uids = () => survey(client, [...work, ...children], ({ metadata }) => metadata.uid)
-  // Jobs and Pods are left out, since Kubernetes writes to them too.
-  const settledVersions = async () =>
-    only(
-      await survey(
-        client,
-        [...work, Agent, AgentProvider, ConfigMap],
-        ({ metadata }) => metadata.resourceVersion,
-      ),
-      isSettled,
-    )
+  const settled = async (kinds: Kind[]) => only(await survey(client, kinds, (object) => object), isSettled)
+  const owners = [...work, Agent, AgentProvider]
 
   const old = await deploy(released, cluster, settings)
   await workload.stage(old.proxy)
   await old.stop()
-  const before = { uids: await uids(), versions: await settledVersions(), started: workload.started() }
+  const before = {
+    uids: await uids(),
+    owners: await settled(owners),
+    children: await settled(children),
+    started: workload.started(),
+  }
 
   const next = await deploy(checkout, cluster, settings)
   // The new build must learn from stored objects alone which slots and idempotency keys are taken.
@@ -105,11 +95,28 @@ test.for(releases)('this build finishes what release $version left under way', a
   // A notebook job deletes its runner's ConfigMap when it ends.
   expect(await uids()).toMatchObject(only(before.uids, (id) => !id.endsWith('-runner')))
 
-  // No settled object was rewritten, nor was that even tried.
-  expect(Object.keys(before.versions).length).toBeGreaterThanOrEqual(8)
-  expect(await settledVersions()).toEqual(before.versions)
-  expect(writesOf(next.proxy).filter(({ id }) => isSettled(id))).toEqual([])
+  // A settled child got its record. Nothing else that was settled was rewritten, nor was that even tried.
+  expect(Object.keys(before.owners)).toHaveLength(8)
+  expect(await settled(owners)).toEqual(before.owners)
+  const after = await settled(children)
+  const ownerUidOf = (id: string) => before.children[id].metadata.ownerReferences[0].uid
+  // The other pods are those of Jobs.
+  const ours = Object.keys(before.children).filter((id) => !/^pods\/.*-job-/.test(id))
+  expect(ours).toHaveLength(6)
+  const writes = writesOf(next.proxy).filter(({ id }) => isSettled(id))
+  expect(writes.map(({ id }) => id).sort()).toEqual(ours.sort())
+  for (const id of ours) {
+    const own = writes.filter((write) => write.id === id)
+    expectOnlyRecordAdded(own, [before.children[id], after[id]], ownerUidOf(id))
+  }
   expect(next.log()).not.toContain('"level":"error"')
+
+  // Once a run that is submitted later has ended, a second start has been through what it found.
+  const again = await deploy(checkout, cluster, settings)
+  await workload.submitRun('last')
+  await workload.shows(AgentRun, 'last', '"reason":"Reconciled"')
+  await again.stop()
+  expect(writesOf(again.proxy).flatMap(({ id, name }) => (/^last\b/.test(name) ? [] : id))).toEqual([])
 })
 
 test.for(releases)(
