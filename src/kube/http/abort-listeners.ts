@@ -1,14 +1,21 @@
-const listeners = new WeakMap<AbortSignal, Set<() => void>>()
+const listenersOf = new WeakMap<AbortSignal, (() => void)[]>()
 
 /**
- * The functions to call when this signal aborts. Most requests share their client's signal, and joining a set costs
- * them far less than `addEventListener` does.
+ * Calls back when the signal aborts, and returns a function that cancels that. Most requests share their client's
+ * signal. Its own list of listeners, or a Set, would keep ended requests alive until a full collection.
  */
-export function abortListenersOf(signal: AbortSignal): Set<() => void> {
-  const known = listeners.get(signal)
-  if (known) return known
-  const added = new Set<() => void>()
-  listeners.set(signal, added)
-  signal.addEventListener('abort', () => added.forEach((listener) => listener()))
-  return added
+export function onAbort(signal: AbortSignal, listener: () => void): () => void {
+  const listeners = listenersOf.get(signal) ?? follow(signal)
+  listeners.push(listener)
+  return () => {
+    const index = listeners.indexOf(listener)
+    if (index >= 0) listeners.splice(index, 1)
+  }
+}
+
+function follow(signal: AbortSignal): (() => void)[] {
+  const listeners: (() => void)[] = []
+  listenersOf.set(signal, listeners)
+  signal.addEventListener('abort', () => listeners.splice(0).forEach((listener) => listener()))
+  return listeners
 }

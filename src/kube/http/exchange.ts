@@ -4,7 +4,7 @@ import type { Clock } from '../../observe/clock.js'
 import { formatDuration } from '../../base/duration.js'
 import { messageOf } from '../../base/usage-error.js'
 import { IdleTimeout, type Request, type Response } from '../send.js'
-import { abortListenersOf } from './abort-listeners.js'
+import { onAbort } from './abort-listeners.js'
 import { redirectCodes } from './redirect.js'
 
 export interface ExchangeOptions extends Pick<
@@ -42,7 +42,7 @@ class Exchange implements Dispatcher.DispatchHandler {
   readonly #options: ExchangeOptions
   readonly #outcome: Outcome
   readonly #chunks: Buffer[] = []
-  readonly #abortListeners: Set<() => void> | undefined
+  readonly #stopListening: (() => void) | undefined
   #code = 0
   #retryAfter: string | undefined
   #location: string | undefined
@@ -59,7 +59,7 @@ class Exchange implements Dispatcher.DispatchHandler {
     this.#outcome = outcome
     this.#lastDataAt = options.clock.monotonic()
     this.#cancelTimer = options.clock.after(options.timeoutMs, () => this.#checkTimeout())
-    this.#abortListeners = options.signal && abortListenersOf(options.signal).add(this.#onAbort)
+    this.#stopListening = options.signal && onAbort(options.signal, this.#onAbort)
   }
 
   onConnect(abort: (error: Error) => void): void {
@@ -129,7 +129,7 @@ class Exchange implements Dispatcher.DispatchHandler {
   #end(): void {
     this.#ended = true
     this.#cancelTimer()
-    this.#abortListeners?.delete(this.#onAbort)
+    this.#stopListening?.()
   }
 }
 
