@@ -1,3 +1,4 @@
+import { refuseUnknownOptions } from '../base/options.js'
 import { ApiError, hasReason } from '../failure/api-error.js'
 import type { Clock, Random } from '../observe/clock.js'
 import { createLogger, withSizeLimit, type Logger } from '../observe/logger.js'
@@ -76,11 +77,25 @@ export interface ConnectedClient extends Api.Client {
  */
 export function createClient(options: ClientOptions = {}): ConnectedClient {
   const { kubeconfig, kubeconfigText, context } = options
+  // A misspelt option must not lead to the default cluster. A test cluster, which has other fields, may be passed whole.
+  if (!kubeconfig) refuseUnknownOptions('createClient', options, clientOptionNames)
   if (!('kubeconfigText' in options)) return new HttpClient(findClusterConfig(options), options)
   if (kubeconfig) throw new UsageError('createClient takes kubeconfig or kubeconfigText. Give only one.')
   // Text that turns out to be missing must not lead to our own cluster.
   return new HttpClient(clusterConfigIn(kubeconfigText ?? '', context), options)
 }
+
+const clientOptionNames = [
+  'kubeconfig',
+  'kubeconfigText',
+  'context',
+  'namespace',
+  'fieldManager',
+  'timeout',
+  'log',
+  'clock',
+  'random',
+]
 
 type Target = Pick<Call, 'method' | 'path' | 'body' | 'contentType' | 'urgent'>
 type Defaults = Pick<ClientOptions, 'namespace' | 'fieldManager' | 'timeout'>

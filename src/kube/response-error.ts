@@ -18,9 +18,23 @@ function retryAfterMs(header: string | undefined, now: number): number | undefin
 export function statusIn(body: string, code: number): ApiStatus {
   try {
     const status: unknown = JSON.parse(body)
-    if (isStatus(status)) return { ...status, code }
+    if (isStatus(status)) return withoutEchoedObject({ ...status, code })
   } catch {
     // API Priority and Fairness, and proxies, respond in plain text.
   }
   return { code, message: body.trim().slice(0, 500) }
+}
+
+const echoedObject = /^Invalid value: "[^"\\]*(?:\\.[^"\\]*)*": /
+
+/** A server that cannot decode the result of a patch quotes all of it, and that may be a Secret. */
+function withoutEchoedObject(status: ApiStatus): ApiStatus {
+  const [cause] = status.details?.causes ?? []
+  if (cause?.field !== 'patch' || !cause.message) return status
+  const message = cause.message.replace(echoedObject, '')
+  return {
+    ...status,
+    message: `The patch is invalid: ${message}`,
+    details: { ...status.details, causes: [{ ...cause, message }] },
+  }
 }

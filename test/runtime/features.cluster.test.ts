@@ -30,5 +30,5 @@ test('one new object with one child runs no function of a feature that its contr
     'copied-marks',
     'with-owner',
   ])
-  expect(ranIn(/^runtime\/(capacity|leader|webhooks)\/|trac|spans/)).toEqual(['budget'])
+  expect(ranIn(/^runtime\/(capacity|leader|webhooks)\/|traced|tracing|spans/)).toEqual(['budget'])
 })

@@ -116,26 +116,29 @@ test('fields too large to remember refuse the write, and never the list', async 
 test.each([
   ['the whole child', true, true],
   ['a path', ['spec.tlsSecret'], ['spec.tls.secret']],
-])('initial values of %s are kept when the next release applies it at another version', async (_, before, after) => {
-  const t = await startScene()
-  const { Cache, Alpha } = caches()
-  t.skipRetryWaits()
-  await t.start(controllerOf(Cache))
-  const release = (kind, spec, initial) =>
-    defineController(Widget, {
-      owns: [kind],
-      async reconcile(_, ctx) {
-        await ctx.apply(kind, { metadata: { name: 'c' }, spec }, { initial })
-        return { status: { text: kind.version } }
-      },
-    })
-  const lastVersion = async () => (await t.client.get(Widget, 'a')).status?.text
-  const old = await t.start(release(Alpha, { size: 1, tlsSecret: 'first' }, before))
-  await t.client.create(Widget, { metadata: { name: 'a' }, spec: {} })
-  await expect.poll(lastVersion).toBe('v1alpha1')
-  await old.stop()
+])(
+  'initial values of %s are kept when the next release applies it at another version',
+  async (_, before, after) => {
+    const t = await startScene()
+    const { Cache, Alpha } = caches()
+    t.skipRetryWaits()
+    await t.start(controllerOf(Cache))
+    const release = (kind, spec, initial) =>
+      defineController(Widget, {
+        owns: [kind],
+        async reconcile(_, ctx) {
+          await ctx.apply(kind, { metadata: { name: 'c' }, spec }, { initial })
+          return { status: { text: kind.version } }
+        },
+      })
+    const lastVersion = async () => (await t.client.get(Widget, 'a')).status?.text
+    const old = await t.start(release(Alpha, { size: 1, tlsSecret: 'first' }, before))
+    await t.client.create(Widget, { metadata: { name: 'a' }, spec: {} })
+    await expect.poll(lastVersion).toBe('v1alpha1')
+    await old.stop()
 
-  await t.start(release(Cache, { replicas: 1, tls: { secret: 'second' } }, after))
-  await expect.poll(lastVersion).toBe('v1')
-  expect((await t.client.get(Cache, 'c')).spec).toEqual({ replicas: 1, tls: { secret: 'first' } })
-})
+    await t.start(release(Cache, { replicas: 1, tls: { secret: 'second' } }, after))
+    await expect.poll(lastVersion).toBe('v1')
+    expect((await t.client.get(Cache, 'c')).spec).toEqual({ replicas: 1, tls: { secret: 'first' } })
+  },
+)

@@ -4,6 +4,7 @@ import { isDenialMessage } from '../../failure/classify-api-error.js'
 import { formatDuration } from '../../base/duration.js'
 import { printable } from '../../observe/log-format.js'
 import {
+  childMissing,
   childStalled,
   isRetriedDenial,
   poolOf,
@@ -160,6 +161,7 @@ function summaryOn(object: KubeObject, when: (time: string) => string): { headli
 /** Status does not name the controller's retry policy, but it sometimes shows which one that is. */
 function whatRestarts(standing: Standing): string[] {
   if (isRetriedDenial(standing)) return ['within 5 minutes; fix the cause, and it recovers with no edit']
+  if (standing.reason === childMissing) return ['when the child is restored, or the annotation above is set']
   const edit = 'none is planned; fix the cause, then edit the spec, or delete the object and create it again'
   const bounded =
     standing.reason === 'RetriesExhausted' ||

@@ -13,8 +13,8 @@ import { childAddress, isChildOf } from './belonging.js'
 import { withoutCopiedMarks } from './copied-marks.js'
 import { asAdmitted, mayBeImmutable } from './immutable.js'
 import { resolvePaths, storedManifest, valuesAt, withValues, type Step } from './initial.js'
-import { hasExisted, isIrreplaceable, noteExists, refuseNewValues } from './irreplaceable.js'
-import { dropKept, loadKept, saveKept, type Kept } from './kept-values.js'
+import { hasExisted, isExpected, isIrreplaceable, noteExists, refuseNewValues } from './irreplaceable.js'
+import { askForKept, dropKept, loadKept, saveKept, type Kept } from './kept-values.js'
 import { checkRecreate, deleteForReplacement } from './recreate.js'
 import { baselineOf, templatePathIn, withRestartMark } from './restart-on.js'
 import type { ChildApply, ChildScope } from './scope.js'
@@ -33,6 +33,7 @@ export async function applyChild(
   const plan = planFor(child)
   // A dry run counts too, or it would end in a real deletion.
   scope.asked.applied.add(objectId(kind, address))
+  if (options.recreate) askForKept(scope, child)
   // A change to either of these reconciles no owner by itself.
   if (!link || link === 'retained') dependOn(scope, kind, address)
   for (const hooks of scope.hooks) if (hooks.beforeApply) await hooks.beforeApply(scope, child)
@@ -90,7 +91,7 @@ async function applyOnce(scope: ChildScope, attempt: Attempt, plan: Plan): Promi
   const { kind, address, options, link } = plan
   let current = await attempt.read()
   if (reconciled.is(kind, address)) current = reconciled.require()
-  if (!current && plan.irreplaceable && hasExisted(scope, plan))
+  if (!current && plan.irreplaceable && isExpected(scope, plan))
     current = await readLive(scope, kind, address)
   if (!current) {
     if (plan.irreplaceable) refuseNewValues(scope, plan)

@@ -1,9 +1,17 @@
-import { controllerOf, keyOf, type KubeObject, type Manifest, type OwnerReference } from '../../kube/kind.js'
+import {
+  controllerOf,
+  keyOf,
+  parseKey,
+  type KubeObject,
+  type Manifest,
+  type OwnerReference,
+} from '../../kube/kind.js'
 import { managerPrefix, ownedFields } from '../managed-fields/trim.js'
-import { ownerOf, type Link, type OwnerRecord } from '../ownership/record.js'
+import { keyAmong, ownerOf, type Link, type Owner, type OwnerRecord } from '../ownership/record.js'
+import type { Slot } from '../state/key-states.js'
 import { applyIfChanged, type Apply } from '../write/apply.js'
 import { patchOnce } from '../write/patch.js'
-import { dependOn } from '../write/reads.js'
+import { dependOn, readLive } from '../write/reads.js'
 import type { Attempt } from '../write/write.js'
 import { adoptionFix, isChildOf, nameTaken } from './belonging.js'
 import { isApply, isLostChild, mayAdopt } from './lost-child.js'
@@ -28,14 +36,15 @@ export async function applyOwned(
   if (!current) return seal(attempt, await applyIfChanged(attempt, { ...apply, manifest }), record)
   if (isChildOf(scope.reconciled, current, owner)) {
     const child = await applyIfChanged(attempt, { ...apply, manifest })
+    if (owner?.record && owner.record.program !== record.program && !scope.dryRun)
+      takenBy(scope).add(child.metadata.uid)
     return link === 'reference' || !controllerOf(child) ? child : dropReference(attempt, child)
   }
 
   dependOn(scope, kind, address)
-  const isFree = !owner || owner.link === 'none'
-  if (!(adopt && isFree) && !(await isLostChild(scope, kind, current, isApply)))
+  if (!(adopt && (await isFree(scope, owner))) && !(await isLostChild(scope, kind, current, isApply)))
     throw nameTaken(scope, kind, current, adoptionFix)
-  if (!(await mayAdopt(scope))) {
+  if (link !== 'cleanup' && !(await mayAdopt(scope))) {
     const unlinked = owner?.record ? withOwner(scope, apply.manifest, owner.record, current) : apply.manifest
     const { ownerReferences } = apply.manifest.metadata
     return applyIfChanged(attempt, {
@@ -57,14 +66,35 @@ export async function applyOwned(
   return scope.dryRun ? taken : applyIfChanged(attempt, { ...apply, manifest, current: taken })
 }
 
+async function isFree(scope: ChildScope, owner: Owner | undefined): Promise<boolean> {
+  if (!owner || owner.link === 'none') return true
+  const { kind } = scope.reconciled
+  const key = owner.link === 'retained' ? keyAmong(kind, owner) : undefined
+  return key !== undefined && !(await readLive(scope, kind, parseKey(key)))
+}
+
+/** The uids of the children whose record named another program, until this one wrote its own. */
+const takenFromOthers: Slot<Set<string>> = {}
+
+const takenBy = ({ states, reconciled: { key } }: ChildScope): Set<string> =>
+  states.get(key, takenFromOthers) ?? states.set(key, takenFromOthers, new Set())
+
 /** Two controllers may each apply their own fields to one child. It stays the child of the first, or they would fight. */
 function isAnotherControllers(
-  { identity, warn }: ChildScope,
+  scope: ChildScope,
   child: KubeObject,
   stored: OwnerRecord,
   ours: OwnerRecord,
 ): boolean {
-  if (stored.controller === ours.controller || stored.uid !== ours.uid) return false
+  const { identity, warn } = scope
+  if (stored.uid !== ours.uid) return false
+  // A program whose Lease has changed takes its children along. If the record then changes back, the other one is alive.
+  if (stored.controller === ours.controller)
+    return (
+      stored.program !== ours.program &&
+      takenBy(scope).has(child.metadata.uid) &&
+      (stored.link ?? 'reference') === ours.link
+    )
   const manager = managerPrefix + stored.controller
   if (!ownedFields(child, manager)) return false
   if (!identity.runs(stored.controller)) {

@@ -4,9 +4,15 @@ import * as marks from '../ownership/marks.js'
 
 /** These change with no change to the object that has them, and so would restart the pods of a template. */
 const isVolatile = (name: string): boolean =>
-  name === marks.recordAnnotation ||
-  name === marks.appliedAnnotation ||
-  name.startsWith(marks.replacingPrefix)
+  [
+    marks.recordAnnotation,
+    marks.appliedAnnotation,
+    marks.createdOnceAnnotation,
+    marks.afreshAnnotation,
+  ].includes(name) ||
+  [marks.replacingPrefix, marks.retainedPrefix, marks.addedFinalizerPrefix].some((prefix) =>
+    name.startsWith(prefix),
+  )
 
 const isOwnershipMark = (name: string): boolean =>
   isVolatile(name) ||

@@ -100,8 +100,15 @@ async function createOrRead(
 
 /** Makes the reconciled object the controlling owner of a lost child again, and changes nothing else. */
 async function takeBack(scope: ChildScope, attempt: Attempt, child: KubeObject): Promise<KubeObject> {
-  if (!(await mayAdopt(scope))) return child
   const { kind, address } = attempt
+  if (linkNow(scope, 'reference', child) === 'cleanup')
+    return applyRecord(
+      attempt,
+      child,
+      recordFor(scope, address, 'cleanup', child),
+      child.metadata.resourceVersion,
+    )
+  if (!(await mayAdopt(scope))) return child
   const oldUid = controllerOf(child)?.uid
   const taken = await patchOnce(attempt, {
     uid: child.metadata.uid,

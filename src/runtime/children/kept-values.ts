@@ -63,11 +63,15 @@ export async function saveKept(scope: ChildScope, child: ChildApply, kept: Kept)
   })
 }
 
+/** Keeps stored values from being pruned. The old child may stay for a while, and even take an apply, before it goes. */
+export function askForKept(scope: ChildScope, child: ChildApply): void {
+  if (isSecret(child) && hasEntry(scope, child)) scope.asked.applied.add(objectId(Secret, secretFor(child)))
+}
+
 export async function loadKept(scope: ChildScope, child: ChildApply): Promise<Kept | undefined> {
   if (!hasEntry(scope, child)) return undefined
   let text = scope.reconciled.require().metadata.annotations?.[annotationFor(child)]
   if (isSecret(child)) {
-    scope.asked.applied.add(objectId(Secret, secretFor(child)))
     const secret = await readSecret(scope, child)
     text = secret && Buffer.from(decode(Secret, secret).data?.kept ?? '', 'base64').toString()
   }

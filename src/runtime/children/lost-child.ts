@@ -27,6 +27,8 @@ export async function isLostChild(
     return holder ? holder === reconciled.key : isFromEarlierRelease(scope, kind, object, showsWeMadeIt)
   }
   if (!hasOurName(reconciled, owner)) return false
+  // The runtime deletes what an earlier owner's cleanup made, but not a restored copy of that.
+  if (owner.link === 'cleanup') return !owner.isSealed
   if (owner.link !== 'reference') return owner.link === 'none'
   // If we set this reference ourselves, the owner was deleted and made again, and its old children are meant to go.
   return !(await ourEntries(scope, kind, object)).some(

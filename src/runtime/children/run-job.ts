@@ -10,6 +10,7 @@ import { decode } from '../cache/decode.js'
 import type { JobManifest, RunJobOptions } from '../define/context-types.js'
 import { isOwnerCurrent, read, requireCurrentOwner } from '../write/reads.js'
 import { childAddress, isChildOf } from './belonging.js'
+import { withoutCopiedMarks } from './copied-marks.js'
 import { createOnce } from './create-once.js'
 import { entriesOf, entryFor, removeEntries } from './creation-record.js'
 import { deleteChild } from './delete-child.js'
@@ -30,11 +31,19 @@ interface Run {
 /** Stands for the longest number and hash, so that a shortened name is the same for every run. */
 const longestSuffix = '-000000-00000000'
 
-const keyHashOf = ({ spec }: JobManifest, { key }: RunJobOptions): string =>
-  createHash('sha256')
-    .update(canonicalJson(key ?? spec ?? {}))
-    .digest('hex')
-    .slice(0, 8)
+const hashOf = (key: unknown): string =>
+  createHash('sha256').update(canonicalJson(key)).digest('hex').slice(0, 8)
+
+/** The first is that of a new run. The runtime's annotations on an owner, which a template may copy, must not count. */
+function keyHashesOf(manifest: JobManifest, { key }: RunJobOptions): [string, ...string[]] {
+  const { spec } = withoutCopiedMarks(manifest)
+  const hash = hashOf(key ?? spec ?? {})
+  if (key !== undefined || !spec || spec === manifest.spec || spec.template.metadata?.annotations)
+    return [hash]
+  // Before the owner had any annotation, a copy of them may have been an empty map.
+  const template = { ...spec.template, metadata: { ...spec.template.metadata, annotations: {} } }
+  return [hash, hashOf({ ...spec, template })]
+}
 
 /** For each reconcile, the hash of the key that each name was given. */
 const keysGiven = new WeakMap<Asked, Map<string, string>>()
@@ -47,7 +56,8 @@ export function runJob(
   if (!scope.deps.config.owns.some(({ kind }) => sameKind(kind, Job)))
     throw new TerminalError("ctx.runJob needs Job in the controller's owns. Add it there.")
   const address = childAddress(scope.reconciled, Job, manifest, true)
-  const [name, keyHash] = [keyOf(address), keyHashOf(manifest, options)]
+  const name = keyOf(address)
+  const [keyHash] = keyHashesOf(manifest, options)
   const given = keysGiven.get(scope.asked) ?? new Map<string, string>()
   // Each would be a new key to the other, so they would run in turn for ever.
   if ((given.get(name) ?? keyHash) !== keyHash)
@@ -68,18 +78,17 @@ async function runLatest(
   const { keep = 3 } = options
   if (!Number.isInteger(keep) || keep < 1) throw new TerminalError('keep must be a whole number, 1 or more.')
   const stem = fitName(address.name, { suffix: longestSuffix }).slice(0, -longestSuffix.length)
-  const keyHash = keyHashOf(manifest, options)
+  const keyHashes = keyHashesOf(manifest, options)
   const runs = (): Run[] => runsIn(scope, { ...address, name: stem })
   const jobOf = (name: string): Promise<Job> => createOrRecall(scope, { ...address, name }, manifest)
 
   const last = runs().at(-1)
-  if (last && last.keyHash !== keyHash) {
+  const isSameKey = last && keyHashes.includes(last.keyHash)
+  if (last && !isSameKey) {
     const earlier = await jobOf(last.name)
     if (!jobOutcomeOf(earlier)) return stopIfStuck(scope, earlier)
   }
-  const job = await jobOf(
-    last?.keyHash === keyHash ? last.name : `${stem}-${(last?.number ?? 0) + 1}-${keyHash}`,
-  )
+  const job = await jobOf(isSameKey ? last.name : `${stem}-${(last?.number ?? 0) + 1}-${keyHashes[0]}`)
   for (const run of runs().slice(0, -keep)) await forget(scope, { ...address, name: run.name }, run)
   return job
 }

@@ -1,6 +1,9 @@
 // Puts the reconciled object's reference, marks and record on a child.
+import { messageOf } from '../../base/usage-error.js'
+import { classifyError } from '../../failure/classify.js'
 import {
   controllerOf,
+  keyOf,
   type Address,
   type KubeObject,
   type Manifest,
@@ -14,16 +17,15 @@ import type { ReconciledObject } from '../write/reconciled-object.js'
 import type { ClientScope, Stored } from '../write/scope.js'
 import { addressIn, write, type Attempt } from '../write/write.js'
 import { withoutCopiedMarks } from './copied-marks.js'
+import type { ChildScope } from './scope.js'
 
 /** Owns nothing but records, so that writing one changes no other field. No controller's name has a colon. */
 const recordManager = `${managerPrefix}owner:record`
 
 /** In a foreground deletion the garbage collector deletes whatever names the owner, even a Job that its cleanup needs. */
 export function linkNow({ reconciled }: ClientScope, link: Link, current: KubeObject | undefined): Link {
-  const { uid, deletionTimestamp } = reconciled.require().metadata
-  if (link !== 'reference' || !deletionTimestamp) return link
-  const owner = current && ownerOf(current)
-  return !current || (owner?.link === 'cleanup' && owner.uid === uid) ? 'cleanup' : link
+  if (link !== 'reference' || !reconciled.require().metadata.deletionTimestamp) return link
+  return !current || ownerOf(current)?.link === 'cleanup' ? 'cleanup' : link
 }
 
 /** The record for a child of the reconciled object. `stored` is that child, if it exists. */
@@ -71,9 +73,9 @@ export function withOwner(
       ...(metadata.ownerReferences ?? []).filter(({ uid }) => uid !== reference.uid),
       reference,
     ]
-  } else if (link === 'label' || link === 'retained') {
+  } else if (link !== 'none') {
     metadata.labels = { ...metadata.labels, ...marks.ownerLabels(reconciled.kind, reconciled.address) }
-    annotations[marks.ownerAnnotation] = record.owner
+    if (link !== 'cleanup') annotations[marks.ownerAnnotation] = record.owner
     if (link === 'retained') annotations[marks.retainAnnotation] = 'true'
   }
   return { ...manifest, metadata: { ...metadata, annotations: unlessEmpty(annotations) } }
@@ -113,12 +115,15 @@ export function seal(
     : child
 }
 
-/** Gives a child this record, unless it has gone or has changed hands since it was read. */
+/**
+ * Gives a child this record, unless it has gone or has changed hands since it was read. Resolves to false if the
+ * server refuses.
+ */
 export function rewriteRecord(
-  scope: ClientScope,
+  scope: ChildScope,
   { kind, object }: Stored,
   record: OwnerRecord,
-): Promise<void> {
+): Promise<boolean> {
   const ownership = (child: KubeObject): string =>
     [
       child.metadata.uid,
@@ -129,7 +134,21 @@ export function rewriteRecord(
     const child = await attempt.read()
     if (child && ownership(child) === ownership(object))
       await applyRecord(attempt, child, record, child.metadata.resourceVersion)
-  })
+    return true
+  }).catch((error: unknown) => tolerate(scope, { kind, object }, error))
+}
+
+/**
+ * For a write to a child that the user's code did not ask for. A policy may forbid it, or a tenant may have made an
+ * object that cannot take it, and neither may stall the owner.
+ */
+export function tolerate({ deps }: ChildScope, { kind, object }: Stored, error: unknown): false {
+  if (classifyError(error) !== 'Terminal') throw error
+  deps.warnings.warn(
+    { error: messageOf(error) },
+    `Cannot record the owner of ${kind.kind} ${keyOf(object.metadata)}. Allow the controller to change its metadata.`,
+  )
+  return false
 }
 
 /** Undoes {@link withOwner}, for any link. */

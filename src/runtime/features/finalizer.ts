@@ -2,9 +2,11 @@
 import { TerminalError } from '../../failure/errors.js'
 import { clone } from '../../kube/json.js'
 import { keyOf, type KubeObject } from '../../kube/kind.js'
+import { fitName } from '../../workloads/names.js'
 import { decode, decodeOrRaw } from '../cache/decode.js'
 import type { AnyControllerOptions } from '../define/controller-types.js'
 import { managerPrefix, trim } from '../managed-fields/trim.js'
+import { addedFinalizerPrefix } from '../ownership/marks.js'
 import type { ControllerDeps } from '../reconcile/deps.js'
 import { isFinished } from '../reconcile/outcome.js'
 import { dropped, type Reconciliation } from '../reconcile/reconciliation.js'
@@ -17,6 +19,9 @@ type Finalizer = NonNullable<AnyControllerOptions['finalizer']>
 
 /** The uid of an object whose finalizer is known to come from someone else, such as a pod template. */
 const addedByOthers: Slot<string> = {}
+
+/** A restore drops `managedFields`, so this says who added the finalizer too. */
+const markOf = (name: string): string => addedFinalizerPrefix + fitName(name)
 
 const has = ({ metadata }: KubeObject, name: string): boolean => metadata.finalizers?.includes(name) ?? false
 
@@ -37,7 +42,14 @@ defineFeature((deps) => {
         deps.states.delete(run.reconciled.key, addedByOthers)
         // An object that fails its schema throws here, and so gets no finalizer.
         if (isWanted(finalizer, decode(kind, object)))
-          await setFinalizer(run.scope, kind, object, finalizer.name, true)
+          await setFinalizer(
+            run.scope,
+            kind,
+            object,
+            finalizer.name,
+            true,
+            finalizer.when && markOf(finalizer.name),
+          )
       }
       return run.reconciled.current?.metadata.deletionTimestamp ? dropped(run) : undefined
     },
@@ -81,7 +93,7 @@ function isUnwanted(finalizer: Finalizer, copy: KubeObject): boolean {
   }
 }
 
-/** Only `managedFields` can say. Reading them also brings the reconciled object up to date. */
+/** Reading `managedFields` also brings the reconciled object up to date. */
 async function isAddedByRuntime({ scope, reconciled }: Reconciliation, name: string): Promise<boolean> {
   const { states, identity, cache } = scope
   const object = reconciled.require()
@@ -90,6 +102,7 @@ async function isAddedByRuntime({ scope, reconciled }: Reconciliation, name: str
   const newest = trim(clone(stored))
   cache.assume(reconciled.kind, newest)
   reconciled.update(newest, 'read')
+  if (stored.metadata.annotations?.[markOf(name)]) return true
 
   const ours = [identity.name, ...identity.earlierNames(stored)].map((each) => managerPrefix + each)
   const adders = stored.metadata.managedFields?.filter(
@@ -111,7 +124,12 @@ async function removeUnwanted(
     address,
     patchFor: (current) =>
       has(current, finalizer.name) && isUnwanted(finalizer, decodeOrRaw(kind, current))
-        ? { metadata: { finalizers: current.metadata.finalizers?.filter((name) => name !== finalizer.name) } }
+        ? {
+            metadata: {
+              finalizers: current.metadata.finalizers?.filter((name) => name !== finalizer.name),
+              annotations: { [markOf(finalizer.name)]: null },
+            },
+          }
         : {},
   })
 }

@@ -1,7 +1,5 @@
 // Keeps each child's reference and record true, also for a child that the user's code no longer asks for.
-import { messageOf } from '../../base/usage-error.js'
-import { classifyError } from '../../failure/classify.js'
-import { controllerOf, keyOf, objectId, type KubeObject } from '../../kube/kind.js'
+import { controllerOf, objectId, type KubeObject } from '../../kube/kind.js'
 import { isOwnResource } from '../../resource/resource.js'
 import type { Change } from '../cache/store.js'
 import { holderOf, isChildOf } from '../children/belonging.js'
@@ -9,7 +7,7 @@ import { finishCreation } from '../children/create-once.js'
 import { wasCreatedOnce } from '../children/creation-record.js'
 import { deleteChild } from '../children/delete-child.js'
 import type { ChildScope } from '../children/scope.js'
-import { recordFor, rewriteRecord } from '../children/with-owner.js'
+import { recordFor, rewriteRecord, tolerate } from '../children/with-owner.js'
 import { ownedFields } from '../managed-fields/trim.js'
 import { isUnrecorded, recordAnnotation } from '../ownership/marks.js'
 import { keyAmong, ownerOf, type Owner, type OwnerRecord } from '../ownership/record.js'
@@ -87,9 +85,7 @@ async function restoreRecords(
   for (const [id, { kind, object, record }] of lost) {
     const now = await read(scope, kind, addressIn(object))
     if (now?.metadata.uid === object.metadata.uid && hasLost(scope, now, record))
-      await rewriteRecord(scope, { kind, object: now }, record).catch((error: unknown) =>
-        tolerate(scope, { kind, object }, error),
-      )
+      await rewriteRecord(scope, { kind, object: now }, record)
     lost.delete(id)
   }
   scope.states.delete(scope.reconciled.key, vanished)
@@ -107,7 +103,10 @@ async function bringUpToDate(scope: ChildScope, { kind, object, owner }: Child):
   // This apply also mends `managedFields` that name a removed version, all of which the patch would erase.
   if (isOurs && (isOutdated || !owner.record))
     await rewriteRecord(scope, { kind, object }, recordFor(scope, object.metadata, owner.link, object))
-  if (!isOutdated || !(isOurs || (!owner.record && isOwnResource(reconciled.kind)))) return
+  const isInherited = owner.record
+    ? identity.signedBeforeRename(owner.record)
+    : isOwnResource(reconciled.kind)
+  if (!isOutdated || !(isOurs || isInherited)) return
   await guardedPatch(scope, {
     operation: 'patch',
     kind,
@@ -129,17 +128,8 @@ async function deleteAfterOwner(scope: ChildScope, child: Child): Promise<void> 
   const { reconciled } = scope
   const { object, owner } = child
   if (owner.uid === reconciled.current?.metadata.uid) {
-    if (!owner.isSealed && owner.record)
+    if (owner.record && owner.record.child === undefined)
       await rewriteRecord(scope, child, { ...owner.record, child: object.metadata.uid })
   } else if (owner.isSealed && (await readReconciledLive(scope))?.metadata.uid !== owner.uid)
     await deleteChild(scope, child)
-}
-
-/** A policy may forbid every change to a child. That must not stall an owner which needs none. */
-function tolerate({ deps }: ChildScope, { kind, object }: Stored, error: unknown): void {
-  if (classifyError(error) !== 'Terminal') throw error
-  deps.warnings.warn(
-    { error: messageOf(error) },
-    `Cannot record the owner of ${kind.kind} ${keyOf(object.metadata)}. Allow the controller to change its metadata.`,
-  )
 }

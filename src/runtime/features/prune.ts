@@ -55,7 +55,7 @@ defineFeature(({ watches, states }) => {
   }
 })
 
-/** A child of `createOnce` was never applied, and nor was a copy that someone has made of a child. */
+/** A child of `createOnce` was never applied, and nor was a copy that someone has made or restored of a child. */
 const isUnwanted = (
   { asked, reconciled, identity, fieldManager }: ChildScope,
   { kind, object, owner }: Child,
@@ -64,4 +64,5 @@ const isUnwanted = (
   !object.metadata.deletionTimestamp &&
   isChildOf(reconciled, object, owner) &&
   (!owner.record || (identity.signed(owner.record) && owner.uid === reconciled.current?.metadata.uid)) &&
+  (owner.link !== 'label' || owner.isSealed) &&
   ownedFields(object, fieldManager) !== undefined

@@ -12,11 +12,13 @@ const builtInLeases = [
   'evenkeel-agent-agentprovider-agentrun-agentrun-job-implementationspec-notebookvalidationjob',
 ]
 
+export const asNamePart = (controller: string): string => controller.toLowerCase().replace(/[^a-z\d]+/g, '-')
+
 /** The controllers' names, as a default name holds them. Admissions do not count. */
 export const namePartsOf = (definitions: readonly Definition[]): string[] =>
   controllersIn(definitions)
     .filter(({ name }) => name !== unnamedController)
-    .map(({ name }) => name.toLowerCase().replace(/[^a-z\d]+/g, '-'))
+    .map(({ name }) => asNamePart(name))
     .sort()
 
 /** The default name of a program's service account and roles, and without an election of its webhooks' Service. */

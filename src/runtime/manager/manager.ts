@@ -161,7 +161,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
     httpServer(() => serveProbes(healthProbeAddress, { readyz: whyNotReady })),
     httpServer(() => serveMetrics(metricsAddress, registry)),
     clients,
-    preflight(client, options, place, world, log),
+    preflight(clients, options, place, world, log),
     // Before the informers, whose lists may need a conversion.
     webhooks,
     // Every replica runs them, so that a standby is known to be able to work.

@@ -23,7 +23,7 @@ const grantThem = '"evenkeel rbac MODULE" prints the roles to apply. Give it the
 
 /** The checks that a manager makes before it stores anything. */
 export const preflight = (
-  client: ApiClient,
+  clients: { fenced: ApiClient; forLease(): ApiClient },
   { controllers, namespaces = [], leaderElection }: ManagerOptions,
   { election, site }: Place,
   world: World,
@@ -35,10 +35,15 @@ export const preflight = (
       ...(election ? leasePermissions(election.lease.namespace) : []),
       ...(site ? webhookPermissions(controllers, site) : []),
     ]
-    await checkPermissions(client, permissions, namespaces, log)
+    await checkPermissions(clients.fenced, permissions, namespaces, log)
     const isNamed = typeof leaderElection === 'object' && leaderElection.name !== undefined
     if (election && !isNamed)
-      await refuseSecondLease(client, election.lease, controllers, world.connectionClock.now())
+      await refuseSecondLease(
+        clients.forLease(),
+        election.lease,
+        { controllers, namespaces },
+        world.connectionClock.now(),
+      )
   },
 })
 

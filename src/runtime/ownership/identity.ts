@@ -14,15 +14,16 @@ export interface Program {
 /** Tells the children of one controller from those of others, which may have the same owners and even its name. */
 export class Identity {
   readonly name: string
+  /** The earlier names that `takeOver` gives. */
+  readonly declaredNames: readonly string[]
   readonly #program: Program
   readonly #keepsStatus: boolean
-  readonly #declaredNames: readonly string[]
 
   constructor({ name, kind, options }: ControllerConfig, program: Program) {
     this.name = name
     this.#program = program
     this.#keepsStatus = isOwnResource(kind)
-    this.#declaredNames = (options.takeOver?.managers ?? []).flatMap(controllerOfManager)
+    this.declaredNames = (options.takeOver?.managers ?? []).flatMap(controllerOfManager)
   }
 
   /** The fields of a record that name this controller. `stored` is the record that they replace. */
@@ -36,15 +37,24 @@ export class Identity {
     return record.controller === this.name && record.program === this.signature(record).program
   }
 
-  /** Whether this controller wrote the record under an earlier name. */
+  /** Whether `takeOver` says that this is an earlier name of this controller. */
+  wasCalled(controller: string): boolean {
+    return this.declaredNames.includes(controller)
+  }
+
+  /** A resource has one controller that keeps its status. But a second one, in another program, would look the same. */
+  mayHaveBeenCalled(controller: string): boolean {
+    return this.wasCalled(controller) || (this.#keepsStatus && !this.runs(controller))
+  }
+
+  /** Whether this controller may have written the record under an earlier name. */
   signedBeforeRename({ controller, program }: OwnerRecord): boolean {
-    if (this.#declaredNames.includes(controller)) return true
-    return this.#keepsStatus && program === undefined && !this.runs(controller)
+    return program === undefined ? this.mayHaveBeenCalled(controller) : this.wasCalled(controller)
   }
 
   /** The earlier names under which this controller may have written to an owner. */
   earlierNames({ metadata: { managedFields = [] } }: KubeObject): readonly string[] {
-    let names = this.#declaredNames
+    let names = this.declaredNames
     if (!this.#keepsStatus) return names
     for (const { manager = '', fieldsV1 } of managedFields) {
       // Only the controller that keeps a status writes its count of attempts.

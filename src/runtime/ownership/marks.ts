@@ -24,6 +24,18 @@ export const appliedByPrefix = 'applied-by.evenkeel.dev/'
 /** Starts the name of an owner's annotation that holds a child's values while `recreate` replaces that child. */
 export const replacingPrefix = 'replacing.evenkeel.dev/'
 
+/** On an owner that has no status of ours, it holds the owner's uid and then each entry of `createdOnce`, with spaces between. */
+export const createdOnceAnnotation = 'evenkeel.dev/created-once'
+
+/** Starts the name of an owner's annotation which says that it has had a child that cannot be made again. */
+export const retainedPrefix = 'retained.evenkeel.dev/'
+
+/** On an owner, it names such a child that is missing and may get new values. The runtime removes it once it has. */
+export const afreshAnnotation = 'evenkeel.dev/start-afresh'
+
+/** Starts the name of an owner's annotation which says that the runtime added a finalizer that has `when`. */
+export const addedFinalizerPrefix = 'finalizer.evenkeel.dev/'
+
 /** Keeps a child of `createOnce` from vanishing before its owner has recorded it. */
 export const unrecordedFinalizer = 'evenkeel.dev/unrecorded'
 
@@ -31,7 +43,9 @@ export const isUnrecorded = ({ metadata }: KubeObject): boolean =>
   metadata.finalizers?.includes(unrecordedFinalizer) ?? false
 
 /** Holds an owner until this controller has seen to the children that it owns by label. */
-export const childrenFinalizer = (controller: string): string => `children.evenkeel.dev/${controller}`
+export const childrenFinalizer = (controller: string): string => childrenFinalizerPrefix + controller
+
+export const childrenFinalizerPrefix = 'children.evenkeel.dev/'
 
 /** Such as `WebApp.example.com`, or `Namespace`. */
 export const groupKind = ({ kind, group }: Pick<Kind, 'kind' | 'group'>): string =>

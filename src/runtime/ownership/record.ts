@@ -80,7 +80,7 @@ export function ownerOf(child: KubeObject): Owner | undefined {
   const { link = 'reference', elsewhere } = record
   return {
     groupKind: ownerKind,
-    namespace: ownerNamespace && (elsewhere ? ownerNamespace : namespace),
+    namespace: ownerNamespace && (elsewhere && link !== 'cleanup' ? ownerNamespace : namespace),
     name,
     uid: record.uid,
     link: link === 'reference' ? 'none' : link,

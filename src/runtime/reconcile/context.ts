@@ -58,6 +58,7 @@ const optionNames = {
   runJob: ['key', 'keep'] satisfies (keyof RunJobOptions)[],
   child: ['live'],
   deleteChild: ['dryRun'],
+  claim: [],
   createOnce: ['dryRun'],
   patch: ['dryRun'],
   saveStatus: ['dryRun'],
@@ -119,8 +120,8 @@ export class ReconcileContext implements Context<KubeObject, Fields> {
   apply = <O extends KubeObject>(kind: Kind<O>, object: Manifest, options: ChildOptions = {}): Promise<O> =>
     this.#call('apply', options, (scope) => this.#apply(scope, kind, object, options))
 
-  claim = <O extends KubeObject>(kind: Kind<O>, object: Manifest): Promise<O | undefined> =>
-    this.#call('apply', undefined, (scope) =>
+  claim = <O extends KubeObject>(kind: Kind<O>, object: Manifest, options?: never): Promise<O | undefined> =>
+    this.#call('claim', options, (scope) =>
       this.#apply(scope, kind, object, {}).catch((error: unknown) => {
         if (error instanceof TerminalError && error.reason === 'NotOwned') return undefined
         throw error

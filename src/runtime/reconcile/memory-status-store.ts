@@ -2,15 +2,13 @@ import { createHash } from 'node:crypto'
 import { stringifyJson } from '../../kube/json-text.js'
 import { keyOf, type Kind, type KubeObject } from '../../kube/kind.js'
 import { normalised, ready, type RecordedState } from '../../resource/conditions.js'
+import { createdOnceAnnotation } from '../ownership/marks.js'
 import type { KeyStates, Slot } from '../state/key-states.js'
 import { guardedPatch } from '../write/patch.js'
 import type { SeenBy } from '../write/reconciled-object.js'
 import type { ClientScope } from '../write/scope.js'
 import { refuseStatus } from './check-status.js'
 import type { NewState, StatusStore, WriteResult } from './status-store.js'
-
-/** Its value is the owner's uid and then each entry, separated by spaces. */
-export const createdOnceAnnotation = 'evenkeel.dev/created-once'
 
 const records: Slot<{ revision: string; state: NewState }> = {}
 

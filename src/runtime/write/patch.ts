@@ -58,7 +58,7 @@ export function changesTo(current: KubeObject, wanted: unknown): Fields {
 
 /**
  * Adds or removes one finalizer, and leaves the others as they are at that moment. The patch tests only what it
- * depends on, so a write to any other part of the object causes no conflict.
+ * depends on, so a write to any other part of the object causes no conflict. `mark` is an annotation to add with it.
  */
 export function setFinalizer(
   scope: ClientScope,
@@ -66,6 +66,7 @@ export function setFinalizer(
   object: KubeObject,
   name: string,
   present: boolean,
+  mark?: string,
 ): Promise<KubeObject | undefined> {
   const { uid } = object.metadata
   return guardedPatch(scope, {
@@ -73,7 +74,7 @@ export function setFinalizer(
     kind,
     address: addressIn(object),
     uid,
-    patchFor({ metadata: { finalizers, deletionTimestamp } }) {
+    patchFor({ metadata: { finalizers, deletionTimestamp, annotations } }) {
       const position = finalizers?.indexOf(name) ?? -1
       // Once deletion has begun, the server refuses a new finalizer.
       if (present ? position >= 0 || deletionTimestamp : position < 0) return {}
@@ -85,6 +86,7 @@ export function setFinalizer(
         test('/metadata/deletionTimestamp', null),
         test('/metadata/finalizers', finalizers ?? null),
         { op: 'add', path: '/metadata/finalizers', value: [...(finalizers ?? []), name] },
+        ...(mark ? addAnnotation(annotations, mark) : []),
       ]
     },
   })
@@ -92,6 +94,14 @@ export function setFinalizer(
 
 /** The server takes `null` to mean that the field is absent. */
 const test = (path: string, value: unknown): JsonPatchStep => ({ op: 'test', path, value })
+
+const addAnnotation = (present: object | undefined, name: string): JsonPatchStep[] =>
+  present
+    ? [{ op: 'add', path: `/metadata/annotations/${name.replace('/', '~1')}`, value: 'true' }]
+    : [
+        test('/metadata/annotations', null),
+        { op: 'add', path: '/metadata/annotations', value: { [name]: 'true' } },
+      ]
 
 /** Sets an annotation of the reconciled object, or with no value removes it. It throws if that object has gone. */
 export async function annotateOwner(

@@ -109,6 +109,12 @@ test('changeTimeField moves with the status, and only with it', async () => {
   expect(await changedAt()).toBe(first + 60_000)
 })
 
+test('a misspelt option of createClient does not lead to the default cluster', () => {
+  expect(() => createClient({ kubeconfigFile: 'staging.yaml' })).toThrow(
+    'there is no option "kubeconfigFile"',
+  )
+})
+
 describe('kubeconfigText', () => {
   test('reaches another cluster, whose outage is a Retriable failure of one object', async () => {
     const [t, other] = [await widgetScene(), await widgetScene()]

@@ -105,6 +105,17 @@ describe('an orphaning deletion leaves the children', () => {
     expect(await childrenIn(t)).toHaveLength(2)
   })
 
+  test('although the witness goes while a cleanup waits, as it would with its namespace', async () => {
+    const cleanup = ({ metadata }) => (metadata.labels?.done ? undefined : { waiting: 'A backup' })
+    const t = await stopped({ finalizer: { ...emptyFinalizer, cleanup } })
+    await orphan(t)
+    await t.restart()
+    await t.is('Waiting')
+    for (const witness of await witnessesIn(t)) await t.client.delete(ControllerRevision, witness)
+    await t.label({ done: 'yes' }).then(() => t.untilGone(Widget, 'a'))
+    expect(await childrenIn(t)).toHaveLength(2)
+  })
+
   test('across a change of the name of the controller', async () => {
     const t = await stopped()
     await orphan(t)
@@ -191,4 +202,15 @@ test('a restart reads and writes no witness', async () => {
   t.proxy.clearRequests()
   await t.restart().then(t.quiet)
   expect([t.writes(), t.proxy.count({ verb: 'get', resource: 'controllerrevisions' })]).toEqual([[], 0])
+})
+
+test('a restored copy of a child is not pruned, even with its managedFields', async () => {
+  const t = await stopped()
+  const [child] = await childrenIn(t)
+  const name = `${t.namespace}-rescued`
+  await t.client.create(PriorityClass, fromBackup(child, { name }))
+  await t.client.patch(PriorityClass, name, { metadata: { managedFields: child.metadata.managedFields } })
+  await t.restart()
+  await t.edit('none').then(() => t.is('Ready'))
+  expect((await childrenIn(t)).map(({ metadata }) => metadata.name)).toEqual([name])
 })

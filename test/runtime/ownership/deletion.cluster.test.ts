@@ -2,7 +2,7 @@ import { ConfigMap, Job, Secret } from 'evenkeel/kinds'
 import { faults } from 'evenkeel/testing'
 import { describe, expect, test } from 'vitest'
 import { job, sceneWithPods } from '../children/support.js'
-import { crashAfterEachWrite, finalizerName, Widget, widgetScene } from '../support.js'
+import { crashAfterEachWrite, finalizerName, fromBackup, Widget, widgetScene } from '../support.js'
 
 describe('what a cleanup makes', () => {
   test('outlives the garbage collector in a foreground deletion, and goes after its owner', async () => {
@@ -31,6 +31,33 @@ describe('what a cleanup makes', () => {
       await expect.poll(() => t.client.list(kind, { namespace: t.namespace })).toEqual([])
     expect(t.images()).toEqual(['slow'])
   })
+
+  test.each(['apply', 'createOnce'])(
+    'by %s can be selected, and a restored copy is taken back',
+    async (call) => {
+      const t = await widgetScene()
+      t.skipRetryWaits()
+      async function cleanup({ metadata }, ctx) {
+        await ctx[call](Secret, { metadata: { name: 'script' } })
+        return metadata.labels?.done ? undefined : { waiting: 'The script' }
+      }
+      await t.run({ owns: [ConfigMap, Secret], finalizer: { name: finalizerName, cleanup } })
+      const finish = () => t.label({ done: 'yes' }).then(() => t.untilGone(Secret, 'script'))
+      const begin = async () => {
+        await t.add().then(() => t.is('Ready'))
+        await t.client.delete(Widget, 'a').then(() => t.is('Waiting'))
+      }
+      await begin()
+      const [backup] = await t.client.list(Secret, {
+        namespace: t.namespace,
+        selector: { 'evenkeel.dev/owner-name': 'a' },
+      })
+      await finish()
+      await t.client.create(Secret, fromBackup(backup))
+      await begin()
+      await finish()
+    },
+  )
 
   test('is made once and does not leak, whichever write a crash follows', async () => {
     const crashes = await crashAfterEachWrite({
@@ -80,6 +107,17 @@ describe('finalizer.when', () => {
     await expect.poll(finalizers).toEqual(['example.com/other', finalizerName])
     expect(t.cleaned).toEqual([])
   })
+
+  test.each([{}, { annotations: { team: 'x' } }])(
+    'still excuses the cleanup after a restore of %j',
+    async (metadata) => {
+      const t = await start()
+      await t.add('a', {}, metadata).then(() => t.is('Ready'))
+      await t.client.create(Widget, fromBackup(await t.get(), { name: 'b', finalizers: [finalizerName] }))
+      await t.edit('keep', 'b').then(() => t.remove('b'))
+      expect(t.cleaned).toEqual([])
+    },
+  )
 
   test('is asked at a deletion that follows an edit at once, and one that throws excuses nothing', async () => {
     const t = await start()

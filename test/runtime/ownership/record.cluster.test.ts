@@ -1,7 +1,7 @@
 import { createClient, defineController } from 'evenkeel'
-import { ConfigMap, Deployment, Namespace, Secret, ServiceAccount } from 'evenkeel/kinds'
+import { ConfigMap, Deployment, Job, Namespace, Secret, ServiceAccount } from 'evenkeel/kinds'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { deployment } from '../children/support.js'
+import { deployment, job, sceneWithPods } from '../children/support.js'
 import { fromBackup, Widget, widgetScene } from '../support.js'
 
 const recordName = 'evenkeel.dev/owner-record'
@@ -123,24 +123,73 @@ test("a record on a tenant's object neither reconciles an owner in another names
   expect([t.seen.length - 1, (await t.get()).metadata.resourceVersion]).toEqual(before)
 })
 
-test("a forged record of a label-owned kind does not reach the owner's status either", async () => {
-  const t = await widgetScene()
-  const tenant = await neighbourOf(t)
-  await t.run({ owns: [{ kind: ConfigMap, byLabel: true }] }, tenant.both)
-  await t
-    .add()
-    .then(() => t.is('Ready'))
-    .then(t.quiet)
-  const annotations = {
-    [recordName]: JSON.stringify({ ...recordOn(await t.client.get(ConfigMap, 'a')), elsewhere: true }),
+describe("a tenant's record on an object of a label-owned kind", () => {
+  async function start(metadata = {}) {
+    const t = await widgetScene()
+    t.skipRetryWaits()
+    const tenant = await neighbourOf(t)
+    await t.run({ owns: [{ kind: ConfigMap, byLabel: true }] }, tenant.both)
+    await t.add('a', {}, metadata).then(() => t.is('Ready'))
+    const genuine = recordOn(await t.client.get(ConfigMap, 'a'))
+    const forge = (change = {}) => ({
+      [recordName]: JSON.stringify({ ...genuine, elsewhere: true, ...change }),
+    })
+    return { ...t, tenant, forge }
   }
-  await tenant.client.create(ConfigMap, {
-    metadata: { name: 'forged', annotations, finalizers: ['evenkeel.dev/unrecorded'] },
+
+  test.each(['label', 'cleanup'])("does not reach the owner's status, with the link %s", async (link) => {
+    const { tenant, forge, ...t } = await start()
+    await tenant.client.create(ConfigMap, {
+      metadata: { name: 'forged', annotations: forge({ link }), finalizers: ['evenkeel.dev/unrecorded'] },
+    })
+    await expect
+      .poll(async () => (await tenant.client.get(ConfigMap, 'forged')).metadata.finalizers)
+      .toBeUndefined()
+    expect((await t.get()).status.createdOnce).toBeUndefined()
   })
-  await expect
-    .poll(async () => (await tenant.client.get(ConfigMap, 'forged')).metadata.finalizers)
-    .toBeUndefined()
-  expect((await t.get()).status.createdOnce).toBeUndefined()
+
+  test('neither stalls the owner nor holds up its deletion if the object has no room for another record', async () => {
+    const { tenant, forge, ...t } = await start()
+    const { uid } = (await tenant.client.create(ConfigMap, { metadata: { name: 'full' } })).metadata
+    const forged = forge({ uid: '0', child: uid })
+    const p = '.'.repeat(256 * 1024 - Object.entries(forged).flat().join('').length - 1)
+    const full = { metadata: { name: 'full', annotations: { ...forged, p } } }
+    await tenant.client.apply(ConfigMap, full, { fieldManager: 'evenkeel/widget' })
+    await expect.poll(() => t.proxy.count({ verb: 'apply', code: 422 })).toBeGreaterThan(0)
+    await t.edit('second').then(() => t.is('Ready'))
+    await t.client.delete(Widget, 'a').then(() => t.untilGone(Widget, 'a'))
+  })
+
+  test("does not take another controller's finalizer off the owner", async () => {
+    const finalizers = ['children.evenkeel.dev/mail']
+    const { tenant, forge, ...t } = await start({ finalizers })
+    await tenant.client.create(ConfigMap, {
+      metadata: { name: 'forged', annotations: forge({ controller: 'mail' }) },
+    })
+    await t.quiet()
+    await t.edit('second').then(() => t.is('Ready'))
+    expect((await t.get()).metadata.finalizers).toEqual(expect.arrayContaining(finalizers))
+  })
+})
+
+test('adopt takes the retained child of another owner, but only once that owner has gone', async () => {
+  const t = await widgetScene()
+  await t.run({
+    owns: [Secret],
+    async reconcile({ metadata: { name } }, ctx) {
+      const secret = { metadata: { name: 'key' }, stringData: { madeFor: name } }
+      await ctx.apply(Secret, secret, { initial: true, retain: true, adopt: true })
+    },
+  })
+  await t.add().then(() => t.is('Ready'))
+  await t.add('b').then(() => t.is('NotOwned', 'b'))
+  await t.client.delete(Widget, 'a')
+  await t.edit('second', 'b').then(() => t.is('Ready', 'b'))
+  const stored = await t.client.get(Secret, 'key')
+  expect([stored.data, recordOn(stored).owner]).toEqual([
+    { madeFor: btoa('a') },
+    expect.stringMatching(/\/b$/),
+  ])
 })
 
 test("the runtime's annotations on an owner are not passed on, and so neither keep a child nor restart its pods", async () => {
@@ -218,6 +267,19 @@ describe('a second program whose controller has the same name', () => {
     await expect.poll(names).toEqual(['pull-2', 'push-2'])
     expect(t.proxy.count({ verb: 'delete', resource: 'secrets' })).toBe(2)
   })
+
+  test('does not fight over the record of a child that both apply, as when a Lease is renamed', async () => {
+    const t = await widgetScene()
+    t.skipRetryWaits()
+    await t.client.create(ServiceAccount, { metadata: { name: 'a', labels: { served: '1' } } })
+    await t.start(program('pull'), { leaderElection: { namespace: t.namespace, name: 'old' } })
+    await expect.poll(() => t.client.get(Secret, 'pull-1')).toBeDefined()
+    await t.start(program('pull'), { leaderElection: { namespace: t.namespace, name: 'new' } })
+    const applies = () => t.proxy.count({ verb: 'apply', resource: 'secrets' })
+    await expect.poll(applies).toBeGreaterThanOrEqual(3)
+    await t.quiet()
+    expect(applies()).toBe(3)
+  })
 })
 
 test('two controllers that apply their own fields to one child do not fight over its record', async () => {
@@ -239,3 +301,29 @@ test('two controllers that apply their own fields to one child do not fight over
   await t.quiet()
   expect(t.proxy.count({ verb: 'apply', resource: 'configmaps' })).toBeLessThanOrEqual(3)
 })
+
+test.each([
+  ['as they are', (annotations) => annotations],
+  ['in a new map', (annotations) => ({ ...annotations })],
+])(
+  "a Job whose pods get its owner's annotations %s runs once, whatever the runtime adds to those",
+  async (_, copy) => {
+    const t = await sceneWithPods()
+    let ended = 0
+    await t.start(
+      defineController(ServiceAccount, {
+        selector: 'served',
+        owns: [Job],
+        async reconcile({ metadata: { annotations } }, ctx) {
+          const manifest = job('app')
+          manifest.spec.template.metadata = { annotations: copy(annotations) }
+          await ctx.ready(await ctx.runJob(manifest))
+          ended++
+        },
+      }),
+    )
+    await t.client.create(ServiceAccount, { metadata: { name: 'a', labels: { served: '' } } })
+    await expect.poll(() => ended).toBeGreaterThan(0)
+    expect(t.proxy.count({ verb: 'create', resource: 'jobs' })).toBe(1)
+  },
+)

@@ -3,7 +3,7 @@ import { ConfigMap, PriorityClass, Secret, ServiceAccount } from 'evenkeel/kinds
 import { expect, test } from 'vitest'
 import { Widget, widgetScene } from '../support.js'
 
-test('a renamed controller of a resource takes over its fields, children, conditions and finalizer', async () => {
+test('a renamed controller of a resource takes over what it applies, and prunes the rest only when told to', async () => {
   const t = await widgetScene()
   t.skipRetryWaits()
   const release = (name: string, extra: boolean) => ({
@@ -23,15 +23,67 @@ test('a renamed controller of a resource takes over its fields, children, condit
   const before = await t.run(release('before', true))
   await t.add().then(() => t.is('Ready'))
   await before.stop()
-  await t.run(release('after', false))
+  const after = await t.run(release('after', false))
 
-  await t.untilGone(ConfigMap, 'dropped')
   await expect.poll(async () => (await t.get()).status.conditions.map(({ type }) => type)).toEqual(['Ready'])
   expect((await t.client.get(ConfigMap, 'kept')).data).toEqual({ stays: '' })
   expect((await t.client.get(Secret, 'key')).data).toEqual({ name: btoa('before') })
-  expect((await t.get()).metadata.finalizers).toEqual(['children.evenkeel.dev/after'])
+  await expect
+    .poll(t.events)
+    .toEqual([expect.stringMatching(/dropped.*takeOver: { managers: \['evenkeel\/before'\] }/)])
+  expect(await t.client.get(ConfigMap, 'dropped')).toBeDefined()
+  await after.stop()
+
+  const told = await t.run({ ...release('after', false), takeOver: { managers: ['evenkeel/before'] } })
+  await t.untilGone(ConfigMap, 'dropped')
+  await told.stop()
+  await t.run(release('after', false))
   await t.client.delete(Widget, 'a').then(() => t.untilGone(Widget, 'a'))
   expect(await t.client.get(PriorityClass, t.namespace)).toBeUndefined()
+})
+
+test("two programs with controllers of one resource leave each other's children, and settle", async () => {
+  const t = await widgetScene()
+  t.skipRetryWaits()
+  let made = 0
+  const program = (name: string) => ({
+    name,
+    owns: [
+      { kind: Secret, prune: true },
+      { kind: PriorityClass, byLabel: true },
+    ],
+    async reconcile({ spec }, ctx) {
+      await ctx.apply(Secret, { metadata: { name }, stringData: { key: `${++made}` } }, { initial: true })
+      await ctx.apply(PriorityClass, {
+        metadata: { name: `${t.namespace}-${name}` },
+        value: 1,
+        description: spec.text,
+      })
+    },
+  })
+  await t.run(program('mail'))
+  await t.add().then(() => t.is('Ready'))
+  await t.run(program('web'))
+  await t.edit('second')
+  for (const name of ['mail', 'web'])
+    await expect
+      .poll(async () => (await t.client.get(PriorityClass, `${t.namespace}-${name}`))?.description)
+      .toBe('second')
+  await t.quiet()
+  expect((await t.client.get(Secret, 'mail')).data).toEqual({ key: btoa('1') })
+  expect(t.proxy.count({ verb: 'delete' })).toBe(0)
+  expect((await t.get()).metadata.finalizers).toEqual([
+    'children.evenkeel.dev/mail',
+    'children.evenkeel.dev/web',
+  ])
+})
+
+test('a renamed controller does not begin a second default Lease while its old name leads', async () => {
+  const t = await widgetScene()
+  const election = { leaderElection: { namespace: t.namespace } }
+  await t.run({ name: 'Old.Name' }, election)
+  await t.add().then(() => t.is('Ready'))
+  await expect(t.run({ name: 'new' }, election)).rejects.toThrow('evenkeel-old-name is held')
 })
 
 test('a renamed controller of a built-in kind says that old fields stay, and takes them over when told to', async () => {

@@ -64,6 +64,42 @@ describe('recreate keeps initial values, whichever write a crash follows', () =>
   })
 })
 
+test('a Secret that a finalizer holds keeps its values, although the edit is undone before it has gone', async () => {
+  const t = await widgetScene()
+  t.skipRetryWaits()
+  await t.run({
+    owns: [{ kind: Secret, prune: true }],
+    async reconcile({ spec }, ctx) {
+      const secret = { metadata, immutable: true, stringData: { key: randomUUID(), text: spec.text } }
+      await ctx.apply(Secret, secret, { initial: ['stringData.key'], recreate: true })
+    },
+  })
+  await t.add().then(() => t.is('Ready'))
+  const old = await t.client.patch(Secret, 'a', { metadata: { finalizers: ['example.com/mounted'] } })
+  await t.edit('second')
+  await expect.poll(async () => (await t.client.get(Secret, 'a')).metadata.deletionTimestamp).toBeDefined()
+  await t.edit('first').then(() => t.is('Ready'))
+  await t.client.patch(Secret, 'a', { metadata: { finalizers: null } })
+  await expect.poll(async () => (await t.client.get(Secret, 'a'))?.data).toEqual(old.data)
+})
+
+test("recreate keeps a value that changed just before the child's deletion", async () => {
+  const t = await widgetScene()
+  t.skipRetryWaits()
+  await t.run({
+    owns: [Secret],
+    async reconcile({ spec }, ctx) {
+      const secret = { metadata, type: `example.com/${spec.text}`, stringData: { key: 'first' } }
+      await ctx.apply(Secret, secret, { initial: ['stringData.key'], recreate: true })
+    },
+  })
+  await t.add().then(() => t.is('Ready'))
+  const rotate = () => t.client.patch(Secret, 'a', { stringData: { key: 'rotated' } })
+  t.proxy.inject({ verb: 'delete', resource: 'secrets' }, faults.before(rotate), { times: 1 })
+  await t.edit('second').then(() => t.is('Ready'))
+  expect((await t.client.get(Secret, 'a')).data).toEqual({ key: btoa('rotated') })
+})
+
 test('values that a tenant writes in place of the kept ones are not used', async () => {
   const t = await widgetScene()
   t.skipRetryWaits()
@@ -208,6 +244,16 @@ describe('a retained child with initial values that has been deleted', () => {
     await t.client.create(Secret, restored(t.backup))
     await t.is('Ready')
     expect((await t.client.get(Secret, 'key')).data).toEqual(t.backup.data)
+  })
+
+  test('stalls an owner that is restored before it, and not a copy of that owner under another name', async () => {
+    const t = await deleted()
+    const owner = await t.get()
+    await t.client.delete(Widget, 'a')
+    await t.client.create(Widget, fromBackup(owner)).then(() => t.is('ChildMissing'))
+    expect(await t.client.get(Secret, 'key')).toBeUndefined()
+    await t.client.delete(Widget, 'a')
+    await t.client.create(Widget, fromBackup(owner, { name: 'b' })).then(() => t.is('Ready', 'b'))
   })
 
   test('gets new values once, when a person does as the message says', async () => {

@@ -135,3 +135,23 @@ test.each([
   expect((await t.add().then(() => t.is('Stalled'))).message).toContain(field)
   expect(await t.client.get(Secret, 'new')).toBeUndefined()
 })
+
+test.each([
+  ['a misspelt field', { metadata: { anotations: {} } }, 'unknown field "metadata.anotations"'],
+  ['a value of the wrong type', { immutable: 'yes' }, 'Secret.immutable'],
+])('a patch of a Secret with %s is refused, and its data is shown nowhere', async (_, patch, cause) => {
+  const t = await widgetScene()
+  const value = btoa('"a password"')
+  await t.client.create(Secret, { metadata: { name: 'old' }, data: { value } })
+  await t.run({ owns: [Secret], reconcile: async (_, ctx) => void (await ctx.patch(Secret, 'old', patch)) })
+  expect((await t.add().then(() => t.is('Stalled'))).message).toContain(cause)
+  await expect.poll(t.events).toHaveLength(1)
+  expect(JSON.stringify([await t.get(), await t.events(), t.logs])).not.toContain(value)
+})
+
+test('ctx.claim refuses an option, since it would not act on it', async () => {
+  const t = await widgetScene()
+  await t.run({ reconcile: async (_, ctx) => void (await ctx.claim(ConfigMap, good, { dryRun: true })) })
+  await t.add().then(() => t.untilRetryCount(1))
+  expect(await t.client.get(ConfigMap, 'good')).toBeUndefined()
+})

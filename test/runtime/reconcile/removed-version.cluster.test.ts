@@ -77,7 +77,11 @@ test("status and children are still written once a version that anyone's entries
     await t.client.patch(CustomResourceDefinition, `${plural}.${t.group}`, patch, { subresource: 'status' })
   }
   // The rewrite of a storage migration, which leaves the entries as they are.
-  await t.client.patch(Child, 'a', { metadata: { annotations: { rewritten: 'yes' } } })
+  // The garbage collector may delete a child whose reference names a version that has gone.
+  const [reference] = (await t.client.get(Child, 'a')).metadata.ownerReferences
+  await t.client.patch(Child, 'a', {
+    metadata: { ownerReferences: [{ ...reference, apiVersion: Parent.apiVersion }] },
+  })
   await installCrds(t, kinds)
   const tryApply = (kind) =>
     t.client

@@ -6,7 +6,7 @@ import { deleteChild } from '../../children/delete-child.js'
 import type { ChildApply, ChildScope } from '../../children/scope.js'
 import { recordFor, rewriteRecord } from '../../children/with-owner.js'
 import { managerPrefix, ownedFields } from '../../managed-fields/trim.js'
-import { childrenFinalizer } from '../../ownership/marks.js'
+import { childrenFinalizer, childrenFinalizerPrefix } from '../../ownership/marks.js'
 import type { Feature } from '../../reconcile/feature.js'
 import { isFinished } from '../../reconcile/outcome.js'
 import { dropped } from '../../reconcile/reconciliation.js'
@@ -20,9 +20,7 @@ import { keepWitness, removeWitness, testimony, witnesses } from './witness.js'
 /** For a controller that owns nothing by label, though an earlier release of it may have left the finalizer. */
 const releaseOnly: Feature = {
   async cleanup({ scope, reconciled }) {
-    const owner = reconciled.require()
-    if (isHeld(scope, owner))
-      await setFinalizer(scope, reconciled.kind, owner, childrenFinalizer(scope.identity.name), false)
+    await release(scope, reconciled.require())
     return undefined
   },
 }
@@ -46,9 +44,12 @@ defineFeature(({ config, watches, queue }) => {
       if (children.length === 0 && !isHeld(scope, owner)) return
       const inherited = await settlePredecessors(scope, owner, children)
       if (!owner.metadata.deletionTimestamp) await hold(scope)
-      for (const child of children) {
+      // The witness may go with its namespace while a cleanup waits.
+      else await markOrphans(scope, owner, children)
+      for (const child of childrenIn(scope)) {
         const isUnsealed = child.owner.uid === owner.metadata.uid && child.owner.record?.child === undefined
-        if (isUnsealed || inherited.includes(child)) await link(scope, child, 'label')
+        if (isUnsealed || inherited.some(({ object }) => object.metadata.uid === child.object.metadata.uid))
+          await link(scope, child, 'label')
         else if (!child.owner.record) await migrate(scope, owner, child)
       }
     },
@@ -68,41 +69,59 @@ defineFeature(({ config, watches, queue }) => {
       const { scope, reconciled } = run
       const owner = reconciled.current
       if (!owner || !reconciled.loaded?.metadata.deletionTimestamp || !isFinished(outcome)) return outcome
-      const children = childrenIn(scope)
-      const names = new Set([
-        ...namesOf(scope, owner),
-        ...children.flatMap(({ owner }) => owner.record?.controller ?? []),
-      ])
-      const finalizers = [...names]
-        .map(childrenFinalizer)
-        .filter((name) => owner.metadata.finalizers?.includes(name))
-      if (finalizers.length === 0) return outcome
+      if (holdersOf(scope, owner).length === 0) return outcome
       if (!(await isOwnerCurrent(scope))) return dropped(run)
 
-      const isOrphaning = await wasOrphaned(scope, names, owner.metadata.uid)
-      for (const child of children) {
-        if (!child.owner.isSealed || child.owner.uid !== owner.metadata.uid) reportKept(scope, child)
-        else await (isOrphaning ? link(scope, child, 'none') : deleteChild(scope, child))
+      const isOrphaning = await wasOrphaned(scope, namesOf(scope, owner), owner.metadata.uid)
+      let needsWitness = false
+      for (const child of childrenIn(scope)) {
+        if (!isSealedFor(owner, child)) reportKept(scope, child)
+        else if (!isOrphaning) await deleteChild(scope, child)
+        else if (!(await link(scope, child, 'none'))) needsWitness = true
       }
-      if (isOrphaning) for (const name of names) await removeWitness(scope, name)
-      for (const name of finalizers) await setFinalizer(scope, reconciled.kind, owner, name, false)
+      if (isOrphaning && !needsWitness) await removeWitness(scope, scope.identity.name)
+      await release(scope, owner)
       return outcome
     },
   }
 })
 
-/** This controller's name, and its earlier ones. */
-const namesOf = ({ identity }: ChildScope, owner: KubeObject | undefined): string[] => [
-  identity.name,
-  ...(owner ? identity.earlierNames(owner) : []),
+/** The names in an owner's finalizers that are this controller's, now or earlier. */
+const holdersOf = ({ identity }: ChildScope, { metadata: { finalizers = [] } }: KubeObject): string[] =>
+  finalizers
+    .filter((finalizer) => finalizer.startsWith(childrenFinalizerPrefix))
+    .map((finalizer) => finalizer.slice(childrenFinalizerPrefix.length))
+    .filter((name) => name === identity.name || identity.mayHaveBeenCalled(name))
+
+/** This controller's name, and the earlier ones under which it held the owner. */
+const namesOf = (scope: ChildScope, owner: KubeObject | undefined): string[] => [
+  ...new Set([scope.identity.name, ...(owner ? holdersOf(scope, owner) : [])]),
 ]
+
+async function release(scope: ChildScope, owner: KubeObject): Promise<void> {
+  for (const name of holdersOf(scope, owner))
+    await setFinalizer(scope, scope.reconciled.kind, owner, childrenFinalizer(name), false)
+}
 
 /** Programs whose controllers have one name share the finalizer too. An object with a copied mark has no fields of ours. */
 function isOurs(scope: ChildScope, { object, owner: { record } }: Child): boolean {
-  const { identity, reconciled } = scope
+  const { identity } = scope
   if (object.metadata.deletionTimestamp) return false
   if (record) return record.controller === identity.name || identity.signedBeforeRename(record)
-  return namesOf(scope, reconciled.current).some((name) => ownedFields(object, managerPrefix + name))
+  return makerOf(scope, object) !== undefined
+}
+
+/** The name under which this controller applied a child that has no record. */
+const makerOf = (scope: ChildScope, child: KubeObject): string | undefined =>
+  namesOf(scope, scope.reconciled.current).find((name) => ownedFields(child, managerPrefix + name))
+
+const isSealedFor = ({ metadata }: KubeObject, { owner }: Child): boolean =>
+  owner.isSealed && owner.uid === metadata.uid
+
+async function markOrphans(scope: ChildScope, owner: KubeObject, children: Child[]): Promise<void> {
+  const sealed = children.filter((child) => isSealedFor(owner, child))
+  if (sealed.length > 0 && (await wasOrphaned(scope, namesOf(scope, owner), owner.metadata.uid)))
+    for (const child of sealed) await link(scope, child, 'none')
 }
 
 const isHeld = ({ identity }: ChildScope, { metadata }: KubeObject): boolean =>
@@ -124,12 +143,14 @@ function refuseUnwatched({ watches }: ChildScope, { kind, address }: ChildApply)
 }
 
 /** Ties a child to the reconciled object, or marks it as orphaned. It keeps the name of whoever made it. */
-function link(scope: ChildScope, child: Child, to: 'label' | 'none'): Promise<void> {
+function link(scope: ChildScope, child: Child, to: 'label' | 'none'): Promise<boolean> {
   const { object, owner } = child
   if (to === 'none' && owner.record)
     return rewriteRecord(scope, child, { ...owner.record, link: to, child: undefined })
-  const { controller = scope.identity.name, program = scope.identity.signature().program } =
-    owner.record ?? {}
+  const {
+    controller = makerOf(scope, object) ?? scope.identity.name,
+    program = scope.identity.signature().program,
+  } = owner.record ?? {}
   return rewriteRecord(scope, child, {
     ...recordFor(scope, object.metadata, to, object),
     controller,
@@ -176,7 +197,7 @@ async function cleanUpAfterOwner(scope: ChildScope, children: Child[]): Promise<
 /** Gives a child of release 0.2.0 its record. If its owner's deletion may have been an orphaning one, it stays. */
 async function migrate(scope: ChildScope, owner: KubeObject, child: Child): Promise<void> {
   const { deletionTimestamp, uid } = owner.metadata
-  if (!deletionTimestamp) return link(scope, child, 'label')
+  if (!deletionTimestamp) return void (await link(scope, child, 'label'))
   const witness = await testimony(scope, scope.identity.name, uid)
   const cascades = witness === 'missing' ? await isKnownToCascade(scope, owner) : witness === 'attached'
   if (!cascades) reportKept(scope, child)
@@ -185,8 +206,8 @@ async function migrate(scope: ChildScope, owner: KubeObject, child: Child): Prom
 
 function reportKept({ warn, deps, reconciled }: ChildScope, { kind, object, owner }: Child): void {
   const message =
-    `${kind.kind} ${keyOf(object.metadata)} is kept although its owner, ${reconciled.kind.kind} ${reconciled.key}, is deleted. ` +
-    'It comes from an earlier release or a backup, and may have been left on purpose. Delete it if it is not needed.'
+    `${kind.kind} ${keyOf(object.metadata)} is kept although its owner, ${reconciled.kind.kind} ${reconciled.key}, is deleted or does not exist. ` +
+    'It comes from an earlier release or a backup. An owner of that name takes it back. If none will come, you may delete it.'
   deps.warnings.warn({ controller: deps.config.name }, message)
   // The controller may record Events only where its own objects are.
   const metadata = { ...reconciled.address, uid: owner.uid ?? '', resourceVersion: '', creationTimestamp: '' }

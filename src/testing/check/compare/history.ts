@@ -2,7 +2,7 @@
 import { fieldOf, isFields, isList } from '../../../kube/json.js'
 import { controllerOf, isOfKind, type KubeObject } from '../../../kube/kind.js'
 import { Job, PersistentVolumeClaim, Pod } from '../../../kube/kinds.js'
-import { createdOnceAnnotation } from '../../../runtime/reconcile/memory-status-store.js'
+import { createdOnceAnnotation } from '../../../runtime/ownership/marks.js'
 import { isRetained, ownerOf } from '../../../runtime/ownership/record.js'
 import { jobOutcomeOf } from '../../../workloads/jobs.js'
 import { hasPodEnded } from '../../../workloads/pods.js'
