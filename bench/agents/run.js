@@ -35,7 +35,9 @@ await client.create(Agent, {
 })
 
 function startController() {
-  const child = fork(new URL('controller.js', import.meta.url), [kubeconfig], { execArgv: ['--expose-gc'] })
+  // The heap is sized as `evenkeel run` sizes it.
+  const execArgv = ['--expose-gc', '--max-semi-space-size=8', '--heap-growing-percent=20']
+  const child = fork(new URL('controller.js', import.meta.url), [kubeconfig], { execArgv })
   child.on('exit', (code) => code && process.exit(code))
   return {
     stop: () => child.kill(),

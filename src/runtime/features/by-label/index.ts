@@ -42,14 +42,14 @@ defineFeature(({ config, watches, queue }) => {
       const children = childrenIn(scope)
       if (!owner) return children.length > 0 ? cleanUpAfterOwner(scope, children) : undefined
       if (children.length === 0 && !isHeld(scope, owner)) return
-      const inherited = await settlePredecessors(scope, owner, children)
+      const left = await settlePredecessors(scope, owner, children)
+      const inherited = new Set(left.map(({ object }) => object.metadata.uid))
       if (!owner.metadata.deletionTimestamp) await hold(scope)
       // The witness may go with its namespace while a cleanup waits.
       else await markOrphans(scope, owner, children)
       for (const child of childrenIn(scope)) {
         const isUnsealed = child.owner.uid === owner.metadata.uid && child.owner.record?.child === undefined
-        if (isUnsealed || inherited.some(({ object }) => object.metadata.uid === child.object.metadata.uid))
-          await link(scope, child, 'label')
+        if (isUnsealed || inherited.has(child.object.metadata.uid)) await link(scope, child, 'label')
         else if (!child.owner.record) await migrate(scope, owner, child)
       }
     },
