@@ -1,17 +1,10 @@
-import {
-  controllerOf,
-  keyOf,
-  parseKey,
-  type KubeObject,
-  type Manifest,
-  type OwnerReference,
-} from '../../kube/kind.js'
+import { controllerOf, keyOf, type KubeObject, type Manifest, type OwnerReference } from '../../kube/kind.js'
 import { managerPrefix, ownedFields } from '../managed-fields/trim.js'
-import { keyAmong, ownerOf, type Link, type Owner, type OwnerRecord } from '../ownership/record.js'
+import { ownerOf, type Link, type OwnerRecord } from '../ownership/record.js'
 import type { Slot } from '../state/key-states.js'
 import { applyIfChanged, type Apply } from '../write/apply.js'
 import { patchOnce } from '../write/patch.js'
-import { dependOn, readLive } from '../write/reads.js'
+import { dependOn } from '../write/reads.js'
 import type { Attempt } from '../write/write.js'
 import { adoptionFix, isChildOf, nameTaken } from './belonging.js'
 import { isApply, isLostChild, mayAdopt } from './lost-child.js'
@@ -42,7 +35,8 @@ export async function applyOwned(
   }
 
   dependOn(scope, kind, address)
-  if (!(adopt && (await isFree(scope, owner))) && !(await isLostChild(scope, kind, current, isApply)))
+  const isFree = !owner || owner.link === 'none'
+  if (!(adopt && isFree) && !(await isLostChild(scope, kind, current, isApply)))
     throw nameTaken(scope, kind, current, adoptionFix)
   if (link !== 'cleanup' && !(await mayAdopt(scope))) {
     const unlinked = owner?.record ? withOwner(scope, apply.manifest, owner.record, current) : apply.manifest
@@ -64,13 +58,6 @@ export async function applyOwned(
     guard,
   })
   return scope.dryRun ? taken : applyIfChanged(attempt, { ...apply, manifest, current: taken })
-}
-
-async function isFree(scope: ChildScope, owner: Owner | undefined): Promise<boolean> {
-  if (!owner || owner.link === 'none') return true
-  const { kind } = scope.reconciled
-  const key = owner.link === 'retained' ? keyAmong(kind, owner) : undefined
-  return key !== undefined && !(await readLive(scope, kind, parseKey(key)))
 }
 
 /** The uids of the children whose record named another program, until this one wrote its own. */

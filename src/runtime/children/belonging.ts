@@ -75,10 +75,8 @@ export function nameTaken(scope: ClientScope, kind: Kind, other: KubeObject, fix
   }
   if (owner) {
     const name = `${owner.groupKind.split('.')[0]} ${owner.link === 'reference' ? owner.name : keyOf(owner)}`
-    if (owner.link === 'none') return notOwned(`was written for ${name}. ${fix}`)
-    const mayBeAdopted = owner.link === 'retained' && keyAmong(reconciled.kind, owner) && fix === adoptionFix
     return notOwned(
-      `belongs to ${name}. Use another name${mayBeAdopted ? ', or once that is deleted, apply with { adopt: true }' : ''}.`,
+      owner.link === 'none' ? `was written for ${name}. ${fix}` : `belongs to ${name}. Use another name.`,
     )
   }
   const holder = holderOf(scope, other)

@@ -172,18 +172,23 @@ describe("a tenant's record on an object of a label-owned kind", () => {
   })
 })
 
-test('adopt takes the retained child of another owner, but only once that owner has gone', async () => {
+test('adopt takes the retained child of another owner, but only once a person has removed its record', async () => {
   const t = await widgetScene()
-  await t.run({
+  const options = {
     owns: [Secret],
     async reconcile({ metadata: { name } }, ctx) {
       const secret = { metadata: { name: 'key' }, stringData: { madeFor: name } }
       await ctx.apply(Secret, secret, { initial: true, retain: true, adopt: true })
     },
-  })
+  }
+  const manager = await t.run(options)
   await t.add().then(() => t.is('Ready'))
-  await t.add('b').then(() => t.is('NotOwned', 'b'))
   await t.client.delete(Widget, 'a')
+  await t.add('b').then(() => t.is('NotOwned', 'b'))
+  await manager.stop()
+  const annotations = { [recordName]: null, 'evenkeel.dev/owner': null }
+  await t.client.patch(Secret, 'key', { metadata: { annotations } })
+  await t.run(options)
   await t.edit('second', 'b').then(() => t.is('Ready', 'b'))
   const stored = await t.client.get(Secret, 'key')
   expect([stored.data, recordOn(stored).owner]).toEqual([
