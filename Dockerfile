@@ -7,7 +7,7 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json tsconfig.build.json ./
 COPY src src
-RUN npx tsc --project tsconfig.build.json --noCheck --declaration false --incremental false
+RUN npx tsc --project tsconfig.build.json --noCheck --declaration false --removeComments --incremental false
 # Only `init` and the test tools need modern-tar and fast-check. Removing devDependencies keeps zod, which is also a peer.
 RUN npm pkg delete devDependencies dependencies.modern-tar dependencies.fast-check \
   && npm prune --ignore-scripts --no-audit --no-fund \

@@ -92,9 +92,10 @@ describe.for(releases)('after release $version was killed', (release) => {
     const settled = `apps/${site.namespace}/settled`
     const others = writes.filter(({ id }) => !children.includes(id))
     const statuses = others.filter(({ id, subresource }) => id === settled && subresource === 'status')
-    expect(others.flatMap((write) => (statuses.includes(write) ? [] : write.resource))).toEqual(
-      ifAble('controllerrevisions'),
-    )
+    expect(others.flatMap((write) => (statuses.includes(write) ? [] : write.resource))).toEqual([
+      ...ifAble('controllerrevisions'),
+      ...ifAble('apps'),
+    ])
     expect(after[settled].status.createdOnce).toEqual([
       ...before[settled].status.createdOnce,
       ...ifAble('Secret/settled-key=Retained'),

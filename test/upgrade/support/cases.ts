@@ -73,11 +73,11 @@ export function toolsFor(site: Site, name: string, manager: Manager, before = {}
 
     isReported: (suffix: string) =>
       eventually(async () => {
-        const events = await client.list(Event, { namespace: `${site.namespace}-far` })
-        const about = events.filter(
-          (event) => (event.involvedObject ?? event.regarding).name === `${name}-${suffix}`,
+        const events = await client.list(Event, { namespace: site.namespace })
+        const reports = events.filter(({ reason }) => reason === 'OwnerGone')
+        expect(reports.map((event) => event.note ?? event.message)).toContainEqual(
+          expect.stringContaining(`${name}-${suffix} is kept`),
         )
-        expect(about.map(({ reason }) => reason)).toContain('OwnerGone')
       }),
   }
 }
