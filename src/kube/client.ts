@@ -327,11 +327,9 @@ export class HttpClient extends ApiClient {
   }
 }
 
-const identified = ({ apiVersion, kind }: Kind, object: Manifest): Manifest => ({
-  ...object,
-  apiVersion,
-  kind,
-})
+// A spread that adds fields gives each result a shape of its own in V8, which slows all that reads it.
+const identified = ({ apiVersion, kind }: Kind, object: Manifest): Manifest =>
+  Object.assign({}, object, { apiVersion, kind })
 
 function collectionOf(
   kind: Kind,

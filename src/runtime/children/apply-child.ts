@@ -79,10 +79,10 @@ function planFor(child: ChildApply): Plan {
     )
   if (recreate) checkRecreate(kind, options)
   return {
-    ...child,
     paths: typeof initial === 'boolean' ? [] : resolvePaths(kind, manifest, initial),
     templatePath: restartOn && templatePathIn(kind, manifest),
     irreplaceable: retain === true && isIrreplaceable(child),
+    ...child,
   }
 }
 

@@ -63,10 +63,10 @@ export function withOwner(
 ): Manifest {
   const { reconciled } = scope
   const { link = 'reference' } = record
-  const metadata = { ...manifest.metadata }
-  const annotations = { ...metadata.annotations }
+  const metadata = { annotations: undefined, ownerReferences: undefined, ...manifest.metadata }
+  const ours: Record<string, string> = {}
   const text = recordText(record)
-  if (!stored || !isKeptApart(scope, stored, text)) annotations[marks.recordAnnotation] = text
+  if (!stored || !isKeptApart(scope, stored, text)) ours[marks.recordAnnotation] = text
   if (link === 'reference') {
     const reference = referenceTo(reconciled)
     metadata.ownerReferences = [
@@ -75,10 +75,11 @@ export function withOwner(
     ]
   } else if (link !== 'none') {
     metadata.labels = { ...metadata.labels, ...marks.ownerLabels(reconciled.kind, reconciled.address) }
-    if (link !== 'cleanup') annotations[marks.ownerAnnotation] = record.owner
-    if (link === 'retained') annotations[marks.retainAnnotation] = 'true'
+    if (link !== 'cleanup') ours[marks.ownerAnnotation] = record.owner
+    if (link === 'retained') ours[marks.retainAnnotation] = 'true'
   }
-  return { ...manifest, metadata: { ...metadata, annotations: unlessEmpty(annotations) } }
+  metadata.annotations = unlessEmpty(Object.assign({}, metadata.annotations, ours))
+  return { ...manifest, metadata }
 }
 
 /** Whether the child has this record under another field manager, so that to apply it too would only cost a write. */

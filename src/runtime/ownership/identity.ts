@@ -16,11 +16,13 @@ export class Identity {
   readonly name: string
   /** The earlier names that `takeOver` gives. */
   readonly declaredNames: readonly string[]
+  readonly #fieldManager: string
   readonly #program: Program
   readonly #keepsStatus: boolean
 
-  constructor({ name, kind, options }: ControllerConfig, program: Program) {
+  constructor({ name, kind, options, fieldManager }: ControllerConfig, program: Program) {
     this.name = name
+    this.#fieldManager = fieldManager
     this.#program = program
     this.#keepsStatus = isOwnResource(kind)
     this.declaredNames = (options.takeOver?.managers ?? []).flatMap(controllerOfManager)
@@ -58,7 +60,7 @@ export class Identity {
     if (!this.#keepsStatus) return names
     for (const { manager = '', fieldsV1 } of managedFields) {
       // Only the controller that keeps a status writes its count of attempts.
-      if (manager === managerPrefix + this.name || !fieldsV1?.['f:status']?.['f:retryCount']) continue
+      if (manager === this.#fieldManager || !fieldsV1?.['f:status']?.['f:retryCount']) continue
       names = [...names, ...controllerOfManager(manager).filter((name) => !this.runs(name))]
     }
     return names

@@ -120,10 +120,19 @@ export const recordText = ({
     job,
   })
 
+/** Several indexes and listeners ask about one object in turn. */
+let lastParsed: { text: string; record: OwnerRecord | undefined } | undefined
+
 function storedRecord(child: KubeObject): OwnerRecord | undefined {
   const text = unedited(child, recordAnnotation)
+  if (text === undefined) return undefined
+  if (lastParsed?.text !== text) lastParsed = { text, record: parseRecord(text) }
+  return lastParsed.record
+}
+
+function parseRecord(text: string): OwnerRecord | undefined {
   try {
-    return text === undefined ? undefined : recordSchema.parse(JSON.parse(text))
+    return recordSchema.parse(JSON.parse(text))
   } catch {
     return undefined
   }

@@ -33,6 +33,8 @@ export function createReconciliation(
   const reconciled = new ReconciledObject(config.kind, request.key, status)
   const reporter = new Reporter(deps, request, reconciled)
   const scope: ChildScope = {
+    // A copy sets this. If a copy added it, V8 would give each a shape of its own, and every use of a scope would be slow.
+    fence: undefined,
     reconciled,
     deps,
     hooks,

@@ -125,7 +125,7 @@ export class SubresourceStatusStore implements StatusStore {
   }
 
   #apply(attempt: Attempt, change: StatusChange): Promise<boolean> {
-    return applyStatus(attempt, { ...change, timeField: this.#timeField }, this.#clock.now())
+    return applyStatus(attempt, { timeField: this.#timeField, ...change }, this.#clock.now())
   }
 }
 

@@ -35,9 +35,9 @@ export async function applyIfChanged(attempt: Attempt, apply: Apply): Promise<Ku
   if (current && upToDate(current)) return current
 
   const send = (fields: Fields): Promise<KubeObject> => {
-    const metadata = { ...(isFields(fields.metadata) ? fields.metadata : {}), ...address, ...guard }
+    const metadata = Object.assign({}, fields.metadata, address, guard)
     return attempt.send(
-      client.apply(kind, { ...fields, metadata }, { ...options, fieldManager }),
+      client.apply(kind, { ...fields, metadata }, Object.assign({}, options, { fieldManager })),
       (after) => !current || !equal(owned(current), owned(after)) || changedAny(current, after, desired),
     )
   }
@@ -126,12 +126,13 @@ const unownedMetadata = new Set([
 function desiredFields(kind: Kind, manifest: Manifest): Fields {
   const ours = Object.entries(manifest.metadata).filter(([name]) => !unownedMetadata.has(name))
   const metadata = clone(Object.fromEntries(ours))
-  return clone({
-    ...withSecretData(kind, manifest),
+  const fields: Fields = {}
+  Object.assign(fields, withSecretData(kind, manifest), {
     apiVersion: undefined,
     kind: undefined,
     metadata: Object.keys(metadata).length > 0 ? metadata : undefined,
   })
+  return clone(fields)
 }
 
 /** The server turns a Secret's stringData into data without tracking it, so a dropped key would never be removed. */

@@ -45,7 +45,7 @@ export async function applyStatus(attempt: Attempt, change: StatusChange, now: n
 
   const { resourceVersion } = object.metadata
   try {
-    const manifest = { metadata: { ...address, resourceVersion }, status: desired }
+    const manifest = { metadata: { resourceVersion, ...address }, status: desired }
     const request = client.apply(kind, manifest, { subresource: 'status', fieldManager, force: true })
     const response = await attempt
       .send(request, differsFrom(object.metadata))
@@ -132,7 +132,7 @@ function desiredStatus(
     ),
     ...(single?.value ? [stamped(single.value)] : []),
   ]
-  return { ...owned, ...fields, ...runtime, conditions }
+  return Object.assign({}, owned, fields, runtime, { conditions })
 }
 
 function isStored(desired: Status, owned: Status, stored: Status): boolean {
