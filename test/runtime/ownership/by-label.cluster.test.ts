@@ -1,6 +1,6 @@
 import { ConfigMap, ControllerRevision, PriorityClass } from 'evenkeel/kinds'
 import { describe, expect, test } from 'vitest'
-import { crashAfterEachWrite, emptyFinalizer, fromBackup, Widget, widgetScene } from '../support.js'
+import { crashAfterEachWrite, emptyFinalizer, fromBackup, gate, Widget, widgetScene } from '../support.js'
 
 const optionsFor = (t, more = {}) => ({
   owns: [{ kind: PriorityClass, byLabel: true, prune: true }],
@@ -161,6 +161,23 @@ describe('the children of an owner that has gone in any other way', () => {
     await force(t).then(() => t.client.delete(Widget, 'a'))
     await t.restart()
     await expect.poll(() => childrenIn(t)).toEqual([])
+  })
+
+  test('stay if their owner has been made again during its cleanup', async () => {
+    const slow = gate()
+    const t = await stopped({ finalizer: { ...emptyFinalizer, cleanup: () => slow.pass() } })
+    const uids = async () => (await childrenIn(t)).map(({ metadata }) => metadata.uid)
+    const before = await uids()
+    await t.restart()
+    await t.client.delete(Widget, 'a')
+    await slow.reached
+    const hold = t.proxy.holdWatches({ resource: 'widgets' })
+    await force(t).then(() => t.add())
+    slow.open()
+    await t.quiet()
+    hold.remove()
+    await t.is('Ready')
+    expect(await uids()).toEqual(before)
   })
 
   test('stay while their owner is only outside the selector', async () => {
