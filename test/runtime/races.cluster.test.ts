@@ -287,3 +287,18 @@ test.each([
   await t.client.delete(Widget, 'a').then(() => t.untilGone(Widget, 'a'))
   expect(await t.client.get(Secret, 'late')).toBeUndefined()
 })
+
+test('ctx.delete leaves an object that takes the name between its read and its request', async () => {
+  const t = await widgetScene()
+  const secret = { metadata: { name: 'lock' } }
+  await t.client.create(Secret, secret)
+  const replace = () => t.client.delete(Secret, 'lock').then(() => t.client.create(Secret, secret))
+  t.proxy.inject({ verb: 'delete', resource: 'secrets' }, faults.before(replace), { times: 1 })
+  await t.run({
+    watches: [{ kind: Secret, verbs: ['delete'] }],
+    finalizer: { ...emptyFinalizer, cleanup: (_, ctx) => ctx.delete(Secret, 'lock') },
+  })
+  await t.add().then(() => t.is('Ready'))
+  await t.client.delete(Widget, 'a').then(() => t.untilGone(Widget, 'a'))
+  expect(await t.client.get(Secret, 'lock')).toBeDefined()
+})
