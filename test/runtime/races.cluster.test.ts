@@ -302,3 +302,26 @@ test('ctx.delete leaves an object that takes the name between its read and its r
   await t.client.delete(Widget, 'a').then(() => t.untilGone(Widget, 'a'))
   expect(await t.client.get(Secret, 'lock')).toBeDefined()
 })
+
+test("a first apply does not take a person's object that is not cached yet", async () => {
+  const t = await widgetScene()
+  await t.run()
+  t.proxy.holdWatches({ resource: 'configmaps' })
+  const theirs = await t.client.create(ConfigMap, { metadata: { name: 'a' }, data: { text: 'theirs' } })
+  await t.add()
+  await expect.poll(async () => (await t.get()).status?.observedGeneration).toBe(1)
+  expect(await t.client.get(ConfigMap, 'a')).toEqual(theirs)
+})
+
+test('an orphan is not taken back by an owner whose deletion is not cached yet', async () => {
+  const t = await widgetScene()
+  await t.run()
+  await t.add('a', {}, { finalizers: ['example.com/hold'] }).then(() => t.is('Ready'))
+  await t.quiet()
+  const before = t.seen.length
+  t.proxy.holdWatches({ resource: 'widgets' })
+  await t.client.delete(Widget, 'a', { propagation: 'Orphan' })
+  await expect.poll(() => t.seen.length).toBeGreaterThan(before)
+  await t.quiet()
+  expect((await t.client.get(ConfigMap, 'a')).metadata.ownerReferences).toBeUndefined()
+})
