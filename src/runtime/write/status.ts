@@ -132,7 +132,9 @@ function desiredStatus(
     ),
     ...(single?.value ? [stamped(single.value)] : []),
   ]
-  return Object.assign({}, owned, fields, runtime, { conditions })
+  const desired: Status = {}
+  Object.assign(desired, owned, fields, runtime, { conditions })
+  return desired
 }
 
 function isStored(desired: Status, owned: Status, stored: Status): boolean {
