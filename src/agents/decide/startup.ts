@@ -21,12 +21,12 @@ const firstPollMs = 1000
 /** The Job or the pod whose Events or status may name a problem. It is none while a start takes its usual course. */
 export function suspectOf(run: AgentRun, job: Job, pods: readonly Pod[], now: number): Job | Pod | undefined {
   const pod = pods.find(isLive)
-  if (!pod)
-    return job.status?.startTime && !job.status.active && !pods.length
-      ? job
-      : waitedMs(run, now) >= pollMs
-        ? job
-        : undefined
+  if (!pod) {
+    const wasRefused = job.status?.startTime && !job.status.active && !pods.length
+    // A wait for quota stops the start deadline, so the time cannot show it, and the Job's status may lag.
+    const isLate = run.status?.reason === 'QuotaExceeded' || waitedMs(run, now) >= pollMs
+    return wasRefused || isLate ? job : undefined
+  }
   if (hasAgentStarted(pod)) return undefined
   return isBeingSetUp(pod) && waitedMs(run, now) < pollMs ? undefined : pod
 }
