@@ -57,7 +57,7 @@ describe.skipIf(lacks(problem))('the chart and the image on a real node', () => 
     runProgram(cluster.programs.kubectl, [`--kubeconfig=${cluster.kubeconfig}`, ...words.split(' ')])
   const release = (verb: string, name: string, namespace: string, values: object) =>
     helm([verb, name, chart, '-n', namespace, '--wait'], values, cluster.kubeconfig)
-  const logs = (flags = '') => kubectl(`-n agents logs deploy/agents-controllers${flags}`)
+  const logs = () => kubectl('-n agents logs deploy/agents-controllers --all-pods')
   const phaseOf = async (name: string) => (await client.get(AgentRun, name)).status?.phase
   const holder = async () =>
     (await client.get(Lease, { namespace: 'agents', name: 'agents-controllers' })).spec.holderIdentity
@@ -82,7 +82,7 @@ describe.skipIf(lacks(problem))('the chart and the image on a real node', () => 
     let reviews = 0
     const statuses = { group: AgentRun.group, resources: ['agentruns/status'] }
     const webhook = await startWebhook(client, statuses, async ({ name }) => {
-      if (++reviews > 2) return
+      if (name !== 'contested' || ++reviews > 2) return
       await client.patch(AgentRun, name, { metadata: { labels: { touched: String(reviews) } } })
     })
     onTestFinished(webhook.remove)
@@ -128,7 +128,7 @@ describe.skipIf(lacks(problem))('the chart and the image on a real node', () => 
     expect(jobs.filter(({ metadata }) => metadata.ownerReferences[0].name === 'release-notes')).toHaveLength(
       2,
     )
-    expect(await logs(' --all-pods')).not.toMatch(/forbid|"level":"error"/i)
+    expect(await logs()).not.toMatch(/forbid|"level":"error"/i)
     const printenv = 'exec deploy/agents-controllers -- env'
     expect((await kubectl(`-n agents ${printenv}`)).split('\n')).toEqual(
       expect.arrayContaining(Object.entries(vars).map(([name, value]) => `${name}=${value}`)),
