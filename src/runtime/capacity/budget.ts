@@ -47,8 +47,7 @@ export class ReconcileBudget {
   /** Notes a change that concerns `key`, and returns how long its reconcile must wait. */
   admit(key: string, change: Change): number {
     const id = `${key} ${sourceOf(change)}`
-    const changes = this.#states.get(key, triggers) ?? new Map<string, Change>()
-    this.#states.set(key, triggers, changes.set(id, change))
+    this.#states.ensure(key, triggers, () => new Map()).set(id, change)
     return Math.max(0, (this.#accounts.get(id)?.blockedUntil ?? 0) - this.#clock.monotonic())
   }
 

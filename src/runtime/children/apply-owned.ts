@@ -64,7 +64,7 @@ export async function applyOwned(
 const takenFromOthers: Slot<Set<string>> = {}
 
 const takenBy = ({ states, reconciled: { key } }: ChildScope): Set<string> =>
-  states.get(key, takenFromOthers) ?? states.set(key, takenFromOthers, new Set())
+  states.ensure(key, takenFromOthers, () => new Set())
 
 /** Two controllers may each apply their own fields to one child. It stays the child of the first, or they would fight. */
 function isAnotherControllers(

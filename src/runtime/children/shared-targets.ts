@@ -50,8 +50,7 @@ function answer({ askers, queue }: Holding, from: number, to: number): void {
 }
 
 const holdingOf = ({ states, deps: { queue } }: ChildScope, key: string): Holding =>
-  states.get(key, holdings) ??
-  states.set(key, holdings, { applied: new Map(), concludedFrom: 0, askers: new Map(), queue })
+  states.ensure(key, holdings, () => ({ applied: new Map(), concludedFrom: 0, askers: new Map(), queue }))
 
 /** Notes that the reconciled object has applied this content, or has found it there. */
 export function noteApplied(scope: ChildScope, { kind, address }: Target, content: string): void {
@@ -116,9 +115,7 @@ function ask(
   holder: string,
   content: string,
 ): Question {
-  const asked =
-    states.get(reconciled.key, questions) ??
-    states.set(reconciled.key, questions, new Map<string, Question>())
+  const asked = states.ensure(reconciled.key, questions, () => new Map())
   const earlier = asked.get(target)
   if (earlier?.holder === holder && earlier.content === content) return earlier
   const question = { holder, content, askedAt: states.tick(), askedAtMs: world.clock.monotonic() }

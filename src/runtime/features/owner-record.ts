@@ -69,7 +69,7 @@ function noteIfVanished(
   const key = keyAmong(deps.config.kind, before)
   if (!key || !before?.record || !deps.identity.signed(before.record) || !deps.isHeld(key)) return
   if (!hasLost(deps, object, before.record)) return
-  const records = deps.states.get(key, vanished) ?? deps.states.set(key, vanished, new Map())
+  const records = deps.states.ensure(key, vanished, () => new Map())
   records.set(objectId(kind, object.metadata), { kind, object, record: before.record })
   deps.queue.wake(key, 'event')
 }

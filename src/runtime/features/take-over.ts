@@ -23,7 +23,7 @@ import { defineFeature } from './registry.js'
 const searched: Slot<Set<string>> = {}
 
 const searchedFor = ({ states, reconciled: { key } }: ChildScope): Set<string> =>
-  states.get(key, searched) ?? states.set(key, searched, new Set())
+  states.ensure(key, searched, () => new Set())
 
 defineFeature(({ config: { options }, watches, status }) => {
   const { managers = [], finalizers = [] } = options.takeOver ?? {}

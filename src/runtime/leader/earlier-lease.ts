@@ -56,7 +56,7 @@ async function earlierNames(
   for (const config of configs) {
     const { kind } = config
     const identity = new Identity(config, { id: undefined, controllers: configs.map(({ name }) => name) })
-    for (const name of identity.declaredNames) names.add(name)
+    for (const name of identity.earlierNames()) names.add(name)
     if (!isOwnResource(kind)) continue
     for (const namespace of kind.namespaced && namespaces.length > 0 ? namespaces : [undefined]) {
       // The informers report a kind that cannot be listed.

@@ -15,7 +15,7 @@ export interface Program {
 export class Identity {
   readonly name: string
   /** The earlier names that `takeOver` gives. */
-  readonly declaredNames: readonly string[]
+  readonly #declaredNames: readonly string[]
   readonly #fieldManager: string
   readonly #program: Program
   readonly #keepsStatus: boolean
@@ -25,7 +25,7 @@ export class Identity {
     this.#fieldManager = fieldManager
     this.#program = program
     this.#keepsStatus = isOwnResource(kind)
-    this.declaredNames = (options.takeOver?.managers ?? []).flatMap(controllerOfManager)
+    this.#declaredNames = (options.takeOver?.managers ?? []).flatMap(controllerOfManager)
   }
 
   /** The fields of a record that name this controller. `stored` is the record that they replace. */
@@ -41,7 +41,7 @@ export class Identity {
 
   /** Whether `takeOver` says that this is an earlier name of this controller. */
   wasCalled(controller: string): boolean {
-    return this.declaredNames.includes(controller)
+    return this.#declaredNames.includes(controller)
   }
 
   /** A resource has one controller that keeps its status. But a second one, in another program, would look the same. */
@@ -54,11 +54,11 @@ export class Identity {
     return program === undefined ? this.mayHaveBeenCalled(controller) : this.wasCalled(controller)
   }
 
-  /** The earlier names under which this controller may have written to an owner. */
-  earlierNames({ metadata: { managedFields = [] } }: KubeObject): readonly string[] {
-    let names = this.declaredNames
+  /** The earlier names under which this controller may have written to an owner, or to any. */
+  earlierNames(owner?: KubeObject): readonly string[] {
+    let names = this.#declaredNames
     if (!this.#keepsStatus) return names
-    for (const { manager = '', fieldsV1 } of managedFields) {
+    for (const { manager = '', fieldsV1 } of owner?.metadata.managedFields ?? []) {
       // Only the controller that keeps a status writes its count of attempts.
       if (manager === this.#fieldManager || !fieldsV1?.['f:status']?.['f:retryCount']) continue
       names = [...names, ...controllerOfManager(manager).filter((name) => !this.runs(name))]

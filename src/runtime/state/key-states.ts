@@ -29,6 +29,11 @@ export class KeyStates {
     return state
   }
 
+  /** The state in a slot, which `make` gives the first time. */
+  ensure<State>(key: string, slot: Slot<State>, make: () => NoInfer<State>): State {
+    return this.get(key, slot) ?? this.set(key, slot, make())
+  }
+
   delete<State>(key: string, slot: Slot<State>): void {
     const states = this.#byKey.get(key)
     const state = this.get(key, slot)

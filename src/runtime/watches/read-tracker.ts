@@ -56,9 +56,6 @@ export class ReadTracker {
     const both: Filter =
       earlier && earlier !== filter ? (object) => earlier(object) || filter(object) : filter
     this.#readers.set(topic, readers.set(reader, both))
-    if (earlier) return
-    const topics = this.#states.get(reader, this.#topics)
-    if (topics) topics.push(topic)
-    else this.#states.set(reader, this.#topics, [topic])
+    if (!earlier) this.#states.ensure(reader, this.#topics, () => []).push(topic)
   }
 }

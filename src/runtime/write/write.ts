@@ -112,8 +112,8 @@ export class Attempt {
       const { states, reconciled } = this.scope
       // A create with a generated name leaves nothing to read.
       if (mayHaveLanded(error) && address.name) {
-        const targets = states.get(reconciled.key, uncertainWrites) ?? new Map<string, Target>()
-        states.set(reconciled.key, uncertainWrites, targets.set(objectId(kind, address), { kind, address }))
+        const targets = states.ensure(reconciled.key, uncertainWrites, () => new Map())
+        targets.set(objectId(kind, address), { kind, address })
       }
       throw error
     })
