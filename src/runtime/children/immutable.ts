@@ -3,11 +3,10 @@
 import { ApiError, hasReason } from '../../failure/api-error.js'
 import { isDenialMessage } from '../../failure/classify-api-error.js'
 import { classifyError } from '../../failure/classify.js'
-import { parseJson } from '../../kube/json-text.js'
 import { equal, fieldOf, isFields, isList, own, valueAt, type Fields } from '../../kube/json.js'
 import { isOfKind, type FieldSet, type KubeObject, type Manifest } from '../../kube/kind.js'
 import { Service } from '../../kube/kinds.js'
-import { identifies } from '../managed-fields/compare.js'
+import { OwnedItems } from '../managed-fields/owned-items.js'
 import { ownedFields } from '../managed-fields/trim.js'
 import { appliedAnnotation } from '../ownership/marks.js'
 import type { Attempt } from '../write/write.js'
@@ -61,15 +60,15 @@ function withStoredValues(desired: unknown, stored: unknown, admitted: unknown, 
   if (steps.length === 0)
     return stored !== undefined && !owned['.'] && equal(stored, admitted) ? stored : desired
   if (isList(desired)) {
-    return desired.map((item) => {
-      const [step, inner] =
-        steps.find(([each]) => identifies(each, parseJson(each.slice(2)), item, true)) ?? []
-      if (!step || !inner) return item
-      const sameIn = (list: unknown): unknown =>
-        isList(list)
-          ? list.find((each) => identifies(step, parseJson(step.slice(2)), each, false))
-          : undefined
-      return withStoredValues(item, sameIn(stored), sameIn(admitted), inner)
+    const items = OwnedItems.in(owned)
+    const byItem = (list: unknown) =>
+      new Map((isList(list) ? list : []).map((each) => [items.ofStored(each), each]))
+    const [storedItems, admittedItems] = [byItem(stored), byItem(admitted)]
+    return desired.map((wanted) => {
+      const item = items.ofDesired(wanted)
+      return item
+        ? withStoredValues(wanted, storedItems.get(item), admittedItems.get(item), item.inner)
+        : wanted
     })
   }
   if (!isFields(desired) || !isFields(stored) || !isFields(admitted)) return desired

@@ -1,7 +1,6 @@
-import { parseJson } from '../../kube/json-text.js'
 import { equal, isFields, isList, own, type Fields } from '../../kube/json.js'
 import type { FieldSet } from '../../kube/kind.js'
-import { anyOwner } from './trim.js'
+import { OwnedItems } from './owned-items.js'
 
 /**
  * Whether applying `desired` would change nothing: the field manager owns exactly its fields, and they have its values.
@@ -32,28 +31,16 @@ function fieldsApplied(desired: Fields, live: Fields, owned: FieldSet, steps: st
 
 function itemsApplied(desired: unknown[], live: unknown[], owned: FieldSet, steps: string[]): boolean {
   if (desired.length !== steps.length) return false
-  const entries = steps.map((step) => ({ step, identity: parseJson(step.slice(2)) }))
-  let position = -1
-  return desired.every((item) => {
-    const entry = entries.find(({ step, identity }) => identifies(step, identity, item, true))
-    const found = entry
-      ? live.findIndex((stored) => identifies(entry.step, entry.identity, stored, false))
-      : -1
-    // Order matters too: a later environment variable can use an earlier one.
-    if (!entry || found <= position) return false
-    position = found
-    return isApplied(item, live[found], owned[entry.step] ?? {})
-  })
-}
-
-/** An apply may leave out a key that has a default, such as a port's protocol. */
-export function identifies(step: string, identity: unknown, item: unknown, keysMayDefault: boolean): boolean {
-  if (!step.startsWith('k:')) return equal(identity, item)
-  if (!isFields(identity) || !isFields(item)) return false
-  if (identity.uid === anyOwner) return item.controller === true
-  return Object.entries(identity).every(
-    ([name, value]) => equal(own(item, name), value) || (keysMayDefault && own(item, name) === undefined),
-  )
+  const items = OwnedItems.in(owned)
+  // Order matters too: a later environment variable can use an earlier one.
+  let position = 0
+  for (const stored of live) {
+    const item = items.ofStored(stored)
+    if (!item) continue
+    const wanted = desired[position++]
+    if (items.ofDesired(wanted) !== item || !isApplied(wanted, stored, item.inner)) return false
+  }
+  return position === desired.length
 }
 
 /**

@@ -1,7 +1,6 @@
-import { parseJson } from '../../kube/json-text.js'
 import { isFields, isList, own, put, type Fields } from '../../kube/json.js'
 import type { FieldSet } from '../../kube/kind.js'
-import { identifies } from './compare.js'
+import { OwnedItems } from './owned-items.js'
 
 /** The part of `live` that a field manager owns. To apply it would change nothing. */
 export function extract(live: unknown, owned: FieldSet): unknown {
@@ -9,7 +8,7 @@ export function extract(live: unknown, owned: FieldSet): unknown {
   if (steps.length === 0) return '.' in owned && isFields(live) ? {} : live
   if (isList(live)) {
     return live.flatMap((item) => {
-      const [, inner] = steps.find(([step]) => identifies(step, parseJson(step.slice(2)), item, false)) ?? []
+      const inner = OwnedItems.in(owned).ofStored(item)?.inner
       return inner ? [extract(item, inner)] : []
     })
   }
