@@ -17,6 +17,9 @@ const backoff = { baseMs: 1000, maxMs: 60_000 }
 /** The last change from each source that has triggered an object's next reconcile. */
 const triggers: Slot<Map<string, Change>> = {}
 
+/** When an object will have its whole budget of requeues back. */
+const requeues: Slot<number> = {}
+
 interface Account {
   /** When the whole budget will be back. */
   spentUntil: number
@@ -59,6 +62,18 @@ export class ReconcileBudget {
     for (const [id, change] of changes)
       this.#spend(id, overwrites(writes, change) ? overwriteCostMs : writeCostMs)
     this.#sweep()
+  }
+
+  /** Charges a requeue as one write, since it is a loop even if it writes nothing. Returns the wait that it may have. */
+  requeue(key: string, afterMs: number): number {
+    const now = this.#clock.monotonic()
+    const before = this.#states.get(key, requeues) ?? now
+    if (before <= now && afterMs >= writeCostMs) {
+      this.#states.delete(key, requeues)
+      return afterMs
+    }
+    const spentUntil = this.#states.set(key, requeues, Math.max(before, now) + writeCostMs)
+    return Math.max(afterMs, Math.min(writeCostMs, spentUntil - now - budgetMs))
   }
 
   #spend(id: string, costMs: number): void {

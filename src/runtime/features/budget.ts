@@ -1,8 +1,12 @@
-// Slows down an object whose reconciles are caught in a loop with another writer, and names that writer.
+// Slows down an object whose reconciles are caught in a loop, with another writer or through `requeueAfter`.
 import { keyOf, type KubeObject, type ManagedFieldsEntry } from '../../kube/kind.js'
 import { ReconcileBudget } from '../capacity/budget.js'
 import type { ControllerDeps } from '../reconcile/deps.js'
+import type { Slot } from '../state/key-states.js'
 import { defineFeature } from './registry.js'
+
+/** The generation of an object that has been told of its requeues. */
+const warned: Slot<number> = {}
 
 defineFeature((deps) => {
   const { throttle, world, states, queue } = deps
@@ -14,9 +18,30 @@ defineFeature((deps) => {
       if (waitMs > 0 && queue.defer(key, waitMs)) void reportLoop(deps, key, change.object)
       return waitMs > 0
     },
+    after({ reconciled: { key, current } }, outcome) {
+      const { next } = outcome
+      if (!('afterMs' in next)) return outcome
+      const afterMs = budget.requeue(key, next.afterMs)
+      if (afterMs === next.afterMs) return outcome
+      if (current && states.get(key, warned) !== (current.metadata.generation ?? 0))
+        reportRequeues(deps, key, current)
+      return { ...outcome, next: { ...next, afterMs } }
+    },
     ended: ({ reconciled }, _, writes) => budget.charge(reconciled.key, writes),
   }
 })
+
+function reportRequeues(
+  { config, states, events, log }: ControllerDeps,
+  key: string,
+  object: KubeObject,
+): void {
+  const message =
+    'Reconciles are slowed down to 5 a second, because each has a shorter requeueAfter than that allows.'
+  states.set(key, warned, object.metadata.generation ?? 0)
+  log.warn({ object: key }, message)
+  events.record(config.fieldManager, object, { type: 'Warning', reason: 'HotLoop', message })
+}
 
 /** Tells the log, Events and metrics that `key` has met its budget of reconciles, and who keeps changing `changed`. */
 async function reportLoop(deps: ControllerDeps, key: string, changed: KubeObject): Promise<void> {
