@@ -17,9 +17,18 @@ export function parseJson(text: string): unknown {
   const withMarks = text.replace(stringOrNumber, (token) =>
     /^-?[1-9]\d{15,19}$/.test(token) ? `"${mark}${token}"` : token,
   )
-  return JSON.parse(withMarks, (_, value: unknown) =>
-    typeof value === 'string' && value.startsWith(mark) ? integerOf(BigInt(value.slice(mark.length))) : value,
-  )
+  // A reviver would recurse, and so fail for a value that is nested deeply.
+  const root: object = { value: JSON.parse(withMarks) as unknown }
+  const holders = [root]
+  for (const holder of holders) {
+    for (const name of Object.keys(holder)) {
+      const value = fieldOf(holder, name)
+      if (typeof value === 'object' && value !== null) holders.push(value)
+      else if (typeof value === 'string' && value.startsWith(mark))
+        Reflect.set(holder, name, integerOf(BigInt(value.slice(mark.length))))
+    }
+  }
+  return fieldOf(root, 'value')
 }
 
 /**

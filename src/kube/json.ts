@@ -58,6 +58,18 @@ function storedAlike(a: unknown, b: unknown): boolean {
 const isInteger = (value: unknown): boolean =>
   Number.isInteger(value) || typeof value === 'bigint' || isLargeInteger(value)
 
+/** Replaces with null each map or list that lies inside `levels` others. Returns whether there was one. */
+export function cutBelow(value: object, levels: number): boolean {
+  let isCut = false
+  for (const name in value) {
+    const part = fieldOf(value, name)
+    if (typeof part !== 'object' || part === null || isLargeInteger(part)) continue
+    if (levels > 1) isCut = cutBelow(part, levels - 1) || isCut
+    else isCut = Reflect.set(value, name, null)
+  }
+  return isCut
+}
+
 /** A JSON merge patch: objects merge, `null` removes a field, and a list is replaced whole. */
 export type MergePatch<T> = T extends readonly unknown[]
   ? T
@@ -81,8 +93,9 @@ export function difference(before: object, after: object): Fields {
   const patch: Fields = {}
   for (const name of new Set([...Object.keys(before), ...Object.keys(after)])) {
     const [was, now] = [own(before, name), own(after, name)]
-    if (!equal(was, now))
-      put(patch, name, isFields(was) && isFields(now) ? difference(was, now) : (now ?? null))
+    if (was === now) continue
+    const inner = isFields(was) && isFields(now) ? difference(was, now) : undefined
+    if (inner ? Object.keys(inner).length > 0 : !equal(was, now)) put(patch, name, inner ?? now ?? null)
   }
   return patch
 }

@@ -152,7 +152,7 @@ export function standingOf(object: {
   if (observedGeneration !== object.metadata.generation) return undefined
   for (const state of ['Stalled', 'Reconciling', 'Ready'] as const) {
     const found = conditions.find(({ type, status }) => type === state && status === 'True')
-    if (found) return { state, reason: found.reason, message: found.message }
+    if (found) return { state, reason: found.reason ?? '', message: found.message ?? '' }
   }
   return undefined
 }

@@ -1,6 +1,6 @@
 import { sameKind, type Address, type Kind, type KubeObject } from '../../kube/kind.js'
 import { compileSelector, type Selector } from '../../kube/selector.js'
-import { Informer } from './informer.js'
+import { Informer, type Wanted } from './informer.js'
 
 /** Narrows what is watched. */
 export interface SourceOptions {
@@ -21,13 +21,24 @@ export class Cache {
     this.#namespaces = namespaces?.length ? namespaces : undefined
   }
 
-  informer(kind: Kind, { selector, namespace, metadataOnly = false }: SourceOptions = {}): Informer {
+  informer(
+    kind: Kind,
+    { selector, namespace, metadataOnly = false }: SourceOptions = {},
+    wanted: Wanted = 'all',
+  ): Informer {
     const namespaces = kind.namespaced ? (namespace ? [namespace] : this.#namespaces) : undefined
     const scope = { kind, selector: compileSelector(selector), namespaces, metadataOnly }
     const id = JSON.stringify([kind.apiVersion, kind.plural, scope.selector.text, namespaces, metadataOnly])
-    const informer = this.#informers.get(id) ?? new Informer(scope)
+    const shared = this.#informers.get(id)
+    shared?.want(wanted)
+    const informer = shared ?? new Informer(scope, wanted)
     this.#informers.set(id, informer)
     return informer
+  }
+
+  /** Whether it watches objects of this kind in more than one namespace. */
+  spansNamespaces(kind: Kind): boolean {
+    return kind.namespaced && this.#namespaces?.length !== 1
   }
 
   assume(kind: Kind, object: KubeObject, author?: string): void {

@@ -2,6 +2,7 @@ import { TerminalError } from '../../failure/errors.js'
 import { clone } from '../../kube/json.js'
 import { keyOf, withoutManagedFields, type Kind, type KubeObject } from '../../kube/kind.js'
 import { messageOf } from '../../base/usage-error.js'
+import { refuseIfTooDeep } from './too-deep.js'
 
 /** A copy that user code may change at will. */
 export function copyOf<T extends KubeObject>(stored: T): T {
@@ -10,12 +11,14 @@ export function copyOf<T extends KubeObject>(stored: T): T {
 
 /** A copy that has been checked against its kind's schema. It throws a `TerminalError` for one that fails. */
 export function decode<T extends KubeObject>(kind: Kind<T>, stored: KubeObject): T {
+  refuseIfTooDeep(stored)
   // The server vouches for the shape of a kind that has no schema here.
   return kind.parse ? kind.parse(copyOf(stored)) : (copyOf(stored) as T)
 }
 
 /** As {@link decode}, for an object other than the reconciled one, so that the error names it. */
 export function decodeRelated<T extends KubeObject>(kind: Kind<T>, stored: KubeObject): T {
+  refuseIfTooDeep(stored)
   try {
     return decode(kind, stored)
   } catch (cause) {

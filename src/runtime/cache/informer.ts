@@ -5,6 +5,7 @@ import { keyOf, type Address, type Kind, type KubeObject } from '../../kube/kind
 import { wentBack } from '../../kube/resource-version.js'
 import type { CompiledSelector } from '../../kube/selector.js'
 import { ObjectIndex, type Indexer } from './object-index.js'
+import { isPartial, PartialObject } from './partial-object.js'
 import { SharedParts } from './shared-parts.js'
 import { Store, type Change } from './store.js'
 import { trim } from '../managed-fields/trim.js'
@@ -25,7 +26,12 @@ export interface InformerListener {
   /** Called when a new list is older than the cache was. */
   onWentBack?(versions: { from: string; to: string }): void
   onError?(error: unknown): void
+  /** Called when another listener has thrown for a change, and so has missed it. */
+  onSkipped?(object: KubeObject, error: unknown): void
 }
+
+/** Which objects an informer caches whole. Of any other, it keeps a `PartialObject`. */
+export type Wanted = 'all' | ((object: KubeObject) => boolean)
 
 interface Waiter {
   resolve: () => void
@@ -44,11 +50,13 @@ export class Informer {
   /** For each namespace, what ends its present watch, and who waits for the list of the next. */
   readonly #watches = new Map<string, { restart: AbortController; waiting: Waiter[] }>()
   readonly #behind = new Set<Store>()
+  #wanted: Wanted
   #synced = false
   #served = false
   #started = false
 
-  constructor(scope: InformerScope) {
+  constructor(scope: InformerScope, wanted: Wanted = 'all') {
+    this.#wanted = wanted
     this.scope = scope
     for (const namespace of scope.namespaces ?? [everywhere]) {
       const store = new Store((key, before, after) =>
@@ -70,6 +78,14 @@ export class Informer {
   /** Whether the server has the kind, as far as we know. */
   get served(): boolean {
     return this.#served
+  }
+
+  /** Caches more objects whole. */
+  want(more: Wanted): void {
+    const before = this.#wanted
+    if (before === 'all') return
+    this.#wanted = more === 'all' ? more : (object) => before(object) || more(object)
+    if (this.#started) void this.catchUp()
   }
 
   /** Whether it watches a namespace, or all of them for `undefined`. */
@@ -102,21 +118,20 @@ export class Informer {
     return () => void this.#listeners.delete(listener)
   }
 
+  /** Takes a response. A controller has asked for that object, so it is cached whole from now on. */
   assume(object: KubeObject, author?: string): void {
     const { apiVersion, kind, metadata } = object
-    const kept = this.scope.metadataOnly ? { apiVersion, kind, metadata } : object
-    this.#storeFor(metadata.namespace)?.assume(
-      this.#parts.share(kept),
-      this.scope.selector.matches(metadata.labels),
-      author,
-    )
+    const store = this.#storeFor(metadata.namespace)
+    if (!store) return
+    const kept = this.#parts.share(this.scope.metadataOnly ? { apiVersion, kind, metadata } : object)
+    store.assume(kept, this.scope.selector.matches(metadata.labels), author)
   }
 
   evict(address: Address, uid: string): void {
     this.#storeFor(address.namespace)?.evict(keyOf(address), uid)
   }
 
-  /** Watches until the signal aborts. It rejects only if a listener throws. */
+  /** Watches until the signal aborts. It rejects only if a listener throws for something other than a change. */
   async run(
     client: Pick<Client, 'watch'>,
     options: { signal: AbortSignal; timeout?: number },
@@ -180,7 +195,7 @@ export class Informer {
           listed = new Map()
           break
         case 'LISTED':
-          listed.set(keyOf(event.object.metadata), this.#reuseIfEqual(trim(event.object), store))
+          listed.set(keyOf(event.object.metadata), this.#reuseIfEqual(event.object, store))
           break
         case 'SYNCED':
           this.#reportIfWentBack(store.version, event.resourceVersion)
@@ -216,7 +231,13 @@ export class Informer {
   }
 
   #report(change: Change): void {
-    for (const listener of this.#listeners) listener.onChange?.(change)
+    for (const listener of this.#listeners) {
+      try {
+        listener.onChange?.(change)
+      } catch (error) {
+        for (const each of this.#listeners) each.onSkipped?.(change.object, error)
+      }
+    }
   }
 
   #storeFor(namespace: string | undefined): Store | undefined {
@@ -226,7 +247,8 @@ export class Informer {
   /** Keeps a new list from doubling the memory in use. After a restore, an equal version would prove nothing. */
   #reuseIfEqual(object: KubeObject, store: Store): KubeObject {
     const cached = store.get(keyOf(object.metadata))
-    return cached && equal(cached, object) ? cached : this.#parts.share(object)
+    const kept = this.#partToKeep(object, cached)
+    return cached && equal(cached, kept) ? cached : this.#parts.share(kept)
   }
 
   /** The event for our own write holds what its response did, which has been trimmed already. */
@@ -234,6 +256,13 @@ export class Informer {
     const cached = store.get(keyOf(object.metadata))
     return cached?.metadata.resourceVersion === object.metadata.resourceVersion
       ? cached
-      : this.#parts.share(trim(object))
+      : this.#parts.share(this.#partToKeep(object, cached))
+  }
+
+  #partToKeep(object: KubeObject, cached: KubeObject | undefined): KubeObject {
+    const wanted = this.#wanted
+    trim(object)
+    if (wanted === 'all' || (cached && !isPartial(cached)) || wanted(object)) return object
+    return new PartialObject(object)
   }
 }

@@ -3,18 +3,20 @@ import type { KubeObject } from '../../kube/kind.js'
 
 // Starting afresh lets go of fields that only deleted objects had.
 const objectsBeforeReset = 200
+// A path costs more memory than the value that it stands for, and one object can have half a million.
+const mostPaths = 20_000
 
 /**
  * Makes an informer's objects share the parts that they have in common, such as labels, finalizers, conditions and
  * whole pod specs. That is safe because nothing changes a cached object, and user code gets copies.
  */
 export class SharedParts {
-  #root = new Field()
+  #root = new Field({ paths: mostPaths })
   #objects = 0
 
   /** Replaces parts of the object with equal ones from earlier objects. */
   share<T extends KubeObject>(object: T): T {
-    if (++this.#objects % objectsBeforeReset === 0) this.#root = new Field()
+    if (++this.#objects % objectsBeforeReset === 0) this.#root = new Field({ paths: mostPaths })
     this.#root.share(object)
     return object
   }
@@ -22,8 +24,14 @@ export class SharedParts {
 
 /** One path into the objects, with the last value that was there. */
 class Field {
+  /** How many more paths the whole tree may have. */
+  readonly #left: { paths: number }
   #last: unknown
   #inner: Map<string | number, Field> | undefined
+
+  constructor(left: { paths: number }) {
+    this.#left = left
+  }
 
   /** Returns the last value if this one is equal to it. Its parts are shared first, so `===` can compare them. */
   share(value: unknown): unknown {
@@ -31,14 +39,14 @@ class Field {
     if (value === last) return last
     let isSame = false
     if (isList(value)) {
-      for (let index = 0; index < value.length; index++) value[index] = this.#at(index).share(value[index])
+      for (let index = 0; index < value.length; index++) value[index] = this.#shareAt(index, value[index])
       isSame =
         isList(last) && last.length === value.length && value.every((item, index) => item === last[index])
     } else if (isFields(value)) {
       const names = Object.keys(value)
       // `trim` has shared the managed fields already.
       for (const name of names)
-        if (name !== 'managedFields') put(value, name, this.#at(name).share(value[name]))
+        if (name !== 'managedFields') put(value, name, this.#shareAt(name, value[name]))
       isSame =
         isFields(last) &&
         names.every((name) => value[name] === last[name]) &&
@@ -47,10 +55,10 @@ class Field {
     return isSame ? last : (this.#last = value)
   }
 
-  #at(step: string | number): Field {
+  #shareAt(step: string | number, value: unknown): unknown {
     const inner = (this.#inner ??= new Map<string | number, Field>())
     let field = inner.get(step)
-    if (!field) inner.set(step, (field = new Field()))
-    return field
+    if (!field && this.#left.paths-- > 0) inner.set(step, (field = new Field(this.#left)))
+    return field ? field.share(value) : value
   }
 }

@@ -1,6 +1,7 @@
 import { equal } from '../../kube/json.js'
 import { keyOf, type KubeObject } from '../../kube/kind.js'
 import { isNewer } from '../../kube/resource-version.js'
+import { isPartial } from './partial-object.js'
 
 /** Something that the watch has reported. */
 export interface Change {
@@ -122,6 +123,9 @@ export class Store {
     const key = keyOf(object.metadata)
     const { uid, resourceVersion } = object.metadata
     const known = this.#assumed.get(key)
+    const shown = this.#objects.get(key)
+    if (shown && isPartial(shown) && shown.metadata.resourceVersion === resourceVersion)
+      this.#show(key, object)
     if (!this.#version || !isNewer(resourceVersion, this.#version) || known?.goneUid === uid) return
     if (!inScope && !known && !this.#objects.has(key)) return
     const assumed = this.#assumedFor(key)

@@ -56,6 +56,7 @@ export class ControllerLoop {
     const running = (this.#running = new RunningReconciles(processClock))
     this.#workers = new Workers({
       concurrency: config.concurrency,
+      isShared: shared.cache.spansNamespaces(config.kind),
       clock: processClock,
       scheduler,
       pause: shared.pause,

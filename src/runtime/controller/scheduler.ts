@@ -58,6 +58,11 @@ export class Scheduler {
     return this.#queue.depth('backlog')
   }
 
+  /** Whether the next key is from a namespace that uses no worker. */
+  get hasUnservedNamespace(): boolean {
+    return this.#queue.hasUnservedNamespace
+  }
+
   /** Keys that wait for room in a pool or for a slot. */
   countParked(): number {
     let parked = 0

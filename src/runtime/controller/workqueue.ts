@@ -86,8 +86,7 @@ const freshPerBacklog = 9
 
 /**
  * Keys to reconcile. A key that is added twice is queued once, with its first reason of the higher priority.
- * A key is never handed out again before `done`. A free worker goes to the namespace that uses the fewest,
- * so one whose reconciles are slow cannot keep them all.
+ * A key is never handed out again before `done`. A free worker goes to the namespace that uses the fewest.
  */
 export class WorkQueue {
   readonly #queues = { fresh: new NamespaceQueues(), backlog: new NamespaceQueues() }
@@ -122,6 +121,13 @@ export class WorkQueue {
     if (fresh.has(key) || (priority === 'backlog' && backlog.has(key))) return false
     this.#queues[priority].add(key, { reason, addedAt: this.#now() })
     return priority === 'backlog' || !backlog.delete(key)
+  }
+
+  /** Whether a namespace has a queued key and uses no worker. */
+  get hasUnservedNamespace(): boolean {
+    return Object.values(this.#queues).some(
+      (queue) => queue.leastBusy(this.#workersByNamespace)?.workers === 0,
+    )
   }
 
   take(): { key: string; reason: QueueReason; queuedMs: number } | undefined {

@@ -1,6 +1,5 @@
 // Holds a deleted object until the user's `cleanup` has succeeded.
 import { TerminalError } from '../../failure/errors.js'
-import { clone } from '../../kube/json.js'
 import { keyOf, type KubeObject } from '../../kube/kind.js'
 import { fitName } from '../../workloads/names.js'
 import { decode, decodeOrRaw } from '../cache/decode.js'
@@ -99,7 +98,7 @@ async function isAddedByRuntime({ scope, reconciled }: Reconciliation, name: str
   const object = reconciled.require()
   if (states.get(reconciled.key, addedByOthers) === object.metadata.uid) return false
   const stored = await readWhole(scope, reconciled.kind, object)
-  const newest = trim(clone(stored))
+  const newest = trim({ ...stored, metadata: { ...stored.metadata } })
   cache.assume(reconciled.kind, newest)
   reconciled.update(newest, 'read')
   if (stored.metadata.annotations?.[markOf(name)]) return true

@@ -19,6 +19,9 @@ defineFeature((deps) => {
     onAcquired: (key) => queue.add(key, 'capacity'),
     readerFor: (object) => cachedReader(deps, object),
   })
+  // A limit's `max` reads only the cache.
+  if (config.options.limits.some(({ max }) => typeof max === 'function'))
+    for (const { informer } of watches.owned) informer.want('all')
   const unrecorded = watches.indexChildren(watches.owned, isUnrecorded)
   watches.primary.listen({
     onChange({ object, previous, deleted }) {

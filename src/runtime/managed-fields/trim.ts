@@ -5,6 +5,7 @@ import {
   type KubeObject,
   type ManagedFieldsEntry,
 } from '../../kube/kind.js'
+import { cutIfTooDeep } from '../cache/too-deep.js'
 
 /** The start of the field manager's name for every controller. */
 export const managerPrefix = 'evenkeel/'
@@ -12,17 +13,21 @@ export const managerPrefix = 'evenkeel/'
 // Objects of one controller nearly all own the same fields, so one copy serves them all.
 const shared = new Map<string, ManagedFieldsEntry[]>()
 const mostShared = 1000
+// The copies outlive their objects, so their size needs a bound too.
+const longestShared = 20_000
 const noEntries: ManagedFieldsEntry[] = []
 
 /** Stands for the controlling owner's uid in owned fields, which would otherwise make each child's entry unique. */
 export const anyOwner = '<owner>'
 
-/** Drops other managers' field lists, which are often most of an object. Ours show what an apply would remove. */
+/**
+ * Every object from the server passes through here. This drops other managers' field lists, which are often most of
+ * an object. Ours show what an apply would remove.
+ */
 export function trim<T extends KubeObject>(object: T): T {
   const { metadata } = object
-  if (!metadata.managedFields) return object
   const ours = metadata.managedFields
-    .filter(({ manager, operation }) => operation === 'Apply' && manager?.startsWith(managerPrefix))
+    ?.filter(({ manager, operation }) => operation === 'Apply' && manager?.startsWith(managerPrefix))
     .map(({ manager, operation, apiVersion, subresource, fieldsV1 }) => ({
       manager,
       operation,
@@ -30,7 +35,9 @@ export function trim<T extends KubeObject>(object: T): T {
       subresource,
       fieldsV1,
     }))
-  metadata.managedFields = ours.length === 0 ? noEntries : sharedCopy(ours, controllerOf(object)?.uid)
+  if (ours) metadata.managedFields = ours.length === 0 ? noEntries : ours
+  cutIfTooDeep(object)
+  if (ours?.length) metadata.managedFields = sharedCopy(ours, controllerOf(object)?.uid)
   return object
 }
 
@@ -40,7 +47,8 @@ function sharedCopy(entries: ManagedFieldsEntry[], owner: string | undefined): M
   let copy = shared.get(text)
   if (!copy) {
     if (shared.size >= mostShared) shared.clear()
-    shared.set(text, (copy = JSON.parse(text) as ManagedFieldsEntry[]))
+    copy = JSON.parse(text) as ManagedFieldsEntry[]
+    if (text.length <= longestShared) shared.set(text, copy)
   }
   return copy
 }

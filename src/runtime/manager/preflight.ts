@@ -1,6 +1,6 @@
 import { hasReason } from '../../failure/api-error.js'
 import { isUnserved, type ApiClient } from '../../kube/client.js'
-import { resourceName } from '../../kube/kind.js'
+import { keyOf, resourceName } from '../../kube/kind.js'
 import type { World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import { messageOf, UsageError } from '../../base/usage-error.js'
@@ -95,6 +95,11 @@ export function firstList(informer: Informer, optional: boolean, log: Logger): P
     informer.listen({
       onSynced: resolve,
       onChange: () => (lastLogged = undefined),
+      onSkipped: ({ metadata }, error) =>
+        log.error(
+          { resource, object: keyOf(metadata), error: messageOf(error) },
+          'Skipped a change to an object',
+        ),
       onWentBack: (versions) =>
         log.warn(
           { resource, ...versions },

@@ -28,6 +28,7 @@ import type {
   RunJobOptions,
 } from '../define/context-types.js'
 import { copyOf, decodeOrRaw, decodeRelated, decodeValid } from '../cache/decode.js'
+import { refuseIfTooDeep } from '../cache/too-deep.js'
 import { applyChild } from '../children/apply-child.js'
 import { createOnce } from '../children/create-once.js'
 import { deleteFound, deleteObject } from '../children/delete-child.js'
@@ -272,6 +273,7 @@ function made<O extends KubeObject>({ asked, dryRun }: ChildScope, kind: Kind<O>
 
 /** The merge patch that an edit of `ctx.patch` stands for. */
 function patchOf<O extends KubeObject>(kind: Kind<O>, current: KubeObject, edit: Edit<O>): Fields {
+  refuseIfTooDeep(current)
   const draft = decodeOrRaw(kind, current)
   const before = clone(draft)
   const patch: unknown = typeof edit === 'function' ? edit(draft) : edit

@@ -2,11 +2,11 @@ import { TerminalError } from '../../failure/errors.js'
 import { keyOf, parseKey, sameKind, type Kind, type KubeObject } from '../../kube/kind.js'
 import type { Cache } from '../cache/cache.js'
 import type { ObjectIndex } from '../cache/object-index.js'
-import type { Informer } from '../cache/informer.js'
+import type { Informer, Wanted } from '../cache/informer.js'
 import type { KindOptions, Owned, Watched } from '../define/controller-types.js'
 import type { ControllerConfig } from '../define/define-controller.js'
 import { copyOf, decode } from '../cache/decode.js'
-import { isUnrecorded } from '../ownership/marks.js'
+import { groupKind, isUnrecorded } from '../ownership/marks.js'
 import { keyAmong, ownerOf, type Owner } from '../ownership/record.js'
 
 /** An index files under this value each object that fails its schema, since it could belong under any. */
@@ -38,14 +38,15 @@ export class Watches {
   readonly #kind: Kind
   readonly #cache: Cache
 
-  constructor({ kind, options, owns, watches }: ControllerConfig, cache: Cache) {
+  constructor(config: ControllerConfig, cache: Cache) {
+    const { kind, options, owns, watches } = config
     const primary = connect('primary', { kind, selector: options.selector, indexes: options.indexes }, cache)
     this.#kind = kind
     this.#cache = cache
     this.primary = primary.informer
     this.#entries = [
       primary,
-      ...owns.map((entry) => connect('owned', entry, cache)),
+      ...owns.map((entry) => connect('owned', entry, cache, wantedOf(config, entry))),
       ...watches.map((entry) => connect('watched', entry, cache)),
     ]
   }
@@ -139,8 +140,21 @@ export const decodeWatched = (
   object: KubeObject,
 ): KubeObject => (metadataOnly ? copyOf(object) : decode(kind, object))
 
-function connect(role: WatchEntry['role'], entry: Owned & Watched, cache: Cache): WatchEntry {
-  const informer = cache.informer(entry.kind, entry)
+/** The objects of an owned kind whose content is worth its memory. A tenant can store any number of others. */
+function wantedOf({ kind, watches }: ControllerConfig, entry: Owned): Wanted {
+  if (entry.indexes || entry.when || watches.some((each) => sameKind(each.kind, entry.kind))) return 'all'
+  // A trimmed object has only the entries of this runtime's controllers.
+  return (object) =>
+    Boolean(object.metadata.managedFields?.length) || ownerOf(object)?.groupKind === groupKind(kind)
+}
+
+function connect(
+  role: WatchEntry['role'],
+  entry: Owned & Watched,
+  cache: Cache,
+  wanted?: Wanted,
+): WatchEntry {
+  const informer = cache.informer(entry.kind, entry, wanted)
   const named = Object.entries(entry.indexes ?? {}).map(([name, valuesOf]) => {
     const index = informer.addIndex((object) => {
       let decoded: KubeObject | undefined

@@ -4,6 +4,7 @@ import type { ApplyOptions } from '../../kube/client-types.js'
 import { stringifyJson } from '../../kube/json-text.js'
 import { clone, difference, equal, isFields, type Fields } from '../../kube/json.js'
 import { objectId, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
+import { refuseIfTooDeep } from '../cache/too-deep.js'
 import { isOwnedAtOtherVersion, ownedFields } from '../managed-fields/trim.js'
 import { isApplied, storedValues, touches } from '../managed-fields/compare.js'
 import type { Slot } from '../state/key-states.js'
@@ -31,6 +32,8 @@ export async function applyIfChanged(attempt: Attempt, apply: Apply): Promise<Ku
   const { kind, address } = attempt
   const { client, states, reconciled } = attempt.scope
   const { current, guard, options } = apply
+  // The manifest may hold values that were taken from it.
+  refuseIfTooDeep(current)
   const { fieldManager, target, desired, owned, applied, digest, upToDate } = compare(attempt, apply)
   if (current && upToDate(current)) return current
 

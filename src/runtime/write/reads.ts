@@ -4,6 +4,7 @@ import { isUnserved } from '../../kube/client.js'
 import { controllerOf, keyOf, type Address, type Kind, type KubeObject } from '../../kube/kind.js'
 import { compileSelector } from '../../kube/selector.js'
 import type { Informer } from '../cache/informer.js'
+import { isPartial } from '../cache/partial-object.js'
 import type { QueryOptions } from '../define/context-types.js'
 import { trim } from '../managed-fields/trim.js'
 import { invalidObjects, type Watches } from '../watches/watches.js'
@@ -92,6 +93,7 @@ export async function read(
   if (scope.reconciled.is(kind, address)) return scope.reconciled.current
   for (const informer of informersWithContent(scope.watches, kind, address.namespace)) {
     const object = informer.get(address)
+    if (object && isPartial(object)) continue
     // Behind a selector, an object that is not cached may exist all the same.
     if (object || informer.scope.selector.text === '') return object
   }
@@ -146,7 +148,8 @@ export async function query(
       )
   if (informer) {
     const cached = lookup?.values.flatMap((value) => informer.lookUp(lookup.index, value)) ?? informer.all()
-    return inOrder(cached.filter(matches))
+    const found = cached.filter(matches)
+    if (!found.some(isPartial)) return inOrder(found)
   }
 
   const listed = await client

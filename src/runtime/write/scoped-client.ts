@@ -13,6 +13,7 @@ import {
 } from '../../kube/kind.js'
 import { Pod } from '../../kube/kinds.js'
 import { copyOf, decodeOrRaw } from '../cache/decode.js'
+import { refuseIfTooDeep } from '../cache/too-deep.js'
 import { dependOn, readLiveInTurn } from './reads.js'
 import { scopeFor, type ClientScope } from './scope.js'
 import { applyIfChanged, changedAny } from './apply.js'
@@ -50,6 +51,7 @@ export class ScopedClient implements Api.Client {
       const address = addressOf(kind, ref, this.namespace)
       dependOn(this.#scope, kind, address)
       const object = await readLiveInTurn(this.#scope, kind, address, options)
+      refuseIfTooDeep(object)
       return object && decodeOrRaw(kind, object)
     })
   }
@@ -153,10 +155,12 @@ export class ScopedClient implements Api.Client {
   /** A controller may be allowed to write a kind and not to read it. Then every write is sent. */
   async #current(attempt: Attempt): Promise<KubeObject | undefined> {
     dependOn(this.#scope, attempt.kind, attempt.address)
-    return attempt.read().catch((error: unknown) => {
+    const current = await attempt.read().catch((error: unknown) => {
       if (hasReason(error, 'Forbidden')) return undefined
       throw error
     })
+    refuseIfTooDeep(current)
+    return current
   }
 
   /** By default the server would drop a misspelt field, and only warn. */

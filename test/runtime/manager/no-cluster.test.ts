@@ -14,7 +14,7 @@ async function startWithoutCluster(options, ...names: string[]) {
   const write = (line: string) => triggers.push(...[JSON.parse(line).trigger ?? []].flat())
   const log = createLogger({ level: 'debug', write })
   const controllers = [defineController(ConfigMap, options)]
-  const manager = managerIn({ ...world, clock }, server, { controllers, log })
+  const manager = managerIn({ ...world, clock }, server, { controllers, log, namespaces: ['n'] })
   onTestFinished(() => manager.abort())
   await manager.start()
   let edits = 0
