@@ -107,7 +107,7 @@ export interface ClusterConfig {
 export interface AccessOptions {
   /** One path, or several as in `KUBECONFIG`. Default: `KUBECONFIG`, then in-cluster, then `~/.kube/config`. */
   kubeconfig?: string
-  /** Default: the kubeconfig's current context. */
+  /** With one, a pod's own account is never used. Default: the kubeconfig's current context. */
   context?: string
 }
 
@@ -116,9 +116,15 @@ export function findClusterConfig({
   context,
 }: AccessOptions = {}): ClusterConfig {
   if (kubeconfig) return readKubeconfigs(kubeconfig.split(delimiter).filter(Boolean), context)
-  if (process.env.KUBERNETES_SERVICE_HOST) return inClusterConfig(process.env)
+  // A pod's own account has no contexts, so one that is named must be in a file.
+  if (process.env.KUBERNETES_SERVICE_HOST && context === undefined) return inClusterConfig(process.env)
   const home = join(homedir(), '.kube', 'config')
   if (existsSync(home)) return readKubeconfigs([home], context)
+  if (context !== undefined) {
+    throw new UsageError(
+      `There is no context "${context}": KUBECONFIG is not set, and ${home} does not exist. Set KUBECONFIG, or name no context.`,
+    )
+  }
   throw new UsageError(
     `No cluster is configured: KUBECONFIG is not set, ${home} does not exist, and this is not a pod. ` +
       'Set KUBECONFIG, or use "evenkeel dev" for a private cluster.',
@@ -212,14 +218,23 @@ function contextIn(files: Kubeconfig[], chosen: string | undefined, source: stri
   }
   const users = files.flatMap((file) => file.users ?? [])
   // Plain HTTP, as to `kubectl proxy`, needs no credentials, so there the user need not exist.
-  const anonymous = server.startsWith('http:') && !users.some(({ name }) => name === context.user)
-  const user = context.user && !anonymous ? named('user', context.user, users).user : {}
+  const isPlain = server.startsWith('http:')
+  const anonymous = isPlain && !users.some(({ name }) => name === context.user)
+  const user = (context.user && !anonymous ? named('user', context.user, users).user : undefined) ?? {}
   return {
     cluster: { ...cluster, server },
-    user: withoutOverruled(resolveProvider(user ?? {})),
+    user: isPlain ? withoutCredentials(user) : withoutOverruled(resolveProvider(user)),
     namespace: context.namespace ?? 'default',
   }
 }
+
+/** As with kubectl, a server without TLS is told whom to impersonate, and no plug-in is run for it. */
+const withoutCredentials = (user: UserEntry): UserEntry => ({
+  as: user.as,
+  'as-uid': user['as-uid'],
+  'as-groups': user['as-groups'],
+  'as-user-extra': user['as-user-extra'],
+})
 
 /** A token or password beats a legacy `auth-provider`. A provider that only names a plug-in or a file is unwrapped. */
 function resolveProvider({ 'auth-provider': provider, ...user }: UserEntry): UserEntry {

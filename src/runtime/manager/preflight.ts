@@ -62,7 +62,7 @@ export async function checkConnection(client: ApiClient): Promise<void> {
 export function explainConnection(error: unknown): UsageError | undefined {
   if (hasReason(error, 'Unauthorized')) {
     return new UsageError(
-      'The API server refused our credentials (401). Log in again, or check the user in the kubeconfig.',
+      'The API server refused our credentials (401). Log in again, or check the user in the kubeconfig. An http:// server is sent none.',
     )
   }
   if (!hasReason(error, 'Unreachable')) return undefined

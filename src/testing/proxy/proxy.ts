@@ -78,8 +78,8 @@ export async function startFaultProxy(options: FaultProxyOptions): Promise<Fault
 }
 
 /**
- * A proxy without `tls` is much cheaper, but kubectl will not send it the token. Stopping it closes
- * `upstream`.
+ * A proxy without `tls` is much cheaper. No client sends it credentials, so its token is the start of each path.
+ * Stopping it closes `upstream`.
  */
 export async function openProxy(
   upstream: Upstream,
@@ -96,9 +96,13 @@ export async function openProxy(
   const sockets = new Set<Socket>()
   const authority = tls ? createAuthority() : undefined
   const token = randomBytes(24).toString('hex')
+  const prefix = tls ? '' : `/${token}`
 
   const serve: RequestListener = (incoming, response) => {
-    if (incoming.headers.authorization !== `Bearer ${token}`) return void response.writeHead(401).end()
+    const { headers, url = '' } = incoming
+    const hasToken = tls ? headers.authorization === `Bearer ${token}` : url.startsWith(`${prefix}/`)
+    if (!hasToken) return void response.writeHead(401).end()
+    incoming.url = url.slice(prefix.length)
     exchange(incoming, response, state).catch((error: unknown) => {
       thrown.push(error)
       response.destroy()
@@ -119,7 +123,7 @@ export async function openProxy(
   const kubeconfig = join(directory, 'kubeconfig')
   writeFileSync(
     kubeconfig,
-    formatKubeconfig({ server, ca: authority?.cert, credential: { token }, namespace }),
+    formatKubeconfig({ server: server + prefix, ca: authority?.cert, credential: { token }, namespace }),
   )
 
   async function goOffline(): Promise<void> {

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { createServer as createTlsServer } from 'node:https'
 import { connect, createServer as createTcpServer } from 'node:net'
@@ -160,6 +160,37 @@ describe('a kubeconfig', () => {
       user: {},
       namespace: 'default',
     })
+  })
+
+  test('for plain HTTP impersonates, but sends no credentials and runs no plug-in', async () => {
+    const { folder, write, connect } = await mirror()
+    const plain = createServer(({ headers }, response) =>
+      response.end(JSON.stringify({ data: { who: headers.authorization, as: headers['impersonate-user'] } })),
+    )
+    const server = `http://127.0.0.1:${await listening(plain)}`
+    const users = [
+      { token: 't' },
+      { tokenFile: write('token', 't') },
+      { username: 'u', password: 'p' },
+      { exec: { ...printing('t'), command: 'touch', args: [`${folder}/ran`] } },
+      { 'auth-provider': { name: 'gcp', config: { 'access-token': 't' } } },
+    ]
+    for (const user of users) {
+      const { data } = await connect({ ...user, as: 'viewer' }, { server }).get(ConfigMap, 'me')
+      expect(data).toEqual({ as: 'viewer' })
+    }
+    expect(existsSync(`${folder}/ran`)).toBe(false)
+  })
+
+  test('in the home folder has the context that is named in a pod, or else that is refused', async () => {
+    const { folder, write, kubeconfig, port } = await mirror()
+    onTestFinished(() => void vi.unstubAllEnvs())
+    vi.stubEnv('HOME', folder).stubEnv('KUBECONFIG', '').stubEnv('KUBERNETES_SERVICE_HOST', '127.0.0.1')
+    expect(() => findClusterConfig({ context: 'here' })).toThrow('There is no context "here"')
+    mkdirSync(`${folder}/.kube`)
+    write('.kube/config', kubeconfig())
+    expect(findClusterConfig({ context: 'here' }).cluster.server).toBe(`https://127.0.0.1:${port}`)
+    expect(() => findClusterConfig({ context: 'there' })).toThrow('has no context "there"')
   })
 
   test('with a client certificate, in files or inline', async () => {
