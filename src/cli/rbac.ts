@@ -42,6 +42,7 @@ export const roleOptionsIn = (flags: RoleFlags): RoleOptions => ({
   namespaces: flags.watchNamespace,
   leaderElection: flags.leaderElect,
   webhooks: webhookOptionsIn(flags),
+  warn: (message) => console.error(`warning: ${message}`),
 })
 
 async function print(modules: string[], flags: RoleFlags): Promise<void> {

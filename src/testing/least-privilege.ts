@@ -6,10 +6,12 @@ import { findClusterConfig } from '../kube/auth/kubeconfig.js'
 import { createClient } from '../kube/client.js'
 import { defineKind } from '../kube/define-kind.js'
 import { isOfKind } from '../kube/kind.js'
-import { ClusterRole, Role, type PolicyRule } from '../kube/kinds.js'
+import { ClusterRole, CustomResourceDefinition, Role, type PolicyRule } from '../kube/kinds.js'
 import { sleep, systemClock } from '../observe/clock.js'
 import type { ManagerOptions } from '../runtime/manager/types.js'
+import { permissionsOf } from '../runtime/rbac/permissions.js'
 import { rolesFor } from '../runtime/rbac/roles.js'
+import { ofUnknownScope, type ClusterResource } from '../runtime/rbac/scopes.js'
 import { applyManifests } from './install.js'
 
 export interface LeastPrivilegeOptions extends Pick<
@@ -50,6 +52,7 @@ export async function leastPrivilege(options: LeastPrivilegeOptions): Promise<st
     namespaces,
     leaderElection: Boolean(leaderElection),
     webhooks,
+    clusterResources: await customClusterResources(options),
   })
   for (const { object } of await applyManifests({ kubeconfig }, manifests)) {
     const rule = isOfKind(Role, object) || isOfKind(ClusterRole, object) ? object.rules?.[0] : undefined
@@ -62,6 +65,19 @@ export async function leastPrivilege(options: LeastPrivilegeOptions): Promise<st
   const path = `${through}-${name}`
   writeFileSync(path, String(config), { mode: 0o600, flag: 'wx' })
   return path
+}
+
+/** CRDs are large, so they are listed only if `rules` leave a doubt. */
+async function customClusterResources({
+  kubeconfig,
+  controllers,
+}: LeastPrivilegeOptions): Promise<ClusterResource[]> {
+  if (ofUnknownScope(controllers.flatMap(permissionsOf)).length === 0) return []
+  const client = createClient({ kubeconfig })
+  const crds = await client.list(CustomResourceDefinition).finally(() => client.close())
+  return crds.flatMap(({ spec }) =>
+    spec.scope === 'Cluster' ? { group: spec.group, resource: spec.names.plural } : [],
+  )
 }
 
 /** The authorizer reads roles from a cache, so a new one takes a moment. */

@@ -22,6 +22,7 @@ import { isAdmission } from '../define/define-admission.js'
 import { configOf } from '../define/define-controller.js'
 import { hasWebhooks, resourcesOf, type Definition } from '../define/definitions.js'
 import type { WebhookSite } from '../define/webhook-site.js'
+import { withScopes, type ClusterResource } from './scopes.js'
 
 /** One verb on one resource. */
 export interface Permission {
@@ -33,6 +34,7 @@ export interface Permission {
   name?: string
   /** Only in this namespace. Default: in those that the manager watches. */
   namespace?: string
+  /** Not set for an entry of `rules`, which names no kind. */
   clusterScoped?: boolean
   /** The controller cannot work at all without it. */
   required?: boolean
@@ -141,8 +143,12 @@ function permissionsIn({ apiGroups = [''], resources = [], verbs, resourceNames 
 }
 
 /** Gives each permission that follows the manager's namespaces a copy for each of them. */
-export const placedIn = (namespaces: readonly string[], permissions: readonly Permission[]): Permission[] =>
-  permissions.flatMap((permission) => {
+export const placedIn = (
+  namespaces: readonly string[],
+  permissions: readonly Permission[],
+  clusterResources?: readonly ClusterResource[],
+): Permission[] =>
+  (namespaces.length > 0 ? withScopes(permissions, clusterResources) : permissions).flatMap((permission) => {
     if (permission.clusterScoped) return [{ ...permission, namespace: undefined }]
     if (permission.namespace || namespaces.length === 0) return [permission]
     return namespaces.map((namespace) => ({ ...permission, namespace }))

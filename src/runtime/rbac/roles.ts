@@ -12,12 +12,14 @@ import { controllersIn, type Definition } from '../define/definitions.js'
 import { webhookSite, type WebhookOptions } from '../define/webhook-site.js'
 import { defaultProgramName } from '../leader/lease-name.js'
 import {
+  describePermissions,
   leasePermissions,
   permissionsOf,
   placedIn,
   webhookPermissions,
   type Permission,
 } from './permissions.js'
+import { ofUnknownScope, type ClusterResource } from './scopes.js'
 
 export interface RoleOptions {
   /** Of the service account, and of its roles. */
@@ -29,6 +31,10 @@ export interface RoleOptions {
   leaderElection: boolean
   /** By default their Service has the name and the namespace of the service account. */
   webhooks?: WebhookOptions
+  /** Other projects' cluster-scoped resources, if a cluster could be asked. */
+  clusterResources?: readonly ClusterResource[]
+  /** Is told of `rules` that the roles may not grant. */
+  warn?: (message: string) => void
 }
 
 /**
@@ -49,11 +55,18 @@ export function rolesFor(controllers: readonly Definition[], options: RoleOption
   const { name = defaultProgramName(controllers), namespace: home, namespaces = [], leaderElection } = options
   checkNamespaces([home, ...namespaces])
   const site = webhookSite(controllers, options.webhooks ?? {}, { namespace: home, name })
-  const permissions = placedIn(namespaces, [
+  const needed = [
     ...controllers.flatMap(permissionsOf),
     ...(leaderElection ? leasePermissions(home) : []),
     ...(site ? webhookPermissions(controllers, site) : []),
-  ])
+  ]
+  const unsure = namespaces.length > 0 ? ofUnknownScope(needed) : []
+  if (unsure.length > 0) {
+    options.warn?.(
+      `These rules are granted only in the watched namespaces for other projects' kinds: ${describePermissions(unsure)}. If such a kind is cluster-scoped, add it to reads, with namespaced: false.`,
+    )
+  }
+  const permissions = placedIn(namespaces, needed, options.clusterResources)
   const manifest = (
     { apiVersion, kind }: Kind,
     namespace: string | undefined,

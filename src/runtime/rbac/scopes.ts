@@ -1,0 +1,81 @@
+// An RBAC rule does not say whether its resources live in namespaces, but a Role grants only those that do.
+import type { Permission } from './permissions.js'
+
+/** A resource or subresource that is in no namespace. */
+export type ClusterResource = Pick<Permission, 'group' | 'resource'>
+
+/** Kubernetes' own groups, each with its cluster-scoped resources. Some, such as `users`, exist only in RBAC. */
+const builtIn = new Map(
+  Object.entries({
+    '': 'componentstatuses groups namespaces namespaces/finalize nodes nodes/configz nodes/healthz nodes/log nodes/metrics nodes/pods nodes/proxy nodes/stats persistentvolumes users',
+    'admissionregistration.k8s.io':
+      'mutatingadmissionpolicies mutatingadmissionpolicybindings mutatingwebhookconfigurations validatingadmissionpolicies validatingadmissionpolicybindings validatingwebhookconfigurations',
+    'apiextensions.k8s.io': 'customresourcedefinitions',
+    'apiregistration.k8s.io': 'apiservices',
+    apps: '',
+    'authentication.k8s.io': 'selfsubjectreviews tokenreviews uids userextras',
+    'authorization.k8s.io': 'selfsubjectaccessreviews selfsubjectrulesreviews subjectaccessreviews',
+    autoscaling: '',
+    batch: '',
+    'certificates.k8s.io':
+      'certificatesigningrequests certificatesigningrequests/approval clustertrustbundles signers',
+    'coordination.k8s.io': '',
+    'discovery.k8s.io': '',
+    'events.k8s.io': '',
+    'flowcontrol.apiserver.k8s.io': 'flowschemas prioritylevelconfigurations',
+    'internal.apiserver.k8s.io': 'storageversions',
+    'metrics.k8s.io': 'nodes',
+    'networking.k8s.io': 'ingressclasses ipaddresses servicecidrs',
+    'node.k8s.io': 'runtimeclasses',
+    policy: '',
+    'rbac.authorization.k8s.io': 'clusterrolebindings clusterroles',
+    'resource.k8s.io': 'deviceclasses devicetaintrules resourcepoolstatusrequests resourceslices',
+    'scheduling.k8s.io': 'priorityclasses',
+    'storage.k8s.io': 'csidrivers csinodes storageclasses volumeattachments volumeattributesclasses',
+    'storagemigration.k8s.io': 'storageversionmigrations',
+  }),
+)
+
+const builtInResources = (): ClusterResource[] =>
+  [...builtIn].flatMap(([group, names]) =>
+    (names.match(/\S+/g) ?? []).map((resource) => ({ group, resource })),
+  )
+
+const pluralIn = ({ resource }: ClusterResource): string => resource.replace(/\/.*/, '')
+
+const sameResource = (a: ClusterResource, b: ClusterResource): boolean =>
+  a.group === b.group && pluralIn(a) === pluralIn(b)
+
+/**
+ * Marks what `rules` ask of cluster-scoped resources: Kubernetes' own, those of the declared kinds, and `others`.
+ * A `*` in a ClusterRole would reach into every namespace, so each resource that it covers is named instead.
+ */
+export function withScopes(
+  permissions: readonly Permission[],
+  others: readonly ClusterResource[] = [],
+): Permission[] {
+  const known = [...builtInResources(), ...permissions.filter((each) => each.clusterScoped), ...others]
+  return permissions.flatMap((permission) => {
+    if (permission.clusterScoped !== undefined) return permission
+    if (known.some((each) => sameResource(each, permission))) return { ...permission, clusterScoped: true }
+    const covered = known.flatMap((each) =>
+      coveredBy(permission, each).map((resource) => ({ group: each.group, resource })),
+    )
+    return [permission, ...covered.map((each) => ({ ...permission, ...each, clusterScoped: true }))]
+  })
+}
+
+function coveredBy(rule: Permission, known: ClusterResource): string[] {
+  if (rule.group !== '*' && rule.group !== known.group) return []
+  const plural = pluralIn(known)
+  if (rule.resource === '*') return [known.resource, `${plural}/status`]
+  return ['*', plural].includes(pluralIn(rule)) ? [rule.resource.replace('*', plural)] : []
+}
+
+/** What `rules` ask of other projects' resources that no kind declares. Only a cluster knows their scope. */
+export const ofUnknownScope = (permissions: readonly Permission[]): Permission[] =>
+  permissions.filter(
+    (permission) =>
+      !builtIn.has(permission.group) &&
+      !permissions.some((other) => other.clusterScoped !== undefined && sameResource(other, permission)),
+  )
