@@ -76,10 +76,19 @@ describe.skipIf(lacks(whyNo('helm')))('the chart', () => {
 
   test.each([
     [{}, `localhost/evenkeel:${ownPackage.version}`],
-    [{ repository: 'host:5000/a/b', tag: 20250101 }, 'host:5000/a/b:20250101'],
+    [{ repository: 'host:5000/a/b', tag: '20250101' }, 'host:5000/a/b:20250101'],
     [{ tag: 'v1', digest: `sha256:${'a'.repeat(64)}` }, `localhost/evenkeel@sha256:${'a'.repeat(64)}`],
   ])('reads the image %j as %s', async (image, expected) => {
     expect((await render({ image })).pod().containers[0].image).toBe(expected)
+  })
+
+  test.each(['20250101', '0123', '2.0', '0'])('keeps the tag %s of --set', async (tag) => {
+    const { pod } = await render({}, { flags: ['--set', `image.tag=${tag}`] })
+    expect(pod().containers[0].image).toBe(`localhost/evenkeel:${tag}`)
+  })
+
+  test('takes the condition of a chart that includes it', async () => {
+    expect((await render({ enabled: true })).pod()).toEqual((await render({})).pod())
   })
 
   test('acts on every value, and the manual lists each', async () => {
@@ -154,7 +163,9 @@ describe.skipIf(lacks(whyNo('helm')))('the chart', () => {
     [{ controllers: { env: { JANGAR_CONTROLLER_CONFLICT_RETRY_ATTEMPTS: 0 } } }, 'JANGAR'],
     [{ controllers: { watchNamespaces: ['Team A'] } }, 'watchNamespaces'],
     [{ image: { repository: 'evenkeel:1' } }, 'repository'],
-    [{ image: { tag: 1.1 } }, 'tag'],
+    [{ image: { tag: 1.1 } }, 'Put it in quotes'],
+    [{ image: { tag: 2 } }, 'Put it in quotes'],
+    [{ image: { tag: 0 } }, 'Put it in quotes'],
     [{ monitoring: { alerts: { parkedFor: 'half an hour' } } }, 'parkedFor'],
     [{ controllers: { agents: off, notebooks: off } }, 'Nothing would be installed'],
   ])('refuses %j', async (values, named) => {

@@ -79,7 +79,10 @@ readinessProbe:
 
 {{- define "evenkeel.image" -}}
 {{- $image := .Values.image -}}
-{{- /* A tag of digits alone arrives as a number, which print would write as 2.0250101e+07. */ -}}
-{{- $tag := $image.tag | default .Chart.AppVersion | toJson | trimAll "\"" -}}
+{{- /* YAML has read 1.0 as 1, and 0123 as 83. Only --set, which gives an int64, keeps a number as it was written. */ -}}
+{{- if not (has (typeOf $image.tag) (list "string" "int64" "<nil>")) -}}
+{{- fail "image.tag was read as a number, which may have changed it. Put it in quotes." -}}
+{{- end -}}
+{{- $tag := ternary (toString $image.tag) ($image.tag | default .Chart.AppVersion) (kindIs "int64" $image.tag) -}}
 {{- print $image.repository (ternary (print ":" $tag) (print "@" $image.digest) (empty $image.digest)) -}}
 {{- end }}
