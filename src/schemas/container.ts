@@ -11,13 +11,13 @@ const quantities = z.record(z.string(), quantity).optional()
  * @example
  * z.object({ resources: resourceRequirements.optional() })
  */
-export const resourceRequirements: z.ZodType<ResourceRequirements> = z.object({
+export const resourceRequirements: z.ZodType<ResourceRequirements> = z.looseObject({
   requests: quantities,
   limits: quantities,
-  claims: z.array(z.object({ name: z.string(), request: text })).optional(),
+  claims: z.array(z.looseObject({ name: z.string(), request: text })).optional(),
 })
 
-const keyRef = z.object({ name: text, key: z.string(), optional: flag }).optional()
+const keyRef = z.looseObject({ name: text, key: z.string(), optional: flag }).optional()
 
 /**
  * An environment variable, with its value or where to get that.
@@ -25,16 +25,16 @@ const keyRef = z.object({ name: text, key: z.string(), optional: flag }).optiona
  * @example
  * z.object({ env: z.array(envVar).default([]) })
  */
-export const envVar: z.ZodType<EnvVar> = z.object({
+export const envVar: z.ZodType<EnvVar> = z.looseObject({
   name: z.string().min(1),
   value: text,
   valueFrom: z
     .looseObject({
       configMapKeyRef: keyRef,
       secretKeyRef: keyRef,
-      fieldRef: z.object({ apiVersion: text, fieldPath: z.string() }).optional(),
+      fieldRef: z.looseObject({ apiVersion: text, fieldPath: z.string() }).optional(),
       resourceFieldRef: z
-        .object({ containerName: text, resource: z.string(), divisor: quantity.optional() })
+        .looseObject({ containerName: text, resource: z.string(), divisor: quantity.optional() })
         .optional(),
     })
     .optional(),
@@ -42,14 +42,14 @@ export const envVar: z.ZodType<EnvVar> = z.object({
 
 const portNumber = z.int().min(1).max(65_535)
 const port = z.union([z.int(), z.string()])
-const source = z.object({ name: text, optional: flag }).optional()
+const source = z.looseObject({ name: text, optional: flag }).optional()
 
 const probe = z
   .looseObject({
-    exec: z.object({ command: texts }).optional(),
+    exec: z.looseObject({ command: texts }).optional(),
     httpGet: z.looseObject({ port, path: text, host: text, scheme: text }).optional(),
-    tcpSocket: z.object({ port, host: text }).optional(),
-    grpc: z.object({ port: portNumber, service: text }).optional(),
+    tcpSocket: z.looseObject({ port, host: text }).optional(),
+    grpc: z.looseObject({ port: portNumber, service: text }).optional(),
     initialDelaySeconds: count,
     periodSeconds: count,
     timeoutSeconds: count,
@@ -72,10 +72,10 @@ export const container: z.ZodType<Container> = z.looseObject({
   args: texts,
   workingDir: text,
   env: z.array(envVar).optional(),
-  envFrom: z.array(z.object({ prefix: text, configMapRef: source, secretRef: source })).optional(),
+  envFrom: z.array(z.looseObject({ prefix: text, configMapRef: source, secretRef: source })).optional(),
   ports: z
     .array(
-      z.object({
+      z.looseObject({
         name: text,
         containerPort: portNumber,
         protocol: z.enum(['TCP', 'UDP', 'SCTP']).optional(),

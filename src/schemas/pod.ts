@@ -6,7 +6,7 @@ import { affinity, toleration } from './scheduling.js'
 import { count, flag, quantity, text, textMap } from './values.js'
 
 const files = {
-  items: z.array(z.object({ key: z.string(), path: z.string(), mode: count })).optional(),
+  items: z.array(z.looseObject({ key: z.string(), path: z.string(), mode: count })).optional(),
   defaultMode: count,
   optional: flag,
 }
@@ -19,11 +19,11 @@ const files = {
  */
 export const volume: z.ZodType<Volume> = z.looseObject({
   name: z.string().min(1),
-  configMap: z.object({ name: text, ...files }).optional(),
-  secret: z.object({ secretName: text, ...files }).optional(),
-  emptyDir: z.object({ medium: text, sizeLimit: quantity.optional() }).optional(),
-  hostPath: z.object({ path: z.string(), type: text }).optional(),
-  persistentVolumeClaim: z.object({ claimName: z.string(), readOnly: flag }).optional(),
+  configMap: z.looseObject({ name: text, ...files }).optional(),
+  secret: z.looseObject({ secretName: text, ...files }).optional(),
+  emptyDir: z.looseObject({ medium: text, sizeLimit: quantity.optional() }).optional(),
+  hostPath: z.looseObject({ path: z.string(), type: text }).optional(),
+  persistentVolumeClaim: z.looseObject({ claimName: z.string(), readOnly: flag }).optional(),
 })
 
 /**
@@ -32,8 +32,8 @@ export const volume: z.ZodType<Volume> = z.looseObject({
  * @example
  * z.object({ template: podTemplateSpec })
  */
-export const podTemplateSpec: z.ZodType<PodTemplateSpec> = z.object({
-  metadata: z.object({ name: text, labels: textMap, annotations: textMap }).optional(),
+export const podTemplateSpec: z.ZodType<PodTemplateSpec> = z.looseObject({
+  metadata: z.looseObject({ name: text, labels: textMap, annotations: textMap }).optional(),
   spec: z
     .looseObject({
       containers: z.array(container),
@@ -41,7 +41,7 @@ export const podTemplateSpec: z.ZodType<PodTemplateSpec> = z.object({
       volumes: z.array(volume).optional(),
       restartPolicy: z.enum(['Always', 'OnFailure', 'Never']).optional(),
       serviceAccountName: text,
-      imagePullSecrets: z.array(z.object({ name: text })).optional(),
+      imagePullSecrets: z.array(z.looseObject({ name: text })).optional(),
       nodeSelector: textMap,
       affinity: affinity.optional(),
       tolerations: z.array(toleration).optional(),

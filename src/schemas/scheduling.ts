@@ -8,7 +8,7 @@ import { labelSelector, requirement, text, texts } from './values.js'
  * @example
  * z.object({ tolerations: z.array(toleration).optional() })
  */
-export const toleration: z.ZodType<Toleration, Toleration> = z.object({
+export const toleration: z.ZodType<Toleration, Toleration> = z.looseObject({
   key: text,
   operator: text,
   value: text,
@@ -18,9 +18,9 @@ export const toleration: z.ZodType<Toleration, Toleration> = z.object({
 
 const weight = z.int().min(1).max(100)
 const requirements = z.array(requirement).optional()
-const nodeTerm = z.object({ matchExpressions: requirements, matchFields: requirements })
+const nodeTerm = z.looseObject({ matchExpressions: requirements, matchFields: requirements })
 
-const podTerm = z.object({
+const podTerm = z.looseObject({
   topologyKey: z.string(),
   labelSelector: labelSelector.optional(),
   namespaceSelector: labelSelector.optional(),
@@ -30,10 +30,10 @@ const podTerm = z.object({
 })
 
 const podAffinity = z
-  .object({
+  .looseObject({
     requiredDuringSchedulingIgnoredDuringExecution: z.array(podTerm).optional(),
     preferredDuringSchedulingIgnoredDuringExecution: z
-      .array(z.object({ weight, podAffinityTerm: podTerm }))
+      .array(z.looseObject({ weight, podAffinityTerm: podTerm }))
       .optional(),
   })
   .optional()
@@ -44,14 +44,14 @@ const podAffinity = z
  * @example
  * z.object({ affinity: affinity.optional() })
  */
-export const affinity: z.ZodType<Affinity, Affinity> = z.object({
+export const affinity: z.ZodType<Affinity, Affinity> = z.looseObject({
   nodeAffinity: z
-    .object({
+    .looseObject({
       requiredDuringSchedulingIgnoredDuringExecution: z
-        .object({ nodeSelectorTerms: z.array(nodeTerm) })
+        .looseObject({ nodeSelectorTerms: z.array(nodeTerm) })
         .optional(),
       preferredDuringSchedulingIgnoredDuringExecution: z
-        .array(z.object({ weight, preference: nodeTerm }))
+        .array(z.looseObject({ weight, preference: nodeTerm }))
         .optional(),
     })
     .optional(),

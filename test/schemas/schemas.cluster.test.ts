@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { defineController, defineResource } from 'evenkeel'
 import { Deployment } from 'evenkeel/kinds'
 import { labelSelector, podTemplateSpec, quantity } from 'evenkeel/schemas'
+import { installCrds } from 'evenkeel/testing'
 import { expect, inject, test } from 'vitest'
 import { z } from 'zod'
 import { startScene } from '../support/scene.js'
@@ -74,6 +75,37 @@ test('a pod template goes through a resource into a child whole, and the resourc
   ])
   await t.until(Fleet, 'a', 'Ready')
   expect((await t.client.get(Fleet, 'a')).status).toMatchObject({ replicas: 1, size: '2' })
+})
+
+test('a pod template keeps a field that it does not know, at any depth', async () => {
+  const Later = defineResource({ ...definition, kind: 'Later', scale: undefined, spec: podTemplateSpec })
+  const t = await startScene()
+  await installCrds(t, [Later])
+  const withMore = (value) => {
+    if (Array.isArray(value)) return value.map(withMore)
+    if (typeof value !== 'object') return value
+    return { ...Object.fromEntries(Object.entries(value).map(([k, v]) => [k, withMore(v)])), more: 1 }
+  }
+  const spec = withMore({
+    metadata: {},
+    spec: {
+      containers: [
+        {
+          name: 'a',
+          env: [{ name: 'A', valueFrom: { secretKeyRef: { key: 'k' }, fieldRef: { fieldPath: 'p' } } }],
+          envFrom: [{ secretRef: {} }],
+          ports: [{ containerPort: 1 }],
+          resources: { claims: [{ name: 'c' }] },
+          startupProbe: { grpc: { port: 1 }, exec: {}, tcpSocket: { port: 1 } },
+        },
+      ],
+      volumes: [{ name: 'v', emptyDir: {}, configMap: { items: [{ key: 'k', path: 'p' }] }, secret: {} }],
+      tolerations: [{}],
+      affinity: { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey: 'k' }] } },
+    },
+  })
+  const stored = await t.client.create(Later, { metadata: { name: 'a' }, spec })
+  expect(Later.parse(stored).spec).toEqual(spec)
 })
 
 test.each([
