@@ -13,7 +13,10 @@ export function importCommand(): Command {
       'take the CRDs of this API group, from the cluster if no file is given; may be repeated',
       collect,
     )
-    .option('--api-version <version>', 'such as v1beta1; default: the stored version')
+    .option(
+      '--api-version <version>',
+      'such as v1beta1; default: the stored version, unless it is deprecated',
+    )
   return withAccessOptions(command).action(print)
 }
 
@@ -23,6 +26,8 @@ async function print(
 ): Promise<void> {
   if (files.length === 0 && !flags.group)
     throw new UsageError('Give files that hold CRDs, or --group GROUP to read them from the cluster.')
+  if (files.length > 0 && flags.context !== undefined)
+    throw new UsageError('With files, no cluster is read. Leave out the files or --context.')
   const { findCrds } = await import('./import/crds.js')
   const { moduleFor } = await import('./import/module.js')
   process.stdout.write(moduleFor(await findCrds(files, flags), flags.apiVersion))

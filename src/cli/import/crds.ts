@@ -17,6 +17,7 @@ const crdSpec = z.object({
         name: z.string(),
         served: z.boolean(),
         storage: z.boolean(),
+        deprecated: z.boolean().nullish(),
         schema: z.object({ openAPIV3Schema: z.unknown().optional() }).nullish(),
       }),
     )

@@ -32,14 +32,24 @@ const identifier = (text: string): string =>
     .join('')
     .replace(/^(?![A-Z])/, 'Kind')
 
+function chosenVersion(crd: Crd, wanted: string | undefined): Crd['versions'][number] | undefined {
+  const served = servedVersions(crd)
+  const [preferred = crd.versions[0]] = served.toSorted(
+    (a, b) =>
+      Number(a.deprecated ?? false) - Number(b.deprecated ?? false) ||
+      Number(b.storage) - Number(a.storage) ||
+      stabilityOf(b.name) - stabilityOf(a.name) ||
+      b.name.localeCompare(a.name, 'en', { numeric: true }),
+  )
+  return served.find(({ name }) => name === wanted) ?? preferred
+}
+
+const stabilityOf = (version: string): number =>
+  [/^v\d+alpha\d+$/, /^v\d+beta\d+$/, /^v\d+$/].findIndex((pattern) => pattern.test(version))
+
 function declaration(name: string, crd: Crd, wanted: string | undefined): string {
   const { group, names, scope } = crd
-  const served = servedVersions(crd)
-  const version =
-    served.find((each) => each.name === wanted) ??
-    served.find(({ storage }) => storage) ??
-    served[0] ??
-    crd.versions[0]
+  const version = chosenVersion(crd, wanted)
   const schema = version?.schema?.openAPIV3Schema
   const fields = Object.entries({
     group,
@@ -48,6 +58,7 @@ function declaration(name: string, crd: Crd, wanted: string | undefined): string
     namespaced: scope === 'Namespaced',
   })
   return [
+    ...(version?.deprecated ? ['// The CRD marks this version as deprecated.'] : []),
     `${comment(isFields(schema) ? schema.description : undefined, '')}export const ${name} = evenkeel.defineKind<`,
     `  ${topLevelType(schema, 'read')},`,
     `  ${topLevelType(schema, 'written')}`,

@@ -63,6 +63,27 @@ test('--api-version and --group choose among the CRDs', async () => {
   expect(text.match(/group: .*version: "\w+"/g)).toEqual(['group: "one.example.com", version: "v1beta1"'])
 })
 
+// `*` marks the stored version, `!` a deprecated one, and `-` one that is not served.
+test.for([
+  ['v1beta1* v1', undefined, 'v1beta1'],
+  ['v1alpha1*! v3alpha1 v2beta1 v2beta10 v2beta9', undefined, 'v2beta10'],
+  ['v1*! v2! v3- v1beta1', undefined, 'v1beta1'],
+  ['v2! v1*!', undefined, 'v1 deprecated'],
+  ['v1! v2*', 'v1', 'v1 deprecated'],
+])('of the versions %s, asked for %s, it takes %s', ([list, wanted, expected]) => {
+  const versions = list.split(' ').map((text) => ({
+    name: text.replace(/\W/g, ''),
+    storage: text.includes('*'),
+    deprecated: text.includes('!'),
+    served: !text.includes('-'),
+  }))
+  const text = moduleFor(
+    [{ group: 'a.b', scope: 'Cluster', names: { kind: 'A', plural: 'as' }, versions }],
+    wanted,
+  )
+  expect(/version: "(\w+)"/.exec(text)[1] + (text.includes('deprecated') ? ' deprecated' : '')).toBe(expected)
+})
+
 test("the example's kind is what the command prints", async () => {
   const path = inRepo('examples/webapp/certificate.ts')
   const text = moduleFor(await findCrds([inRepo('examples/webapp/certificate-crd.yaml')], {}), undefined)
@@ -75,6 +96,7 @@ test.for([
   [[], 'Give files that hold CRDs, or --group'],
   [['examples/webapp/shop.yaml'], 'holds no CustomResourceDefinition, only WebApp'],
   [[corners, '--group=three.example.com'], 'has no CRD in group three.example.com'],
+  [[corners, '--context=staging'], 'Leave out the files or --context'],
   [[corners, '--api-version=v2'], 'Use one of: v1beta1, v1'],
 ])('bad input gets one line with the fix: %j', async ([args, message], { expect }) => {
   const { code, stdout, stderr } = await cli(['import', ...args])
