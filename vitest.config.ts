@@ -54,6 +54,13 @@ export default defineConfig({
         exclude: coreOnCluster,
         globalSetup: sharedCluster,
       }),
+      {
+        ...project('extra-oldest-zod', {
+          include: ['test/resource/*.test.ts'],
+          globalSetup: sharedCluster,
+        }),
+        resolve: { alias: [{ find: /^zod$/, replacement: 'zod-oldest' }] },
+      },
       project('extra-tools', { include: [named('.{tools,package}')] }),
       project('extra-node', { include: [named('.node')], testTimeout: 400_000 }),
       project('long-exhaustive', {

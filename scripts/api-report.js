@@ -1,9 +1,10 @@
 // Compares each entry point's declarations with its report in api/. With --write, it rewrites the reports.
 import { CompilerState, Extractor, ExtractorConfig, ExtractorLogLevel } from '@microsoft/api-extractor'
 import { execFileSync } from 'node:child_process'
-import { readFileSync, rmSync } from 'node:fs'
+import { rmSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
+import { entries as published } from './entries.js'
 
 const write = process.argv.includes('--write')
 
@@ -20,14 +21,10 @@ const emit = [
 ]
 execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json', '--noCheck', ...emit], { stdio: 'inherit' })
 
-/** @type {{ exports: Record<string, string> }} */
-const { exports } = JSON.parse(readFileSync('package.json', 'utf8'))
-const entries = Object.entries(exports)
-  .filter(([, file]) => file.endsWith('.js'))
-  .map(([name, file]) => ({
-    name: name.slice(2) || 'evenkeel',
-    types: resolve(file.replace('./dist', declarations).replace(/js$/, 'd.ts')),
-  }))
+const entries = published.map(({ name, types }) => ({
+  name: name.slice(2) || 'evenkeel',
+  types: resolve(types.replace('./dist', declarations)),
+}))
 
 const silent = { default: { logLevel: ExtractorLogLevel.None, addToApiReportFile: false } }
 const compilerOptions = {

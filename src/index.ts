@@ -14,7 +14,7 @@ export type { RetryOptions } from './failure/policy.js'
 export type { Duration } from './base/duration.js'
 export type * from './kube/client-types.js'
 export { createClient, type ClientOptions, type ConnectedClient } from './kube/client.js'
-export { defineKind, type KindDefinition } from './kube/define-kind.js'
+export { defineKind, type KindDefinition, type WrittenObject } from './kube/define-kind.js'
 export { stringifyJson } from './kube/json-text.js'
 export type { MergePatch } from './kube/json.js'
 export type {
@@ -29,6 +29,7 @@ export type {
 } from './kube/kind.js'
 export type { AccessOptions } from './kube/auth/kubeconfig.js'
 export type { LabelSelector, Selector } from './kube/selector.js'
+export type { NamespacedObject } from './kube/wire.js'
 export { freeForm, type SchemaMeta, type ValidationRule } from './resource/annotations.js'
 export {
   childrenCreatedOnce,
@@ -44,6 +45,8 @@ export type {
   ConverterOutput,
   PrinterColumn,
   Resource,
+  ResourceManifest,
+  ResourceObject,
   ResourceOptions,
   ScalePaths,
   VersionOptions,

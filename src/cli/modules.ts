@@ -3,7 +3,7 @@ import { isFields } from '../kube/json.js'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import { isDefinition, type Definition } from '../runtime/define/definitions.js'
 import { checkControllerSet } from '../runtime/manager/options.js'
-import { ModuleLoader } from '../loader/module-loader.js'
+import { isCode, ModuleLoader } from '../loader/module-loader.js'
 import { ownCode } from '../loader/own-entries.js'
 
 const builtIn = new Map<string, () => Promise<unknown>>([
@@ -35,10 +35,9 @@ export async function loadControllers(
 }
 
 function fileOf(module: string): string {
-  if (/\.m?[jt]s$/.test(module) && statSync(module, { throwIfNoEntry: false })?.isFile())
-    return realpathSync(module)
+  if (isCode(module) && statSync(module, { throwIfNoEntry: false })?.isFile()) return realpathSync(module)
   throw new UsageError(
-    `${module} is not a module. Give a .ts, .js or .mjs file that exists, or "agents" or "notebooks".`,
+    `${module} is not a module. Give a TypeScript or JavaScript file that exists, or "agents" or "notebooks".`,
   )
 }
 

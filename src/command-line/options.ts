@@ -4,7 +4,7 @@ import type { LoggerOptions } from '../observe/logger.js'
 import type { WebhookOptions } from '../runtime/define/webhook-site.js'
 
 export const moduleHelp =
-  'a .ts, .js or .mjs file whose default export is a controller, an admission or a list of them; or "agents" or "notebooks"'
+  'a TypeScript or JavaScript file whose default export is a controller, an admission or a list of them; or "agents" or "notebooks"'
 
 export interface LogFlags {
   logLevel: LoggerOptions['level']

@@ -15,7 +15,8 @@ export interface KindDefinition {
   namespaced?: boolean
 }
 
-type Written<Input> = Manifest & Omit<Input, keyof KubeObject>
+/** An object of a kind from `defineKind`, as it is written. */
+export type WrittenObject<Input> = Manifest & Omit<Input, keyof KubeObject>
 
 /**
  * Describes anyone's kind by a type alone. `T` has its top-level fields as they are read, and `Input` as they are
@@ -30,10 +31,10 @@ type Written<Input> = Manifest & Omit<Input, keyof KubeObject>
  */
 export function defineKind<T extends object = Record<string, unknown>, Input extends object = Partial<T>>(
   definition: KindDefinition & { namespaced?: true },
-): Kind<NamespacedObject & T, Written<Input>>
+): Kind<NamespacedObject & T, WrittenObject<Input>>
 export function defineKind<T extends object = Record<string, unknown>, Input extends object = Partial<T>>(
   definition: KindDefinition,
-): Kind<KubeObject & T, Written<Input>>
+): Kind<KubeObject & T, WrittenObject<Input>>
 export function defineKind(definition: KindDefinition): Kind {
   const { group, version, kind, namespaced = true } = definition
   const where = `defineKind(${String(kind)})`

@@ -1,7 +1,8 @@
 import { realpathSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
-import type { Compiled } from './compile.js'
+import { isFields } from '../kube/json.js'
+import type { Compiled, Links, Module } from './compile.js'
 import { ownCode, ownEntries } from './own-entries.js'
 import { resolves } from './resolves.js'
 
@@ -10,7 +11,7 @@ import { resolves } from './resolves.js'
  * only once, and so does jiti unless it is TypeScript. Packages and Evenkeel itself are shared.
  */
 export class ModuleLoader {
-  readonly #compiled = new Map<string, Promise<Compiled>>()
+  readonly #compiled = new Map<string, Compiled>()
   readonly #once: boolean
 
   /**
@@ -28,29 +29,45 @@ export class ModuleLoader {
 
   /** An `import` with a module cache of its own, as a new process would have. */
   begin(): (file: string | URL) => Promise<unknown> {
-    const modules = new Map<string, { exports: object }>()
+    const modules = new Map<string, Module>()
     const run = async (file: string): Promise<object> => {
       // Before the look in the cache, so that no second importer finds a module that has not begun to run.
-      const compiled = await this.#compile(file)
+      const { compile } = await import('./compile.js')
       const known = modules.get(file)
       if (known) return known.exports
       const module = { exports: {} }
+      const compiled = this.#compile(file, compile)
       modules.set(file, module)
-      await compiled.run(module, (specifier) => {
-        // `evenkeel` means the running copy, so that a file outside any project loads too.
-        const isLocal = /^(\.|#|file:)/.test(specifier) || isAbsolute(specifier)
-        const path = ownEntries.get(specifier) ?? (isLocal ? pathOf(compiled.resolve(specifier)) : '')
-        if (!/\.m?[jt]s$/.test(path)) return compiled.importShared(specifier)
-        if (path.startsWith(ownCode)) return importByNode(path)
-        // JavaScript among TypeScript files may import what Node.js cannot.
-        return this.#suitsNode(path) ? importByNode(path).catch(() => run(path)) : run(path)
-      })
+      await compiled.run(module, linksOf(compiled, compile))
       return module.exports
     }
+    const runNow = (file: string, compile: Compile): object => {
+      const known = modules.get(file)
+      if (known) return known.exports
+      const module = { exports: {} }
+      const compiled = this.#compile(file, compile)
+      modules.set(file, module)
+      compiled.runNow(module, linksOf(compiled, compile))
+      return module.exports
+    }
+    const linksOf = (compiled: Compiled, compile: Compile): Links => ({
+      import: (specifier) => {
+        const path = codeAt(specifier, compiled, 'import')
+        if (!path) return compiled.shared.import(specifier)
+        if (path.startsWith(ownCode)) return importByNode(path)
+        // JavaScript among TypeScript files may import what Node.js cannot.
+        return this.#suitsNode(path) ? importByNode(path).then(unwrapped, () => run(path)) : run(path)
+      },
+      require: (specifier) => {
+        const path = codeAt(specifier, compiled, 'require')
+        const isShared = !path || path.startsWith(ownCode) || this.#suitsNode(path)
+        return isShared ? compiled.shared.require(specifier) : runNow(path, compile)
+      },
+    })
     return async (file) => {
       const path = pathOf(file)
       return path.startsWith(ownCode) || this.#suitsNode(path)
-        ? importByNode(path)
+        ? unwrapped(await importByNode(path))
         : asNamespace(await run(path))
     }
   }
@@ -59,17 +76,35 @@ export class ModuleLoader {
     return this.#once && file.endsWith('js') && resolves('evenkeel', file)
   }
 
-  #compile(file: string): Promise<Compiled> {
-    const compiled = this.#compiled.get(file) ?? import('./compile.js').then(({ compile }) => compile(file))
+  #compile(file: string, compile: Compile): Compiled {
+    const compiled = this.#compiled.get(file) ?? compile(file)
     this.#compiled.set(file, compiled)
     return compiled
   }
+}
+
+type Compile = (file: string) => Compiled
+
+export const isCode = (file: string): boolean => /\.[cm]?[jt]s$/.test(file)
+
+/** The file that a specifier names, unless that is a package or data. */
+function codeAt(specifier: string, from: Compiled, by: keyof Links): string | undefined {
+  const isLocal = /^(\.|#|file:)/.test(specifier) || isAbsolute(specifier)
+  // `evenkeel` means the running copy, so that a file outside any project loads too.
+  const path = ownEntries.get(specifier) ?? (isLocal ? pathOf(from.resolve(specifier, by)) : '')
+  return isCode(path) ? path : undefined
 }
 
 const pathOf = (file: string | URL): string =>
   realpathSync(String(file).startsWith('file:') ? fileURLToPath(file) : file)
 
 const importByNode = (file: string): Promise<unknown> => import(pathToFileURL(file).href)
+
+/** To Node.js, all the exports of a module that was compiled to CommonJS are its default export. */
+function unwrapped(namespace: unknown): unknown {
+  const inner = isFields(namespace) ? namespace.default : undefined
+  return isFields(inner) && inner.__esModule === true ? inner : namespace
+}
 
 /** What a CommonJS file assigns to `module.exports` is its default export. */
 const asNamespace = (exports: object): object =>

@@ -9,7 +9,7 @@ export const ownCode = join(dirname(ownFile), '..', sep)
 
 const root = join(ownCode, '..')
 const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')) as {
-  exports: Record<string, string>
+  exports: Record<string, string | { default?: string }>
 }
 
 /** Evenkeel's own tests run its source, and not dist. */
@@ -20,5 +20,8 @@ const fileOf = (path: string): string =>
 
 /** The running copy's file for each of `evenkeel`, `evenkeel/kinds` and the other entry points. */
 export const ownEntries: ReadonlyMap<string, string> = new Map(
-  Object.entries(exports).map(([name, path]) => [`evenkeel${name.slice(1)}`, fileOf(path)]),
+  Object.entries(exports).flatMap(([name, target]) => {
+    const path = typeof target === 'string' ? target : target.default
+    return path ? [[`evenkeel${name.slice(1)}`, fileOf(path)]] : []
+  }),
 )

@@ -75,3 +75,17 @@ describe.each([{ once: true }, { once: false }])('with %j', (options) => {
     expect(loaded.name).toBe('evenkeel')
   })
 })
+
+test.each(['js', 'cjs', 'cts'])('the variables of a required .%s file start anew too', async (type) => {
+  const main = project({
+    'main.cjs': `const { seen } = require('./state.${type}')
+      require('./other')
+      module.exports = [seen.push('main'), require('evenkeel/package.json').name, require.resolve('./other')]`,
+    'other.js': `require('./state.${type}').seen.push('other')`,
+    [`state.${type}`]: 'this.seen = []',
+  })
+  const loader = new ModuleLoader()
+  for (const load of [loader.begin(), loader.begin()])
+    expect((await load(main)).default).toEqual([2, 'evenkeel', expect.stringMatching(/other.js$/)])
+  expect(loader.files).toHaveLength(3)
+})

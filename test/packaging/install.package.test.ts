@@ -49,9 +49,52 @@ describe('the types', () => {
   }
 
   test('of every entry point compile without skipLibCheck', async () => {
-    const entries = Object.keys(manifest.exports).filter((name) => !name.endsWith('.json'))
+    const entries = Object.keys(manifest.exports).filter((name) => manifest.exports[name].default)
     const source = entries.map((name, index) => `export * as entry${index} from 'evenkeel${name.slice(1)}'`)
     expect(await typeCheck(source.join('\n'), { skipLibCheck: false })).toBe('')
+  })
+
+  test('can be named in declarations, as can those of a new project and of an import', async () => {
+    await project.node([evenkeel, 'init', 'declared/new'])
+    const crds = join(checkout, 'test/cli/import/corners.yaml')
+    project.write('declared/imported.ts', await project.node([evenkeel, 'import', crds]))
+    project.write(
+      'declared/resources.ts',
+      `import { crdOf, defineAdmission, defineKind, defineResource, rulesFor } from 'evenkeel'
+       import { Pod } from 'evenkeel/kinds'
+       import { podTemplateSpec, quantity } from 'evenkeel/schemas'
+       import { z } from 'zod'
+       export const Bare = defineResource({ group: 'a.b', version: 'v1', kind: 'Bare', scope: 'Cluster' })
+       export const Pool = defineResource({
+         group: 'a.b', version: 'v1', kind: 'Pool',
+         spec: z.object({ template: podTemplateSpec }), status: z.object({ size: quantity }),
+       })
+       export const Gate = defineKind<{ spec: { open: boolean } }>({ group: 'a.b', version: 'v1', kind: 'Gate' })
+       export const admission = defineAdmission(Pod, { validate() {} })
+       export const made = [crdOf(Pool), rulesFor([])] as const`,
+    )
+    // These import no entry point that exports the types which they infer.
+    project.write(
+      'declared/parts.ts',
+      `import { Node, Pod } from 'evenkeel/kinds'
+       import { startTestEnv } from 'evenkeel/testing'
+       export const kinds = { Node, Pod }
+       export const partsOf = (pod: Pod) => [pod.spec?.containers, pod.status, pod.metadata.managedFields] as const
+       export const start = async () => ({ ...(await startTestEnv({ kubeconfig: '' })) })`,
+    )
+    const compilerOptions = {
+      ...{ strict: true, module: 'NodeNext', types: ['node'], skipLibCheck: true },
+      ...{ declaration: true, rootDir: '.', outDir: 'out' },
+    }
+    project.write('declared/tsconfig.json', JSON.stringify({ compilerOptions, include: ['*.ts', 'new/src'] }))
+    expect(await compile(project, 'declared')).toBe('')
+    for (const name of ['imported', 'new/src/controller'])
+      expect(readFileSync(project.path(`declared/out/${name}.d.ts`), 'utf8')).not.toContain('/declarations/')
+    const reading = {
+      compilerOptions: { ...compilerOptions, skipLibCheck: false },
+      files: ['out/resources.d.ts', 'out/parts.d.ts'],
+    }
+    expect(await compile(project, project.write('declared/reading.json', JSON.stringify(reading)))).toBe('')
   })
 
   test("of every kind and part are assignable to and from client-node's", async () => {

@@ -20,7 +20,9 @@ async function expectAgreement(
 ) {
   const fields = schemas.map(([name, schema], index) => {
     const item = z.object({ v: schema })
+    // Early versions of zod overlook a missing field that may hold anything, although its type requires it.
     const accepted = values
+      .filter((v) => v !== undefined || schema._zod.optin)
       .map((v) => (v === undefined ? {} : { v }))
       .filter((each) => item.safeParse(each).success)
     const step = Math.ceil(accepted.length / most)
@@ -57,7 +59,8 @@ test('strings, numbers, defaults, nulls and unions', async () => {
       () => z.iso.date(),
       () => z.iso.time(),
       () => z.iso.duration(),
-      () => z.iso.datetime({ offset: true }),
+      // They also take a time without seconds, which later ones refuse as the server does.
+      () => z.iso.datetime({ offset: true }).regex(/:\d\d:/),
     ],
     ...[() => z.iso.datetime({ local: true }), () => z.iso.datetime({ precision: -1 })],
     () => z.stringFormat('date', /^\d$/),
@@ -96,7 +99,7 @@ test('strings, numbers, defaults, nulls and unions', async () => {
         .array(z.int())
         .overwrite((list) => list.slice(0, 1))
         .max(1),
-    () => z.looseRecord(z.string().startsWith('t'), z.string()),
+    ...(z.looseRecord ? [() => z.looseRecord(z.string().startsWith('t'), z.string())] : []),
     () => z.record(z.string(), z.int().nullable()),
     () => z.union([z.int(), z.string().nullable()]),
     () => z.union([z.literal('a').nullable(), z.literal('b')]),

@@ -35,7 +35,10 @@ test.each([
   [z.string().regex(/^[-a-z0-9._/]{1,63}\.x-y$/), { pattern: '^[-a-z0-9._/]{1,63}\\.x-y$' }],
   [z.string().regex(/^(?!kube-)(?<name>\w+)$/i), { pattern: '(?i)^(\\w+)$' }],
   [z.string().regex(/^\S+$/), { pattern: '^\\S+$' }],
-  [z.string().min(2).max(5).max(9).trim().max(3), { minLength: 2, maxLength: 5 }],
+  [
+    z.string().min(2).max(5).max(9).trim().max(3),
+    { minLength: z.string().min(2).safeParse('😀').success ? 1 : 2, maxLength: 5 },
+  ],
   [z.iso.datetime({ offset: true }), { format: 'date-time' }],
   [z.string().default('a'), { default: 'a' }],
   [z.int32().gt(0).min(0), { type: 'integer', minimum: 0, exclusiveMinimum: true, maximum: 2 ** 31 - 1 }],

@@ -34,8 +34,8 @@ export function emptyProject() {
   return { folder, path, write, run, node, remove: () => rmSync(folder, { recursive: true }) }
 }
 
-/** A project that has installed a tarball of the built checkout, and zod. */
-export async function installedProject() {
+/** A project that has installed a tarball of the built checkout, zod, and any `others`. */
+export async function installedProject(...others: string[]) {
   const project = emptyProject()
   // npm 10 runs `prepare` even under --ignore-scripts, which would rebuild dist/ under other tests. So pack a copy.
   const manifest = JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8'))
@@ -43,7 +43,16 @@ export async function installedProject() {
   for (const name of ['dist', 'assets', 'LICENSE', 'README.md'])
     cpSync(join(checkout, name), project.path(`copy/${name}`), { recursive: true })
   const tarball = (await project.run('npm', ['pack', './copy', '--silent'])).trim()
-  await project.run('npm', ['install', `./${tarball}`, 'zod', '--prefer-offline', '--no-audit', '--no-fund'])
+  await project.run('npm', [
+    'install',
+    `./${tarball}`,
+    'zod',
+    ...others,
+    '--prefer-offline',
+    '--no-audit',
+    '--no-fund',
+  ])
+  rmSync(project.path('copy'), { recursive: true })
   return project
 }
 
