@@ -134,6 +134,14 @@ describe.runIf(process.platform === 'linux')('official releases', () => {
     })
   })
 
+  test('that fail get advice which can supply the program', async () => {
+    const advice = (name) => find(name).catch(({ message }) => message)
+    expect(await advice('runc')).toContain('or install micromamba')
+    expect(await advice('containerd')).toMatch(/response 404\. Install containerd 1\.7 or later[^.]*\.$/)
+    place(join(env.PATH, 'micromamba'), '#!/bin/sh\nexit 1\n')
+    expect(await advice('runc')).toMatch(/KUBEBUILDER_ASSETS names\.$/)
+  })
+
   test('can be installed by several at once', async () => {
     publish('kubectl', says('kubectl'))
     const found = await Promise.all([1, 2, 3, 4].map(() => find('kubectl')))

@@ -2,13 +2,16 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { load } from '../../load.js'
+import { buildKubernetes } from './kubernetes-from-source.js'
 
 /** @import { ProgramName } from '../../../src/testing/programs/catalogue.js' */
 
 /** @type {typeof import('../../../src/testing/programs/cache.js')} */
 const { addToCache } = await load('src/testing/programs/cache.ts')
+/** @type {typeof import('../../../src/testing/programs/catalogue.js')} */
+const { kubernetesVersion, testedVersions } = await load('src/testing/programs/catalogue.ts')
 /** @type {typeof import('../../../src/testing/programs/find.js')} */
-const { installed, findPrograms } = await load('src/testing/programs/find.ts')
+const { installed, findPrograms, onPath } = await load('src/testing/programs/find.ts')
 /** @type {typeof import('../../../src/testing/programs/run.js')} */
 const { runProgram } = await load('src/testing/programs/run.ts')
 
@@ -60,8 +63,23 @@ export async function installFromDebian(names) {
   }
 }
 
+/** conda-forge does not have the newest version that is tested. @param {readonly ProgramName[]} names */
+async function installFromSource(names) {
+  const version = kubernetesVersion(process.env)
+  if (version !== testedVersions.newest || !onPath('go')) return
+  for (const name of names.filter((name) => name.startsWith('kube') && !installed(name))) {
+    console.error(
+      `Building ${name} ${version} from its Go module. This takes minutes, and is needed only once…`,
+    )
+    await addToCache(process.env, async (folder) => ({
+      [name]: await buildKubernetes(name, version, folder),
+    }))
+  }
+}
+
 /** Installs those that are missing into the test cluster's cache. @param {readonly ProgramName[]} names */
 export async function installPrograms(names) {
   await installFromDebian(names)
+  await installFromSource(names)
   await findPrograms(names, { onProgress: console.error })
 }

@@ -57,6 +57,7 @@ export function kubeletConfig(state: string, clientCAFile: string): string {
     resolvConf: '',
     makeIPTablesUtilChains: false,
     failSwapOn: false,
+    failCgroupV1: false, // true by default from Kubernetes 1.35
     // The defaults of these two take CAP_SYS_RESOURCE.
     oomScoreAdj: 0,
     maxOpenFiles: Number(openFiles),

@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process'
 import { UsageError } from '../../base/usage-error.js'
 
-/** The range that Evenkeel is tested against. */
-export const testedVersions = { oldest: '1.30.3', newest: '1.34.3' }
+/** What Evenkeel is tested against. The default is the newest that conda-forge has. */
+export const testedVersions = { oldest: '1.30.3', default: '1.34.3', newest: '1.37.3' }
 const etcdVersion = 'v3.5.21'
 const containerdVersion = '1.7.28'
 const runcVersion = 'v1.3.3'
@@ -10,7 +10,7 @@ const cniVersion = 'v1.7.1'
 
 /** The version of Kubernetes to install. */
 export function kubernetesVersion({ EVENKEEL_KUBERNETES_VERSION: chosen }: NodeJS.ProcessEnv): string {
-  if (!chosen) return testedVersions.newest
+  if (!chosen) return testedVersions.default
   if (/^\d+\.\d+\.\d+$/.test(chosen)) return chosen
   throw new UsageError(
     `EVENKEEL_KUBERNETES_VERSION is "${chosen}". Give a whole version, such as ${testedVersions.oldest}.`,
@@ -37,6 +37,8 @@ interface Source {
   pinned?: boolean
   /** Whether a copy that is already here will do. */
   suits?: (path: string) => boolean
+  /** What a person can do if it is missing, for a program that conda-forge does not have. */
+  advice?: string
 }
 
 const architectures: Partial<Record<string, string>> = { x64: 'amd64', ppc64: 'ppc64le' }
@@ -90,14 +92,21 @@ const catalogue = (env: NodeJS.ProcessEnv) =>
         'bin/containerd',
       ),
       suits: (path) => !/containerd\S* v?1\.[0-6]\./.test(output(path, '--version')),
+      advice:
+        "Install containerd 1.7 or later, such as your system's package containerd, and put it on PATH.",
     },
     // The other CNI plug-ins are taken from beside it. A `bridge` on PATH is a different program.
     'cni-bridge': {
       release: gitHub('containernetworking/plugins', cniVersion, cni, `${cni}.sha256`, 'bridge'),
       usualPaths: ['/opt/cni/bin/bridge', '/usr/lib/cni/bridge', '/usr/libexec/cni/bridge'],
+      advice:
+        'Install the package containernetworking-plugins, or unpack the CNI plug-ins into /opt/cni/bin.',
     },
     // It goes into an image alone, so it may need no library.
-    busybox: { suits: (path) => !output('ldd', path).includes('=>') },
+    busybox: {
+      suits: (path) => !output('ldd', path).includes('=>'),
+      advice: 'Install the package busybox-static.',
+    },
   }) satisfies Record<string, Source>
 
 export type ProgramName = keyof ReturnType<typeof catalogue>

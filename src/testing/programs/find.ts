@@ -38,17 +38,29 @@ export async function findPrograms<Name extends ProgramName>(
     if (missing().length === 0) break
     await install(missing(), { onProgress, env }).catch((error: unknown) => problems.push(messageOf(error)))
   }
-  const fix = missing().some((name) => sourceOf(name, env).pinned)
-    ? 'Check EVENKEEL_KUBERNETES_VERSION, or unset it.'
-    : 'Put the programs on PATH or in the folder that KUBEBUILDER_ASSETS names, or install micromamba.'
-  if (missing().length > 0)
-    throw new UsageError(`Cannot find or install ${missing().join(', ')}: ${problems.join('; ')}. ${fix}`)
+  if (missing().length > 0) {
+    const causes = problems.length > 0 ? `: ${problems.join('; ')}` : ''
+    throw new UsageError(`Cannot find or install ${missing().join(', ')}${causes}. ${fixFor(missing(), env)}`)
+  }
   return Object.fromEntries(names.map((name) => [name, installed(name, env)])) as Record<Name, string>
 }
 
+function fixFor(missing: readonly ProgramName[], env: NodeJS.ProcessEnv): string {
+  const fixes = missing.map((name) => {
+    const { pinned, conda, advice } = sourceOf(name, env)
+    if (pinned) return 'Check EVENKEEL_KUBERNETES_VERSION, or unset it.'
+    const orConda = conda && !condaOnPath(env) ? ', or install micromamba' : ''
+    return advice ?? `Put the programs on PATH or in the folder that KUBEBUILDER_ASSETS names${orConda}.`
+  })
+  return [...new Set(fixes)].join(' ')
+}
+
+const condaOnPath = (env: NodeJS.ProcessEnv): string | undefined =>
+  ['micromamba', 'mamba', 'conda'].map((name) => onPath(name, env)).find(Boolean)
+
 async function installFromConda(wanted: ProgramName[], { onProgress, env }: Required<Search>): Promise<void> {
   const names = wanted.filter((name) => sourceOf(name, env).conda)
-  const conda = ['micromamba', 'mamba', 'conda'].map((name) => onPath(name, env)).find(Boolean)
+  const conda = condaOnPath(env)
   if (!conda || names.length === 0) return
   onProgress(`Installing ${names.join(', ')} from conda-forge. This is needed only once…`)
   await addToCache(env, async (folder) => {
