@@ -1,4 +1,4 @@
-import { standardReason, type ApiError } from './api-error.js'
+import { standardReason, type ApiError, type ApiStatus } from './api-error.js'
 import type { Classification, TransientCause } from './classification.js'
 
 // The server uses one code for problems that need different handling, so its messages must be read too.
@@ -86,6 +86,14 @@ export function classifyApiError(error: ApiError): Classification {
       return isFromGateway(code) ? transient('outage') : retriable
   }
 }
+
+/** Whether the server itself has failed, and is not passing on a policy's verdict on the request. */
+export const isServersOwn = ({ code, message }: ApiError): boolean =>
+  code >= 500 && !policyDenial.test(message)
+
+/** Whether a request was refused for its size, by the API server or by its storage. */
+export const isTooLarge = ({ code, message = '' }: ApiStatus): boolean =>
+  code === 413 || tooLarge.test(message)
 
 /** Whether a recorded message is that of a denial. */
 export const isDenialMessage = (message: string): boolean =>

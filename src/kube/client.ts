@@ -28,6 +28,7 @@ import {
 import { pagesOf, type Collection } from './listing.js'
 import { collectionPath, objectPath, withQuery, type Query } from './paths.js'
 import { connect } from './real-world.js'
+import { unknownPath } from './response-error.js'
 import { compileSelector } from './selector.js'
 import { traced } from './traced.js'
 import { Transport, type Call } from './transport/transport.js'
@@ -97,7 +98,7 @@ const clientOptionNames = [
   'random',
 ]
 
-type Target = Pick<Call, 'method' | 'path' | 'body' | 'contentType' | 'urgent'>
+type Target = Pick<Call, 'method' | 'path' | 'kind' | 'body' | 'contentType' | 'urgent'>
 type Defaults = Pick<ClientOptions, 'namespace' | 'fieldManager' | 'timeout'>
 
 /** The client, over any `Send`. */
@@ -127,7 +128,9 @@ export class ApiClient implements ConnectedClient {
     options: Api.CallOptions = {},
   ): Promise<T | undefined> {
     checkClientOptions('get', options)
-    return this.#json<T>({ method: 'GET', path: this.#pathOf(kind, ref) }, options).catch(absentIfMissing)
+    return this.#json<T>({ method: 'GET', path: this.#pathOf(kind, ref), kind }, options).catch(
+      absentIfMissing,
+    )
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, options: Api.ListOptions = {}): Promise<T[]> {
@@ -167,13 +170,13 @@ export class ApiClient implements ConnectedClient {
   ): Promise<T> {
     checkClientOptions('create', options)
     const path = collectionPath(kind, object.metadata.namespace || this.namespace)
-    return this.#write({ method: 'POST', path, body: identified(kind, object) }, options)
+    return this.#write({ method: 'POST', path, kind, body: identified(kind, object) }, options)
   }
 
   async update<T extends KubeObject>(kind: Kind<T>, object: T, options: Api.UpdateOptions = {}): Promise<T> {
     checkClientOptions('update', options)
     const path = this.#pathOf(kind, object, options.subresource)
-    return this.#write({ method: 'PUT', path, body: identified(kind, object) }, options)
+    return this.#write({ method: 'PUT', path, kind, body: identified(kind, object) }, options)
   }
 
   async patch<T extends KubeObject>(
@@ -186,7 +189,7 @@ export class ApiClient implements ConnectedClient {
     const type = isList(body) ? 'json' : options.strategic ? 'strategic-merge' : 'merge'
     const path = this.#pathOf(kind, ref, options.subresource)
     return this.#write(
-      { method: 'PATCH', path, body, contentType: `application/${type}-patch+json` },
+      { method: 'PATCH', path, kind, body, contentType: `application/${type}-patch+json` },
       options,
     )
   }
@@ -201,7 +204,7 @@ export class ApiClient implements ConnectedClient {
     const path = objectPath(kind, namespace || this.namespace, name, options.subresource)
     const body = identified(kind, withoutManagedFields(object))
     const contentType = 'application/apply-patch+yaml'
-    return this.#write({ method: 'PATCH', path, body, contentType }, options, {
+    return this.#write({ method: 'PATCH', path, kind, body, contentType }, options, {
       force: options.force,
       // An apply with an unknown field is refused in any case, and by default the server would parse it twice.
       fieldValidation: 'Ignore',
@@ -221,7 +224,8 @@ export class ApiClient implements ConnectedClient {
       preconditions: { uid, resourceVersion },
     }
     try {
-      const response = await this.#json<T>({ method: 'DELETE', path: this.#pathOf(kind, ref), body }, options)
+      const path = this.#pathOf(kind, ref)
+      const response = await this.#json<T>({ method: 'DELETE', path, kind, body }, options)
       return response.kind === kind.kind && response.metadata.deletionTimestamp && !isGone(response)
         ? response
         : undefined
@@ -274,25 +278,29 @@ export class ApiClient implements ConnectedClient {
   }
 
   #write<T>(
-    { method, path, body, contentType }: Target,
+    { method, path, kind, body, contentType }: Target,
     options: Api.CreateOptions,
     more?: Query,
   ): Promise<T> {
     const fieldManager = options.fieldManager ?? this.#defaults.fieldManager ?? 'evenkeel'
     const query = { fieldManager, fieldValidation: options.fieldValidation, ...more }
-    return this.#json({ method, path: withQuery(path, query), body, contentType }, options)
+    return this.#json({ method, path: withQuery(path, query), kind, body, contentType }, options)
   }
 
   async #text(call: Target, options: Api.CallOptions): Promise<string> {
     return (await this.#transport.send({ ...call, accept: '*/*', ...this.#limits(options) })).body
   }
 
-  async #json<T>({ method, path, body, contentType, urgent }: Target, options: Api.WriteOptions): Promise<T> {
+  async #json<T>(
+    { method, path, kind, body, contentType, urgent }: Target,
+    options: Api.WriteOptions,
+  ): Promise<T> {
     const { signal, timeoutMs } = this.#limits(options)
     const transport = options.dryRun ? this.#dryRunTransport : this.#transport
     const response = await transport.sendInBatch({
       method,
       path,
+      kind,
       body,
       contentType,
       urgent,
@@ -346,7 +354,7 @@ export function uidOf(ref: ObjectRef): string | undefined {
 
 /** Whether a 404 is about the kind, which the server does not serve, and not about one object. */
 export const isUnserved = (error: unknown): boolean =>
-  hasReason(error, 'NotFound') && /could not find the requested resource|page not found/.test(error.message)
+  hasReason(error, 'NotFound') && unknownPath.test(error.message)
 
 function absentIfMissing(error: unknown): undefined {
   if (hasReason(error, 'NotFound') && !isUnserved(error)) return undefined

@@ -56,7 +56,7 @@ export async function readPage<T extends KubeObject>(
 ): Promise<Page<T>> {
   const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined
   const pagePath = withQuery(path, { ...query, ...paging })
-  const { body } = await transport.send({ method: 'GET', path: pagePath, accept, ...options })
+  const { body } = await transport.send({ method: 'GET', path: pagePath, kind, accept, ...options })
   const page = parseJson(body) as {
     items: T[] | null
     metadata: { resourceVersion: string; continue?: string }

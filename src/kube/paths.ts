@@ -22,6 +22,8 @@ export function objectPath(
 /** The namespace that a request is for. */
 export const namespaceIn = (path: string): string | undefined => /\/namespaces\/([^/?]+)\//.exec(path)?.[1]
 
+export const withoutQuery = (path: string): string => path.replace(/\?.*/, '')
+
 export function withQuery(path: string, query: Query): string {
   let separator = '?'
   for (const name in query) {

@@ -116,7 +116,7 @@ export class PlannedWrites {
     const path = route.subresource ? route.path.slice(0, route.path.lastIndexOf('/')) : route.path
     const response = await this.#server({ method: 'GET', path, timeoutMs, signal })
     if (response.code === 404) return undefined
-    if (response.code >= 300) throw responseError(response, path, Date.now())
+    if (response.code >= 300) throw responseError(response, { path }, Date.now())
     return objectIn(response)
   }
 }

@@ -4,8 +4,9 @@ import { ApiError } from '../../failure/api-error.js'
 import type { Clock } from '../../observe/clock.js'
 import { Credentials, type Identity } from '../auth/credentials.js'
 import type { ClusterConfig } from '../auth/kubeconfig.js'
-import { escapeForYaml, stringifyJson } from '../json-text.js'
+import { stringifyJson } from '../json-text.js'
 import type { Request, Send } from '../send.js'
+import { applyText } from './apply-text.js'
 import { Connections } from './connections.js'
 import { exchange } from './exchange.js'
 import { redirectTarget, type Target } from './redirect.js'
@@ -63,7 +64,7 @@ export class HttpSender {
 }
 
 const textOf = (body: object, contentType = ''): string =>
-  contentType.endsWith('yaml') ? escapeForYaml(stringifyJson(body)) : stringifyJson(body)
+  contentType.endsWith('yaml') ? applyText(body) : stringifyJson(body)
 
 function dispatchOptions(
   { method, body, contentType, accept, headers: more }: Request,

@@ -3,8 +3,10 @@ import { ApiError } from '../../failure/api-error.js'
 import { sleep } from '../../observe/clock.js'
 import type { Warnings } from '../../observe/warnings.js'
 import { reportLosses } from '../json-text.js'
-import { namespaceIn } from '../paths.js'
-import { responseError } from '../response-error.js'
+import type { Kind } from '../kind.js'
+import { namespaceIn, withoutQuery } from '../paths.js'
+import { leastBytes, mostBodyBytes } from '../request-size.js'
+import { responseError, tooLargeError } from '../response-error.js'
 import type { Request, Response, Send } from '../send.js'
 import type { Server, World } from '../world.js'
 import type { Batcher } from './batcher.js'
@@ -15,6 +17,8 @@ import { Lines } from './lines.js'
 export interface Call extends Omit<Request, 'headers' | 'beforeSend' | 'onChunk' | 'onWarning'> {
   /** Never waits behind other requests. It is for the few that keep a watch going or probe the server. */
   urgent?: boolean
+  /** Lets an error name what the request was for. */
+  kind?: Kind
 }
 
 export interface TransportOptions {
@@ -62,6 +66,7 @@ export class Transport {
 
   /** An error response rejects with an `ApiError`. */
   send(call: Call): Promise<Response> {
+    if (leastBytes(call.body) > mostBodyBytes) return Promise.reject(tooLargeError(call))
     if (call.body) reportLosses(call.body, (problem) => this.#warn(call, problem))
     if (call.urgent) return this.#sendNow(call)
     return this.#limiter
@@ -129,7 +134,7 @@ export class Transport {
           onChunk,
           onWarning,
         })
-        if (response.code >= 300) throw responseError(response, path, clock.now())
+        if (response.code >= 300) throw responseError(response, call, clock.now())
         onResponse?.(method, response.code)
         return response
       } catch (error) {
@@ -150,7 +155,7 @@ export class Transport {
   }
 
   #warn({ method, path }: Call, message: string): void {
-    this.#options.warnings?.warn({ request: `${method} ${path.replace(/\?.*/, '')}` }, message)
+    this.#options.warnings?.warn({ request: `${method} ${withoutQuery(path)}` }, message)
   }
 }
 

@@ -1,6 +1,7 @@
 import { hasReason } from '../../failure/api-error.js'
 import { isUnserved, type ApiClient } from '../../kube/client.js'
 import { keyOf, resourceName } from '../../kube/kind.js'
+import { collectionPath } from '../../kube/paths.js'
 import type { World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import { messageOf, UsageError } from '../../base/usage-error.js'
@@ -111,9 +112,9 @@ export function firstList(informer: Informer, optional: boolean, log: Logger): P
         if (refused && !optional && !informer.synced) {
           const install = isOwnResource(kind)
             ? 'Install its CRD: evenkeel crds MODULE | kubectl apply -f -'
-            : 'Install its CRD, or mark the kind { optional: true }.'
+            : 'Install its CRD, or mark the kind { optional: true }. If it is installed, check that its version, plural and scope are those that "kubectl api-resources" shows.'
           const problem = absent
-            ? `The cluster does not serve ${resource} at ${kind.version}. ${install}`
+            ? `The cluster does not serve ${resource} (${kind.kind}) at ${collectionPath(kind, informer.scope.namespaces?.[0])}. ${install}`
             : `${messageOf(error)}. ${grantThem}`
           return reject(new UsageError(problem))
         }
