@@ -46,6 +46,13 @@ export function classify(error: unknown): ClassifiedError {
 export const asInterruption = (error: ClassifiedError): ClassifiedError =>
   isClassifiedConflict(error) ? error : { ...factsOf(error), class: 'Transient', cause: 'interruption' }
 
+/** The same error, in a situation where it says nothing about the object, but must show if it keeps coming. */
+export const asDependencyFailure = (error: ClassifiedError): ClassifiedError => ({
+  ...factsOf(error),
+  class: 'Transient',
+  cause: 'dependency',
+})
+
 /** The same error, in a situation where it is an ordinary failure of the object. */
 export const asRetriable = (error: ClassifiedError): ClassifiedError => ({
   ...factsOf(error),

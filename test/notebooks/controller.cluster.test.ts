@@ -285,13 +285,13 @@ describe('errors', () => {
     expect(started()).toEqual(['a-validation', 'a-validation-2', 'a-validation-3', 'a-validation-4'])
   })
 
-  test('a server error spends an attempt, but keeps the pod whose result it hid', async () => {
+  test('a server error spends no attempt, and keeps the pod whose result it hid', async () => {
     const { create, proxy, reach, skipRetryWaits, started } = await begin()
     proxy.inject({ subresource: 'log' }, faults.status({ code: 500, reason: 'InternalError' }), { times: 1 })
     skipRetryWaits()
     await create()
     await reach({ phase: 'Succeeded' })
-    expect(proxy.requests(statusWrite).map(({ body }) => body.status.retryCount)).toContain(1)
+    expect(proxy.requests(statusWrite).map(({ body }) => body.status.retryCount)).not.toContain(1)
     expect(started()).toEqual(['a-validation'])
   })
 

@@ -1,6 +1,13 @@
 import { messageOf } from '../../base/usage-error.js'
 import type { ClassifiedError } from '../../failure/classification.js'
-import { asInterruption, asRetriable, classify, isClassifiedConflict } from '../../failure/classify.js'
+import { isServersOwn } from '../../failure/classify-api-error.js'
+import {
+  asDependencyFailure,
+  asInterruption,
+  asRetriable,
+  classify,
+  isClassifiedConflict,
+} from '../../failure/classify.js'
 import { cleanupPolicy, decide } from '../../failure/policy.js'
 import { decode, decodeOrRaw } from '../cache/decode.js'
 import type { UserStatus } from '../write/status.js'
@@ -112,6 +119,9 @@ function classifyInContext(run: Reconciliation, thrown: unknown): ClassifiedErro
   if (outage || leaving || !object) return asInterruption(error)
   // Nothing pauses for another cluster, so its outage is a failure like that of any other service.
   if (otherCluster && error.class === 'Transient' && !isClassifiedConflict(error)) return asRetriable(error)
+  // Our own server's 500 must not spend the attempts of an object that has nothing wrong with it.
+  if (!otherCluster && error.class === 'Retriable' && error.apiError && isServersOwn(error.apiError))
+    return asDependencyFailure(error)
   // Cleanup never gives up, or the object could never be deleted.
   if (object.metadata.deletionTimestamp && error.class === 'Terminal') return asRetriable(error)
   return error

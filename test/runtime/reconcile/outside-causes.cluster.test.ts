@@ -75,6 +75,42 @@ test('if the server refuses every status, an Event says so', async () => {
   await expect.poll(t.events).toEqual([expect.stringMatching(/^Warning StatusNotWritten: .*forbidden/)])
 })
 
+describe('a 500 from a server that is ready', () => {
+  test.each([
+    ['on a child', childWrite, { code: 500, reason: 'InternalError', message: 'a panic in the handler' }],
+    ['from its storage', childWrite, { code: 500, reason: 'StorageReadError', message: 'cannot decode' }],
+    ['with a rarer code', childWrite, { code: 507, message: 'no space' }],
+  ])('%s spends no attempt, and shows once it keeps coming', async (_, match, status) => {
+    const t = await widgetScene()
+    await t.run(oneTry)
+    const broken = t.proxy.inject(match, faults.status(status))
+    t.skipRetryWaits()
+    await t.add()
+    expect((await t.is('Transient')).message).toContain(status.message)
+    expect((await t.get()).status.retryCount).toBe(0)
+    broken.remove()
+    await t.is('Ready')
+  })
+
+  test('on the status of a healthy object fails nothing', async () => {
+    const t = await widgetScene()
+    await t.run(oneTry)
+    t.proxy.inject({ subresource: 'status' }, faults.status({ code: 500 }), { times: 1 })
+    t.skipRetryWaits()
+    await t.add()
+    await t.is('Ready')
+  })
+
+  test("that is a webhook's verdict on the object does spend one", async () => {
+    const t = await widgetScene()
+    await t.run(oneTry)
+    const message = 'admission webhook "sizes.example.com" denied the request: cannot read the size'
+    t.proxy.inject(childWrite, faults.status({ code: 500, message }))
+    await t.add()
+    await t.is('RetriesExhausted')
+  })
+})
+
 describe('an outage', () => {
   test.each([
     ['a 403', faults.forbidden()],
