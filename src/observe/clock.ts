@@ -65,3 +65,15 @@ export async function sleep(
   })
   signal?.throwIfAborted()
 }
+
+/** Resolves to whether `work` ends within this time, and before the signal aborts. It leaves no timer behind. */
+export async function endsWithin(
+  clock: Clock,
+  ms: number,
+  work: Promise<unknown>,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const over = new AbortController()
+  const timeUp = sleep(clock, ms, { signal: AbortSignal.any([signal, over.signal]) }).catch(() => {})
+  return Promise.race([work.then(() => true), timeUp.then(() => false)]).finally(() => over.abort())
+}

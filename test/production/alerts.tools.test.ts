@@ -17,6 +17,7 @@ const [reconciles, conflicts, conflictsUsedUp, retriesUsedUp, parked] = [
 ].map(ofController)
 const leads = (pod: string) => `leader_election_master_status{${ours}, pod="${pod}"}`
 const shard = (pod: string) => `leader_election_master_status{${ours}, pod="${pod}", name="x-shard-1"}`
+const unlisted = `evenkeel_list_failing{${ours}, pod="a", resource="agentruns"}`
 const waiting = 'evenkeel_resctrl_pods_waiting{namespace="agents", job="agents-resctrl", node="n"}'
 const healthy = { [leads('a')]: '1x40', [leads('b')]: '0x40', [reconciles]: '0+100x40' }
 
@@ -38,7 +39,7 @@ describe.skipIf(lacks(whyNo('helm', 'promtool')))('promtool', () => {
     }))
     write('panels.json', { groups: [{ name: 'panels', rules }] })
     const said = await promtool(['check', 'rules', 'rules.json', 'panels.json'], { cwd })
-    expect(said).toMatch(new RegExp(`SUCCESS: 7 rules.*SUCCESS: ${queries.length} rules`, 's'))
+    expect(said).toMatch(new RegExp(`SUCCESS: 8 rules.*SUCCESS: ${queries.length} rules`, 's'))
   })
 
   // Samples are a minute apart: 0+6x40 rises by 6 forty times.
@@ -55,6 +56,8 @@ describe.skipIf(lacks(whyNo('helm', 'promtool')))('promtool', () => {
     ['a failover', { [leads('a')]: '1x20 stale', [leads('b')]: '0x22 1x18' }, undefined],
     ['a shard that no replica takes', { [shard('a')]: '0x40', [shard('b')]: '0x40' }, 'ShardNotHeld'],
     ['a shard that moves', { [shard('a')]: '1x20 0x20', [shard('b')]: '0x22 1x18' }, undefined],
+    ['a kind that cannot be listed', { [unlisted]: '0x10 1x30' }, 'ListFailing'],
+    ['a list that fails for a moment', { [unlisted]: '0x10 1x2 0x28' }, undefined],
     ['a node out of RMIDs', { [waiting]: '3x40' }, 'ResctrlPodsWaiting'],
   ])('%s', async (_, series, alert) => {
     const input_series = Object.entries({ ...healthy, ...series }).map(([series, values]) => ({

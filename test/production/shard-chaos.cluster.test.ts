@@ -47,8 +47,8 @@ test.each(exhaustive ? [1, 2, 3] : [1])(
     }
 
     const live = []
-    /** For each replica that was killed or frozen for good, when. */
-    const cutOffAt = new Map()
+    /** Each time that a replica was killed, or frozen until its Leases had gone. */
+    const cutOffs = []
     let started = 0
     async function start() {
       const replica = startReplica(`replica${++started}`, options)
@@ -62,7 +62,7 @@ test.each(exhaustive ? [1, 2, 3] : [1])(
       replica.signal(signal)
       // A signal takes a moment to stop a process on another core.
       await expect.poll(() => replica.isStopped()).toBe(true)
-      cutOffAt.set(replica.name, process.hrtime.bigint())
+      cutOffs.push({ replica: replica.name, at: process.hrtime.bigint() })
       return replica
     }
     const members = async () =>
@@ -104,7 +104,8 @@ test.each(exhaustive ? [1, 2, 3] : [1])(
         await expect.poll(members).not.toContain(replica.identity)
         await untilBalanced()
         replica.signal('SIGCONT')
-        expect(await replica.exited).toBe(2)
+        await expect.poll(members).toContain(replica.identity)
+        live.push(replica)
       },
     }
 
@@ -150,15 +151,16 @@ test.each(exhaustive ? [1, 2, 3] : [1])(
     const workingOn = new Map()
     const problems = []
     for (const [time, replica, step, name] of steps) {
-      const isCutOff = (each) => BigInt(time) > (cutOffAt.get(each) ?? Infinity)
       const other = workingOn.get(name)
       if (step === 'end') {
-        if (other === replica) workingOn.delete(name)
+        if (other?.replica === replica) workingOn.delete(name)
         continue
       }
-      if (isCutOff(replica)) problems.push(`${replica} began ${name} after it had lost its Leases`)
-      if (other && !isCutOff(other)) problems.push(`${replica} began ${name} while ${other} had it`)
-      workingOn.set(name, replica)
+      const wasCutOff = cutOffs.some(
+        ({ replica, at }) => replica === other?.replica && other.since < at && at < BigInt(time),
+      )
+      if (other && !wasCutOff) problems.push(`${replica} began ${name} while ${other.replica} had it`)
+      workingOn.set(name, { replica, since: BigInt(time) })
     }
     expect(problems).toEqual([])
     expect(new Set(steps.map(([, replica]) => replica)).size).toBeGreaterThan(3)

@@ -1,72 +1,14 @@
 // Sharded managers in this process. shard-chaos.cluster.test.ts has real processes under real signals.
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { CapacityError } from 'evenkeel'
 import { ConfigMap, Lease } from 'evenkeel/kinds'
-import { systemClock } from 'evenkeel/observe'
-import { startFaultProxy } from 'evenkeel/testing'
+import { ManualClock, systemClock } from 'evenkeel/observe'
 import { shardOf } from '../../src/runtime/leader/shard-names.js'
-import { gate, metric, publish, range, Widget, widgetScene } from '../runtime/support.js'
-import { expectNoRefusals, leastPrivilege } from '../support/least-privilege.js'
+import { gate, metric, publish, Widget } from '../runtime/support.js'
 import { main } from './support/replica.js'
-
-// With these, nothing that a test waits for can come from an expiry or a timed look.
-const slowLease = { leaseDuration: '1h', renewDeadline: '50m', retryPeriod: '30m' }
-const names = range(16)
-
-async function shardScene() {
-  const t = await widgetScene()
-  const { kubeconfig, namespace } = t
-  /** Each call of reconcile, as `replica object`. */
-  const calls: string[] = []
-
-  async function join(identity: string, { shards = 4, election = slowLease, manager = {}, ...options } = {}) {
-    const { reconcile = publish } = options
-    const controller = t.define({
-      ...options,
-      reconcile: (widget, ctx) => (calls.push(`${identity} ${widget.metadata.name}`), reconcile(widget, ctx)),
-    })
-    const proxy = await startFaultProxy({ kubeconfig, namespace })
-    expectNoRefusals(proxy)
-    onTestFinished(() => proxy.stop())
-    const leaderElection = { name: 'widgets', namespace, identity, shards, ...election }
-    const account = { controllers: [controller], namespaces: [namespace], leaderElection }
-    const start = async () =>
-      t.start(controller, {
-        ...manager,
-        leaderElection,
-        kubeconfig: await leastPrivilege({ ...account, kubeconfig, through: proxy.kubeconfig }),
-      })
-    return { proxy, manager: await start() }
-  }
-
-  const holders = async () =>
-    (await t.client.list(Lease, { namespace }))
-      .filter(({ metadata }) => metadata.name.includes('-shard-'))
-      .map(({ spec }) => spec.holderIdentity || '-')
-      .join('')
-  const shard = (name: string, shards = 4) => shardOf(`${namespace}/${name}`, shards)
-  return {
-    ...{ ...t, calls, join, holders, shard },
-    untilHeldBy: (wanted: string) => expect.poll(holders).toBe(wanted),
-    /** A name in this shard. */
-    nameIn: (wanted: number, shards = 4) => range(200).find((name) => shard(name, shards) === wanted),
-    async addAll() {
-      await Promise.all(names.map((name) => t.add(name)))
-      for (const name of names) await t.is('Ready', name)
-    },
-    untilWaiting: (identity: string) =>
-      expect
-        .poll(() => t.logs)
-        .toContainEqual(expect.objectContaining({ identity, msg: 'Waiting for the lease' })),
-  }
-}
-
-const objectWrites = ({ proxy }) =>
-  proxy
-    .requests({ verb: 'write' })
-    .filter(({ resource }) => !['leases', 'selfsubjectaccessreviews'].includes(resource))
+import { names, objectWrites, shardScene, slowLease } from './support/shard-scene.js'
 
 test("an object's shard is the same in every release", () => {
   expect(['default/a', 'shop/web', 'node-1'].map((key) => shardOf(key, 64))).toEqual([18, 51, 31])
@@ -124,6 +66,8 @@ test('a shard is given up only when its reconcile has ended, and being told to e
   const t = await shardScene()
   const aborted = gate()
   await t.join('a', {
+    // On this clock, the wait for the reconcile never runs out.
+    manager: { connectionClock: new ManualClock() },
     retry: { delays: [] },
     async reconcile(_, { signal }) {
       await new Promise((resolve) => signal.addEventListener('abort', resolve))
@@ -329,6 +273,45 @@ test('objects on two replicas share a target while they agree, and one waits and
   await t.is('Ready', other)
   expect((await t.client.get(ConfigMap, 'shared')).data).toEqual({ text: 'two' })
 })
+
+test.each([
+  ['is watched', [ConfigMap], false],
+  ['is watched, while the holder was down', [ConfigMap], true],
+  ['is not watched', [], false],
+])(
+  'a target that %s passes to another replica once its holder no longer applies it',
+  async (_, owns, restarts) => {
+    const t = await shardScene()
+    const options = {
+      owns,
+      rules: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'create', 'patch'] }],
+      async reconcile({ spec: { text } }, ctx) {
+        if (text !== 'none')
+          await ctx.apply(ConfigMap, { metadata: { name: 'shared' }, data: { text } }, { owner: false })
+      },
+    }
+    const a = await t.join('a', options)
+    await t.untilHeldBy('aaaa')
+    const [holder, other] = [t.nameIn(0), t.nameIn(3)]
+    await t.add(holder, { text: 'one' }).then(() => t.is('Ready', holder))
+    if (restarts) {
+      await a.manager.stop()
+      await t.edit('none', holder)
+      await t.join('a', options)
+      await t.untilHeldBy('aaaa')
+    }
+    await t.join('b', options)
+    await t.untilHeldBy('aabb')
+    t.skipRetryWaits()
+    await t.add(other, { text: 'two' })
+    if (!restarts) {
+      await t.is('Transient', other)
+      await t.edit('none', holder)
+    }
+    await t.is('Ready', other)
+    expect((await t.client.get(ConfigMap, 'shared')).data).toEqual({ text: 'two' })
+  },
+)
 
 test('why names the replica that has the object, or says that none has', async () => {
   const t = await shardScene()

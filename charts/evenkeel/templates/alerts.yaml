@@ -63,7 +63,15 @@ spec:
           labels: { severity: critical }
           annotations:
             summary: "No replica holds {{ "{{ $labels.name }}" }}, so its objects are not reconciled."
-            description: A replica cannot take that Lease, or is not scraped. See the pods' logs.
+            description: The replicas cannot take that Lease, cannot list their objects, or are not scraped. See their logs.
+        - alert: EvenkeelListFailing
+          expr: |
+            max by (namespace, job, resource) (evenkeel_list_failing{{ $ours }}) == 1
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: "A replica cannot list {{ "{{ $labels.resource }}" }}, so it sees no change to them."
+            description: The log line "A watch failed" has the cause, such as a conversion webhook that is down.
     {{- end }}
     {{- if .Values.resctrl.enabled }}
     {{- $ours := printf "{namespace=%q, job=%q}" .Release.Namespace (include "evenkeel.name" (list $ "resctrl")) }}

@@ -22,6 +22,8 @@ export interface Call extends Omit<Request, 'headers' | 'beforeSend' | 'onChunk'
 }
 
 export interface TransportOptions {
+  /** Gives the signal that ends a request in place of `close`. It is not asked for urgent requests and watches. */
+  signal?: () => AbortSignal
   /** Runs just before each write is sent, and throws to forbid it. */
   beforeWrite?: () => void
   /** Called when a request ends. The code is 0 when no response came. */
@@ -68,9 +70,10 @@ export class Transport {
   send(call: Call): Promise<Response> {
     if (leastBytes(call.body) > mostBodyBytes) return Promise.reject(tooLargeError(call))
     if (call.body) reportLosses(call.body, (problem) => this.#warn(call, problem))
-    if (call.urgent) return this.#sendNow(call)
+    if (call.urgent) return this.#sendNow(call, this.closed)
+    const ending = this.#options.signal?.() ?? this.closed
     return this.#limiter
-      .run(namespaceIn(call.path) ?? '', call.signal, () => this.#sendNow(call))
+      .run(namespaceIn(call.path) ?? '', call.signal, () => this.#sendNow(call, ending))
       .catch(this.#options.rethrow)
   }
 
@@ -86,7 +89,7 @@ export class Transport {
     const leave = new AbortController()
     const unlink = abortWith(leave, call.signal)
     const lines = new Lines(() => leave.abort(), isText, this.#options.batcher)
-    void this.#sendNow({ ...call, signal: leave.signal }, (chunk) => lines.write(chunk))
+    void this.#sendNow({ ...call, signal: leave.signal }, this.closed, (chunk) => lines.write(chunk))
       .then(
         () => lines.end(),
         (error: unknown) => lines.end({ error }),
@@ -101,11 +104,11 @@ export class Transport {
     this.#closing.abort(Object.assign(closed, { host: this.server.url.host }))
   }
 
-  #sendNow(call: Call, onChunk?: Request['onChunk']): Promise<Response> {
+  #sendNow(call: Call, ending: AbortSignal, onChunk?: Request['onChunk']): Promise<Response> {
     // Most calls have no signal of their own, and so need no third one.
-    if (!call.signal) return this.#sendWithRetries(call, this.closed, onChunk)
+    if (!call.signal) return this.#sendWithRetries(call, ending, onChunk)
     const either = new AbortController()
-    const unlink = abortWith(either, call.signal, this.closed)
+    const unlink = abortWith(either, call.signal, ending)
     return this.#sendWithRetries(call, either.signal, onChunk).finally(unlink)
   }
 

@@ -91,7 +91,7 @@ export function nextHolder(
   if (!holding) {
     if (waitedMs >= otherReplicaMs && isStuck(scope, holderObject)) return reconciled.key
     throw new TransientError(
-      `${waiting}, on another replica. If the two want different content, use another name. If it no longer applies that, give the controller sharded: false.`,
+      `${waiting}, on another replica. If the two want different content, use another name.`,
     )
   }
 

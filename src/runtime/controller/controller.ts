@@ -30,6 +30,8 @@ export interface ControllerLoopOptions {
   onParked: (error: ClassifiedError) => void
   /** Whether this replica works on the key, and is not handing it over. */
   isHeld: KeyTest
+  /** Whether other replicas may work on some of its objects meanwhile. */
+  isSplit: boolean
   /** Whether the replica is certain that it may still write. */
   isLeading: () => boolean
 }
@@ -42,11 +44,12 @@ export class ControllerLoop {
   readonly #workers: Workers
   readonly #running: RunningReconciles
   readonly #options: ControllerLoopOptions
-  readonly #stopping = new AbortController()
-  #started = false
+  #isStopped = false
+  /** Set while the event sources run. */
+  #sources: AbortController | undefined
 
   constructor(options: ControllerLoopOptions) {
-    const { config, shared, observer, pools, isHeld } = (this.#options = options)
+    const { config, shared, observer, pools, isHeld, isSplit } = (this.#options = options)
     const { clock, processClock } = shared.world
     const onQueued = (): void => {
       this.#deps.observer.queued()
@@ -77,11 +80,11 @@ export class ControllerLoop {
       config,
       queue,
       isHeld,
+      isSplit,
       observer: observer.controller(config, snapshot),
     })
     this.#deps = deps
     this.#features = features
-    setMaxListeners(0, this.#stopping.signal)
   }
 
   /** The informers that must have synced before `start`. */
@@ -92,7 +95,7 @@ export class ControllerLoop {
   /** Begins to work on the keys that have just come to be held. */
   start(isNew: KeyTest): void {
     const { watches, status } = this.#deps
-    if (this.#stopping.signal.aborted) return
+    if (this.#isStopped) return
     const objects = watches.primary
       .all()
       .filter(({ metadata }) => isNew(keyOf(metadata)))
@@ -100,8 +103,13 @@ export class ControllerLoop {
     for (const feature of this.#features) feature.start?.(objects, isNew)
     const unsettled = objects.filter((object) => !status.isSettled(object))
     for (const { metadata } of [...unsettled, ...objects]) this.#scheduler.add(keyOf(metadata), 'startup')
-    if (!this.#started) this.#startSources()
-    this.#started = true
+    if (!this.#sources) this.#startSources()
+  }
+
+  /** The next `start` runs them again. */
+  stopSources(): void {
+    this.#sources?.abort()
+    this.#sources = undefined
   }
 
   /** Forgets the keys that are no longer held, and resolves when their reconciles have ended. */
@@ -113,7 +121,8 @@ export class ControllerLoop {
 
   /** Starts no more reconciles, and resolves when those under way have ended. */
   stop(): Promise<void> {
-    this.#stopping.abort()
+    this.#isStopped = true
+    this.stopSources()
     this.#scheduler.stop()
     return this.#workers.ended()
   }
@@ -134,14 +143,15 @@ export class ControllerLoop {
   inspect(): ObjectState[] {
     return this.#deps.watches.primary.all().map((object) => {
       const key = keyOf(object.metadata)
-      const started = this.#deps.isHeld(key) && !this.#stopping.signal.aborted
+      const started = this.#deps.isHeld(key) && !this.#isStopped
       return inspectObject(this.#deps, object, { started, busy: this.#scheduler.isBusy(key) })
     })
   }
 
   #startSources(): void {
     const deps = this.#deps
-    const { signal } = this.#stopping
+    const { signal } = (this.#sources = new AbortController())
+    setMaxListeners(0, signal)
     const onChange = ({ object, deleted }: Change): void => {
       if (deleted) this.#scheduler.resetBackoff(keyOf(object.metadata))
     }

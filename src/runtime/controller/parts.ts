@@ -13,7 +13,7 @@ import { Watches } from '../watches/watches.js'
 /** Makes what the reconciles of one controller need, apart from whatever decides when they run. */
 export function assemble(
   shared: ManagerDeps,
-  own: Pick<ControllerDeps, 'config' | 'queue' | 'isHeld' | 'observer'>,
+  own: Pick<ControllerDeps, 'config' | 'queue' | 'isHeld' | 'isSplit' | 'observer'>,
 ): { deps: ControllerDeps; features: Feature[] } {
   const { config } = own
   const { name, kind, fieldManager, options } = config

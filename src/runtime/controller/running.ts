@@ -5,8 +5,8 @@ export type KeyTest = (key: string) => boolean
 
 /** One controller's reconciles that are under way. One that has passed its deadline stays until its code returns. */
 export class RunningReconciles {
-  /** `onEnd` is set while a hand-over waits for the reconcile. */
-  readonly #byKey = new Map<string, { run: Reconciliation; startedAt: number; onEnd?: () => void }>()
+  /** `onEnd` has each hand-over that waits for the reconcile. */
+  readonly #byKey = new Map<string, { run: Reconciliation; startedAt: number; onEnd?: (() => void)[] }>()
   readonly #clock: Clock
 
   constructor(clock: Clock) {
@@ -30,13 +30,15 @@ export class RunningReconciles {
   }
 
   end(key: string): void {
-    this.#byKey.get(key)?.onEnd?.()
+    this.#byKey.get(key)?.onEnd?.forEach((resolve) => resolve())
     this.#byKey.delete(key)
   }
 
   async ended(isChosen: KeyTest): Promise<void> {
     const chosen = [...this.#byKey].filter(([key]) => isChosen(key))
-    await Promise.all(chosen.map(([, entry]) => new Promise<void>((resolve) => (entry.onEnd = resolve))))
+    await Promise.all(
+      chosen.map(([, entry]) => new Promise<void>((resolve) => (entry.onEnd ??= []).push(resolve))),
+    )
   }
 
   abort(reason: Error, isChosen: KeyTest): void {

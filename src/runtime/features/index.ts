@@ -13,6 +13,7 @@ import './finalizer.js'
 // An inherited child can be pruned, and an old child may hold what its replacement needs to get ready.
 import './take-over.js'
 import './prune.js'
+import './release-target.js'
 import './readiness.js'
 
 export { featuresFor } from './registry.js'

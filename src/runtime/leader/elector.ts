@@ -20,6 +20,9 @@ export interface ElectorDeps {
   log: Logger
 }
 
+/** A Lease is `taken` if it had another holder before our time was up. */
+export type HowLost = 'expired' | 'taken'
+
 /** One replica's part in an election on one Lease: `acquire`, `hold`, `release`. */
 export class LeaderElector {
   readonly lease: ElectionSettings['lease']
@@ -35,6 +38,8 @@ export class LeaderElector {
   #mayHold = false
   #hasFoundLease = false
   #validUntil = -Infinity
+  #wasTaken = false
+  #untilRenewal = new AbortController()
 
   /** With `members`, the replicas hold the Lease together. Each renews it, and leads by its own renewals. */
   constructor(settings: ElectionSettings, deps: ElectorDeps, members?: Members) {
@@ -48,6 +53,11 @@ export class LeaderElector {
   /** Read just before each write. It needs no timer, so it is right even straight after the process was frozen. */
   get leading(): boolean {
     return this.#deps.clock.monotonic() < this.#validUntil
+  }
+
+  /** Whether this replica has claimed the Lease, and not released it. */
+  get mayHold(): boolean {
+    return this.#mayHold
   }
 
   /** How long another holder keeps us out, as far as we have seen. */
@@ -91,13 +101,33 @@ export class LeaderElector {
     return this.leading
   }
 
-  /** Renews until the lease is lost, and then resolves. */
-  async hold(signal: AbortSignal): Promise<void> {
+  /** Renews until the lease is lost. It rejects when the signal aborts. */
+  async hold(signal: AbortSignal): Promise<HowLost> {
     const { clock } = this.#deps
+    signal.throwIfAborted()
+    signal.addEventListener('abort', () => this.renewNow())
+    this.#untilRenewal = new AbortController()
     while (this.leading) {
-      await sleep(clock, Math.min(this.#settings.retryMs, this.#validUntil - clock.monotonic()), { signal })
+      const waitMs = Math.min(this.#settings.retryMs, this.#validUntil - clock.monotonic())
+      await sleep(clock, waitMs, { signal: this.#untilRenewal.signal }).catch(() => {})
+      signal.throwIfAborted()
+      this.#untilRenewal = new AbortController()
       await this.#renew(signal).catch((error: unknown) => this.#report(error, signal))
     }
+    return this.#wasTaken ? 'taken' : 'expired'
+  }
+
+  /** Ends the wait in `hold`. */
+  renewNow(): void {
+    this.#untilRenewal.abort()
+  }
+
+  /** Stops leading, and times other holders afresh. They may have been kept from renewing by what kept us. */
+  forget(): void {
+    this.#validUntil = -Infinity
+    this.#wasTaken = false
+    this.#seen = { takenUntil: -Infinity }
+    this.#members?.forget()
   }
 
   /** Lets a standby take over at once. Call it only when nothing more will be written. */
@@ -171,7 +201,8 @@ export class LeaderElector {
   async #renew(signal: AbortSignal): Promise<void> {
     const extend = async (stored: Lease | undefined): Promise<void> => {
       // Even a vacant Lease is lost: another replica may have led in between.
-      if (stored && stored.spec?.holderIdentity !== this.#holder) this.#validUntil = -Infinity
+      this.#wasTaken ||= this.leading && stored !== undefined && stored.spec?.holderIdentity !== this.#holder
+      if (this.#wasTaken) this.#validUntil = -Infinity
       if (!this.leading) return
       const validUntil = await this.#claim(stored, signal)
       if (this.leading) this.#validUntil = validUntil

@@ -7,6 +7,7 @@ import {
   namespacesAnnotation,
   resourcesAnnotation,
   shardedLabel,
+  standbyMark,
   type ShardedWork,
 } from './shard-names.js'
 
@@ -18,6 +19,8 @@ type Metadata = Lease['metadata']
  */
 export class Members {
   readonly holder: string
+  /** A standby is a member that takes no share, since it is leaving or cannot work. */
+  isStandby = false
   readonly #settings: ElectionSettings
   /** Tells `evenkeel why` which objects these shards have. */
   readonly #description: Record<string, string>
@@ -38,8 +41,9 @@ export class Members {
   /** How many shards are due to this replica, if it is listed. The oldest members get what does not divide. */
   get share(): number | undefined {
     const { shards } = this.#settings
-    const { size } = this.#lines
-    const rank = [...this.#lines.keys()].findIndex((line) => this.#isOurs(line))
+    const working = [...this.#lines.keys()].filter((line) => !line.includes(` ${standbyMark} `))
+    const size = working.length
+    const rank = working.findIndex((line) => this.#isOurs(line))
     return rank < 0 ? undefined : Math.floor(shards / size) + Number(rank < shards % size)
   }
 
@@ -48,9 +52,13 @@ export class Members {
     this.#lines = new Map(this.#linesIn(stored).map((line) => [line, this.#lines.get(line) ?? now]))
   }
 
+  forget(): void {
+    this.#lines.clear()
+  }
+
   /** The labels and annotations of a claim. */
   withUs(stored: Lease | undefined, renewTime: string): Pick<Metadata, 'labels' | 'annotations'> {
-    const ours = `${renewTime} ${this.#ourName}`
+    const ours = [renewTime, ...(this.isStandby ? [standbyMark] : []), this.#ourName].join(' ')
     const lines = this.#liveLines(stored).map((line) => (this.#isOurs(line) ? ours : line))
     return {
       labels: { ...stored?.metadata.labels, [shardedLabel]: 'true' },

@@ -37,6 +37,9 @@ export const shardedLabel = 'evenkeel.dev/sharded'
 /** One line for each member, oldest first: the time of its last renewal, and its identity. */
 export const membersAnnotation = 'evenkeel.dev/members'
 
+/** Comes before the identity of a member that takes no share. A release that does not know it waits for that member to go. */
+export const standbyMark = 'standby'
+
 /** The namespaces that the replicas watch, with commas between them. It is empty for all. */
 export const namespacesAnnotation = 'evenkeel.dev/namespaces'
 

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import type { Duration } from '../../base/duration.js'
 import { TransientError } from '../../failure/errors.js'
 import { SharedPause } from '../../failure/pause.js'
@@ -38,6 +39,8 @@ export class Clients implements Runnable {
   readonly #options: ClientsOptions
   readonly #send: Send
   readonly #all: ApiClient[] = []
+  /** Ends the requests of reconciles. */
+  #requests = abortable()
 
   constructor(options: ClientsOptions) {
     const { world, server, lifecycle, isSynced, mayWrite } = options
@@ -45,6 +48,7 @@ export class Clients implements Runnable {
     this.#send = isTracing() ? traced(world.send, server.url) : world.send
     this.pause = this.#createPause()
     this.fenced = this.#create(this.#send, {
+      signal: () => this.#requests.signal,
       beforeWrite: () => {
         lifecycle.halted.throwIfAborted()
         // Before the caches have synced, the only writes are the reviews of our own permissions.
@@ -58,7 +62,19 @@ export class Clients implements Runnable {
         throw isSynced() ? await blameOutage(error, this.pause) : error
       },
     })
-    lifecycle.halted.addEventListener('abort', () => void this.fenced.close())
+    lifecycle.halted.addEventListener('abort', () => {
+      this.interrupt(lifecycle.halted.reason)
+      void this.fenced.close()
+    })
+  }
+
+  /** Ends the controllers' requests, and refuses more until `resume`. Their watches go on. */
+  interrupt(reason: unknown): void {
+    this.#requests.abort(reason)
+  }
+
+  resume(): void {
+    if (this.#requests.signal.aborted && !this.#options.lifecycle.halted.aborted) this.#requests = abortable()
   }
 
   /** It works before we lead and after we halt. Renewals never end and would bury every trace, so it has no spans. */
@@ -111,4 +127,10 @@ export class Clients implements Runnable {
       random: world.random,
     })
   }
+}
+
+function abortable(): AbortController {
+  const controller = new AbortController()
+  setMaxListeners(0, controller.signal)
+  return controller
 }

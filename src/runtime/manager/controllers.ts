@@ -6,7 +6,7 @@ import type { ControllerConfig } from '../define/define-controller.js'
 import type { WatchEntry } from '../watches/watches.js'
 import { heldKeys, type HeldKeys } from './held-shards.js'
 
-export interface ControllersOptions extends Omit<ControllerLoopOptions, 'config' | 'isHeld'> {
+export interface ControllersOptions extends Omit<ControllerLoopOptions, 'config' | 'isHeld' | 'isSplit'> {
   configs: readonly ControllerConfig[]
   shards: number
 }
@@ -16,20 +16,31 @@ interface Running {
   held: HeldKeys
 }
 
+/** Resolves when the caches of one controller's watches are fit to work from. */
+export type CaughtUp = (entries: readonly WatchEntry[]) => Promise<void>
+
 // Most reconciles end well within this, and are better finished than interrupted.
 const drainBeforeAbortMs = 2000
 
-/** A manager's controllers, which start and stop together, a shard at a time. */
+/** A manager's controllers, which start and stop a shard at a time. */
 export class Controllers {
   readonly #all: readonly Running[]
   readonly #clock: Clock
   /** For each shard that is ours, what it waits for before its first reconcile. */
-  readonly #starts = new Map<number, Promise<void> | undefined>()
+  readonly #starts = new Map<number, CaughtUp | undefined>()
 
   constructor({ configs, shards, ...options }: ControllersOptions) {
     this.#all = configs.map((config) => {
       const held = heldKeys(config.sharded ? shards : 1)
-      return { held, loop: new ControllerLoop({ ...options, config, isHeld: held.has }) }
+      return {
+        held,
+        loop: new ControllerLoop({
+          ...options,
+          config,
+          isHeld: held.has,
+          isSplit: config.sharded && shards > 1,
+        }),
+      }
     })
     this.#clock = options.shared.world.processClock
   }
@@ -38,22 +49,30 @@ export class Controllers {
     return this.#all.flatMap(({ loop }) => loop.watchEntries)
   }
 
-  async start(shards: readonly number[], caughtUp?: Promise<void>): Promise<void> {
+  /** A controller whose kind cannot be listed holds up no other. */
+  async start(shards: readonly number[], caughtUp?: CaughtUp): Promise<void> {
     for (const shard of shards) this.#starts.set(shard, caughtUp)
-    if (caughtUp) await caughtUp
-    const stillOurs = shards.filter((shard) => this.#starts.get(shard) === caughtUp)
-    for (const { loop, held } of this.#all) {
-      const isNew = held.add(stillOurs)
+    const starts = this.#all.map(async ({ loop, held }) => {
+      if (caughtUp) await caughtUp(loop.watchEntries)
+      const isNew = held.add(shards.filter((shard) => this.#starts.get(shard) === caughtUp))
       if (isNew) loop.start(isNew)
-    }
+    })
+    await Promise.all(starts)
   }
 
   /** Resolves when the shard's reconciles have ended. */
   handOver(shard: number): Promise<void> {
-    this.#starts.delete(shard)
     const reason = new TransientError('The object is going to another replica')
-    for (const { held } of this.#all) held.delete(shard)
+    this.#leave(shard)
     return this.#drain(({ loop, held }) => loop.handOver(held.keysOf(shard)), reason, shard)
+  }
+
+  /** Leaves every shard, aborts the reconciles under way, and resolves when they have ended. */
+  async interrupt(reason: Error): Promise<void> {
+    for (const shard of this.#starts.keys()) this.#leave(shard)
+    const ended = this.#all.map(({ loop }) => loop.handOver(() => true))
+    for (const { loop } of this.#all) loop.abortReconciles(reason)
+    await Promise.all(ended)
   }
 
   /** Starts no more reconciles, and resolves when the workers have ended. */
@@ -76,6 +95,15 @@ export class Controllers {
 
   inspect(): ObjectState[] {
     return this.#all.flatMap(({ loop }) => loop.inspect())
+  }
+
+  #leave(shard: number): void {
+    this.#starts.delete(shard)
+    for (const { loop, held } of this.#all) {
+      held.delete(shard)
+      // A source may take its events from a queue, and here they would be ignored.
+      if (held.isEmpty()) loop.stopSources()
+    }
   }
 
   async #drain(end: (each: Running) => Promise<void>, reason: Error, shard?: number): Promise<void> {

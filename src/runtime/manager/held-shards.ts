@@ -4,6 +4,7 @@ import { shardOf } from '../leader/shard-names.js'
 /** Which of one controller's keys this replica works on. */
 export interface HeldKeys {
   readonly has: KeyTest
+  isEmpty(): boolean
   /** Returns a test for the keys that are new here, unless these shards have none of this controller's. */
   add(shards: readonly number[]): KeyTest | undefined
   delete(shard: number): void
@@ -15,6 +16,7 @@ function allOrNone(): HeldKeys {
   let isHeld = false
   return {
     has: () => isHeld,
+    isEmpty: () => !isHeld,
     add: (shards) => (shards.includes(0) ? ((isHeld = true), () => true) : undefined),
     delete: (shard) => void (isHeld &&= shard !== 0),
     keysOf: (shard) => () => shard === 0,
@@ -26,6 +28,7 @@ export function heldKeys(count: number): HeldKeys {
   const held = new Set<number>()
   return {
     has: (key) => held.has(shardOf(key, count)),
+    isEmpty: () => held.size === 0,
     add(shards) {
       for (const shard of shards) held.add(shard)
       return shards.length > 0 ? (key) => shards.includes(shardOf(key, count)) : undefined

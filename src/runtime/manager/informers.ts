@@ -1,20 +1,25 @@
 import { toMs, type Duration } from '../../base/duration.js'
 import type { Client } from '../../kube/client-types.js'
+import { endsWithin, type Clock } from '../../observe/clock.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Informer } from '../cache/informer.js'
 import type { WatchEntry } from '../watches/watches.js'
+import type { CaughtUp } from './controllers.js'
 import { firstList } from './preflight.js'
 import type { Runnable } from './runnables.js'
 
 export interface InformersOptions {
   client: Client
   watchTimeout: Duration | undefined
+  clock: Clock
   log: Logger
   /** The watches that must have their first list before any controller starts. */
   entries: () => WatchEntry[]
   /** An informer retries every error of its watch, so this is called only for a bug in a listener. */
   onFailure: (error: Error) => void
 }
+
+const otherKindsWaitMs = 15_000
 
 /** Runs a manager's informers. It is ready when each has its first list. */
 export class Informers implements Runnable {
@@ -32,7 +37,7 @@ export class Informers implements Runnable {
 
   async start(): Promise<void> {
     const entries = this.#options.entries()
-    const lists = [...new Set(entries.map(({ informer }) => informer))].map((informer) => {
+    const lists = informersOf(entries).map((informer) => {
       const optional = entries.every((entry) => entry.informer !== informer || entry.optional)
       const listed = firstList(informer, optional, this.#options.log)
       void this.run(informer)
@@ -43,17 +48,18 @@ export class Informers implements Runnable {
   }
 
   /**
-   * Resolves when each cache holds all that the server did at this call. Only a controller's own kind must be listed
-   * for that. Any other whose list fails is read from the server until it has been.
+   * Lists every kind again, so that each cache holds all that the server did at this call. A controller must wait for
+   * its own kind. Any other whose list fails or takes long is read from the server until it has been listed.
    */
-  async catchUp(): Promise<void> {
-    const entries = this.#options.entries()
-    const lists = [...new Set(entries.map(({ informer }) => informer))].map((informer) =>
-      informer.catchUp({
-        unlessItFails: entries.every((entry) => entry.informer !== informer || entry.role !== 'primary'),
-      }),
-    )
-    await Promise.all(lists)
+  catchUp(): CaughtUp {
+    const { entries, clock } = this.#options
+    const listed = new Map(ownKinds(entries()).map((informer) => [informer, informer.catchUp()]))
+    const tried = informersOf(entries()).map((informer) => informer.catchUp({ unlessItFails: true }))
+    const others = endsWithin(clock, otherKindsWaitMs, Promise.all(tried), this.#stopping.signal)
+    return async (entries) => {
+      for (const informer of ownKinds(entries)) await listed.get(informer)
+      await others
+    }
   }
 
   /** Runs one informer until the manager stops, or until `cancel` aborts. */
@@ -68,3 +74,11 @@ export class Informers implements Runnable {
     this.#stopping.abort()
   }
 }
+
+const informersOf = (entries: readonly WatchEntry[]): Informer[] => [
+  ...new Set(entries.map(({ informer }) => informer)),
+]
+
+/** The informers of the kinds that the controllers reconcile. */
+export const ownKinds = (entries: readonly WatchEntry[]): Informer[] =>
+  informersOf(entries.filter(({ role }) => role === 'primary'))

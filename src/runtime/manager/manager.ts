@@ -18,7 +18,8 @@ import { Metrics } from '../telemetry/metrics.js'
 import { withSpans } from '../telemetry/spans.js'
 import { Clients } from './clients.js'
 import { Controllers } from './controllers.js'
-import { Informers } from './informers.js'
+import { reportFailingLists } from './failing-list.js'
+import { Informers, ownKinds } from './informers.js'
 import { Leadership } from './leadership.js'
 import { Lifecycle } from './lifecycle.js'
 import { checkManagerOptions, placeOf } from './options.js'
@@ -77,6 +78,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
   const informers = new Informers({
     client,
     watchTimeout,
+    clock: world.connectionClock,
     log,
     entries: () => controllers.watchEntries,
     onFailure: lifecycle.fail,
@@ -117,7 +119,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
     isLeading: () => leadership?.leading ?? true,
   })
   const isElected = election !== undefined
-  const work = new Work({ controllers, names, informers, events, isElected, halted, log })
+  const work = new Work({ controllers, names, informers, events, clients, isElected, halted, log })
 
   const webhooks =
     site &&
@@ -143,7 +145,8 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
       worker: {
         start: async (shards, term) =>
           void (await Promise.all([shards.includes(0) && webhooks?.lead(), work.begin(shards, term)])),
-        stop: (shard) => work.handOver(shard),
+        stop: (shard) => (shard === 0 && webhooks?.follow(), work.handOver(shard)),
+        interrupt: () => (webhooks?.follow(), work.interrupt()),
       },
       definitions,
       world,
@@ -151,6 +154,11 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
       observer,
       log,
     })
+  reportFailingLists(ownKinds(controllers.watchEntries), {
+    clock: world.connectionClock,
+    observer,
+    onBlind: (isBlind) => leadership?.standBy(isBlind),
+  })
 
   const whyNotReady = (): string | undefined => {
     if (draining.aborted) return 'shutting down'

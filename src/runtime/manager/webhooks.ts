@@ -57,6 +57,10 @@ export class ManagedWebhooks implements Runnable {
     }
   }
 
+  follow(): void {
+    this.#webhooks?.follow()
+  }
+
   /** Waits for the reviews under way. */
   async stop(): Promise<void> {
     await this.#lingered

@@ -1,5 +1,7 @@
+import { TransientError } from '../../failure/errors.js'
 import type { Logger } from '../../observe/logger.js'
 import type { EventRecorder } from '../telemetry/event-recorder.js'
+import type { Clients } from './clients.js'
 import type { Controllers } from './controllers.js'
 import type { Informers } from './informers.js'
 import type { Runnable } from './runnables.js'
@@ -9,6 +11,7 @@ export interface WorkOptions {
   names: readonly string[]
   informers: Pick<Informers, 'catchUp'>
   events: Pick<EventRecorder, 'flushed'>
+  clients: Pick<Clients, 'interrupt' | 'resume'>
   /** An election says when to begin. Without one, the work begins at the start. */
   isElected: boolean
   halted: AbortSignal
@@ -31,7 +34,8 @@ export class Work implements Runnable {
 
   /** Our watches may lag behind the last holder's writes, so all but the first holder list again before they work. */
   async begin(shards: readonly number[], { isFirst }: { isFirst: boolean }): Promise<void> {
-    const { controllers, informers, names, log } = this.#options
+    const { controllers, informers, clients, names, log } = this.#options
+    clients.resume()
     await controllers.start(shards, isFirst ? undefined : informers.catchUp())
     if (!this.#hasBegun) log.info({ controllers: names }, 'Started')
     this.#hasBegun = true
@@ -41,6 +45,13 @@ export class Work implements Runnable {
   async handOver(shard: number): Promise<void> {
     await this.#options.controllers.handOver(shard)
     await this.#options.events.flushed()
+  }
+
+  /** Ends all work until the next `begin`, and resolves when no reconcile runs. */
+  interrupt(): Promise<void> {
+    const reason = new TransientError('This replica no longer holds the lease')
+    this.#options.clients.interrupt(reason)
+    return this.#options.controllers.interrupt(reason)
   }
 
   async drain(reason: Error): Promise<void> {

@@ -44,4 +44,6 @@ export interface ControllerDeps extends ManagerDeps, ChildDeps {
   readonly echoFilter: EchoFilter
   readonly status: StatusStore
   readonly observer: ControllerObserver
+  /** Whether other replicas may work on some of its objects meanwhile. */
+  readonly isSplit?: boolean
 }

@@ -114,7 +114,7 @@ function classifyInContext(run: Reconciliation, thrown: unknown): ClassifiedErro
   const otherCluster = (error.apiError?.host ?? host) !== host
   const object = run.reconciled.current
   const outage = pause.active || pause.outages !== run.outagesBefore
-  const leaving = draining.aborted || !isHeld(run.request.key)
+  const leaving = draining.aborted || !isHeld(run.request.key) || run.userCall.interrupted
   // What goes wrong during an outage, a shutdown or a hand-over, or once the object is gone, is not the object's fault.
   if (outage || leaving || !object) return asInterruption(error)
   // Nothing pauses for another cluster, so its outage is a failure like that of any other service.

@@ -43,6 +43,11 @@ export class UserCall {
     return this.#timedOutWork
   }
 
+  /** Whether it was told to end, for another reason than its deadline. */
+  get interrupted(): boolean {
+    return (this.#abort?.signal.aborted ?? false) && !this.#timedOutWork
+  }
+
   // It is made on first use, since most reconciles never read it.
   get signal(): AbortSignal {
     return (this.#abort ??= new AbortController()).signal

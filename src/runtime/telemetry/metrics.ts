@@ -93,6 +93,12 @@ export class Metrics implements Observer {
     labelNames: ['name'],
     registers: [this.registry],
   })
+  readonly #listFailing = new Gauge({
+    name: 'evenkeel_list_failing',
+    help: "1 while a controller's own kind cannot be listed.",
+    labelNames: ['resource'],
+    registers: [this.registry],
+  })
   readonly #paused = new Gauge({
     name: 'evenkeel_paused',
     help: '1 while the API server is out of reach.',
@@ -133,6 +139,10 @@ export class Metrics implements Observer {
 
   paused(paused: boolean): void {
     this.#paused.set(Number(paused))
+  }
+
+  listFailing(resource: string, failing: boolean): void {
+    this.#listFailing.set({ resource }, Number(failing))
   }
 
   leading(lease: string, leading: boolean): void {

@@ -8,6 +8,8 @@ export interface Observer {
   request(request: { method: string; host: string; code: number }): void
   paused(paused: boolean): void
   leading(lease: string, leading: boolean): void
+  /** Whether the list of a controller's own kind keeps failing. */
+  listFailing(resource: string, failing: boolean): void
   /** Called once for each controller. `snapshot` may be called at any time. */
   controller(config: ControllerConfig, snapshot: () => ControllerSnapshot): ControllerObserver
 }

@@ -97,6 +97,11 @@ export class Webhooks {
     this.#registrar.syncSoon()
   }
 
+  /** Until the next `lead`, another replica may say so. */
+  follow(): void {
+    this.#leads = false
+  }
+
   /** Stops writing to the cluster, and goes on answering. */
   drain(): void {
     this.#draining.abort()

@@ -56,6 +56,7 @@ export async function onePass(config: ControllerConfig, options: PassOptions): P
       log,
       entries,
       watchTimeout: undefined,
+      clock: world.connectionClock,
       onFailure: (error) => log.error({ error: error.message }, 'A watch failed'),
     })
   const informers = informersWith(() => [...deps.watches.entries])
