@@ -61,6 +61,9 @@ export function createLogger({ level = 'info', format, write }: LoggerOptions = 
 
 const rankOf = (level: unknown): number => logLevels.findIndex((each) => each === level)
 
+/** A logger that names no level that we know may write anything. */
+export const writes = (log: Logger, level: string | symbol): boolean => rankOf(level) >= rankOf(log.level)
+
 /** The same logger, with each record cut to size before it gets it. */
 export function withSizeLimit(log: Logger): Logger {
   const child: Logger['child'] = (fields, ...rest) => withSizeLimit(log.child(limited(fields), ...rest))
@@ -69,9 +72,8 @@ export function withSizeLimit(log: Logger): Logger {
     get(_, name) {
       if (name === 'child') return child
       const member: unknown = Reflect.get(log, name)
-      const level = rankOf(name)
-      if (level < 0 || typeof member !== 'function') return member
-      if (level < rankOf(log.level)) return () => {}
+      if (rankOf(name) < 0 || typeof member !== 'function') return member
+      if (!writes(log, name)) return () => {}
       return (...parts: unknown[]): unknown => Reflect.apply(member, log, parts.map(limited))
     },
   })

@@ -1,4 +1,4 @@
-import { isFields, isList, put } from '../../kube/json.js'
+import { isFields, isList, put, type Fields } from '../../kube/json.js'
 import type { KubeObject } from '../../kube/kind.js'
 
 // Starting afresh lets go of fields that only deleted objects had.
@@ -37,22 +37,31 @@ class Field {
   share(value: unknown): unknown {
     const last = this.#last
     if (value === last) return last
-    let isSame = false
-    if (isList(value)) {
-      for (let index = 0; index < value.length; index++) value[index] = this.#shareAt(index, value[index])
-      isSame =
-        isList(last) && last.length === value.length && value.every((item, index) => item === last[index])
-    } else if (isFields(value)) {
-      const names = Object.keys(value)
-      // `trim` has shared the managed fields already.
-      for (const name of names)
-        if (name !== 'managedFields') put(value, name, this.#shareAt(name, value[name]))
-      isSame =
-        isFields(last) &&
-        names.every((name) => value[name] === last[name]) &&
-        Object.keys(last).length === names.length
-    }
+    const isSame = isList(value)
+      ? this.#shareItems(value, last)
+      : isFields(value) && this.#shareFields(value, last)
     return isSame ? last : (this.#last = value)
+  }
+
+  #shareItems(list: unknown[], last: unknown): boolean {
+    let same = isList(last) && last.length === list.length ? last : undefined
+    for (let index = 0; index < list.length; index++) {
+      list[index] = this.#shareAt(index, list[index])
+      if (list[index] !== same?.[index]) same = undefined
+    }
+    return same !== undefined
+  }
+
+  #shareFields(fields: Fields, last: unknown): boolean {
+    const names = Object.keys(fields)
+    let same = isFields(last) ? last : undefined
+    for (const name of names) {
+      // `trim` has shared the managed fields already.
+      const value = name === 'managedFields' ? fields[name] : this.#shareAt(name, fields[name])
+      put(fields, name, value)
+      if (value !== same?.[name]) same = undefined
+    }
+    return same !== undefined && Object.keys(same).length === names.length
   }
 
   #shareAt(step: string | number, value: unknown): unknown {

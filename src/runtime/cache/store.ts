@@ -162,6 +162,7 @@ export class Store {
 
   #show(key: string, object: KubeObject | undefined): void {
     const before = this.#objects.get(key)
+    if (before === object) return
     this.#observer?.(key, before, object)
     if (object) this.#objects.set(key, object)
     else this.#objects.delete(key)

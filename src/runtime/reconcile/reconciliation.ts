@@ -32,6 +32,10 @@ export function createReconciliation(
   const { config, status, states, world } = deps
   const reconciled = new ReconciledObject(config.kind, request.key, status)
   const reporter = new Reporter(deps, request, reconciled)
+  const log: ChildScope['log'] = {
+    info: (fields, message) => reporter.log.info(fields, message),
+    warn: (fields, message) => reporter.log.warn(fields, message),
+  }
   const scope: ChildScope = {
     // A copy sets this. If a copy added it, V8 would give each a shape of its own, and every use of a scope would be slow.
     fence: undefined,
@@ -42,7 +46,7 @@ export function createReconciliation(
     world,
     identity: deps.identity,
     fieldManager: config.fieldManager,
-    log: reporter.log,
+    log,
     client: deps.client,
     dryRunClient: deps.dryRunClient,
     cache: deps.cache,
@@ -64,7 +68,7 @@ export function createReconciliation(
         clock: world.clock,
         random: world.random,
         signal: deps.halted,
-        log: reporter.log,
+        log,
         // The last conflict is thrown, and so is reported like any other error.
         onConflict: (conflict, last) =>
           last ? deps.observer.conflictRetriesExhausted(operation) : reporter.retriedConflict(conflict),

@@ -3,7 +3,7 @@ import { ApiError } from '../../failure/api-error.js'
 import type { ClassifiedError } from '../../failure/classification.js'
 import { isClassifiedConflict } from '../../failure/classify.js'
 import { equal } from '../../kube/json.js'
-import type { Logger } from '../../observe/logger.js'
+import { writes, type Logger } from '../../observe/logger.js'
 import type { Standing } from '../../resource/conditions.js'
 import { decodeOrRaw } from '../cache/decode.js'
 import type { ReconciledObject } from '../write/reconciled-object.js'
@@ -25,22 +25,27 @@ type ReporterDeps = Pick<ControllerDeps, 'config' | 'log' | 'events' | 'observer
 
 /** Tells the log, Events, the observer and the user's hooks about one reconcile. It never classifies an error. */
 export class Reporter {
-  /** Adds the object and this reconcile's id to each line. */
-  readonly log: Logger
+  readonly #reconcileID: string
   readonly #deps: ReporterDeps
   readonly #request: ReconcileRequest
   readonly #reconciled: ReconciledObject
   readonly #observer: ReconcileObserver
   /** There can be several: the one that the user's code threw, and a refusal to record it. */
   readonly #errors: ClassifiedError[] = []
+  #log: Logger | undefined
 
   constructor(deps: ReporterDeps, request: ReconcileRequest, reconciled: ReconciledObject) {
-    const reconcileID = deps.world.id()
-    this.#observer = deps.observer.reconcileStarted(request, reconcileID)
-    this.log = deps.log.child({ object: request.key, reconcileID, ...this.#observer.logFields })
+    this.#reconcileID = deps.world.id()
+    this.#observer = deps.observer.reconcileStarted(request, this.#reconcileID)
     this.#deps = deps
     this.#request = request
     this.#reconciled = reconciled
+  }
+
+  /** Adds the object and this reconcile's id to each line. It is made on first use, since most reconciles log nothing. */
+  get log(): Logger {
+    const fields = { object: this.#request.key, reconcileID: this.#reconcileID }
+    return (this.#log ??= this.#deps.log.child({ ...fields, ...this.#observer.logFields }))
   }
 
   /** Runs the steps of the reconcile where the observer can follow them. */
@@ -121,6 +126,7 @@ export class Reporter {
   #logOutcome({ next, state, failure, error }: Outcome, changed: boolean): void {
     const trigger = this.#request.reason
     if (!error && !failure) {
+      if (!writes(this.#deps.log, 'debug')) return
       if (state) this.log.debug({ ...state.standing, changed, trigger }, 'Reconciled')
       else if (next.on === 'stale')
         this.log.debug({ trigger }, 'The object has changed, so it is reconciled again')

@@ -1,7 +1,6 @@
 import type { Client } from '../../kube/client-types.js'
 import type { Kind, KubeObject } from '../../kube/kind.js'
 import type { World } from '../../kube/world.js'
-import type { Logger } from '../../observe/logger.js'
 import type { Cache } from '../cache/cache.js'
 import type { Identity } from '../ownership/identity.js'
 import { KeyStates } from '../state/key-states.js'
@@ -17,7 +16,7 @@ export interface ClientScope {
   readonly identity: Identity
   readonly fieldManager: string
   readonly world: World
-  readonly log: Logger
+  readonly log: Record<'info' | 'warn', (fields: object, message: string) => void>
   readonly client: Client
   readonly dryRunClient: Client
   readonly cache: Cache
