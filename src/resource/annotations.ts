@@ -17,6 +17,10 @@ export interface SchemaMeta {
   rules?: ValidationRule[]
   /** Makes a list of objects a map with these keys, so that several managers can share it. */
   listMapKeys?: string[]
+  /** The most entries that the API server allows in a record. */
+  maxProperties?: number
+  /** The most characters that the API server allows, for text whose schema has no `.max()`, such as a union. */
+  maxLength?: number
 }
 
 declare module 'zod' {

@@ -1,7 +1,12 @@
+import { UsageError } from '../base/usage-error.js'
 import { clone, isFields } from '../kube/json.js'
 import { resourceName, type ManifestOf } from '../kube/kind.js'
 import type { CustomResourceDefinition, ValidatingWebhookConfiguration } from '../kube/kinds.js'
-import { refuseField, type OpenApiSchema, type Place } from './open-api.js'
+import type { ValidationRule } from './annotations.js'
+import { refuses } from './defaults.js'
+import { guarded } from './guards.js'
+import { makeInstallable } from './installable.js'
+import { refuseField, validations, type OpenApiSchema, type Place } from './open-api.js'
 import type { PrinterColumn, Resource } from './resource-types.js'
 import { structuralSchema } from './structural-schema.js'
 import { hasConverters, versionsOf, type Version } from './versions.js'
@@ -75,6 +80,10 @@ export function conversionCalling(clientConfig: ClientConfig): NonNullable<Crd['
   }
 }
 
+// A CRD in one of Kubernetes' own groups must say whether that project has approved it.
+const isProtected = (group: string): boolean => /(^|\.)(k8s|kubernetes)\.io$/.test(group)
+const unapproved = { 'api-approved.kubernetes.io': 'unapproved' }
+
 /** As `crdOf`, where the address of the conversion webhook is known. */
 export function crdCalling(resource: Resource, clientConfig: ClientConfig): Crd {
   const { group, kind, plural, namespaced, definition } = resource
@@ -84,7 +93,7 @@ export function crdCalling(resource: Resource, clientConfig: ClientConfig): Crd 
   return clone({
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: resourceName(resource) },
+    metadata: { name: resourceName(resource), annotations: isProtected(group) ? unapproved : undefined },
     spec: {
       group,
       scope: namespaced ? 'Namespaced' : 'Cluster',
@@ -96,7 +105,7 @@ export function crdCalling(resource: Resource, clientConfig: ClientConfig): Crd 
 }
 
 function crdVersion(resource: Resource, version: Version): NonNullable<Crd['spec']>['versions'][number] {
-  const { name, deprecated, printerColumns = [], scale } = version
+  const { name, deprecated, printerColumns = [], scale, selectableFields } = version
   const columns = [
     ...printerColumns,
     ...standardColumns.filter(({ name }) => printerColumns.every((own) => own.name !== name)),
@@ -108,7 +117,7 @@ function crdVersion(resource: Resource, version: Version): NonNullable<Crd['spec
     served: true,
     storage: name === resource.version,
     deprecated: deprecated ? true : undefined,
-    deprecationWarning: typeof deprecated === 'string' ? deprecated : undefined,
+    deprecationWarning: (typeof deprecated === 'string' && deprecated) || undefined,
     subresources: {
       status: {},
       scale: scale && {
@@ -118,6 +127,7 @@ function crdVersion(resource: Resource, version: Version): NonNullable<Crd['spec
       },
     },
     additionalPrinterColumns: columns.map((column) => ({ ...column, type: column.type ?? 'string' })),
+    selectableFields: selectableFields?.map((jsonPath) => ({ jsonPath })),
     schema: { openAPIV3Schema },
   }
 }
@@ -135,14 +145,14 @@ export function rootSchema(
   const spec = version.spec
     ? structuralSchema(version.spec, { ...root, path: pathOf('spec'), stored: 'input' })
     : { type: 'object' }
-  const status = version.status
+  const status: OpenApiSchema = version.status
     ? structuralSchema(version.status, { ...root, path: pathOf('status'), stored: 'output' })
     : {}
   if (spec.type !== 'object')
     refuseField(pathOf('spec'), 'a spec that is not an object', 'Wrap it in z.object().')
   const specRequired = !isFields(spec.default) && (spec.anyOf ?? [spec]).every(({ required }) => required)
   const specIsChecked = spec['x-kubernetes-validations'] !== undefined
-  return {
+  const node: OpenApiSchema = clone({
     type: 'object',
     description: definition.description,
     required: specRequired || (specIsChecked && !spec.default) ? ['spec'] : undefined,
@@ -157,10 +167,32 @@ export function rootSchema(
         type: 'object',
         required: undefined,
         properties: { ...status.properties, ...runtimeStatusFields },
-        // Tells kstatus tools that an object which no controller has seen is still in progress.
-        default: { observedGeneration: -1 },
+        default: firstStatus,
+        [validations]: status[validations]?.map((rule) => statusRule(rule, status, pathOf('status'))),
       },
     },
     'x-kubernetes-validations': version.rules,
-  }
+  })
+  makeInstallable({
+    node,
+    path: resource.kind + (version.name === resource.version ? '' : ` ${version.name}`),
+  })
+  return node
+}
+
+/** Tells kstatus tools that an object which no controller has seen is still in progress. */
+const firstStatus = { observedGeneration: -1 }
+
+/** A status starts with none of the user's fields, and the runtime writes it without them after an error. */
+function statusRule(
+  rule: ValidationRule,
+  { properties = {}, required = [] }: OpenApiSchema,
+  path: string,
+): ValidationRule {
+  if (!refuses(rule, firstStatus)) return rule
+  const lenient = guarded(rule, (name) => required.includes(name) || properties[name]?.default !== undefined)
+  if (!refuses(lenient, firstStatus)) return lenient
+  throw new UsageError(
+    `${path}: The rule "${rule.rule}" refuses a status that has no fields yet. Start it with !has(self.FIELD) ||, or put it on a field.`,
+  )
 }

@@ -2,7 +2,8 @@
 // schema that is given CRD hints gets versions of those methods that pass the hints on. Other schemas are not touched.
 import { z } from 'zod'
 import { fieldOf, own } from '../kube/json.js'
-import type { ValidationRule } from './annotations.js'
+import { earlyObjects } from './early-hints.js'
+import { fieldsIn, guarded } from './guards.js'
 import { hintsOf, metaOf } from './hints.js'
 
 type Schema = z.core.$ZodType
@@ -18,13 +19,15 @@ export function keepHintsInDerivedSchemas(): void {
   const add = registry.add.bind(registry)
   registry.add = (schema, meta) => {
     add(schema, meta)
-    const { rules, listMapKeys, extensions } = hintsOf(schema)
-    if (rules.length > 0 || listMapKeys || Object.keys(extensions).length > 0) passHintsOn(schema)
+    passHintsOn(schema)
     return registry
   }
+  for (const schema of earlyObjects) passHintsOn(schema)
 }
 
 function passHintsOn(schema: Schema): void {
+  const { rules, listMapKeys, extensions } = hintsOf(schema)
+  if (rules.length === 0 && !listMapKeys && Object.keys(extensions).length === 0) return
   for (const name of derivations) {
     const derive = fieldOf(schema, name)
     if (typeof derive !== 'function') continue
@@ -47,7 +50,7 @@ function inherit(derived: Schema, source: Schema): void {
   for (const rule of rules) {
     const gone = fieldsIn(rule).find((name) => own(before, name) && !own(after, name))
     if (gone) warnings.push(`The rule "${rule.rule}" is left out, since the field ${gone} was removed.`)
-    else hints.rules.push(guarded(rule, before, after))
+    else hints.rules.push(guarded(rule, (name) => isOptional(after, name) && !isOptional(before, name)))
   }
   z.globalRegistry.add(
     derived,
@@ -64,23 +67,4 @@ type Shape = Partial<z.core.$ZodShape>
 
 const shapeOf = (schema: Schema): Shape => (schema instanceof z.core.$ZodObject ? schema._zod.def.shape : {})
 
-const fieldsIn = ({ rule, messageExpression = '', fieldPath = '' }: ValidationRule): string[] =>
-  [...`${rule} ${messageExpression} self${fieldPath}`.matchAll(/\b(?:self|oldSelf)\.\??(\w+)/g)].map(
-    ([, identifier = '']) => fieldNamed(identifier),
-  )
-
-/** To read an absent field is an error in CEL. So a rule passes while a field that has become optional is absent. */
-function guarded(rule: ValidationRule, before: Shape, after: Shape): ValidationRule {
-  const guards = [...rule.rule.matchAll(/\b(?:self|oldSelf)\.(\w+)/g)].flatMap(([read, identifier = '']) => {
-    const [was, is] = [before, after].map(
-      (shape) => shape[fieldNamed(identifier)]?._zod?.optout === 'optional',
-    )
-    return is && !was && !rule.rule.includes(`has(${read})`) ? `!has(${read})` : []
-  })
-  return guards.length > 0 ? { ...rule, rule: [...new Set(guards), `(${rule.rule})`].join(' || ') } : rule
-}
-
-/** Kubernetes writes `max-age` as `max__dash__age` in a rule, and a reserved word as in `__namespace__`. */
-const escapes: Partial<Record<string, string>> = { dash: '-', dot: '.', slash: '/', underscores: '__' }
-const fieldNamed = (identifier: string): string =>
-  identifier.replace(/__([a-z]+)__/g, (_, word: string) => escapes[word] ?? word)
+const isOptional = (shape: Shape, name: string): boolean => shape[name]?._zod?.optout === 'optional'

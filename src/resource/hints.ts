@@ -8,13 +8,17 @@ export interface Hints {
   description?: string
   rules: ValidationRule[]
   listMapKeys?: string[]
-  /** The other keys that start with `x-kubernetes-`. */
+  /** The maximums, and the other keys that start with `x-kubernetes-`. */
   extensions: Record<string, unknown>
   /** `rules` holds something that is not a rule. */
   malformed?: boolean
   /** What the user is told if the schema becomes part of a CRD. */
   warnings: string[]
 }
+
+/** The maximums that `.meta()` may set, each with the type that it is for. */
+export const maximums = new Map(Object.entries({ maxProperties: 'object', maxLength: 'string' }))
+const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) >= 0
 
 const warningsKey = 'x-evenkeel-warnings'
 const zodKeys = ['id', 'title', 'description', 'deprecated', 'example', 'examples']
@@ -44,7 +48,8 @@ export function hintsOf(schema: z.core.$ZodType): Hints {
       hints.listMapKeys = values.map(String)
       if (key !== 'listMapKeys' && key !== 'x-kubernetes-list-map-keys')
         warn('is read as listMapKeys. Rename it.')
-    } else if (key.startsWith('x-kubernetes-')) hints.extensions[key] = value
+    } else if (key.startsWith('x-kubernetes-') || (maximums.has(key) && isCount(value)))
+      hints.extensions[key] = value
     else if (!key.startsWith('x-'))
       warn('has no effect on the CRD. Use rules or listMapKeys, or start a key of your own with "x-".')
   }

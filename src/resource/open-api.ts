@@ -1,5 +1,6 @@
 import type { z } from 'zod'
 import { UsageError } from '../base/usage-error.js'
+import type { ValidationRule } from './annotations.js'
 
 /** A node of a CRD's structural schema. */
 export interface OpenApiSchema {
@@ -13,9 +14,41 @@ export interface OpenApiSchema {
   enum?: unknown[]
   default?: unknown
   nullable?: boolean
-  'x-kubernetes-validations'?: unknown[]
+  minItems?: number
+  maxItems?: number
+  maxLength?: number
+  maxProperties?: number
+  'x-kubernetes-validations'?: ValidationRule[]
   [keyword: string]: unknown
 }
+
+/** A node, with its name for messages. */
+export interface Field {
+  node: OpenApiSchema
+  path: string
+}
+
+export function childrenOf({ node: { items, additionalProperties, properties = {} }, path }: Field): Field[] {
+  if (items) return [{ node: items, path: `${path}[]` }]
+  if (additionalProperties) return [{ node: additionalProperties, path: `${path}.*` }]
+  return Object.entries(properties).map(([name, node]) => ({ node, path: `${path}.${name}` }))
+}
+
+/** The node for what an object or a record holds under a name. */
+export const childNamed = (node: OpenApiSchema | undefined, name: string): OpenApiSchema | undefined =>
+  node?.properties && Object.hasOwn(node.properties, name)
+    ? node.properties[name]
+    : node?.additionalProperties
+
+/** The node at a path of named fields, such as `.spec.replicas`. */
+export const nodeAt = (root: OpenApiSchema, path: string): OpenApiSchema | undefined =>
+  path
+    .split('.')
+    .slice(1)
+    .reduce<OpenApiSchema | undefined>((node, name) => node?.properties?.[name], root)
+
+export const maximumOf = (node: OpenApiSchema): number | undefined =>
+  node.maxItems ?? node.maxProperties ?? node.maxLength
 
 /** Where in a resource a schema is used. */
 export interface Place {
@@ -35,6 +68,7 @@ export interface Place {
 export const within = (place: Place, step: string): Place => ({ ...place, path: place.path + step })
 
 export const preserve = 'x-kubernetes-preserve-unknown-fields'
+export const intOrString = 'x-kubernetes-int-or-string'
 export const validations = 'x-kubernetes-validations'
 
 /** Without `nullable`, the server would drop a null. */

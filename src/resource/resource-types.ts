@@ -55,6 +55,8 @@ export interface VersionOptions<Spec, Status, StoredSpec, StoredStatus> {
   /** Default: the stored version's if the schemas are the same, and otherwise none. */
   scale?: ScalePaths
   /** Default: as for `scale`. */
+  selectableFields?: string[]
+  /** Default: as for `scale`. */
   rules?: ValidationRule[]
 }
 
@@ -120,6 +122,8 @@ export interface ResourceOptions<
    * scale: { spec: '.spec.replicas', status: '.status.replicas', selector: '.status.selector' }
    */
   scale?: ScalePaths
+  /** The fields that a field selector may name, as paths such as `.spec.colour`. */
+  selectableFields?: string[]
   /** CEL rules for the whole object. A field's own go in its `.meta({ rules })`. */
   rules?: ValidationRule[]
   /** The resource is someone else's: no CRD is made, and no status is kept. Default: false. */

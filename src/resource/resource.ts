@@ -9,6 +9,7 @@ import { keepHintsInDerivedSchemas } from './derived-schemas.js'
 import { parseExactly } from './parse-exactly.js'
 import type { Resource, ResourceManifest, ResourceObject, ResourceOptions, Scope } from './resource-types.js'
 import { checkScale } from './scale.js'
+import { checkSelectableFields } from './selectable-fields.js'
 import { checkVersions, versionsOf } from './versions.js'
 
 // On import, since the user's schemas are made before `defineResource` is called.
@@ -59,12 +60,10 @@ export function defineResource(definition: ResourceOptions): Resource {
   const warnings = new Set<string>()
   // Building the CRD's schema rejects an inexpressible one now, and not at the first deployment.
   for (const each of external ? [] : versionsOf(definition)) {
-    const where = `defineResource(${kind}): ${each.name === version ? '' : `versions.${each.name}.`}scale`
-    checkScale(
-      where,
-      each.scale,
-      rootSchema(resource, each, (warning) => warnings.add(warning)),
-    )
+    const where = `defineResource(${kind}): ${each.name === version ? '' : `versions.${each.name}.`}`
+    const root = rootSchema(resource, each, (warning) => warnings.add(warning))
+    checkScale(`${where}scale`, each.scale, root)
+    checkSelectableFields(`${where}selectableFields`, each.selectableFields, root)
   }
   for (const warning of warnings) process.emitWarning(warning, 'EvenkeelWarning')
   return resource
@@ -104,12 +103,15 @@ export function describeIssues(root: string[], error: z.core.$ZodError): string 
 }
 
 const optionNames =
-  'group version kind spec status scope plural versions shortNames categories description printerColumns scale rules external'.split(
+  'group version kind spec status scope plural versions shortNames categories description printerColumns scale selectableFields rules external'.split(
     ' ',
   )
 
+const domain = /^[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)+$/
+const columnTypes = [undefined, 'string', 'integer', 'number', 'boolean', 'date']
+
 function check(options: ResourceOptions): void {
-  const { group, kind, plural, scope, shortNames = [], spec, status, external } = options
+  const { group, kind, plural, scope, shortNames = [], categories = [], spec, status, external } = options
   const expect = (holds: boolean, fix: string): void => {
     if (!holds) throw new UsageError(`defineResource(${String(kind)}): ${fix}`)
   }
@@ -118,7 +120,7 @@ function check(options: ResourceOptions): void {
   refuseUnknownOptions(`defineResource(${String(kind)})`, options, optionNames)
   expect(matches(/^[A-Z][A-Za-z\d]{0,58}$/)(kind), 'kind must be one capitalised word, such as Greeting.')
   expect(
-    matches(external ? /^[a-z\d.-]*$/ : /^[a-z\d-]+(\.[a-z\d-]+)+$/)(group),
+    matches(external ? /^[a-z\d.-]*$/ : domain)(group),
     'group must be a lower-case domain with a dot, such as example.com.',
   )
   checkVersions(options)
@@ -126,7 +128,20 @@ function check(options: ResourceOptions): void {
     versionsOf(options).every(({ name }) => isLabel(name)),
     'a version must be a lower-case word, such as v1 or v1alpha1.',
   )
-  expect([plural ?? 'a', ...shortNames].every(isLabel), 'plural and shortNames must be lower-case words.')
+  expect(
+    [plural ?? 'a', ...shortNames, ...categories].every(isLabel),
+    'plural, shortNames and categories must be lower-case words.',
+  )
+  expect(
+    `${plural ?? pluralOf(kind)}.${group}`.length <= 253,
+    'plural and group must together be under 253 characters.',
+  )
+  expect(
+    versionsOf(options)
+      .flatMap(({ printerColumns = [] }) => printerColumns)
+      .every(({ name, jsonPath, type }) => name && matches(/^\./)(jsonPath) && columnTypes.includes(type)),
+    `each of printerColumns needs a name and a jsonPath like .spec.size, and its type is one of ${columnTypes.slice(1).join(', ')}.`,
+  )
   expect([undefined, 'Namespaced', 'Cluster'].includes(scope), `scope must be 'Namespaced' or 'Cluster'.`)
   expect(
     !external || !options.scale,

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { fieldOf, isList } from '../kube/json.js'
 import { goPattern } from './go-pattern.js'
-import { refuseField, type OpenApiSchema } from './open-api.js'
+import { refuseField, type OpenApiSchema, type Place } from './open-api.js'
 import { lengthBounds, type Check } from './server-checks.js'
 
 /** zod's formats of which the server's accept every value. */
@@ -18,6 +18,21 @@ const checkedByPattern = new Set(
   'regex starts_with ends_with includes lowercase uppercase email hostname datetime time duration cidrv4 mac e164 hex nanoid cuid cuid2 ulid xid ksuid'.split(
     ' ',
   ),
+)
+
+/** The longest value of each format that has one. A rule on text with no maximum is taken to read megabytes. */
+const longest = new Map(
+  Object.entries({
+    hostname: 254,
+    guid: 36,
+    uuid: 36,
+    ipv4: 15,
+    ipv6: 45,
+    cidrv4: 18,
+    cidrv6: 49,
+    e164: 16,
+    ulid: 26,
+  }),
 )
 
 export function numberSchema(checks: readonly Check[]): OpenApiSchema {
@@ -64,7 +79,11 @@ function tightest(bounds: Bound[], inward: 1 | -1, isInteger: boolean): Bound | 
   return { value: isInteger ? round(bound.value) : bound.value, exclusive: false }
 }
 
-export function stringSchema(checks: readonly Check[], template?: RegExp): OpenApiSchema {
+export function stringSchema(
+  checks: readonly Check[],
+  { underRules }: Place,
+  template?: RegExp,
+): OpenApiSchema {
   const { min, max } = lengthBounds(checks)
   const formats = checks.filter((check) => check.check === 'string_format')
   const regexes = [template, ...formats.filter((check) => !sharedFormat(check)).map(patternOf)]
@@ -72,12 +91,18 @@ export function stringSchema(checks: readonly Check[], template?: RegExp): OpenA
   return {
     type: 'string',
     minLength: min && countsEmojiTwice() ? Math.ceil(min / 2) : min,
-    maxLength: max,
+    maxLength: max ?? (underRules ? formats.map(longestOf).find(Boolean) : undefined),
     format: formats.map(sharedFormat).find(Boolean),
     ...(patterns.length > 1
       ? { allOf: patterns.map((each) => ({ pattern: each })) }
       : { pattern: patterns[0] }),
   }
+}
+
+function longestOf(check: z.core.$ZodCheckStringFormatDef): number | undefined {
+  // A format with `fn` is the user's own, except that zod's host name is made in the same way.
+  const isZods = !('fn' in check) || check.pattern?.source === z.regexes.hostname.source
+  return isZods ? longest.get(check.format) : undefined
 }
 
 /** Early versions of zod 4 do, and the server does not. */
@@ -112,12 +137,16 @@ export function choiceSchema(values: readonly unknown[], path: string): OpenApiS
  * The API server rejects null for any enum, even one that lists it. So a nullable enum of strings becomes a
  * pattern.
  */
-export function allowingNull(node: OpenApiSchema): OpenApiSchema {
+export function allowingNull(node: OpenApiSchema, underRules: boolean): OpenApiSchema {
   if (!node.nullable || !isList(node.enum)) return { ...node }
   const choices = node.enum.map((choice) => String(choice).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
   return {
     ...node,
     enum: undefined,
+    maxLength:
+      underRules && node.type === 'string'
+        ? Math.max(...node.enum.map((choice) => String(choice).length))
+        : undefined,
     pattern: node.type === 'string' ? `^(${choices.join('|')})$` : undefined,
   }
 }

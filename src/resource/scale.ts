@@ -1,6 +1,6 @@
 import { refuseUnknownOptions } from '../base/options.js'
 import { UsageError } from '../base/usage-error.js'
-import type { OpenApiSchema } from './open-api.js'
+import { nodeAt, type OpenApiSchema } from './open-api.js'
 import type { ScalePaths } from './resource-types.js'
 
 /** The server accepts any path, and `kubectl scale` would then succeed and change nothing. */
@@ -11,10 +11,7 @@ export function checkScale(where: string, scale: ScalePaths | undefined, root: O
     const path = String(scale[option])
     if (!under.test(path))
       throw new UsageError(`${where}.${option} is "${path}". Write a path like ${example}.`)
-    const field = path
-      .split('.')
-      .slice(1)
-      .reduce<OpenApiSchema | undefined>((schema, name) => schema?.properties?.[name], root)
+    const field = nodeAt(root, path)
     if (field?.type === type) return
     const problem = field ? `is not of type ${type}` : 'is not in the schema'
     const schema = type === 'integer' ? 'z.int()' : 'z.string()'

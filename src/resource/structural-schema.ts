@@ -1,6 +1,8 @@
 import { z } from 'zod'
 import { clone, equal, fieldOf, isFields, isList, own } from '../kube/json.js'
-import { distinct, hintsOf, type Hints } from './hints.js'
+import { withDefaults } from './defaults.js'
+import { checkNoRuleIsLost } from './early-hints.js'
+import { distinct, hintsOf, maximums, type Hints } from './hints.js'
 import {
   anyValue,
   hasRules,
@@ -45,12 +47,20 @@ export function structuralSchema(schema: Schema, outer: Place): OpenApiSchema {
   const { description, rules, listMapKeys, extensions, malformed, warnings } = hints
   if (malformed) refuseField(path, 'these rules', "Write .meta({ rules: [{ rule: 'self > 0' }] }).")
   for (const warning of warnings) outer.warn(`${path}: ${warning}`)
+  if (schema instanceof z.core.$ZodObject) checkNoRuleIsLost(schema, hints, path)
 
   const underRules = outer.underRules || rules.length > 0 || listMapKeys !== undefined
   const place = { ...outer, underRules, enclosing: [...enclosing, schema] }
-  const node = allowingNull(shapeOf(schema as z.core.$ZodTypes, place, hints))
+  const node = allowingNull(shapeOf(schema as z.core.$ZodTypes, place, hints), underRules)
+  for (const [key, type] of maximums) {
+    if (!(key in extensions) || (node.type ?? 'string') === type) continue
+    outer.warn(`${path}: The key "${key}" in .meta() has no effect on this type. Remove it.`)
+    delete extensions[key]
+  }
   Object.assign(node, clone({ description, ...extensions }))
   if (rules.length > 0) node[validations] = distinct([...(node[validations] ?? []), ...rules])
+  // The server runs rules on a default as it is written, where they would miss the fields that have defaults too.
+  if (hasRules(node)) node.default = withDefaults(node.default, node)
   return clone(listMapKeys ? asListMap(node, listMapKeys, path) : node)
 }
 
@@ -61,9 +71,9 @@ function shapeOf(schema: z.core.$ZodTypes, place: Place, { extensions }: Hints):
   const coerces = fieldOf(def, 'coerce') === true && place.stored === 'input' && !place.underRules
   switch (def.type) {
     case 'string':
-      return coerces ? anyValue : stringSchema(checks)
+      return coerces ? anyValue : stringSchema(checks, place)
     case 'template_literal':
-      return stringSchema(checks, schema._zod.pattern)
+      return stringSchema(checks, place, schema._zod.pattern)
     case 'number':
       return coerces ? anyValue : numberSchema(checks)
     case 'boolean':
@@ -182,11 +192,11 @@ function asListMap(list: OpenApiSchema, keys: string[], path: string): OpenApiSc
   for (const key of keys) {
     const field = list.items?.properties?.[key]
     const alwaysSet = list.items?.required?.includes(key) || field?.default !== undefined
-    if (!field || !alwaysSet || field.type === 'object' || field.type === 'array') {
+    if (!field || !alwaysSet || field.nullable || field.type === 'object' || field.type === 'array') {
       refuseField(
         path,
         `a list keyed by "${key}"`,
-        'A key must be a plain field of each item, required or with a default.',
+        'A key must be a plain field of each item, required or with a default, and never null.',
       )
     }
   }

@@ -2,6 +2,7 @@ import { equal } from '../kube/json.js'
 import {
   anyValue,
   hasRules,
+  intOrString,
   isUntyped,
   preserve,
   refuseField,
@@ -12,14 +13,13 @@ import {
 } from './open-api.js'
 import { choiceSchema } from './scalar-schema.js'
 
-const intOrString = 'x-kubernetes-int-or-string'
-
 /** A structural schema gives each field one type, so a union must be merged into one node. */
 export function unionSchema(options: OpenApiSchema[], place: Place): OpenApiSchema {
   const [first] = options
   if (first && options.every((option) => equal(option, first))) return first
   return {
     ...mergeTypes(options, place),
+    ...(place.underRules && sharedMaximums(options)),
     ...sharedHints(options, place.path),
     ...(options.some((option) => option.nullable) && { nullable: true }),
   }
@@ -27,6 +27,16 @@ export function unionSchema(options: OpenApiSchema[], place: Place): OpenApiSche
 
 const refuseRules = (path: string): never =>
   refuseField(path, 'CEL rules on one side of a union', 'Put them on the union itself.')
+
+/** The server takes a rule's cost from these. */
+function sharedMaximums(options: OpenApiSchema[]): OpenApiSchema {
+  const largest = (key: 'maxLength' | 'maxItems') => {
+    const maximums = options.filter(({ type }) => type !== 'integer').map((option) => option[key] ?? Infinity)
+    const most = Math.max(...maximums)
+    return Number.isFinite(most) ? most : undefined
+  }
+  return { maxLength: largest('maxLength'), maxItems: largest('maxItems') }
+}
 
 /** A hint holds for the whole union or not at all. */
 function sharedHints(options: OpenApiSchema[], path: string): OpenApiSchema {

@@ -16,15 +16,15 @@ const declaredIn = ({ versions = [] }: ResourceOptions): [string, Omit<Version, 
 
 /** The stored version, and then the others. */
 export function versionsOf(definition: ResourceOptions): [Version, ...Version[]] {
-  const { version, spec, status, printerColumns, scale, rules } = definition
-  const stored = { name: version, spec, status, printerColumns, scale, rules }
+  const { version, spec, status, printerColumns, scale, selectableFields, rules } = definition
+  const stored = { name: version, spec, status, printerColumns, scale, selectableFields, rules }
   const others = [...new Map(declaredIn(definition))].filter(([name]) => name !== version)
   return [
     stored,
     // Paths and CEL rules name fields, which another schema may not have.
     ...others.map(([name, own]) => ({
       ...stored,
-      ...((own.spec ?? own.status) && { scale: undefined, rules: undefined }),
+      ...((own.spec ?? own.status) && { scale: undefined, selectableFields: undefined, rules: undefined }),
       ...own,
       name,
     })),
@@ -34,7 +34,7 @@ export function versionsOf(definition: ResourceOptions): [Version, ...Version[]]
 export const hasConverters = (definition: ResourceOptions): boolean =>
   declaredIn(definition).some(([, { up }]) => up !== undefined)
 
-const optionNames = 'spec status up down deprecated printerColumns scale rules'.split(' ')
+const optionNames = 'spec status up down deprecated printerColumns scale selectableFields rules'.split(' ')
 
 export function checkVersions(definition: ResourceOptions): void {
   const { kind, version, versions = [], external } = definition
@@ -57,8 +57,11 @@ export function checkVersions(definition: ResourceOptions): void {
     expect(!spec || spec instanceof z.ZodType, `versions.${name}.spec must be a zod 4 schema.`)
     expect(!status || status instanceof z.ZodObject, `versions.${name}.status must be a z.object() of zod 4.`)
     expect(
-      deprecated === Boolean(deprecated) || (typeof deprecated === 'string' && deprecated.length <= 256),
-      `versions.${name}.deprecated must be true, or a warning of up to 256 characters.`,
+      deprecated === Boolean(deprecated) ||
+        (typeof deprecated === 'string' &&
+          Buffer.byteLength(deprecated) <= 256 &&
+          !/[\p{C}\p{Z}]/u.test(deprecated.replaceAll(' ', ''))),
+      `versions.${name}.deprecated must be true, or a warning of one line and up to 256 bytes.`,
     )
     const converts = ['spec', 'status', 'up', 'down'].some((option) => option in own)
     const missing = (['up', 'down'] as const).filter((direction) => typeof own[direction] !== 'function')

@@ -4,10 +4,11 @@ import { join } from 'node:path'
 import { beforeAll, expect, inject, test } from 'vitest'
 import { checkout, compile, installedProject, type Project } from './support/project.js'
 
+// The schemas come first, so their rule is kept only if Evenkeel has been loaded already.
 const controller = `
+  import { spec } from './schema.js'
   import { defineController, defineResource } from 'evenkeel'
   import { ConfigMap } from 'evenkeel/kinds'
-  import { spec } from './schema.js'
   export const Memo = defineResource({ group: 'commonjs.example.com', version: 'v1', kind: 'Memo', spec })
   export default defineController(Memo, {
     owns: [ConfigMap],
@@ -17,7 +18,7 @@ const controller = `
   })`
 const spec = `
   import { z } from 'zod'
-  export const spec = z.object({ text: z.string().meta({ rules: [{ rule: "self != 'bad'", message: 'no bad text' }] }) })`
+  export const spec = z.object({ text: z.string() }).meta({ rules: [{ rule: "self.text != 'bad'", message: 'no bad text' }] }).extend({})`
 
 let project: Project
 beforeAll(async () => {

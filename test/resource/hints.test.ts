@@ -108,6 +108,13 @@ test("any other key gets a warning, unless it is zod's or starts with x-", () =>
   expect(warnings).toEqual([expect.stringContaining('"roles" in .meta() has no effect')])
 })
 
+test('a maximum on the wrong type gets a warning', () => {
+  expect(convert(z.array(z.int()).meta({ maxProperties: 3 }))).toMatchObject({
+    node: expect.not.objectContaining({ maxProperties: 3 }),
+    warnings: [expect.stringContaining('no effect on this type')],
+  })
+})
+
 test.each([
   [z.string().meta({ rules: [{ expression: 'true' }] }), 'these rules'],
   [z.union([z.int(), z.string().meta({ rules: [fixed] })]), 'one side of a union'],
