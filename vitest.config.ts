@@ -56,7 +56,7 @@ export default defineConfig({
       }),
       {
         ...project('extra-oldest-zod', {
-          include: ['test/resource/*.test.ts'],
+          include: ['test/resource/!(installable.cluster).test.ts'],
           globalSetup: sharedCluster,
         }),
         resolve: { alias: [{ find: /^zod$/, replacement: 'zod-oldest' }] },

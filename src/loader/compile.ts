@@ -85,7 +85,8 @@ export function compile(filename: string): Compiled {
     },
     resolve: (specifier, by) => (by === 'import' ? jiti.esmResolve(specifier) : jiti.resolve(specifier)),
     shared: {
-      import: async (specifier) => (isSandboxed ? (jiti(specifier) as unknown) : jiti.import(specifier)),
+      import: (specifier) =>
+        isSandboxed ? Promise.resolve(specifier).then<unknown>(jiti) : jiti.import(specifier),
       require: jiti,
     },
   }

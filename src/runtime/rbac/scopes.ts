@@ -1,8 +1,15 @@
 // An RBAC rule does not say whether its resources live in namespaces, but a Role grants only those that do.
-import type { Permission } from './permissions.js'
 
 /** A resource or subresource that is in no namespace. */
-export type ClusterResource = Pick<Permission, 'group' | 'resource'>
+export interface ClusterResource {
+  group: string
+  resource: string
+}
+
+/** The part of a permission that says what it is for. That of an entry of `rules` has no scope. */
+interface Subject extends ClusterResource {
+  clusterScoped?: boolean
+}
 
 /** Kubernetes' own groups, each with its cluster-scoped resources. Some, such as `users`, exist only in RBAC. */
 const builtIn = new Map(
@@ -50,10 +57,10 @@ const sameResource = (a: ClusterResource, b: ClusterResource): boolean =>
  * Marks what `rules` ask of cluster-scoped resources: Kubernetes' own, those of the declared kinds, and `others`.
  * A `*` in a ClusterRole would reach into every namespace, so each resource that it covers is named instead.
  */
-export function withScopes(
-  permissions: readonly Permission[],
+export function withScopes<T extends Subject>(
+  permissions: readonly T[],
   others: readonly ClusterResource[] = [],
-): Permission[] {
+): T[] {
   const known = [...builtInResources(), ...permissions.filter((each) => each.clusterScoped), ...others]
   return permissions.flatMap((permission) => {
     if (permission.clusterScoped !== undefined) return permission
@@ -65,7 +72,7 @@ export function withScopes(
   })
 }
 
-function coveredBy(rule: Permission, known: ClusterResource): string[] {
+function coveredBy(rule: Subject, known: ClusterResource): string[] {
   if (rule.group !== '*' && rule.group !== known.group) return []
   const plural = pluralIn(known)
   if (rule.resource === '*') return [known.resource, `${plural}/status`]
@@ -73,7 +80,7 @@ function coveredBy(rule: Permission, known: ClusterResource): string[] {
 }
 
 /** What `rules` ask of other projects' resources that no kind declares. Only a cluster knows their scope. */
-export const ofUnknownScope = (permissions: readonly Permission[]): Permission[] =>
+export const ofUnknownScope = <T extends Subject>(permissions: readonly T[]): T[] =>
   permissions.filter(
     (permission) =>
       !builtIn.has(permission.group) &&
