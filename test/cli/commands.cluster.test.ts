@@ -107,6 +107,26 @@ describe('dev', () => {
     expect(existsSync(/KUBECONFIG=(.*)/.exec(stdout)![1]!)).toBe(false)
   })
 
+  test('keeps away from the namespaces of a deployed copy, whatever its Lease is called', async () => {
+    const [deployed, other] = await Promise.all([startScene(), startScene()])
+    const { default: controller } = await import('../../examples/greeting/controller.js')
+    const manager = await deployed.start(controller, {
+      leaderElection: { name: 'shop', namespace: deployed.namespace, identity: 'shop-1' },
+    })
+    await deployed.client.create(Greeting, { metadata: { name: 'a' }, spec: { message: 'hi' } })
+    await deployed.until(Greeting, 'a', 'Ready')
+    const dev = ({ namespace }) =>
+      cli(['dev', greeting, '--kubeconfig', kubeconfig, '--watch-namespace', namespace, '--until-settled'])
+
+    const [beside, apart] = await Promise.all([dev(deployed), dev(other)])
+    expect(beside.stderr).toContain(
+      `shop-1 runs this controller already, and holds the Lease ${deployed.namespace}/shop`,
+    )
+    expect([beside.code, apart.code]).toEqual([2, 0])
+    await manager.stop()
+    expect((await dev(deployed)).code).toBe(0)
+  })
+
   test('--until-settled exits 1 with the reasons', async () => {
     const { code, stderr } = await cli([
       'dev',

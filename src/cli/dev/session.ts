@@ -9,6 +9,7 @@ import type { LogFlags } from '../../command-line/options.js'
 import { surviveStrayPromises } from '../run.js'
 import { openCluster, type ClusterFlags, type DevCluster } from './cluster.js'
 import { ControllerRunner } from './controller-runner.js'
+import { refuseDeployedCopy } from './deployed-copy.js'
 import type { Sources } from './sources.js'
 import { StatusTable } from './status-table.js'
 
@@ -49,10 +50,15 @@ export async function startDevSession(flags: DevFlags): Promise<DevSession> {
   void interrupted().then(() => (isInterrupted = true))
   surviveStrayPromises(log)
 
+  async function start({ controllers, manifests }: Sources): Promise<void> {
+    if (flags.kubeconfig) await refuseDeployedCopy(flags.kubeconfig, controllers, flags.watchNamespace)
+    await runner.start(controllers, manifests)
+  }
+
   async function reload(sources: Sources): Promise<void> {
     try {
       await sources.reload()
-      await runner.start(sources.controllers, sources.manifests)
+      await start(sources)
       print('Reloaded.')
     } catch (error) {
       print(`${await describeFailure(error)}\nSave again to retry.`)
@@ -60,7 +66,7 @@ export async function startDevSession(flags: DevFlags): Promise<DevSession> {
   }
 
   async function run(sources: Sources): Promise<number> {
-    await runner.start(sources.controllers, sources.manifests)
+    await start(sources)
     const deadline = systemClock.monotonic() + timeout
     while (!isInterrupted) {
       const objects = runner.objects()

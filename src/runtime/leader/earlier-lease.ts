@@ -67,7 +67,7 @@ async function earlierNames(
   return [...names]
 }
 
-function isHeld({ spec }: Lease, now: number): boolean {
+export function isHeld({ spec }: Lease, now: number): boolean {
   const { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = spec ?? {}
   return Boolean(holderIdentity) && now < Date.parse(renewTime) + leaseDurationSeconds * 1000 + skewMs
 }

@@ -1,5 +1,4 @@
 import type { ElectorDeps } from './elector.js'
-import type { ShardedWork } from './shard-names.js'
 
 /** Decides which shards this replica works on. Plain leader election has one shard, whose Lease is the main one. */
 export interface Election {
@@ -25,7 +24,7 @@ export interface ShardWorker {
   interrupt(): Promise<void>
 }
 
-export interface ElectionDeps extends ElectorDeps, ShardedWork {
+export interface ElectionDeps extends ElectorDeps {
   worker: ShardWorker
   onLeading: (lease: string, leading: boolean) => void
   /** A Lease is lost, and only the end of this replica can make sure that it does no more under it. */

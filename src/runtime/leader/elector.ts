@@ -11,9 +11,9 @@ import { sleep, type Clock, type Random } from '../../observe/clock.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Members } from './members.js'
 import type { ElectionSettings } from './options.js'
-import { isHolderOfShards } from './shard-names.js'
+import { describeWork, isHolderOfShards, type ShardedWork } from './shard-names.js'
 
-export interface ElectorDeps {
+export interface ElectorDeps extends ShardedWork {
   client: Client
   clock: Clock
   random: Random
@@ -231,14 +231,22 @@ export class LeaderElector {
       leaseTransitions: renewing || !stored ? leaseTransitions : leaseTransitions + 1,
     }
     const marks = this.#members?.withUs(stored, now)
+    const annotations = {
+      ...(marks ?? stored?.metadata)?.annotations,
+      ...describeWork(this.#deps, this.#settings.shards),
+    }
     const options = this.#callOptions(signal)
     // Other replicas time the lease from when they see this write, which is never before it was sent.
     const sentAt = clock.monotonic()
     this.#mayHold = this.#uncertain = true
     this.#see(
       await (stored
-        ? client.update(Lease, { ...stored, metadata: { ...stored.metadata, ...marks }, spec }, options)
-        : client.create(Lease, { metadata: { ...this.lease, ...marks }, spec }, options)),
+        ? client.update(
+            Lease,
+            { ...stored, metadata: { ...stored.metadata, ...marks, annotations }, spec },
+            options,
+          )
+        : client.create(Lease, { metadata: { ...this.lease, ...marks, annotations }, spec }, options)),
     )
     this.#uncertain = false
     return sentAt + deadlineMs

@@ -4,8 +4,6 @@ import type { ElectionSettings } from './options.js'
 import {
   holderOfShards,
   membersAnnotation,
-  namespacesAnnotation,
-  resourcesAnnotation,
   shardedLabel,
   standbyMark,
   type ShardedWork,
@@ -22,19 +20,13 @@ export class Members {
   /** A standby is a member that takes no share, since it is leaving or cannot work. */
   isStandby = false
   readonly #settings: ElectionSettings
-  /** Tells `evenkeel why` which objects these shards have. */
-  readonly #description: Record<string, string>
   readonly #clock: Clock
   /** Each member's line, with the time at which we first saw it. */
   #lines = new Map<string, number>()
 
-  constructor(settings: ElectionSettings, { controllers, namespaces }: ShardedWork, clock: Clock) {
+  constructor(settings: ElectionSettings, { controllers }: ShardedWork, clock: Clock) {
     this.holder = holderOfShards(settings.shards, controllers)
     this.#settings = settings
-    const resources = controllers
-      .map(({ resource, sharded }) => `${resource} ${sharded ? settings.shards : 1}`)
-      .join('\n')
-    this.#description = { [resourcesAnnotation]: resources, [namespacesAnnotation]: namespaces.join() }
     this.#clock = clock
   }
 
@@ -65,7 +57,6 @@ export class Members {
       annotations: {
         ...stored?.metadata.annotations,
         [membersAnnotation]: [...new Set([...lines, ours])].join('\n'),
-        ...this.#description,
       },
     }
   }

@@ -45,3 +45,21 @@ export const namespacesAnnotation = 'evenkeel.dev/namespaces'
 
 /** One line for each controller: its resource, and the number of shards that its objects are split into. */
 export const resourcesAnnotation = 'evenkeel.dev/resources'
+
+/** Lets `evenkeel dev` find a deployed copy of a controller. It has each one's `controllerId`, with commas between them. */
+export const controllersAnnotation = 'evenkeel.dev/controllers'
+
+export const controllerId = ({ resource, name }: Omit<ShardedController, 'sharded'>): string =>
+  `${resource}/${name}`
+
+/** The annotations through which a Lease says what its holder works on. */
+export const describeWork = (
+  { controllers, namespaces }: ShardedWork,
+  shards: number,
+): Record<string, string> => ({
+  [resourcesAnnotation]: controllers
+    .map(({ resource, sharded }) => `${resource} ${sharded ? shards : 1}`)
+    .join('\n'),
+  [controllersAnnotation]: controllers.map(controllerId).join(),
+  [namespacesAnnotation]: namespaces.join(),
+})

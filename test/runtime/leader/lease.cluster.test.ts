@@ -41,6 +41,8 @@ async function startElection() {
     const leadership = new LeaderElector(
       electionSettings({ identity, ...options }, { name: () => name, namespace, id: () => 'id' }),
       {
+        controllers: [],
+        namespaces: [],
         client,
         clock,
         log,
