@@ -116,7 +116,7 @@ describe('an object that is nested too deeply', () => {
   ])('is named by %s, and loses nothing', async (_, use) => {
     const t = await widgetScene()
     await installCrds(t, [Tree])
-    await t.client.create(Tree, { metadata, spec: { branches } })
+    await t.client.apply(Tree, { metadata, spec: { branches } }, { fieldManager: 'evenkeel/widget' })
     await t.run({
       owns: [{ kind: Tree, verbs: ['update'] }],
       reconcile: async (_, ctx) => void (await use(ctx)),
@@ -152,11 +152,12 @@ test.each([0, -1, '1ms'])(
     // A negative wait backs off by itself unless another comes between.
     await t.run({ reconcile: () => ({ requeueAfter: wait === -1 && t.seen.length % 2 ? 0 : wait }) })
     await t.add()
-    const spin = async () => {
-      for (let step = 0; step < 50; step++) await t.clock.advance(wait === '1ms' ? 1 : 0)
-      return t.seen.length
+    const nextWait = async () => {
+      while (t.clock.pending('requeue')[0] <= 1) await t.clock.advance(1)
+      return t.clock.pending('requeue')[0]
     }
-    await expect.poll(spin).toBeGreaterThan(500)
+    await expect.poll(nextWait, { interval: 1 }).toBeGreaterThan(1)
+    expect(t.seen.length).toBeGreaterThan(500)
     await expect.poll(t.events).toEqual([expect.stringMatching(/^Warning HotLoop: .*requeueAfter/)])
     await t.quiet()
     const before = t.seen.length
