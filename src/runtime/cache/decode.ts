@@ -2,7 +2,7 @@ import { TerminalError } from '../../failure/errors.js'
 import { clone } from '../../kube/json.js'
 import { keyOf, withoutManagedFields, type Kind, type KubeObject } from '../../kube/kind.js'
 import { messageOf } from '../../base/usage-error.js'
-import { refuseIfTooDeep } from './too-deep.js'
+import { refuseIfTooDeep } from '../../kube/too-deep.js'
 
 /** A copy that user code may change at will. */
 export function copyOf<T extends KubeObject>(stored: T): T {

@@ -5,7 +5,7 @@ import {
   type KubeObject,
   type ManagedFieldsEntry,
 } from '../../kube/kind.js'
-import { cutIfTooDeep } from '../cache/too-deep.js'
+import { cutIfTooDeep } from '../../kube/too-deep.js'
 
 /** The start of the field manager's name for every controller. */
 export const managerPrefix = 'evenkeel/'

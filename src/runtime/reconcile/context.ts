@@ -28,7 +28,7 @@ import type {
   RunJobOptions,
 } from '../define/context-types.js'
 import { copyOf, decodeOrRaw, decodeRelated, decodeValid } from '../cache/decode.js'
-import { refuseIfTooDeep } from '../cache/too-deep.js'
+import { refuseIfTooDeep } from '../../kube/too-deep.js'
 import { applyChild } from '../children/apply-child.js'
 import { createOnce } from '../children/create-once.js'
 import { deleteFound, deleteObject } from '../children/delete-child.js'

@@ -13,7 +13,7 @@ import {
 } from '../../kube/kind.js'
 import { Pod } from '../../kube/kinds.js'
 import { copyOf, decodeOrRaw } from '../cache/decode.js'
-import { refuseIfTooDeep } from '../cache/too-deep.js'
+import { refuseIfTooDeep } from '../../kube/too-deep.js'
 import { dependOn, readLiveInTurn } from './reads.js'
 import { scopeFor, type ClientScope } from './scope.js'
 import { applyIfChanged, changedAny } from './apply.js'

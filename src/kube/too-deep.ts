@@ -1,9 +1,9 @@
 // An object that is nested too deeply is cut on arrival, so that the code which walks objects can recurse. What is
 // left serves to report on it and to delete it, and must never be written back or taken for the whole.
-import { maxDepth } from '../../base/limits.js'
-import { TerminalError } from '../../failure/errors.js'
-import { cutBelow } from '../../kube/json.js'
-import { keyOf, type KubeObject } from '../../kube/kind.js'
+import { maxDepth } from '../base/limits.js'
+import { TerminalError } from '../failure/errors.js'
+import { cutBelow } from './json.js'
+import { keyOf, type KubeObject } from './kind.js'
 
 const cut = new WeakSet<KubeObject>()
 
