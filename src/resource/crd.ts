@@ -71,7 +71,9 @@ type Crd = ManifestOf<typeof CustomResourceDefinition>
 export type ClientConfig = NonNullable<ValidatingWebhookConfiguration['webhooks']>[number]['clientConfig']
 
 // Until a manager registers, conversion must fail. With no webhook the server would drop the fields that differ.
-const unregistered: ClientConfig = { service: { namespace: 'kube-system', name: 'evenkeel-not-registered' } }
+export const unregistered: ClientConfig = {
+  service: { namespace: 'kube-system', name: 'evenkeel-not-registered' },
+}
 
 export function conversionCalling(clientConfig: ClientConfig): NonNullable<Crd['spec']>['conversion'] {
   return {

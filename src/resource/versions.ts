@@ -26,6 +26,8 @@ export function versionsOf(definition: ResourceOptions): [Version, ...Version[]]
       ...stored,
       ...((own.spec ?? own.status) && { scale: undefined, selectableFields: undefined, rules: undefined }),
       ...own,
+      // With no converter there is no webhook that could check the stored version's rules.
+      ...(!own.up && rules && own.rules && { rules: [...new Set([...rules, ...own.rules])] }),
       name,
     })),
   ]

@@ -4,8 +4,13 @@ import { Registry } from 'prom-client'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import type { Client } from '../kube/client-types.js'
 import { createClient } from '../kube/client.js'
-import type { Kind, KubeObject, Manifest } from '../kube/kind.js'
-import { LimitRange, MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../kube/kinds.js'
+import { resourceName, type Kind, type KubeObject, type Manifest } from '../kube/kind.js'
+import {
+  CustomResourceDefinition,
+  LimitRange,
+  MutatingWebhookConfiguration,
+  ValidatingWebhookConfiguration,
+} from '../kube/kinds.js'
 import { realSources } from '../kube/real-world.js'
 import { sleep, systemClock } from '../observe/clock.js'
 import { createLogger, type Logger } from '../observe/logger.js'
@@ -21,10 +26,30 @@ export async function loopbackWebhooks(service: string): Promise<WebhookOptions>
   return { address, url: `https://${address}`, service }
 }
 
+const siteOf = (options: WebhookOptions) => webhookSite([], options, { namespace: '', name: '' })
+
+/** Leaves nothing in the cluster that calls these webhooks. */
 export async function unregisterWebhooks(client: Client, options: WebhookOptions): Promise<void> {
-  const { removeConfigurations } = await import('../runtime/webhooks/registration/unregister.js')
-  const site = webhookSite([], options, { namespace: '', name: '' })
-  if (site) await removeConfigurations(client, site.configuration)
+  const { releaseConversions, removeConfigurations } =
+    await import('../runtime/webhooks/registration/unregister.js')
+  const site = siteOf(options)
+  if (!site) return
+  await removeConfigurations(client, site.configuration)
+  await releaseConversions(client, site)
+}
+
+/** Rejects if another installation converts one of these resources. To install their CRDs would disturb that one. */
+export async function refuseHeldCrds(
+  client: Client,
+  definitions: readonly Definition[],
+  options: WebhookOptions,
+): Promise<void> {
+  const { refuseSecondInstallation } = await import('../runtime/webhooks/registration/installation.js')
+  const site = siteOf(options)
+  for (const resource of resourcesOf(definitions).filter(({ definition }) => hasConverters(definition))) {
+    const crd = await client.get(CustomResourceDefinition, resourceName(resource))
+    if (crd && site) await refuseSecondInstallation(client, crd, site)
+  }
 }
 
 export interface LocalWebhooksOptions {

@@ -118,34 +118,63 @@ test('a handler that throws, is late or returns nonsense is answered by the fail
   expect(warnings()).toContain('validate of configmap-2 failed: the registry is down')
 })
 
-test('an object that breaks a newer rule can lose its finalizer, but not change its spec', async () => {
+test('an object that breaks a newer rule can lose finalizers and owners, and change in no other way', async () => {
   const { client, ...t } = await startScene()
   const spec = z
     .object({ replicas: z.int(), zone: z.string().optional() })
     .refine(({ replicas }) => replicas % 2 === 1, 'an even number cannot elect a leader')
+    .meta({ rules: [{ rule: 'has(self.zone) == has(oldSelf.zone)', message: 'no zone can be added' }] })
   const { Cache } = caches({ spec, versions: undefined })
   await installCrds(t, [Cache])
-  const finalizers = ['example.com/hold']
-  for (const replicas of [2, 99])
-    await client.create(Cache, { metadata: { name: `c${replicas}`, finalizers }, spec: { replicas } })
+  const owners = []
+  for (const name of ['a', 'b']) {
+    const { uid } = (await client.create(ConfigMap, named(name))).metadata
+    owners.push({ apiVersion: 'v1', kind: 'ConfigMap', name, uid, blockOwnerDeletion: true })
+  }
+  const finalizers = ['example.com/one', 'example.com/two']
+  const objects = {
+    even: { replicas: 2, zone: 'z' },
+    many: { replicas: 99, zone: 'z' },
+    bare: { replicas: 1 },
+  }
+  for (const [name, spec] of Object.entries(objects))
+    await client.create(Cache, { metadata: { name, finalizers, ownerReferences: owners }, spec })
   await t.start(
     defineAdmission(Cache, {
       mutate: ({ spec }) => (spec.zone ??= 'a'),
-      validate: ({ metadata, spec }) =>
-        spec.replicas > 9 ? 'too many' : metadata.labels?.bad && 'a bad label',
+      validate: ({ spec }) => (spec.replicas > 9 ? 'too many' : undefined),
     }),
   )
-  await expect(client.patch(Cache, 'c2', { spec: { replicas: 4 } })).rejects.toThrow('cannot elect a leader')
-  await expect(client.patch(Cache, 'c99', { spec: { replicas: 97 } })).rejects.toThrow('too many')
-  for (const name of ['c2', 'c99']) {
+  for (const [name, refusal] of [
+    ['even', 'cannot elect'],
+    ['many', 'too many'],
+    ['bare', 'no zone can'],
+  ]) {
+    const edit = (metadata) => client.patch(Cache, name, { metadata })
+    for (const metadata of [
+      { labels: { team: 'b' } },
+      { annotations: { note: 'b' }, finalizers: null },
+      { finalizers: [finalizers[0], 'example.com/three'] },
+      { ownerReferences: [{ ...owners[0], controller: true }] },
+    ])
+      await expect(edit(metadata)).rejects.toThrow(refusal)
+    await edit({
+      ownerReferences: [{ ...owners[1], blockOwnerDeletion: false }],
+      finalizers: [finalizers[1]],
+    })
+    await edit({ ownerReferences: null })
     await client.delete(Cache, name)
-    await client.patch(Cache, name, { metadata: { finalizers: null } })
+    await edit({ finalizers: null })
     await t.untilGone(Cache, name)
   }
-  await client.create(Cache, named('fine', { spec: { replicas: 1 } }))
-  await expect(client.patch(Cache, 'fine', { metadata: { labels: { bad: 'yes' } } })).rejects.toThrow(
-    'a bad label',
-  )
+})
+
+test('matchConditions choose the requests', async () => {
+  const { client, ...t } = await startScene()
+  const matchConditions = [{ name: 'drafts', expression: 'object.metadata.name.startsWith("draft")' }]
+  await t.start(defineAdmission(ConfigMap, { matchConditions, validate: () => 'no drafts' }))
+  await expect(client.create(ConfigMap, named('draft-1'))).rejects.toThrow('no drafts')
+  await client.create(ConfigMap, named('final'))
 })
 
 test('with any webhook on, refinements refuse an object through every version', async () => {

@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { text } from 'node:stream/consumers'
-import { defineController } from 'evenkeel'
+import { defineAdmission, defineController } from 'evenkeel'
 import { CustomResourceDefinition } from 'evenkeel/kinds'
 import { installCrds } from 'evenkeel/testing'
 import { expect, inject, test } from 'vitest'
+import { z } from 'zod'
 import { startScene } from '../support/scene.js'
 import { Widget } from '../support/widget.js'
 import { caches } from './support.js'
@@ -81,6 +82,53 @@ test('managers that apply through different versions keep their own fields, and 
   expect(await spec(Cache)).toEqual({ replicas: 2, zone: 'c' })
   await client.patch(Cache, 'c', { spec: { zone: null } })
   expect(await spec(Cache)).toEqual({ replicas: 2 })
+})
+
+test('a replacement keeps the fields that its version lacks, and a saved annotation brings no old ones back', async () => {
+  const { client, Cache, Alpha, spec, kubectlApply, ...t } = await start()
+  const replace = async (kind, spec) => {
+    await t.until(Cache, 'c', 'Ready')
+    const { resourceVersion } = (await client.get(kind, 'c')).metadata
+    await client.update(kind, { metadata: { name: 'c', resourceVersion }, spec })
+  }
+  await client.create(Cache, { metadata: { name: 'c' }, spec: { replicas: 1, zone: 'first' } })
+  const { annotations } = (await client.get(Alpha, 'c')).metadata
+
+  await replace(Alpha, { size: 2, legacy: 'kept' })
+  expect(await spec(Cache)).toEqual({ replicas: 2, zone: 'first' })
+  await replace(Cache, { replicas: 3, zone: 'second' })
+  expect(await spec(Alpha)).toEqual({ size: 3, legacy: 'kept' })
+
+  await client.apply(Alpha, { metadata: { name: 'c', annotations }, spec: { size: 4 } }, { force: true })
+  expect(await spec(Cache)).toEqual({ replicas: 4, zone: 'second' })
+  await client.patch(Alpha, 'c', { metadata: { annotations }, spec: { size: 5 } })
+  await kubectlApply([], Alpha, { size: 6 })
+  expect(await spec(Cache)).toEqual({ replicas: 6, zone: 'second' })
+})
+
+test('an object that is nested beyond the limit is still converted whole, and can be deleted', async () => {
+  const t = await startScene()
+  const { client, namespace } = t
+  const config = z.record(z.string(), z.unknown())
+  const { Cache, Alpha } = caches(
+    { spec: z.object({ extra: config }) },
+    {
+      spec: z.object({ more: config }),
+      up: ({ spec }) => ({ spec: { extra: spec.more } }),
+      down: ({ spec }) => ({ spec: { more: spec.extra } }),
+    },
+  )
+  await installCrds(t, [Cache])
+  const deep = `{"a":${'["é\\"]",'.repeat(400)}1${']'.repeat(400)}}`
+  const metadata = { name: 'c', finalizers: ['example.com/hold'] }
+  await client.create(Cache, { metadata, spec: { extra: JSON.parse(deep) } })
+  await t.start(defineAdmission(Cache, { operations: ['CREATE', 'UPDATE', 'DELETE'], validate() {} }))
+
+  expect(JSON.stringify((await client.list(Alpha, { namespace }))[0].spec.more)).toBe(deep)
+  await expect(client.patch(Alpha, 'c', { spec: { more: { b: 1 } } })).rejects.toThrow('more than 200 levels')
+  await client.delete(Alpha, 'c')
+  await client.patch(Alpha, 'c', { metadata: { finalizers: null } })
+  await t.untilGone(Cache, 'c')
 })
 
 test('before a manager has registered, a write through another version fails instead of losing fields', async () => {

@@ -205,4 +205,10 @@ describe('versions', () => {
     ])
     expect(spec.versions[1]).toMatchObject({ deprecated: true, deprecationWarning: 'Use v1', storage: false })
   })
+
+  test('with no converters have their own rules as well as the stored ones', () => {
+    const [stored, own] = [{ rule: 'has(self.spec)' }, { rule: 'self.metadata.name != "x"' }]
+    const [, old] = crdOf(define({ v0: { rules: [own] } }, { rules: [stored] })).spec.versions
+    expect(old.schema.openAPIV3Schema['x-kubernetes-validations']).toEqual([stored, own])
+  })
 })

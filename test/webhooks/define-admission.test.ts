@@ -2,6 +2,9 @@ import { createManager, defineAdmission, defineController } from 'evenkeel'
 import { Namespace, Pod, ValidatingWebhookConfiguration } from 'evenkeel/kinds'
 import { expect, test } from 'vitest'
 import { manifestsFor } from '../../src/cli/manifests/objects.js'
+import { webhookSite } from '../../src/runtime/define/webhook-site.js'
+import { admissionWebhooks } from '../../src/runtime/webhooks/admission/webhooks.js'
+import { configurationsOf } from '../../src/runtime/webhooks/registration/manifests.js'
 import { caches } from './support.js'
 
 const validate = () => undefined
@@ -15,6 +18,7 @@ test.each([
   [Pod, { mutate() {}, operations: ['CREATE', 'DELETE'] }, 'DELETE needs validate'],
   [Pod, { mutate() {}, validate, operations: ['DELETE'] }, 'mutate is never called'],
   [Pod, { validate, selector: 'a in' }, 'Bad label selector'],
+  [Pod, { validate, matchConditions: ['true'] }, 'matchConditions must be'],
   [Pod, { validator: validate }, 'there is no option "validator"'],
   [ValidatingWebhookConfiguration, { validate }, 'never calls a webhook for this kind'],
 ])('a mistake is refused when it is defined (%#)', (kind, options, message) => {
@@ -38,7 +42,9 @@ test.each([
 ])(
   'the namespaces that a dead webhook could lock are exempt unless asked for (%#)',
   (kind, namespaceSelector, exempt) => {
-    const [webhook] = manifests([defineAdmission(kind, { validate, namespaceSelector })]).at(-1).webhooks
+    const definitions = [defineAdmission(kind, { validate, namespaceSelector })]
+    const site = webhookSite(definitions, {}, { namespace: 'ops', name: 'shop' })
+    const webhook = configurationsOf(admissionWebhooks(definitions), site)[1].webhooks.at(-1)
     expect(
       webhook.namespaceSelector?.matchExpressions.find(({ operator }) => operator === 'NotIn')?.values,
     ).toEqual(exempt)
@@ -55,6 +61,14 @@ test('every permission for webhooks names its object, and a plain controller get
     rulesOf([defineController(Cache, { reconcile() {} })]).map(({ resourceNames }) => resourceNames),
   ).toEqual([['shop.ops'], [`caches.${Cache.group}`], ['shop-webhook-tls'], ['shop']])
   expect(rulesOf([defineController(caches({ versions: ['v0'] }).Cache, { reconcile() {} })])).toEqual([])
+})
+
+test('the manifests register no webhook, since no replica may have it yet', () => {
+  expect(manifests([defineAdmission(Pod, { validate })]).at(-1)).toEqual({
+    apiVersion: ValidatingWebhookConfiguration.apiVersion,
+    kind: ValidatingWebhookConfiguration.kind,
+    metadata: { name: 'shop.ops' },
+  })
 })
 
 test.each([

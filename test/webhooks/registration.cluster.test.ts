@@ -117,7 +117,7 @@ test('what is applied again without a CA, deleted or damaged is put right', asyn
   ])
   await expect.poll(t.trusted).toHaveLength(1)
   await client.delete(MutatingWebhookConfiguration, name)
-  await expect.poll(() => t.entries(MutatingWebhookConfiguration)).toHaveLength(1)
+  await expect.poll(() => t.entries(MutatingWebhookConfiguration)).toHaveLength(2)
 
   const before = await t.served()
   await client.patch(Secret, 'hooks-webhook-tls', { data: { 'tls.key': btoa('spoilt') } })
@@ -134,7 +134,10 @@ test('a manager removes the registrations that its module no longer declares', a
     )
   const run = async (definitions) => (await t.start(definitions, { webhooks })).abort()
   await run([stamp, guard, idle(Cache)])
-  expect(await names()).toEqual([['stamp'], ['guard', 'cache-schema']])
+  expect(await names()).toEqual([
+    ['cache-versions', 'stamp'],
+    ['guard', 'cache-schema'],
+  ])
   await run([guard])
   expect(await names()).toEqual([undefined, ['guard']])
   await run([idle(defineResource({ ...Cache.definition, versions: undefined }))])

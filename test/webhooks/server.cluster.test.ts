@@ -18,9 +18,10 @@ async function serve(admission) {
 
 test('the example leaves alone a field that it has never heard of, and an integer beyond 2^53', async () => {
   const { url } = await serve(sidecar)
+  const labels = { 'example.com/ship-logs': 'true' }
   const spec = { fromTheFuture: { budget: 'BIG' }, initContainers: [{ name: 'first', alsoNew: 'BIG' }] }
   const review = admissionReview({
-    object: { apiVersion: 'v1', kind: 'Pod', metadata: { annotations: {} }, spec },
+    object: { apiVersion: 'v1', kind: 'Pod', metadata: { labels, annotations: {} }, spec },
   })
   const { text } = await call(`${url}/mutate/log-shipper`, review.replaceAll('"BIG"', '9007199254740993'))
   const { response, ...rest } = JSON.parse(text)
@@ -36,7 +37,7 @@ test('what is no review gets a quick refusal, and the server lives on', async ()
   const { url } = await serve(sidecar)
   const hook = `${url}/validate/log-shipper`
   const codeOf = async (...args) => (await call(...args)).code
-  for (const path of ['/', '/metrics', '/readyz', '/validate/other'])
+  for (const path of ['/', '/metrics', '/readyz', '/convert/other'])
     expect(await codeOf(url + path, '{}')).toBe(404)
   expect(await codeOf(hook, undefined, { method: 'GET' })).toBe(405)
   const malformed = [{}, { object: 7 }, { object: {} }, { operation: 'CONNECT', object: { metadata: {} } }]

@@ -1,8 +1,10 @@
+import { spawn } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { request } from 'node:https'
 import { text } from 'node:stream/consumers'
 import { defineResource } from 'evenkeel'
+import { inject } from 'vitest'
 import { z } from 'zod'
 
 /** A resource in a group of its own, so that tests can share a cluster. */
@@ -82,3 +84,16 @@ export const admissionReview = (request: object) =>
     kind: 'AdmissionReview',
     request: { uid: 'u1', operation: 'CREATE', ...request },
   })
+
+/** Runs kubectl in a scene's namespace. Resolves to `allowed`, or to its complaint. */
+export function kubectlIn({ kubeconfig, namespace }) {
+  return async (words: string, input?: object) => {
+    const flags = [`--kubeconfig=${kubeconfig}`, `--namespace=${namespace}`, '--cache-dir=']
+    const child = spawn(inject('kubectl'), [...flags, ...words.split(' ')], {
+      stdio: ['pipe', 'ignore', 'pipe'],
+    })
+    child.stdin.on('error', () => {}).end(input && JSON.stringify(input))
+    const [[code], errors] = await Promise.all([once(child, 'close'), text(child.stderr)])
+    return code === 0 ? 'allowed' : errors
+  }
+}

@@ -3,11 +3,17 @@ import { hasWebhooks, resourcesOf, type Definition } from '../../runtime/define/
 import type { WebhookOptions } from '../../runtime/define/webhook-site.js'
 import type { Manager, ObjectState } from '../../runtime/manager/types.js'
 import { createManager } from '../../runtime/manager/manager.js'
+import type { Client } from '../../kube/client-types.js'
 import { createClient } from '../../kube/client.js'
 import { resourceName } from '../../kube/kind.js'
 import { applyManifests, installCrds } from '../../testing/install.js'
 import type { AnyManifest } from '../../testing/manifests.js'
-import { loopbackWebhooks, serveWebhooks, unregisterWebhooks } from '../../testing/webhooks.js'
+import {
+  loopbackWebhooks,
+  refuseHeldCrds,
+  serveWebhooks,
+  unregisterWebhooks,
+} from '../../testing/webhooks.js'
 import type { DevCluster } from './cluster.js'
 
 /** Runs the latest version of the user's controllers. */
@@ -29,6 +35,7 @@ export class ControllerRunner {
   /** Replaces the running controllers. If a CRD or a manifest cannot be applied, the old ones keep running. */
   async start(controllers: Definition[], manifests: readonly (string | AnyManifest)[]): Promise<void> {
     const { kubeconfig } = this.#cluster
+    if (hasWebhooks(controllers)) await this.#placeWebhooks(controllers)
     await this.#installCrds(controllers)
     await this.#serveWebhooks(controllers)
     // The objects come first, so that the new manager knows them all from its start.
@@ -59,24 +66,42 @@ export class ControllerRunner {
   async stop(): Promise<void> {
     await this.#manager?.stop()
     await this.#stopWebhooks?.()
-    if (!this.#webhooks) return
-    // A cluster that outlives us must not go on calling webhooks that are gone.
-    const client = createClient({ kubeconfig: this.#cluster.kubeconfig })
-    await unregisterWebhooks(client, this.#webhooks).finally(() => client.close())
+    await this.#unregisterWebhooks()
+  }
+
+  async #placeWebhooks(definitions: Definition[]): Promise<void> {
+    const webhooks = this.#webhooks ?? (await loopbackWebhooks('default/evenkeel-dev'))
+    await this.#withClient((client) => refuseHeldCrds(client, definitions, webhooks))
+    this.#webhooks = webhooks
   }
 
   /** They serve apart from the manager, since the objects that are applied before it starts must pass them. */
   async #serveWebhooks(definitions: Definition[]): Promise<void> {
-    if (hasWebhooks(definitions)) this.#webhooks ??= await loopbackWebhooks('default/evenkeel-dev')
     if (!this.#webhooks) return
     await this.#stopWebhooks?.()
-    this.#stopWebhooks = await serveWebhooks({
-      definitions,
-      kubeconfig: this.#cluster.kubeconfig,
-      webhooks: this.#webhooks,
-      namespaces: this.#namespaces,
-      log: this.#log,
-    })
+    try {
+      this.#stopWebhooks = await serveWebhooks({
+        definitions,
+        kubeconfig: this.#cluster.kubeconfig,
+        webhooks: this.#webhooks,
+        namespaces: this.#namespaces,
+        log: this.#log,
+      })
+    } catch (error) {
+      await this.#unregisterWebhooks()
+      throw error
+    }
+  }
+
+  /** A cluster that outlives us must not go on calling webhooks that are gone. */
+  async #unregisterWebhooks(): Promise<void> {
+    const webhooks = this.#webhooks
+    if (webhooks) await this.#withClient((client) => unregisterWebhooks(client, webhooks))
+  }
+
+  async #withClient(work: (client: Client) => Promise<void>): Promise<void> {
+    const client = createClient({ kubeconfig: this.#cluster.kubeconfig })
+    await work(client).finally(() => client.close())
   }
 
   async #installCrds(controllers: Definition[]): Promise<void> {

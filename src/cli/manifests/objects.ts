@@ -2,7 +2,12 @@ import { Service } from '../../kube/kinds.js'
 import { parseAddress } from '../../observe/serve.js'
 import { crdCalling, crdOf } from '../../resource/crd.js'
 import { hasWebhooks, resourcesOf, type Definition } from '../../runtime/define/definitions.js'
-import { defaultWebhookAddress, webhookSite, type WebhookSite } from '../../runtime/define/webhook-site.js'
+import {
+  defaultWebhookAddress,
+  webhookPortName,
+  webhookSite,
+  type WebhookSite,
+} from '../../runtime/define/webhook-site.js'
 import { defaultProgramName } from '../../runtime/leader/lease-name.js'
 import { rolesFor, type RoleOptions } from '../../runtime/rbac/roles.js'
 import { admissionWebhooks } from '../../runtime/webhooks/admission/webhooks.js'
@@ -14,7 +19,10 @@ import {
 } from '../../runtime/webhooks/registration/manifests.js'
 import { fitName } from '../../workloads/names.js'
 
-/** None has a CA, so that to apply them again takes nothing from a running manager. */
+/**
+ * The CRDs have no CA, so that to apply them again takes nothing from a running manager. The configurations have no
+ * webhooks either, since those would be called before any replica has them.
+ */
 export function manifestsFor(definitions: readonly Definition[], options: RoleOptions): object[] {
   const { name = defaultProgramName(definitions), namespace, namespaces, webhooks = {} } = options
   const resources = resourcesOf(definitions)
@@ -24,10 +32,7 @@ export function manifestsFor(definitions: readonly Definition[], options: RoleOp
 
   const configurations = configurationsOf(admissionWebhooks(definitions), site, namespaces)
     .filter(({ webhooks }) => webhooks.length > 0)
-    .map(({ kind: { apiVersion, kind }, webhooks }) => ({
-      ...{ apiVersion, kind, metadata: { name: site.configuration } },
-      webhooks,
-    }))
+    .map(({ kind: { apiVersion, kind } }) => ({ apiVersion, kind, metadata: { name: site.configuration } }))
   return [
     ...resources.map((resource) => crdCalling(resource, clientConfigOf(site, conversionPath))),
     ...roles,
@@ -42,6 +47,6 @@ const serviceFor = ({ service }: WebhookSite, app: string, address = defaultWebh
   metadata: service,
   spec: {
     selector: { 'app.kubernetes.io/name': fitName(app) },
-    ports: [{ name: 'webhooks', port: servicePort, targetPort: parseAddress('webhook', address).port }],
+    ports: [{ name: webhookPortName, port: servicePort, targetPort: parseAddress('webhook', address).port }],
   },
 })

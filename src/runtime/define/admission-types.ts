@@ -47,6 +47,8 @@ export interface AdmissionOptions<T> {
    * out, unless this names them by `kubernetes.io/metadata.name` or is `{}`.
    */
   namespaceSelector?: Selector
+  /** Only requests for which each CEL `expression` is true. The API server evaluates them. Default: none. */
+  matchConditions?: readonly { name: string; expression: string }[]
   /** What becomes of a request when a handler throws or is late, or no replica can be reached. Default: `Fail`. */
   failurePolicy?: 'Fail' | 'Ignore'
   /** From 1 to 30 s. Default: 10 s. */

@@ -42,7 +42,11 @@ export const isAdmission = (value: unknown): value is Admission =>
   isFields(value) && isKind(value.kind) && isFields(value.handlers)
 
 const optionNames =
-  'name mutate validate operations selector namespaceSelector failurePolicy timeout reads'.split(' ')
+  'name mutate validate operations selector namespaceSelector matchConditions failurePolicy timeout reads'.split(
+    ' ',
+  )
+
+const isText = (value: unknown): boolean => typeof value === 'string' && value !== ''
 
 function check({ kind, handlers }: Admission): void {
   const {
@@ -51,6 +55,7 @@ function check({ kind, handlers }: Admission): void {
     failurePolicy = 'Fail',
     timeout = '10s',
     reads = [],
+    matchConditions = [],
   } = handlers
   const expect = (holds: boolean, fix: string): void => {
     if (!holds) throw new UsageError(fix)
@@ -86,6 +91,11 @@ function check({ kind, handlers }: Admission): void {
   const timeoutMs = toMs(timeout, 'timeout')
   expect(timeoutMs >= 1000 && timeoutMs <= 30_000, `timeout must be from '1s' to '30s'.`)
   expect(isList(reads) && reads.every(isKind), 'reads must be a list of kinds.')
+  expect(
+    isList(matchConditions) &&
+      matchConditions.every((each) => isFields(each) && isText(each.name) && isText(each.expression)),
+    'matchConditions must be a list of { name, expression }.',
+  )
   expect(
     kind.group !== 'admissionregistration.k8s.io',
     'Kubernetes never calls a webhook for this kind, so that a broken webhook can always be removed.',

@@ -29,16 +29,28 @@ export interface WebhookSite {
   secret: string | undefined
 }
 
-/** `undefined` if a manager has nothing to serve, and is not told where it once did. `home` is its Lease's address. */
+/** The name of the Service's port. */
+export const webhookPortName = 'webhooks'
+
+/** Kubernetes tells a pod of the Services in its namespace, so it costs no request to learn of this one. */
+const hasService = (name: string, environment: NodeJS.ProcessEnv): boolean =>
+  `${name}_SERVICE_PORT_${webhookPortName}`.toUpperCase().replaceAll('-', '_') in environment
+
+/**
+ * `undefined` if a manager has nothing to serve, and neither its options nor its environment show that an earlier
+ * release did. `home` is its Lease's address.
+ */
 export function webhookSite(
   definitions: readonly Definition[],
   options: WebhookOptions,
   home: Required<Address>,
+  environment: NodeJS.ProcessEnv = {},
 ): WebhookSite | undefined {
   refuseUnknownOptions('webhooks', options, ['address', 'service', 'url', 'certDir'])
   const url = options.url === undefined ? undefined : parseUrl(options.url)
   const given = options.service === undefined ? undefined : parseService(options.service)
-  if (options.address === '0' || !(url ?? given ?? hasWebhooks(definitions))) return undefined
+  const isNeeded = hasWebhooks(definitions) || hasService(fitName(home.name), environment)
+  if (options.address === '0' || !(url ?? given ?? isNeeded)) return undefined
   // Modules with no controller all have one default name, so only the URL tells them apart.
   const name = url && controllersIn(definitions).length === 0 ? `${home.name}-${url.host}` : home.name
   const service = given ?? { namespace: home.namespace, name: fitName(name) }

@@ -49,7 +49,7 @@ export function placeOf(options: ManagerOptions, namespace: string, { id }: Pick
     ? electionSettings(typeof leaderElection === 'object' ? leaderElection : {}, defaults)
     : undefined
   const home = election?.lease ?? { namespace, name: defaultProgramName(controllers) }
-  return { election, site: webhookSite(controllers, webhooks, home) }
+  return { election, site: webhookSite(controllers, webhooks, home, process.env) }
 }
 
 /** Refuses controllers and admissions that would get in each other's way. */

@@ -28,19 +28,39 @@ export class ManagedWebhooks implements Runnable {
     options.draining.addEventListener('abort', () => this.#linger())
   }
 
+  /** Whether it serves webhooks of its own. */
   get serving(): boolean {
-    return this.#serving
+    return this.#serving && hasWebhooks(this.#options.definitions)
   }
 
   async start(): Promise<void> {
-    if (hasWebhooks(this.#options.definitions)) {
-      const { Webhooks } = await import('../webhooks/webhooks.js')
-      if (this.#options.draining.aborted) return
-      this.#webhooks = new Webhooks(this.#options)
+    const { definitions, isElected, draining, log } = this.#options
+    if (hasWebhooks(definitions)) await this.#serve()
+    else {
+      await this.#serveEarlierRelease().catch(async (error: unknown) => {
+        if (draining.aborted) return
+        log.warn({ error: messageOf(error) }, 'Cannot answer for the webhooks of an earlier release')
+        await this.#webhooks?.close(this.#options.cutOff)
+        this.#webhooks = undefined
+      })
     }
-    if (!this.#options.isElected) await this.lead()
-    await this.#webhooks?.start()
-    this.#serving = this.#webhooks !== undefined
+    if (!isElected && !draining.aborted) await this.lead()
+  }
+
+  async #serve(): Promise<void> {
+    const { Webhooks } = await import('../webhooks/webhooks.js')
+    if (this.#options.draining.aborted) return
+    this.#webhooks = new Webhooks(this.#options)
+    if (!this.#options.isElected) this.#webhooks.lead()
+    await this.#webhooks.start()
+    this.#serving = true
+  }
+
+  /** Until a leader of this release has removed them, the Service sends their calls here too. */
+  async #serveEarlierRelease(): Promise<void> {
+    const { client, site } = this.#options
+    const { hasConfigurations } = await import('../webhooks/registration/unregister.js')
+    if (await hasConfigurations(client, site.configuration)) await this.#serve()
   }
 
   /** Registers what the module declares, and removes what it no longer does. */

@@ -1,6 +1,7 @@
 import type { Client } from '../../kube/client-types.js'
 import { resourceName, type Kind } from '../../kube/kind.js'
 import {
+  ClusterRole,
   ControllerRevision,
   CustomResourceDefinition,
   Event,
@@ -17,10 +18,18 @@ import {
 import { isOwnResource } from '../../resource/resource.js'
 import { hasConverters } from '../../resource/versions.js'
 import { runsPods } from '../../workloads/pod-owners.js'
+import type { Admission } from '../define/admission-types.js'
 import type { Controller, Verb } from '../define/controller-types.js'
 import { isAdmission } from '../define/define-admission.js'
 import { configOf } from '../define/define-controller.js'
 import { hasWebhooks, resourcesOf, type Definition } from '../define/definitions.js'
+import {
+  indirectSubresources,
+  isForeignResource,
+  mayScale,
+  operationsOf,
+  skippedRules,
+} from '../define/subresources.js'
 import type { WebhookSite } from '../define/webhook-site.js'
 import { withScopes, type ClusterResource } from './scopes.js'
 
@@ -70,10 +79,21 @@ export const mayWatchPods = (controller: Controller): boolean =>
       group === Pod.group && resource === Pod.plural && ['watch', '*'].includes(verb),
   )
 
+function admissionPermissions(admission: Admission): Permission[] {
+  const { kind, handlers } = admission
+  const isRead = indirectSubresources(kind, operationsOf(admission)).length > 0
+  return [
+    ...(handlers.reads ?? []).flatMap((read) => allow(read, ['get', 'list'])),
+    ...allow(kind, isRead ? ['get'] : []),
+    ...allow(CustomResourceDefinition, isRead && isForeignResource(kind) ? ['get'] : [], {
+      name: resourceName(kind),
+    }),
+  ]
+}
+
 /** What a definition says that it will do. */
 export function permissionsOf(definition: Definition): Permission[] {
-  if (isAdmission(definition))
-    return (definition.handlers.reads ?? []).flatMap((read) => allow(read, ['get', 'list']))
+  if (isAdmission(definition)) return admissionPermissions(definition)
   const { kind, options, owns, watches } = configOf(definition)
   return [
     ...allow(kind, ['list', 'watch'], { required: true }),
@@ -111,7 +131,7 @@ export const leasePermissions = (namespace?: string): Permission[] => [
   ...allow(Lease, ['list', 'watch'], { namespace }),
 ]
 
-/** What it takes to register webhooks and to remove earlier ones. Each names its object. */
+/** What it takes to register and serve webhooks, and to answer for earlier ones until they are removed. */
 export function webhookPermissions(definitions: readonly Definition[], site: WebhookSite): Permission[] {
   const { service, url, configuration, secret } = site
   const { namespace } = service
@@ -120,15 +140,25 @@ export function webhookPermissions(definitions: readonly Definition[], site: Web
   const keeping = [...reading, 'create', 'patch']
   return [
     ...[MutatingWebhookConfiguration, ValidatingWebhookConfiguration].flatMap((kind) =>
-      allow(kind, [...(serves ? keeping : ['get']), 'delete'], { name: configuration, required: serves }),
+      allow(kind, [...keeping, 'delete'], { name: configuration, required: serves }),
     ),
+    ...allow(ClusterRole, ['get'], { name: configuration }),
     ...resourcesOf(definitions).flatMap((resource) => {
       const required = hasConverters(resource.definition)
       const verbs = [...(required ? reading : ['get']), 'patch']
-      return allow(CustomResourceDefinition, verbs, { name: resourceName(resource), required })
+      const rules = skippedRules(resource)
+      return [
+        ...allow(CustomResourceDefinition, verbs, { name: resourceName(resource), required }),
+        ...allow(resource, serves && mayScale(resource) ? ['get'] : []),
+        // For the dry runs that check the stored version's rules.
+        ...allow(resource, rules.spec ? ['create', 'patch'] : []),
+        ...allow(resource, rules.status ? ['patch'] : [], { subresource: 'status' }),
+      ]
     }),
-    ...(serves && secret ? allow(Secret, keeping, { namespace, name: secret, required: true }) : []),
-    ...(serves && !url ? allow(Service, ['get'], service) : []),
+    ...(secret ? allow(Secret, keeping, { namespace, name: secret, required: serves }) : []),
+    ...allow(Service, url ? [] : ['get'], service),
+    // They show when a rollout is over.
+    ...allow(Pod, serves && !url ? ['list'] : [], { namespace }),
   ]
 }
 

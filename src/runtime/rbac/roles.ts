@@ -55,11 +55,7 @@ export function rolesFor(controllers: readonly Definition[], options: RoleOption
   const { name = defaultProgramName(controllers), namespace: home, namespaces = [], leaderElection } = options
   checkNamespaces([home, ...namespaces])
   const site = webhookSite(controllers, options.webhooks ?? {}, { namespace: home, name })
-  const needed = [
-    ...controllers.flatMap(permissionsOf),
-    ...(leaderElection ? leasePermissions(home) : []),
-    ...(site ? webhookPermissions(controllers, site) : []),
-  ]
+  const needed = [...controllers.flatMap(permissionsOf), ...(leaderElection ? leasePermissions(home) : [])]
   const unsure = namespaces.length > 0 ? ofUnknownScope(needed) : []
   if (unsure.length > 0) {
     options.warn?.(
@@ -67,28 +63,51 @@ export function rolesFor(controllers: readonly Definition[], options: RoleOption
     )
   }
   const permissions = placedIn(namespaces, needed, options.clusterResources)
-  const manifest = (
-    { apiVersion, kind }: Kind,
-    namespace: string | undefined,
-    body?: object,
-  ): RbacManifest => ({
-    apiVersion,
-    kind,
-    metadata: { name, namespace },
-    ...body,
+  const account = { kind: ServiceAccount.kind, name, namespace: home }
+  const manifests = [
+    manifest(ServiceAccount, name, home),
+    ...boundRoles(account, { role: name, binding: name }, permissions, nonResourceRules(controllers)),
+  ]
+  if (!site) return manifests
+  // A release with no webhooks leaves these roles in place, and needs them to remove the last registration.
+  const { configuration: role, service } = site
+  const binding = name === service.name ? role : `${name}.${role}`
+  return [
+    ...manifests,
+    ...boundRoles(account, { role, binding }, placedIn(namespaces, webhookPermissions(controllers, site))),
+  ]
+}
+
+const manifest = (
+  { apiVersion, kind }: Kind,
+  name: string,
+  namespace?: string,
+  body?: object,
+): RbacManifest => ({
+  apiVersion,
+  kind,
+  metadata: { name, namespace },
+  ...body,
+})
+
+/** A ClusterRole and a Role for each namespace, each with its binding. */
+function boundRoles(
+  subject: { kind: string; name: string; namespace: string },
+  names: { role: string; binding: string },
+  permissions: readonly Permission[],
+  clusterRules: readonly PolicyRule[] = [],
+): RbacManifest[] {
+  return [...new Set([undefined, ...permissions.map(({ namespace }) => namespace)])].flatMap((namespace) => {
+    const rules = asRules(permissions.filter((permission) => permission.namespace === namespace))
+    if (!namespace) rules.push(...clusterRules)
+    if (rules.length === 0) return []
+    const [role, binding] = namespace ? [Role, RoleBinding] : [ClusterRole, ClusterRoleBinding]
+    const roleRef = { apiGroup: role.group, kind: role.kind, name: names.role }
+    return [
+      manifest(role, names.role, namespace, { rules }),
+      manifest(binding, names.binding, namespace, { roleRef, subjects: [subject] }),
+    ]
   })
-  const roles = [...new Set([undefined, ...permissions.map(({ namespace }) => namespace)])].flatMap(
-    (namespace) => {
-      const rules = asRules(permissions.filter((permission) => permission.namespace === namespace))
-      if (!namespace) rules.push(...nonResourceRules(controllers))
-      if (rules.length === 0) return []
-      const [role, binding] = namespace ? [Role, RoleBinding] : [ClusterRole, ClusterRoleBinding]
-      const subjects = [{ kind: ServiceAccount.kind, name, namespace: home }]
-      const roleRef = { apiGroup: role.group, kind: role.kind, name }
-      return [manifest(role, namespace, { rules }), manifest(binding, namespace, { roleRef, subjects })]
-    },
-  )
-  return [manifest(ServiceAccount, home), ...roles]
 }
 
 const nonResourceRules = (controllers: readonly Definition[]): PolicyRule[] =>

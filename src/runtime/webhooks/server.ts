@@ -2,15 +2,16 @@ import { EventEmitter, once } from 'node:events'
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { createServer } from 'node:https'
 import type { Duplex } from 'node:stream'
+import { pipeline } from 'node:stream/promises'
 import { Counter, Histogram, type Registry } from 'prom-client'
-import { parseJson, stringifyJson } from '../../kube/json-text.js'
 import { isFields, type Fields } from '../../kube/json.js'
 import type { Clock } from '../../observe/clock.js'
 import { listen } from '../../observe/serve.js'
+import { ReviewBody, writeReview, type ReviewKind } from './review-body.js'
 import { traceReview } from './review-span.js'
 
 export interface Route {
-  kind: 'AdmissionReview' | 'ConversionReview'
+  kind: ReviewKind
   /** The review's `response`, without its uid. It is `undefined` if the request is malformed. */
   respond(request: Fields, secondsLeft?: number): Fields | undefined | Promise<Fields | undefined>
   /** Such as `validate cache`. It names the review's span. */
@@ -22,12 +23,9 @@ export interface KeyPair {
   key: string
 }
 
-type Reply = [code: number, body: string]
+type Reply = [code: number, body: (string | Buffer)[]]
 
-// An update has two objects of up to 3 MiB, and JSON can swell them. The API server converts whole lists at once.
-const mostMebibytes = { AdmissionReview: 16, ConversionReview: 256 }
-
-/** Serves reviews over HTTPS, and nothing else. */
+/** Serves reviews over HTTPS, and nothing else. A route such as `/validate/*` takes the paths that no other has. */
 export class WebhookServer {
   readonly #clock: Clock
   readonly #routes: ReadonlyMap<string, Route>
@@ -37,6 +35,7 @@ export class WebhookServer {
   readonly #latency: Histogram
   readonly #connections = new Set<Duplex>()
   readonly #events = new EventEmitter()
+  readonly #bytesHeld = { AdmissionReview: 0, ConversionReview: 0 }
   #underWay = 0
   #keyPair: KeyPair | undefined
   #isDraining = false
@@ -57,7 +56,10 @@ export class WebhookServer {
       buckets: [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30],
       registers: [registry],
     })
-    for (const webhook of routes.keys()) this.#requests.inc({ webhook, code: 200 }, 0)
+    for (const webhook of routes.keys())
+      if (!webhook.endsWith('*')) this.#requests.inc({ webhook, code: 200 }, 0)
+    // A caller that never reads its answer must not hold on to memory.
+    this.#server.setTimeout(120_000)
     this.#server.on('connection', (socket) =>
       this.#connections.add(socket.on('close', () => this.#connections.delete(socket))),
     )
@@ -96,59 +98,50 @@ export class WebhookServer {
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const startedAt = this.#clock.monotonic()
-    const [webhook = '', query] = (request.url ?? '').split('?')
+    const [path = '', query = ''] = (request.url ?? '').split('?')
+    const webhook = this.#routes.has(path) ? path : `/${path.split('/')[1]}/*`
     const route = this.#routes.get(webhook)
-    const [code, body] = route ? await reply(route, request, query) : [404, 'There is no such webhook.']
+    if (!route) return this.#send(response, [404, ['There is no such webhook.']])
+    const body = new ReviewBody(route.kind, this.#bytesHeld)
+    try {
+      const [code, text] = await reply(route, request, body, query)
+      this.#requests.inc({ webhook, code })
+      this.#latency.observe({ webhook }, (this.#clock.monotonic() - startedAt) / 1000)
+      await this.#send(response, [code, text])
+    } finally {
+      body.release()
+    }
+  }
+
+  #send(response: ServerResponse, [code, body]: Reply): Promise<void> {
     response.writeHead(code, {
       'content-type': code === 200 ? 'application/json' : 'text/plain; charset=utf-8',
-      'content-length': Buffer.byteLength(body),
+      'content-length': body.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0),
+      ...(code === 429 && { 'retry-after': '1' }),
       ...(this.#isDraining && { connection: 'close' }),
     })
-    response.end(body)
-    if (!route) return
-    this.#requests.inc({ webhook, code })
-    this.#latency.observe({ webhook }, (this.#clock.monotonic() - startedAt) / 1000)
+    return pipeline(body, response)
   }
 }
 
-async function reply(route: Route, incoming: IncomingMessage, query = ''): Promise<Reply> {
+async function reply(
+  route: Route,
+  incoming: IncomingMessage,
+  body: ReviewBody,
+  query: string,
+): Promise<Reply> {
   const { kind } = route
-  if (incoming.method !== 'POST') return [405, `POST a ${kind}.`]
-  const body = await readBody(incoming, mostMebibytes[kind] * 2 ** 20)
-  if (body === undefined) return [413, `The ${kind} is over the limit of ${mostMebibytes[kind]} MiB.`]
+  if (incoming.method !== 'POST') return [405, [`POST a ${kind}.`]]
+  const refusal = await body.read(incoming)
+  if (refusal) return [refusal.code, [refusal.message]]
 
-  const review = parseReview(body)
+  const review = body.parse()
   const { apiVersion, request } = review
   if (review.kind === kind && isFields(request) && typeof request.uid === 'string') {
     const seconds = /timeout=(\d+)s/.exec(query)?.[1]
     const respond = () => route.respond(request, seconds === undefined ? undefined : Number(seconds))
     const response = await traceReview(route.name, request, incoming.headers, respond)
-    if (response)
-      return [200, stringifyJson({ apiVersion, kind, response: { uid: request.uid, ...response } })]
+    if (response) return [200, [...writeReview({ apiVersion, kind }, { uid: request.uid, ...response })]]
   }
-  return [400, `The body is not a valid ${kind}.`]
-}
-
-/** Resolves to `undefined` as soon as the body passes the limit. The rest is discarded. */
-function readBody(incoming: IncomingMessage, mostBytes: number): Promise<string | undefined> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = []
-    let bytes = 0
-    if (Number(incoming.headers['content-length']) > mostBytes) return resolve(undefined)
-    incoming
-      .on('data', (chunk: Buffer) =>
-        (bytes += chunk.length) > mostBytes ? resolve(undefined) : chunks.push(chunk),
-      )
-      .on('end', () => resolve(Buffer.concat(chunks).toString()))
-      .on('error', reject)
-  })
-}
-
-function parseReview(body: string): Fields {
-  try {
-    const review = parseJson(body)
-    return isFields(review) ? review : {}
-  } catch {
-    return {}
-  }
+  return [400, [`The body is not a valid ${kind}.`]]
 }

@@ -8,7 +8,8 @@ import type { Logger } from '../../observe/logger.js'
 import { hasConverters } from '../../resource/versions.js'
 import { resourcesOf, type Definition } from '../define/definitions.js'
 import { defaultWebhookAddress, type WebhookOptions, type WebhookSite } from '../define/webhook-site.js'
-import { admissionRoute } from './admission/review.js'
+import { admissionRoutes } from './admission/review.js'
+import { namespaceRequirements } from './admission/scope.js'
 import { admissionWebhooks } from './admission/webhooks.js'
 import { certificateFiles } from './certificates/files.js'
 import { CertificateSecret } from './certificates/secret.js'
@@ -16,6 +17,7 @@ import { conversionRoute } from './conversion/review.js'
 import { configurationsOf, conversionPath, hostOf } from './registration/manifests.js'
 import { Registrar } from './registration/registrar.js'
 import { configurationRegistration, conversionRegistration } from './registration/registrations.js'
+import { Rollout } from './registration/rollout.js'
 import { WebhookServer } from './server.js'
 
 export interface WebhooksOptions extends Pick<WebhookOptions, 'address' | 'certDir'> {
@@ -43,13 +45,17 @@ export class Webhooks {
     const { clock, connectionClock, random } = world
     const resources = resourcesOf(definitions)
     const admissions = admissionWebhooks(definitions)
-    const deps = { client, clock: connectionClock, log }
-    const routes = new Map(admissions.map((each) => [each.path, admissionRoute(each, admissions, deps)]))
+    const routes = admissionRoutes(admissions, {
+      ...{ client, clock: connectionClock, log },
+      namespacesOf: (webhook) => namespaceRequirements(webhook, site, namespaces ?? []),
+    })
+    const rollout = new Rollout(site, client, clock)
+    const deps = { client, leads: () => this.#leads, isRollingOut: () => rollout.isUnderWay() }
     const secret =
       site.secret === undefined ? undefined : { namespace: site.service.namespace, name: site.secret }
     this.#options = options
     this.#server = new WebhookServer(
-      routes.set(conversionPath, conversionRoute(resources, log)),
+      routes.set(conversionPath, conversionRoute(resources, connectionClock, log)),
       registry,
       connectionClock,
     )
@@ -64,12 +70,13 @@ export class Webhooks {
         ? new CertificateSecret(secret, hostOf(site), { client, clock, log })
         : certificateFiles(certDir, clock),
       registrations: [
-        ...configurationsOf(admissions, site, namespaces).map((each) =>
-          configurationRegistration(client, site.configuration, each, () => this.#leads),
-        ),
+        // First, so that a manager which loses a CRD to another installation has registered nothing.
         ...resources
           .filter(({ definition }) => hasConverters(definition))
-          .map((resource) => conversionRegistration(client, resource, site)),
+          .map((resource) => conversionRegistration(client, resource, site, log)),
+        ...configurationsOf(admissions, site, namespaces).map((each) =>
+          configurationRegistration(site.configuration, each, deps),
+        ),
       ],
       alsoWatch: secret ? [{ ...secret, kind: Secret }] : [],
       useCertificate: (pair) => this.#server.useCertificate(pair),

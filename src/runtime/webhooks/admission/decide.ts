@@ -1,45 +1,30 @@
 import { messageOf } from '../../../base/usage-error.js'
 import { TerminalError } from '../../../failure/errors.js'
-import type { JsonPatchStep } from '../../../kube/client-types.js'
-import { clone, equal, isFields } from '../../../kube/json.js'
-import { sameKind, type Kind, type KubeObject } from '../../../kube/kind.js'
-import { compileSelector } from '../../../kube/selector.js'
+import { clone, isFields } from '../../../kube/json.js'
+import type { Kind, KubeObject } from '../../../kube/kind.js'
 import { isOwnResource } from '../../../resource/resource.js'
 import { hasConverters } from '../../../resource/versions.js'
-import type { AdmissionContext } from '../../define/admission-types.js'
+import type { Admission, AdmissionContext } from '../../define/admission-types.js'
 import { explainTooLarge, readLostFields, tooLarge } from '../conversion/annotation.js'
-import { jsonPatch } from './json-patch.js'
-import type { AdmissionWebhook } from './webhooks.js'
 
-type Context = AdmissionContext<KubeObject>
+export type Context = AdmissionContext<KubeObject>
 
 export interface Decision {
   denial?: string
-  patch?: JsonPatchStep[]
+  mutated?: KubeObject
 }
 
-/** Runs a webhook's handler. It rejects if that throws. `all` are the manager's webhooks. */
+/** Runs one of an admission's handlers. It rejects if that throws. */
 export async function decide(
-  webhook: AdmissionWebhook,
-  all: readonly AdmissionWebhook[],
+  admission: Admission,
+  type: 'mutate' | 'validate',
   object: KubeObject,
   ctx: Context,
 ): Promise<Decision> {
-  const decision = await handle(webhook, object, ctx)
-  const { old, operation } = ctx
-  if (!decision.denial || !old || operation !== 'UPDATE') return decision
-  // An object that breaks a newer rule must still be able to lose its finalizers.
-  const trial = { ...ctx, dryRun: true, warn() {} }
-  const keepsSpec =
-    hasSameSpec(object, old) || hasSameSpec(object, await withMutations(all, webhook.kind, old, trial))
-  return keepsSpec && (await handle(webhook, old, trial)).denial ? {} : decision
-}
-
-async function handle(webhook: AdmissionWebhook, object: KubeObject, ctx: Context): Promise<Decision> {
-  const { kind, type, handlers } = webhook
+  const { kind, handlers } = admission
   if (type === 'mutate') {
     try {
-      return { patch: jsonPatch(object, await mutated(webhook, object, ctx)) }
+      return { mutated: await mutated(admission, object, ctx) }
     } catch (error) {
       // The server checks the schema only after mutation, and its message says more than a TypeError.
       const { problem } = parse(kind, object)
@@ -59,43 +44,13 @@ async function handle(webhook: AdmissionWebhook, object: KubeObject, ctx: Contex
   throw new TypeError('validate must return a message to deny, and undefined to allow')
 }
 
-async function mutated(
-  { handlers }: AdmissionWebhook,
-  object: KubeObject,
-  ctx: Context,
-): Promise<KubeObject> {
+async function mutated({ handlers }: Admission, object: KubeObject, ctx: Context): Promise<KubeObject> {
   const copy = clone(object)
   const returned = await handlers.mutate?.(copy, ctx)
   if (returned !== copy && isFields(returned) && returned.apiVersion === object.apiVersion)
     throw new TypeError('mutate returned a new object. Edit the one that it is given')
   return copy
 }
-
-/** A mutator that fills in a new field changes the spec of an old object, whatever its writer did. */
-async function withMutations(
-  all: readonly AdmissionWebhook[],
-  kind: Kind,
-  object: KubeObject,
-  ctx: Context,
-): Promise<KubeObject> {
-  let result = object
-  for (const each of all)
-    if (
-      each.type === 'mutate' &&
-      sameKind(each.kind, kind) &&
-      each.operations.includes('UPDATE') &&
-      selects(each, object)
-    )
-      result = await mutated(each, result, ctx).catch(() => result)
-  return result
-}
-
-const selects = ({ handlers }: AdmissionWebhook, { metadata }: KubeObject): boolean =>
-  compileSelector(handlers.selector).matches(metadata.labels)
-
-/** For a kind with no spec, such as a ConfigMap, all but the metadata and the status counts. */
-const hasSameSpec = (a: KubeObject, b: KubeObject): boolean =>
-  equal({ ...a, metadata: null, status: null }, { ...b, metadata: null, status: null })
 
 /** The object with its schema's defaults, or as it is if it breaks that schema. */
 function parse(kind: Kind, object: KubeObject): { parsed: KubeObject; problem?: string } {

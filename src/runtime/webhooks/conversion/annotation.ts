@@ -1,6 +1,7 @@
-import { parseJson, stringifyJson } from '../../../kube/json-text.js'
+import { stringifyJson } from '../../../kube/json-text.js'
 import { isFields, type Fields } from '../../../kube/json.js'
 import type { ObjectMeta } from '../../../kube/kind.js'
+import { holdsFolded, parseFolding } from '../deep-parts.js'
 
 /** Holds, by version, what an object had there and this version cannot express. Stored objects have it, so it stays. */
 export const lostFieldsAnnotation = 'evenkeel.dev/lost-fields'
@@ -11,12 +12,16 @@ export const tooLarge = 'too large'
 // The API server's limit for all of an object's annotations. One converted object over it would fail a whole list.
 const mostAnnotationBytes = 256 * 1024
 
+// The version, and `original` or `converted`.
+const levelsAroundFields = 2
+
 type Metadata = Partial<ObjectMeta>
 
 export function readLostFields({ annotations }: Metadata): Fields {
   try {
-    const remembered = parseJson(annotations?.[lostFieldsAnnotation] ?? '{}')
-    return isFields(remembered) ? remembered : {}
+    const json = Buffer.from(annotations?.[lostFieldsAnnotation] ?? '{}')
+    const remembered = json.length <= mostAnnotationBytes && parseFolding(json, levelsAroundFields)
+    return isFields(remembered) && !holdsFolded(remembered) ? remembered : {}
   } catch {
     // Anyone can edit an annotation.
     return {}
@@ -28,6 +33,7 @@ export function withLostFields(metadata: Metadata, remembered: Fields): Metadata
   const versions = Object.keys(remembered)
   const marks = Object.fromEntries(versions.map((version) => [version, tooLarge]))
   const fitting = (versions.length > 0 ? [remembered, marks] : [])
+    .filter((value) => !holdsFolded(value))
     .map((value): [string, string][] => [...others, [lostFieldsAnnotation, stringifyJson(value)]])
     .find((entries) => Buffer.byteLength(entries.flat().join('')) <= mostAnnotationBytes)
   const entries = fitting ?? others

@@ -1,9 +1,11 @@
 import type { z } from 'zod'
+import { canonicalJson } from '../../../kube/json-text.js'
 import { clone, equal, isFields, own, type Fields } from '../../../kube/json.js'
 import type { ObjectMeta } from '../../../kube/kind.js'
 import { parseExactly } from '../../../resource/parse-exactly.js'
 import type { Resource } from '../../../resource/resource-types.js'
 import { explainTooLarge, readLostFields, tooLarge, withLostFields } from './annotation.js'
+import { IssueTree } from './issue-tree.js'
 import { lossBetween, restore, type Loss, type Path } from './lost-fields.js'
 import {
   parts,
@@ -85,19 +87,14 @@ function restoreValid(plain: Content, loss: Loss, version: ServedVersion): Conte
   }
   const paths: Path[] = []
   const whole = restoring((path) => paths.push(path) > 0)
-  const known = issuesIn(plain, version)
-  const issues = issuesIn(whole, version).filter((issue) => !known.some((other) => equal(issue, other)))
-  const isAtFault = (path: Path): boolean =>
-    // A rule across fields may as well be broken by the new edit, which admission should refuse.
-    issues.some(
-      (issue) => startsWith(issue.path, path) || (issue.code !== 'custom' && startsWith(path, issue.path)),
-    )
-  const verdicts = paths.map((path) => !isAtFault(path))
-  return verdicts.includes(false) ? restoring(() => verdicts.shift() === true) : whole
+  const known = new Set(issuesIn(plain, version).map(canonicalJson))
+  const issues = issuesIn(whole, version).filter((issue) => !known.has(canonicalJson(issue)))
+  if (issues.length === 0) return whole
+  const tree = new IssueTree()
+  for (const issue of issues) tree.add(issue)
+  const verdicts = paths.map((path) => !tree.blames(path)).values()
+  return restoring(() => verdicts.next().value === true)
 }
-
-const startsWith = (path: PropertyKey[], start: PropertyKey[]): boolean =>
-  start.every((step, index) => path[index] === step)
 
 export function issuesIn(content: Content, version: ServedVersion): z.core.$ZodIssue[] {
   return parts.flatMap((part) => {

@@ -3,7 +3,8 @@ import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '..
 import { requirementsOf, type LabelSelector } from '../../../kube/selector.js'
 import type { ClientConfig } from '../../../resource/crd.js'
 import type { WebhookSite } from '../../define/webhook-site.js'
-import type { AdmissionWebhook } from '../admission/webhooks.js'
+import { namespaceRequirements, type Requirements } from '../admission/scope.js'
+import { pathOf, type AdmissionWebhook } from '../admission/webhooks.js'
 
 export const conversionPath = '/convert'
 export const servicePort = 443
@@ -44,58 +45,32 @@ export function configurationsOf(
 }
 
 function entryOf(webhook: AdmissionWebhook, site: WebhookSite, namespaces: readonly string[]): Webhook {
-  const { type, name, path, kind, operations, failurePolicy, timeoutSeconds, handlers } = webhook
+  const { type, name, suffix, kind, rule, matchPolicy, matchConditions, handlers, isIndirect } = webhook
   return {
-    name: `${name}.evenkeel.dev`,
+    name: `${name}.${suffix ? `${suffix}.` : ''}evenkeel.dev`,
     admissionReviewVersions: ['v1'],
-    clientConfig: clientConfigOf(site, path),
+    clientConfig: clientConfigOf(site, pathOf(webhook)),
     rules: [
       {
         apiGroups: [kind.group],
-        apiVersions: [kind.version],
-        resources: [kind.plural],
-        operations: [...new Set(operations)],
+        apiVersions: rule.versions,
+        resources: rule.subresources.map((each) => (each ? `${kind.plural}/${each}` : kind.plural)),
+        operations: [...rule.operations],
         // The list is atomic, so leaving out the server's default would make each apply a change to it.
         scope: '*',
       },
     ],
-    // A request for any other version is converted first.
-    matchPolicy: 'Equivalent',
+    matchPolicy,
     namespaceSelector: selecting(namespaceRequirements(webhook, site, namespaces)),
-    objectSelector: selecting(requirementsOf(handlers.selector ?? '')),
+    objectSelector: isIndirect ? undefined : selecting(requirementsOf(handlers.selector ?? '')),
+    matchConditions: matchConditions.length > 0 ? [...matchConditions] : undefined,
     sideEffects: 'NoneOnDryRun',
-    reinvocationPolicy: type === 'mutate' ? 'IfNeeded' : undefined,
-    failurePolicy,
-    timeoutSeconds,
+    // Only the user's mutators, which match every version, may depend on what a later one does.
+    reinvocationPolicy: type === 'mutate' && matchPolicy === 'Equivalent' ? 'IfNeeded' : undefined,
+    failurePolicy: webhook.failurePolicy,
+    timeoutSeconds: webhook.timeoutSeconds,
   }
 }
 
-type Requirements = NonNullable<LabelSelector['matchExpressions']>
-
 const selecting = (matchExpressions: Requirements): LabelSelector | undefined =>
   matchExpressions.length > 0 ? { matchExpressions } : undefined
-
-const nameLabel = 'kubernetes.io/metadata.name'
-
-function namespaceRequirements(
-  { kind, handlers: { namespaceSelector } }: AdmissionWebhook,
-  { url, service }: WebhookSite,
-  watched: readonly string[],
-): Requirements {
-  const own = requirementsOf(namespaceSelector ?? '')
-  const askedFor = own.flatMap(({ key, operator, values = [] }) =>
-    key === nameLabel && operator === 'In' ? values : [],
-  )
-  const asksForAll = namespaceSelector !== undefined && own.length === 0
-  const isBuiltIn = !kind.group.includes('.') || kind.group.endsWith('.k8s.io')
-  // A webhook that is down must not keep its own pods, or the cluster's, from starting.
-  const vital = isBuiltIn && !asksForAll ? ['kube-system', ...(url ? [] : [service.namespace])] : []
-  const exempt = [...new Set(vital)].filter((name) => !askedFor.includes(name))
-  return [
-    ...own,
-    ...(watched.length > 0 && kind.namespaced
-      ? [{ key: nameLabel, operator: 'In', values: [...watched] }]
-      : []),
-    ...(exempt.length > 0 ? [{ key: nameLabel, operator: 'NotIn', values: exempt }] : []),
-  ]
-}

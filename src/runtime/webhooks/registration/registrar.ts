@@ -12,6 +12,7 @@ import type { RegistrationReader } from './registrations.js'
 export interface RegistrarOptions {
   client: Client
   certificates: CertificateSource
+  /** They are repaired in this order. */
   registrations: readonly RegistrationReader[]
   /** A change to one of these, or to a registration, starts a sync. */
   alsoWatch: readonly (Address & { kind: Kind })[]
@@ -78,7 +79,7 @@ export class Registrar {
     }
   }
 
-  /** Resolves to how soon the certificates need another. */
+  /** Resolves to how soon another is needed. */
   async #sync(): Promise<number> {
     const { certificates, registrations } = this.#options
     // In this order, and under their resourceVersions, no replica can put back an older CA.
@@ -86,9 +87,10 @@ export class Registrar {
     const current = await certificates.read()
     this.#options.signal.throwIfAborted()
     this.#options.useCertificate(current)
-    await Promise.all(found.map((each) => each.repair(current)))
+    let { recheckMs } = current
+    for (const each of found) recheckMs = Math.min(recheckMs, (await each.repair(current)) ?? Infinity)
     certificates.registered?.()
-    return current.recheckMs
+    return recheckMs
   }
 
   async #watch({ kind, namespace, name }: Address & { kind: Kind }): Promise<void> {

@@ -2,17 +2,26 @@ import { UsageError } from '../../../base/usage-error.js'
 import type { Client } from '../../../kube/client-types.js'
 import { equal } from '../../../kube/json.js'
 import { resourceName, type Kind, type KubeObject, type Manifest } from '../../../kube/kind.js'
-import { CustomResourceDefinition } from '../../../kube/kinds.js'
+import { ClusterRole, CustomResourceDefinition } from '../../../kube/kinds.js'
+import type { Logger } from '../../../observe/logger.js'
 import { conversionCalling, type ClientConfig } from '../../../resource/crd.js'
 import type { Resource } from '../../../resource/resource-types.js'
+import { versionsOf } from '../../../resource/versions.js'
 import type { WebhookSite } from '../../define/webhook-site.js'
 import type { Certificates } from '../certificates/source.js'
+import {
+  convertedByAnnotation,
+  explainOther,
+  installationAt,
+  otherInstallation,
+  refuseSecondInstallation,
+} from './installation.js'
 import { clientConfigOf, conversionPath, type Configuration } from './manifests.js'
 
 /** An object through which the API server calls us, as it was when it was read. */
 export interface Registration {
-  /** Makes it right, unless it has changed since it was read. */
-  repair(certificates: Certificates): Promise<void>
+  /** Makes it right, unless it has changed since it was read. It may resolve to how soon it needs another look. */
+  repair(certificates: Certificates): Promise<number | void>
 }
 
 /** Reads one registration. */
@@ -31,58 +40,92 @@ function trusting(
   return { ...wanted, caBundle: bundle ? Buffer.from(bundle).toString('base64') : undefined }
 }
 
+const rolloutCheckMs = 2000
+
+export interface ConfigurationDeps {
+  client: Client
+  leads: () => boolean
+  isRollingOut: () => Promise<boolean>
+}
+
 /**
  * Every replica keeps the CA right. Replicas of two releases may differ in the rest, so only the leader writes that:
  * once, and again if webhooks go missing or lead elsewhere. Some clusters edit selectors, and would fight over those.
+ * A replica that starts and finds no webhooks does not wait for a leader.
+ *
+ * Until every replica is known to serve it, a new webhook has the failure policy `Ignore`.
  */
 export function configurationRegistration(
-  client: Client,
   name: string,
   { kind, webhooks }: Configuration,
-  leads: () => boolean,
+  { client, leads, isRollingOut }: ConfigurationDeps,
 ): RegistrationReader {
-  const targets = (entries: Configuration['webhooks']): unknown =>
+  type Entries = Configuration['webhooks']
+  const targets = (entries: Entries): unknown =>
     entries.map(({ name, clientConfig }) => [name, { ...clientConfig, caBundle: undefined }])
   let hasDeclared = false
+  let isStarting = true
+
+  /** It goes with the role that lets us write it, in case an uninstall deletes the configuration first. */
+  async function create(entries: Entries): Promise<void> {
+    const role = await client.get(ClusterRole, name).catch(() => undefined)
+    const ownerReferences = role && [
+      { apiVersion: role.apiVersion, kind: role.kind, name, uid: role.metadata.uid },
+    ]
+    await client.apply(kind, { metadata: { name, ownerReferences }, webhooks: entries }, { force: true })
+  }
 
   async function read(): Promise<Registration> {
     const stored = await client.get(kind, name)
     const found = stored?.webhooks ?? []
-    const withCa = (
-      entries: Configuration['webhooks'],
-      certificates: Certificates,
-    ): Configuration['webhooks'] =>
-      entries.map((entry) => {
-        const earlier = found.find((each) => each.name === entry.name) ?? found[0]
-        return { ...entry, clientConfig: trusting(entry.clientConfig, earlier?.clientConfig, certificates) }
-      })
+    const earlier = (entry: Entries[number]) => found.find((each) => each.name === entry.name)
+    const withCa = (entries: Entries, certificates: Certificates): Entries =>
+      entries.map((entry) => ({
+        ...entry,
+        clientConfig: trusting(entry.clientConfig, (earlier(entry) ?? found[0])?.clientConfig, certificates),
+      }))
+    const lenient = webhooks.map((entry) =>
+      earlier(entry)?.failurePolicy === 'Fail' ? entry : { ...entry, failurePolicy: 'Ignore' },
+    )
     return {
       async repair(certificates) {
         const declares = leads() && !(hasDeclared && equal(targets(found), targets(webhooks)))
-        const wanted = withCa(declares || !stored ? webhooks : found, certificates)
+        const waits = declares && !equal(lenient, webhooks) && (await isRollingOut())
+        const seeds = isStarting && found.length === 0
+        const ours = declares && !waits ? webhooks : lenient
+        const wanted = withCa(declares || seeds ? ours : found, certificates)
         if (!stored) {
-          if (wanted.length > 0)
-            await client.apply(kind, { metadata: { name }, webhooks: wanted }, { force: true })
+          if (wanted.length > 0) await create(wanted)
         } else if (declares && wanted.length === 0) await client.delete(kind, stored)
         else if (!equal(wanted, found)) {
           // A merge patch replaces the list, so it also removes entries that someone else applied.
           const { resourceVersion } = stored.metadata
           await client.patch(kind, name, { metadata: { resourceVersion }, webhooks: wanted })
         }
-        hasDeclared ||= declares
+        if (declares) hasDeclared = !waits
+        isStarting = false
+        return waits ? rolloutCheckMs : undefined
       },
     }
   }
   return { kind, name, read }
 }
 
+const asItIs: Registration = { repair: () => Promise.resolve() }
+
+/** A manager that starts refuses a CRD which another installation holds. One that runs leaves it to that one. */
 export function conversionRegistration(
   client: Client,
   resource: Resource,
   site: WebhookSite,
+  log: Logger,
 ): RegistrationReader {
   const kind = CustomResourceDefinition
   const name = resourceName(resource)
+  const annotations = { [convertedByAnnotation]: installationAt(site) }
+  const converted = versionsOf(resource.definition).flatMap((each) => (each.up ? [each.name] : []))
+  let isStarting = true
+  let lostTo: string | undefined
 
   async function read(): Promise<Registration> {
     const stored = await client.get(kind, name)
@@ -91,23 +134,42 @@ export function conversionRegistration(
         `The cluster does not serve ${name}. Install its CRD: evenkeel crds MODULE | kubectl apply -f -`,
       )
     }
+    if (isStarting) await refuseSecondInstallation(client, stored, site)
+    else {
+      const other = otherInstallation(stored, site)
+      if (other && other !== lostTo) log.error(explainOther(name, other, site))
+      lostTo = other
+      if (other) return asItIs
+    }
+    // The next release's CRD has lost those versions, and its leader turns conversion off.
+    if (!stored.spec.versions.some(({ name }) => converted.includes(name))) return asItIs
+    const isNamed = stored.metadata.annotations?.[convertedByAnnotation] === installationAt(site)
     const found = stored.spec.conversion?.webhook?.clientConfig
     return {
       async repair(certificates) {
         const wanted = trusting(clientConfigOf(site, conversionPath), found, certificates)
-        if (equal(wanted, found)) return
-        let { resourceVersion } = stored.metadata
-        if (wanted.url ? found?.service : found?.url) {
-          // Only a merge patch can remove the other way of calling, which someone else may own.
-          const clientConfig = { url: wanted.url ?? null, service: wanted.service ?? null }
-          const patch = { metadata: { resourceVersion }, spec: { conversion: { webhook: { clientConfig } } } }
-          resourceVersion = (await client.patch(kind, name, patch)).metadata.resourceVersion
-        }
-        // If we owned only the CA, it would make the CRD invalid when its owner stops applying the rest.
-        const owned = { metadata: { name, resourceVersion }, spec: { conversion: conversionCalling(wanted) } }
-        await client.apply<KubeObject, Manifest>(kind, owned, { force: true })
+        if (!isNamed || !equal(wanted, found)) await register(stored, wanted)
+        isStarting = false
       },
     }
+  }
+
+  async function register(stored: CustomResourceDefinition, wanted: ClientConfig): Promise<void> {
+    const found = stored.spec.conversion?.webhook?.clientConfig
+    let { resourceVersion } = stored.metadata
+    if (wanted.url ? found?.service : found?.url) {
+      // Only a merge patch can remove the other way of calling, which someone else may own.
+      const clientConfig = { url: wanted.url ?? null, service: wanted.service ?? null }
+      const spec = { conversion: { webhook: { clientConfig } } }
+      const patched = await client.patch(kind, name, { metadata: { resourceVersion, annotations }, spec })
+      resourceVersion = patched.metadata.resourceVersion
+    }
+    // If we owned only the CA, it would make the CRD invalid when its owner stops applying the rest.
+    const owned = {
+      metadata: { name, resourceVersion, annotations },
+      spec: { conversion: conversionCalling(wanted) },
+    }
+    await client.apply<KubeObject, Manifest>(kind, owned, { force: true })
   }
   return { kind, name, read }
 }

@@ -1,0 +1,51 @@
+import { hasReason } from '../../../failure/api-error.js'
+import type { Client } from '../../../kube/client-types.js'
+import { Pod, Service } from '../../../kube/kinds.js'
+import type { Clock } from '../../../observe/clock.js'
+import type { WebhookSite } from '../../define/webhook-site.js'
+
+// A Service follows its pods a moment later.
+const endpointsLagMs = 5000
+
+/** Tells whether the Service may lead to no pod, or to one of another release, which may serve no webhooks. */
+export class Rollout {
+  #calmSince: number | undefined
+
+  constructor(
+    private readonly site: WebhookSite,
+    private readonly client: Client,
+    private readonly clock: Clock,
+  ) {}
+
+  async isUnderWay(): Promise<boolean> {
+    const pods = await this.#pods()
+    if (pods.length === 0) return false
+    const revisions = new Set(
+      pods.map(
+        ({ metadata: { labels } }) => labels?.['pod-template-hash'] ?? labels?.['controller-revision-hash'],
+      ),
+    )
+    const now = this.clock.monotonic()
+    this.#calmSince = revisions.size === 1 && pods.some(isReady) ? (this.#calmSince ?? now) : undefined
+    return now - (this.#calmSince ?? now) < endpointsLagMs
+  }
+
+  /** None, if there is no way to know them. */
+  async #pods(): Promise<Pod[]> {
+    const { url, service } = this.site
+    try {
+      const selector = url ? undefined : (await this.client.get(Service, service))?.spec?.selector
+      const pods = selector ? await this.client.list(Pod, { namespace: service.namespace, selector }) : []
+      return pods.filter(
+        ({ metadata, status }) =>
+          !metadata.deletionTimestamp && status?.phase !== 'Failed' && status?.phase !== 'Succeeded',
+      )
+    } catch (error) {
+      if (hasReason(error, 'Forbidden')) return []
+      throw error
+    }
+  }
+}
+
+const isReady = ({ status }: Pod): boolean =>
+  status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false
