@@ -236,12 +236,13 @@ describe('an outage past the renew deadline', () => {
     Promise.race([manager.stopped.then(() => true, String), setImmediate(false)])
   const leases = ({ manager }) => metric(manager, 'leader_election_master_status')
 
-  /** Fails every request of a replica until its Leases have run out. */
-  async function cutOff(replica, clock) {
-    const outage = replica.proxy.inject({}, faults.lostRequest())
-    replica.proxy.cutWatches()
-    await expect.poll(async () => (await clock.advance('10s'), leases(replica))).toBe(0)
-    return outage
+  /** Fails the renewals of these replicas until their Leases have run out. */
+  async function cutOff(clock, ...replicas) {
+    const outages = replicas.map(({ proxy }) => proxy.inject({ resource: 'leases' }, faults.lostRequest()))
+    await expect
+      .poll(async () => (await clock.advance('10s'), Promise.all(replicas.map(leases))))
+      .toEqual(replicas.map(() => 0))
+    return outages
   }
 
   test('ends no replica, and each takes its own shards again', async () => {
@@ -251,7 +252,8 @@ describe('an outage past the renew deadline', () => {
     await t.addAll()
     const b = await t.join('b', { manager, election })
     await t.untilHeldBy('aabb')
-    const outages = await Promise.all([a, b].map((each) => cutOff(each, clock)))
+    await expect.poll(() => Promise.all([a, b].map(leases))).toEqual([3, 2])
+    const outages = await cutOff(clock, a, b)
     await expect.poll(() => said(t, 'Waiting for the lease')).toHaveLength(4)
     await clock.advance('5m')
     t.logs.length = 0
@@ -259,6 +261,8 @@ describe('an outage past the renew deadline', () => {
     // The first to come back finds the other's Leases unchanged for longer than their duration.
     outages[1].remove()
     await expect.poll(async () => (await clock.advance('250ms'), leases(b))).toBe(2)
+    const { annotations } = (await t.client.get(Lease, 'widgets')).metadata
+    expect(annotations['evenkeel.dev/members']).toMatch(/ a\n.* b$/)
     outages[0].remove()
     await expect.poll(async () => (await clock.advance('250ms'), leases(a))).toBe(3)
     expect(said(t, 'Took a shard').map(({ name }) => name.at(-1))).toEqual(['2', '3', '0', '1'])
@@ -283,8 +287,7 @@ describe('an outage past the renew deadline', () => {
     const unanswered = a.proxy.hold({ name: 'unanswered' })
     await t.add()
     await unanswered.reached
-    const outage = a.proxy.inject({ resource: 'leases' }, faults.unavailable())
-    await expect.poll(async () => (await clock.advance('10s'), leases(a))).toBe(0)
+    const [outage] = await cutOff(clock, a)
     await expect.poll(() => a.manager.activity().running).toBe(0)
     expect(errors).toEqual(Array(2).fill('This replica no longer holds the lease'))
     expect([objectWrites(a), sources.map(({ aborted }) => aborted)]).toEqual([[], [true]])
@@ -302,7 +305,7 @@ describe('an outage past the renew deadline', () => {
     const a = await t.join('a', { manager, election, reconcile })
     await t.add('a', { text: 'slow' })
     await slow.reached
-    const outage = await cutOff(a, clock)
+    const [outage] = await cutOff(clock, a)
     outage.remove()
     await clock.advance('30s')
     expect([await isStopped(a), said(t, 'Waiting for the lease').length]).toEqual([false, 1])
