@@ -1,8 +1,10 @@
 import { X509Certificate } from 'node:crypto'
-import { readFileSync } from 'node:fs'
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import { createClient, standingOf } from 'evenkeel'
-import { ConfigMap, Deployment, Pod, Secret } from 'evenkeel/kinds'
+import { ConfigMap, Deployment, Pod, Secret, ValidatingWebhookConfiguration } from 'evenkeel/kinds'
 import { applyManifests, installCrds, startCluster } from 'evenkeel/testing'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { parseAllDocuments } from 'yaml'
@@ -19,10 +21,11 @@ const module = 'examples/versions/controller.ts'
 const patiently = { timeout: 180_000, interval: 250 }
 const objectsIn = (yaml: string) => parseAllDocuments(yaml).map((document) => document.toJS())
 
-/** The Deployment that `evenkeel init` writes, with the example in a ConfigMap. */
-function workload() {
+/** The Deployment that `evenkeel init` writes, with the module in a ConfigMap. */
+function workload(project = 'caches', source = readFileSync(inRepo(module), 'utf8')) {
+  const [name, namespace] = [`${project}-controller`, `${project}-system`]
   const template = readFileSync(inRepo('assets/init/deploy/controller.yaml'), 'utf8')
-  const objects = objectsIn(template.replaceAll('project-name', 'caches'))
+  const objects = objectsIn(template.replaceAll('project-name', project))
   const pod = objects.find(({ kind }) => kind === Deployment.kind).spec.template.spec
   const [container] = pod.containers
   pod.volumes = [{ name: 'module', configMap: { name } }]
@@ -31,7 +34,7 @@ function workload() {
     args: ['run', '/module/controller.ts', ...container.args],
     volumeMounts: [{ name: 'module', mountPath: '/module' }],
   })
-  const data = { 'controller.ts': readFileSync(inRepo(module), 'utf8') }
+  const data = { 'controller.ts': source }
   return [{ apiVersion: 'v1', kind: ConfigMap.kind, metadata: { name, namespace }, data }, ...objects]
 }
 
@@ -60,16 +63,18 @@ describe.skipIf(lacks(whyNoImage()))('two replicas behind their Service, with ge
     ])
   const rolledOut = () => kubectl(`rollout status deployment/${name} --timeout=180s`)
 
-  /** Writes through the old version, which needs a mutation, a validation and conversions, for as long as `act` takes. */
-  async function failuresDuring(act: () => Promise<unknown>) {
+  /** A write through the old version needs a mutation, a validation and conversions. */
+  const relabel = (cache, count) =>
+    client.patch(Old, cache, { metadata: { labels: { count: String(count) } } })
+
+  /** Writes for as long as `act` takes. */
+  async function failuresDuring(act: () => Promise<unknown>, send = relabel) {
     const failures = []
     let [writes, isOver] = [0, false]
     onTestFinished(() => void (isOver = true))
     const write = async (cache: string) => {
       for (let count = 0; !isOver && count < 10_000; count++, writes++) {
-        await client
-          .patch(Old, cache, { metadata: { labels: { count: String(count) } } })
-          .catch((error) => failures.push(error.message))
+        await send(cache, count).catch((error) => failures.push(error.message))
         await delay(30)
       }
     }
@@ -129,5 +134,38 @@ describe.skipIf(lacks(whyNoImage()))('two replicas behind their Service, with ge
     expect(await kubectl(`logs deployment/${name} --all-pods`)).not.toMatch(
       /forbid|"level":"error"|PRIVATE KEY/i,
     )
+  })
+
+  test('a program gains its first admission and loses it again, with no flag and no failed request', async () => {
+    const [name, namespace] = ['shop-controller', 'shop-system']
+    const folder = mkdtempSync(join(tmpdir(), 'evenkeel-releases-'))
+    onTestFinished(() => rmSync(folder, { recursive: true }))
+    async function release(admissions: string) {
+      const source = `import { defineAdmission, defineController } from 'evenkeel'
+        import { ConfigMap, LimitRange } from 'evenkeel/kinds'
+        export default [defineController(LimitRange, { reconcile() {} }), ${admissions}]`
+      const file = join(folder, 'controller.ts')
+      writeFileSync(file, source)
+      const { stdout } = await cli(['manifests', file, `--name=${name}`, `--namespace=${namespace}`])
+      const objects = workload('shop', source)
+      objects.find(({ kind }) => kind === Deployment.kind).spec.template.metadata.annotations = { admissions }
+      await applyManifests(cluster, [...objectsIn(stdout), ...objects])
+      await kubectl(`rollout status deployment/${name} --timeout=180s --namespace=${namespace}`)
+    }
+    const write = (generateName) => client.create(ConfigMap, { metadata: { generateName } }, { dryRun: true })
+    const policy = async () =>
+      (await client.get(ValidatingWebhookConfiguration, `${name}.${namespace}`))?.webhooks?.[0].failurePolicy
+
+    await release('')
+    const failures = await failuresDuring(async () => {
+      await release(
+        `defineAdmission(ConfigMap, { validate: ({ metadata }) => (metadata.generateName === 'bad' ? 'no' : undefined) })`,
+      )
+      await expect.poll(policy, patiently).toBe('Fail')
+      await expect(write('bad')).rejects.toThrow('denied the request: no')
+      await release('')
+      await expect.poll(policy, patiently).toBeUndefined()
+    }, write)
+    expect(failures).toEqual([])
   })
 })
