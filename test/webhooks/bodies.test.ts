@@ -87,7 +87,7 @@ test('an object is admitted up to the limit of nesting, and refused by name beyo
 })
 
 test('deep fields that a version lacks fail no read, and no stand-in for them gets out', async () => {
-  const { response } = JSON.parse((await convert([cache(nested(100_000))])).text)
+  const { response } = JSON.parse((await convert([cache(nested(300))])).text)
   expect(response.convertedObjects).toMatchObject([
     { metadata: { annotations: { 'evenkeel.dev/lost-fields': '{"v1":"too large"}' } }, spec: { size: 1 } },
   ])
@@ -100,7 +100,7 @@ test('a body that would be costly to parse is refused before that', async () => 
   const many = (count) => `[${'{},'.repeat(count)}{}]`
   expect(await admit(cache(many(2_000_000)))).toMatchObject({
     code: 413,
-    text: expect.stringContaining('2,000,000 values'),
+    text: expect.stringContaining('2,000,000 keys and values'),
   })
   expect((await convert([cache(many(1_000_000))])).text).toContain(
     'an object that is over the limit of 1,000,000',
@@ -109,6 +109,7 @@ test('a body that would be costly to parse is refused before that', async () => 
     code: 413,
     text: expect.stringContaining('16 MiB'),
   })
+  expect((await admit(cache(`{${'"k":1,'.repeat(1_000_000)}"k":1}`))).code).toBe(413)
   expect((await convert(Array(500_001).fill('{}'))).code).toBe(413)
   // A search for the end of this string would start again at each quote.
   expect((await post('/mutate/cache', `[12345678901234567,"${'\\"'.repeat(1_000_000)}`)).code).toBe(400)

@@ -5,14 +5,14 @@ export interface CutterOptions {
   depth: number
   /** The JSON that takes a part's place. */
   standIn: (part: Buffer) => string
-  /** In what remains. They bound the time and the memory that parsing it takes. */
+  /** In what remains, with keys counted too. They bound the time and the memory that parsing it takes. */
   mostValues: number
 }
 
 // An update has two objects of up to 3 MiB, and JSON can swell them.
 export const mostMebibytesAtOnce = 16
 
-const [quote, backslash, comma] = [0x22, 0x5c, 0x2c]
+const [quote, backslash, comma, colon] = [0x22, 0x5c, 0x2c, 0x3a]
 const opens = (byte: number): boolean => byte === 0x7b || byte === 0x5b
 const closes = (byte: number): boolean => byte === 0x7d || byte === 0x5d
 
@@ -49,7 +49,7 @@ export class JsonCutter {
           from = at
         }
       } else if (this.#depth < depth) {
-        if (byte === comma || (closes(byte) && !opens(this.#previous))) this.#count()
+        if (byte === comma || byte === colon || (closes(byte) && !opens(this.#previous))) this.#count()
         if (closes(byte)) this.#depth--
       } else if (closes(byte) && this.#depth-- === depth) {
         this.#cut(chunk.subarray(from, at + 1))
@@ -71,7 +71,7 @@ export class JsonCutter {
   #count(): void {
     const { mostValues } = this.#options
     if (++this.#values > mostValues)
-      throw new RangeError(`is over the limit of ${mostValues.toLocaleString('en')} values`)
+      throw new RangeError(`is over the limit of ${mostValues.toLocaleString('en')} keys and values`)
   }
 
   #endPart(): void {
