@@ -3,12 +3,14 @@ import { ApiError, hasReason } from '../../failure/api-error.js'
 import type { ApplyOptions } from '../../kube/client-types.js'
 import { stringifyJson } from '../../kube/json-text.js'
 import { clone, difference, equal, isFields, type Fields } from '../../kube/json.js'
-import { objectId, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
+import { objectId, type FieldSet, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
 import { refuseIfTooDeep } from '../../kube/too-deep.js'
 import { isOwnedAtOtherVersion, ownedFields } from '../managed-fields/trim.js'
 import { isApplied, storedValues, touches } from '../managed-fields/compare.js'
 import type { Slot } from '../state/key-states.js'
 import { repairRemovedVersion } from './removed-version.js'
+import { withoutRepeatedKeys } from './repeated-keys.js'
+import { asPatch, strategyWithLeftover, takeRollingUpdate } from './strategy.js'
 import type { Attempt } from './write.js'
 
 export interface Apply {
@@ -29,34 +31,19 @@ const normalised: Slot<Map<string, string>> = {}
 
 /** Server-side apply, unless it would change nothing. */
 export async function applyIfChanged(attempt: Attempt, apply: Apply): Promise<KubeObject> {
-  const { kind, address } = attempt
-  const { client, states, reconciled } = attempt.scope
-  const { current, guard, options } = apply
+  const { states, reconciled } = attempt.scope
+  const { current } = apply
   // The manifest may hold values that were taken from it.
   refuseIfTooDeep(current)
   const { fieldManager, target, desired, owned, applied, digest, upToDate } = compare(attempt, apply)
   if (current && upToDate(current)) return current
 
-  const send = (fields: Fields): Promise<KubeObject> => {
-    const metadata = Object.assign({}, fields.metadata, address, guard)
-    return attempt.send(
-      client.apply(kind, { ...fields, metadata }, Object.assign({}, options, { fieldManager })),
-      (after) => !current || !equal(owned(current), owned(after)) || changedAny(current, after, desired),
-    )
-  }
-  let response: KubeObject
-  try {
-    response = await send(desired)
-  } catch (refusal) {
-    const repaired = await repairRemovedVersion(attempt, guard.resourceVersion, refusal)
-    if (repaired) {
-      const resourceVersion = guard.resourceVersion && repaired.metadata.resourceVersion
-      return applyIfChanged(attempt, { ...apply, current: repaired, guard: { ...guard, resourceVersion } })
-    }
-    const rephrased = await apply.rephrase?.(desired, refusal)
-    if (!rephrased) throw refusal
-    response = await send(rephrased)
-  }
+  const response = await sendApply(
+    attempt,
+    { ...apply, options: { ...apply.options, fieldManager } },
+    desired,
+    owned,
+  )
   const digests = states.get(reconciled.key, normalised)
   if (applied(response)) digests?.delete(target)
   else
@@ -66,6 +53,63 @@ export async function applyIfChanged(attempt: Attempt, apply: Apply): Promise<Ku
       (digests ?? new Map<string, string>()).set(target, digest(response)),
     )
   return response
+}
+
+/** Sends the fields. After a refusal whose cause is no mistake in them, it removes that cause and sends again. */
+async function sendApply(
+  attempt: Attempt,
+  apply: Apply & { options: { fieldManager: string } },
+  desired: Fields,
+  owned: (object: KubeObject) => FieldSet,
+): Promise<KubeObject> {
+  const { kind, address } = attempt
+  const { client } = attempt.scope
+  const { options } = apply
+  const { fieldManager } = options
+  let { current, guard, rephrase } = apply
+  let fields = desired
+  let hasTakenStrategy = false
+  const guarded = (content: Fields): Manifest => ({
+    ...content,
+    metadata: Object.assign({}, content.metadata, address, guard),
+  })
+  const madeVersion = (after: KubeObject): boolean =>
+    !current || !equal(owned(current), owned(after)) || changedAny(current, after, desired)
+  const goOnFrom = (repaired: KubeObject): void => {
+    current = repaired
+    guard = { ...guard, resourceVersion: guard.resourceVersion && repaired.metadata.resourceVersion }
+  }
+
+  for (;;) {
+    try {
+      return await attempt.send(client.apply(kind, guarded(fields), options), madeVersion)
+    } catch (refusal) {
+      const basis = guard.resourceVersion
+      const repaired = await repairRemovedVersion(attempt, basis, refusal)
+      const strategy = strategyWithLeftover(fields, refusal)
+      const merged = withoutRepeatedKeys(fields, refusal)
+      if (repaired) goOnFrom(repaired)
+      else if (merged) fields = merged
+      else if (current && strategy && options.force && !hasTakenStrategy) {
+        hasTakenStrategy = true
+        const taken = await takeRollingUpdate(attempt, current, { strategy, fieldManager, basis })
+        const isDryRun = taken.metadata.resourceVersion === current.metadata.resourceVersion
+        if (isDryRun) {
+          const patch = guarded(asPatch(fields, strategy))
+          return attempt.send(
+            client.patch(kind, address, patch, { fieldManager, strategic: true }),
+            madeVersion,
+          )
+        }
+        goOnFrom(taken)
+      } else {
+        const rephrased = await rephrase?.(fields, refusal)
+        if (!rephrased) throw refusal
+        fields = rephrased
+        rephrase = undefined
+      }
+    }
+  }
 }
 
 /** Our uid guard was refused: the object was deleted or replaced since we read it, and a fresh read will say which. */
