@@ -21,6 +21,9 @@ export class TransientError extends Error {
   }
 }
 
+/** The runtime waits for the end of something that it has begun on purpose. Status shows that at once, and no Event does. */
+export class PlannedWait extends TransientError {}
+
 /**
  * A limited resource has run out. The object is parked in `pool` until there is capacity, and spends no attempt.
  *

@@ -8,7 +8,7 @@ export interface ServedKind extends Kind {
   readonly verbs: readonly string[]
 }
 
-interface ResourceList {
+export interface ResourceList {
   resources: { name: string; kind: string; namespaced: boolean; verbs: string[]; shortNames?: string[] }[]
 }
 

@@ -1,5 +1,6 @@
 import type { ContainerStatus, Pod } from '../kube/kinds.js'
 import type { Standing } from '../resource/conditions.js'
+import { containersOf, hasEarlierImage, imageOf, isNameOf, wasEdited } from './images.js'
 import { conditionOf, ready, reconciling, sentence, stalled, trueCondition } from './standings.js'
 
 /**
@@ -35,11 +36,6 @@ export interface StartProblem {
 }
 
 const ordinaryWaits = ['ContainerCreating', 'PodInitializing']
-
-const containersOf = ({ status }: Pick<Pod, 'status'>): ContainerStatus[] => [
-  ...(status?.initContainerStatuses ?? []),
-  ...(status?.containerStatuses ?? []),
-]
 
 /**
  * Why a pod cannot start, or `undefined` if nothing is wrong so far.
@@ -83,11 +79,6 @@ export function missingCommandOf({ state }: ContainerStatus): string | undefined
     : undefined
 }
 
-/** Whether a pod is on a node, has run nothing, and cannot start its first container. */
-export const isStuckBeforeStart = (pod: Pod): boolean =>
-  startProblemOf(pod)?.container !== undefined &&
-  containersOf(pod).every(({ state, lastState }) => state?.waiting && !lastState?.terminated)
-
 /**
  * Escapes text for a container's `command`, `args` or `env`. There the kubelet reads `$(NAME)` as a reference,
  * perhaps to a secret, and `$$` as `$`.
@@ -101,6 +92,10 @@ export function podReadiness(pod: Pod): Standing {
   if (pod.status?.phase === 'Succeeded') return ready('Succeeded')
   const trouble = troubleOf(pod)
   if (trouble) return trouble
+  const old = containersOf(pod).find(
+    (each) => (each.state?.running || isCrashing(each)) && hasEarlierImage(pod, each),
+  )
+  if (old) return reconciling('Restarting', `container ${old.name} has not started its new image yet`)
   if (trueCondition(pod, 'Ready')) return ready('Running')
   return pod.status?.phase === 'Running'
     ? reconciling('NotReady', 'running, but not ready')
@@ -113,15 +108,19 @@ export function podReadiness(pod: Pod): Standing {
  */
 export function troubleOf(pod: Pod): Standing | undefined {
   if (pod.status?.phase === 'Failed') return failureOf(pod)
-  const crashing = containersOf(pod).find(isCrashing)
+  const crashing = containersOf(pod).find((each) => isCrashing(each) && !hasEarlierImage(pod, each))
   if (crashing)
     return stalled('CrashLoopBackOff', sentence(`container ${crashing.name} keeps failing`, exitOf(crashing)))
   const { reason, message, container } = startProblemOf(pod) ?? {}
-  if (!reason) return undefined
+  if (!reason || reason === 'CrashLoopBackOff') return undefined
   if (!container) return reconciling(reason, sentence('no node for its pod', message))
+  // The container's status has the image that ran last, and its message may be about an earlier try.
+  const image = imageOf(pod, container.name) ?? container.image
+  const tried = /\bimage (?:name |tag )?"([^"]+)"/.exec(message ?? '')?.[1]
+  if (tried && wasEdited(pod) && !isNameOf(tried, image)) return undefined
   if (reason === 'ErrImagePull' || reason === 'ImagePullBackOff') {
     const detail = message?.replace(/^Back-off pulling image "[^"]*"(: ErrImagePull: )?/, '')
-    return reconciling('ImagePullBackOff', sentence(`image ${container.image} cannot be pulled`, detail))
+    return reconciling('ImagePullBackOff', sentence(`image ${image} cannot be pulled`, detail))
   }
   const isFinal = reason === 'InvalidImageName' || reason === 'ErrImageNeverPull'
   return (isFinal ? stalled : reconciling)(

@@ -9,11 +9,14 @@ import {
   replicaSetReadiness,
   statefulSetReadiness,
 } from './rollouts.js'
+import { routeReadiness } from './routes.js'
 import {
   conditionOf,
+  isBehind,
   notObserved,
   ready,
   reconciling,
+  sentence,
   stalled,
   trueCondition,
   type AnyCondition,
@@ -29,6 +32,11 @@ const ruleFor =
   <T extends KubeObject>(kind: Kind<T>, readiness: (object: T) => Standing): Rule =>
   (object) =>
     isOfKind(kind, object) ? readiness(object) : undefined
+
+const ruleForGroups =
+  (groups: RegExp, rule: Rule): Rule =>
+  (object) =>
+    groups.test(groupOf(object.apiVersion)) ? rule(object) : undefined
 
 /** For kinds whose controller always reports the generation that it has seen. */
 const onceObserved =
@@ -65,9 +73,13 @@ const rules: Rule[] = [
   }),
   ruleFor(kinds.Node, byConditions),
   ruleFor(kinds.APIService, byConditions),
+  ruleForGroups(/^gateway\.networking\.(x-)?k8s\.io$/, routeReadiness),
+  ruleForGroups(/^(group)?snapshot\.storage\.k8s\.io$/, snapshotReadiness),
 ]
 
 const builtInGroups = new Set(Object.values(kinds).map(({ group }) => group))
+
+export const isCustom = ({ apiVersion }: KubeObject): boolean => !builtInGroups.has(groupOf(apiVersion))
 
 /**
  * Whether an object of any kind is Ready, still Reconciling, or Stalled. It follows kstatus, but a Job is Ready only
@@ -85,12 +97,31 @@ export function readinessOf(object: KubeObject): Standing {
     const standing = rule(object)
     if (standing) return standing
   }
-  return builtInGroups.has(groupOf(object.apiVersion)) ? ready('Exists') : byConditions(object)
+  return isCustom(object) ? byConditions(object) : ready('Exists')
 }
 
-/** Some controllers write the generation as text, and a few write a hash there. */
-const isBehind = (observed: unknown, { metadata: { generation } }: KubeObject): boolean =>
-  generation !== undefined && /^-?\d+$/.test(String(observed)) && Number(observed) !== generation
+/** The readiness of a custom object whose kind has no status subresource, and so may never get a status. */
+export function readinessWithoutSubresource(object: KubeObject): Standing {
+  // Each write of such a status raises the generation, so none can ever have seen the present one.
+  const standing = readinessOf({ ...object, metadata: { ...object.metadata, generation: undefined } })
+  return [notObserved.reason, noReadyCondition.reason].includes(standing.reason) ? ready('Exists') : standing
+}
+
+interface Snapshot extends KubeObject {
+  status?: { readyToUse?: boolean; error?: { message?: string } }
+}
+
+/** The snapshotter tries again after an error, so that is not final. */
+function snapshotReadiness({ kind, status }: Snapshot): Standing {
+  if (kind.endsWith('Class')) return ready('Exists')
+  if (status?.readyToUse) return ready('ReadyToUse')
+  return reconciling(
+    status?.error ? 'SnapshotFailed' : 'Pending',
+    sentence('not ready to use', status?.error?.message),
+  )
+}
+
+const noReadyCondition = reconciling('NoReadyCondition', 'it has no Ready condition yet')
 
 /** The first of these that an object has says whether it is ready. */
 const readyTypes = ['Ready', 'Succeeded', 'Complete', 'Available', 'Programmed', 'Accepted']
@@ -105,9 +136,7 @@ function byConditions(object: AnyObject): Standing {
   const progress = trueCondition(object, 'Reconciling')
   const decisive = failure ?? progress ?? readyTypes.map((type) => conditionOf(object, type)).find(Boolean)
   if (!decisive) {
-    return status.observedGeneration === undefined
-      ? reconciling('NoReadyCondition', 'it has no Ready condition yet')
-      : ready('Observed')
+    return status.observedGeneration === undefined ? noReadyCondition : ready('Observed')
   }
   if (isBehind(decisive.observedGeneration || undefined, object)) return notObserved
 

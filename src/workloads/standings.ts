@@ -1,3 +1,4 @@
+import type { KubeObject } from '../kube/kind.js'
 import type { Standing } from '../resource/conditions.js'
 
 /** A condition as any kind may have it. */
@@ -7,6 +8,7 @@ export interface AnyCondition {
   reason?: string
   message?: string
   observedGeneration?: number
+  lastTransitionTime?: string
 }
 
 export interface HasConditions {
@@ -14,7 +16,7 @@ export interface HasConditions {
 }
 
 export const conditionOf = ({ status }: HasConditions, type: string): AnyCondition | undefined =>
-  status?.conditions?.find((condition) => condition.type === type)
+  status?.conditions?.find((condition: AnyCondition | null) => condition?.type === type)
 
 export function trueCondition(object: HasConditions, type: string): AnyCondition | undefined {
   const condition = conditionOf(object, type)
@@ -32,3 +34,7 @@ export const stalled = standing('Stalled')
 export const notObserved = reconciling('NotObserved', 'its controller has not seen this generation yet')
 
 export const sentence = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(': ')
+
+/** Some controllers write the generation as text, and a few write a hash there. */
+export const isBehind = (observed: unknown, { metadata: { generation } }: KubeObject): boolean =>
+  generation !== undefined && /^-?\d+$/.test(String(observed)) && Number(observed) !== generation

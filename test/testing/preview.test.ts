@@ -1,4 +1,4 @@
-import { defineController, TransientError } from 'evenkeel'
+import { defineController, defineKind, TransientError } from 'evenkeel'
 import { ConfigMap, Secret } from 'evenkeel/kinds'
 import { preview } from 'evenkeel/testing'
 import { expect, test } from 'vitest'
@@ -54,4 +54,13 @@ test('a deleted object is cleaned up', async () => {
 
 test('an existing object needs its kind', async () => {
   await expect(preview(controller, a, { existing: [a] })).rejects.toThrow('needs an apiVersion, a kind')
+})
+
+test('a preview waits for a custom child, since it cannot know whether the kind has a status', async () => {
+  const Cache = defineKind({ group: 'example.com', version: 'v1', kind: 'Cache' })
+  const waiting = defineController(Widget, {
+    owns: [{ kind: Cache, ready: true }],
+    reconcile: async (_, ctx) => void (await ctx.apply(Cache, a)),
+  })
+  expect((await preview(waiting, a)).standing?.reason).toBe('WaitingForChild')
 })

@@ -14,6 +14,8 @@ import { trim } from '../managed-fields/trim.js'
 export interface InformerScope {
   kind: Kind
   selector: CompiledSelector
+  /** Only for an informer that is shown no writes, since `assume` cannot test it. */
+  fieldSelector?: string
   /** Default: all. */
   namespaces?: readonly string[]
   metadataOnly: boolean
@@ -162,8 +164,8 @@ export class Informer {
     store: Store,
     options: { signal: AbortSignal },
   ): Promise<void> {
-    const { kind, selector, metadataOnly } = this.scope
-    const scope = { namespace: namespace || undefined, selector: selector.text, metadataOnly }
+    const { kind, selector, fieldSelector, metadataOnly } = this.scope
+    const scope = { namespace: namespace || undefined, selector: selector.text, fieldSelector, metadataOnly }
     const waiting: Waiter[] = []
     for (let restarted = true; restarted && !options.signal.aborted;) {
       const restart = new AbortController()

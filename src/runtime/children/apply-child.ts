@@ -1,6 +1,7 @@
 import { TerminalError } from '../../failure/errors.js'
-import { objectId, sameKind, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
-import { StatefulSet } from '../../kube/kinds.js'
+import { isOfKind, objectId, sameKind, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
+import { Pod, StatefulSet } from '../../kube/kinds.js'
+import { earlierImagesAnnotation, earlierImagesFor } from '../../workloads/images.js'
 import type { ChildOptions } from '../define/context-types.js'
 import { appliedAnnotation } from '../ownership/marks.js'
 import { ownerOf, type Link } from '../ownership/record.js'
@@ -106,21 +107,30 @@ async function applyOnce(scope: ChildScope, attempt: Attempt, plan: Plan): Promi
   const stored = options.initial ? storedManifest(scope, kind, current) : undefined
   const manifest =
     options.initial === true && stored ? stored : manifestFor(plan, keptFrom(plan, current, stored))
+  let refusal: unknown
   try {
-    return await send(scope, attempt, plan, manifest, current)
+    return await send(scope, attempt, plan, withEarlierImages(manifest, current), current)
   } catch (error) {
     const mayReplace = options.recreate && options.initial !== true && isChildOf(reconciled, current)
     if (!mayReplace || !link || !mayBeImmutable(error)) throw error
+    refusal = error
   }
 
   const kept = keptFrom(plan, current, current)
   const replacement = manifestFor(plan, kept)
   await deleteForReplacement(attempt, current, {
     replacement: withOwner(scope, replacement, recordFor(scope, address, link, undefined)),
+    refusal,
     recreate: options.recreate,
     save: () => saveKept(scope, plan, kept),
   })
   return scope.dryRun ? current : send(scope, attempt, plan, replacement)
+}
+
+/** Lets a pod's readiness tell its old containers from those that have the new image. */
+function withEarlierImages(manifest: Manifest, current: KubeObject): Manifest {
+  const images = isOfKind(Pod, current) ? earlierImagesFor(current, manifest) : undefined
+  return images ? annotated(manifest, earlierImagesAnnotation, images) : manifest
 }
 
 /** What the next version of a child takes from the present one. `source` has the initial values. */

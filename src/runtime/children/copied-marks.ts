@@ -1,5 +1,6 @@
 import { clone, isFields, valueAt } from '../../kube/json.js'
 import type { Manifest } from '../../kube/kind.js'
+import { earlierImagesAnnotation } from '../../workloads/images.js'
 import * as marks from '../ownership/marks.js'
 
 /** These change with no change to the object that has them, and so would restart the pods of a template. */
@@ -9,6 +10,7 @@ const isVolatile = (name: string): boolean =>
     marks.appliedAnnotation,
     marks.createdOnceAnnotation,
     marks.afreshAnnotation,
+    earlierImagesAnnotation,
   ].includes(name) ||
   [marks.replacingPrefix, marks.retainedPrefix, marks.addedFinalizerPrefix].some((prefix) =>
     name.startsWith(prefix),

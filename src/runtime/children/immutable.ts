@@ -3,12 +3,23 @@
 import { ApiError, hasReason } from '../../failure/api-error.js'
 import { isDenialMessage } from '../../failure/classify-api-error.js'
 import { classifyError } from '../../failure/classify.js'
-import { equal, fieldOf, isFields, isList, own, valueAt, type Fields } from '../../kube/json.js'
+import {
+  clone,
+  difference,
+  equal,
+  fieldOf,
+  isFields,
+  isList,
+  own,
+  valueAt,
+  type Fields,
+} from '../../kube/json.js'
 import { isOfKind, type FieldSet, type KubeObject, type Manifest } from '../../kube/kind.js'
 import { Service } from '../../kube/kinds.js'
 import { OwnedItems } from '../managed-fields/owned-items.js'
 import { ownedFields } from '../managed-fields/trim.js'
 import { appliedAnnotation } from '../ownership/marks.js'
+import { withSecretData } from '../write/apply.js'
 import type { Attempt } from '../write/write.js'
 
 /**
@@ -21,6 +32,31 @@ export const mayBeImmutable = (error: unknown): boolean =>
   (isDenialMessage(error.message)
     ? /immutable|(cannot|can't|may not|must not) (be )?(change|update|modif)/i.test(error.message)
     : hasReason(error, 'Invalid'))
+
+/**
+ * Whether the server would turn `current` into `replacement` in one update. If so, no immutable field is in the way,
+ * but one that another writer has set, or a default.
+ */
+export function canChangeInPlace(
+  { scope: { dryRunClient, fieldManager }, kind, address }: Attempt,
+  current: KubeObject,
+  replacement: Manifest,
+): Promise<boolean> {
+  const contentOf = (object: Manifest): Fields =>
+    clone({ ...object, apiVersion: undefined, kind: undefined, metadata: undefined, status: undefined })
+  const { labels, annotations } = replacement.metadata
+  const patch = {
+    ...difference(contentOf(current), contentOf(withSecretData(kind, replacement))),
+    metadata: { labels, annotations, resourceVersion: current.metadata.resourceVersion },
+  }
+  return dryRunClient.patch(kind, address, patch, { fieldManager }).then(
+    () => true,
+    (error: unknown) => {
+      if (mayBeImmutable(error)) return false
+      throw error
+    },
+  )
+}
 
 /** `desired` with the stored value in each field where that is what `desired` led to, if there is such a field. */
 export async function asAdmitted(

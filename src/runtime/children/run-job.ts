@@ -3,12 +3,14 @@ import { TerminalError } from '../../failure/errors.js'
 import { canonicalJson } from '../../kube/json-text.js'
 import { keyOf, sameKind, type Address, type KubeObject } from '../../kube/kind.js'
 import { Job } from '../../kube/kinds.js'
+import type { PodsView } from '../../workloads/causes.js'
 import { jobOutcomeOf } from '../../workloads/jobs.js'
 import { fitName } from '../../workloads/names.js'
-import { isStuckBeforeStart } from '../../workloads/pods.js'
+import { cannotStart } from '../../workloads/stuck.js'
 import { decode } from '../cache/decode.js'
 import type { JobManifest, RunJobOptions } from '../define/context-types.js'
-import { isOwnerCurrent, read, requireCurrentOwner } from '../write/reads.js'
+import { isOwnerCurrent, read, readLive, requireCurrentOwner } from '../write/reads.js'
+import { addressIn } from '../write/write.js'
 import { childAddress, isChildOf } from './belonging.js'
 import { withoutCopiedMarks } from './copied-marks.js'
 import { createOnce } from './create-once.js'
@@ -16,6 +18,7 @@ import { entriesOf, entryFor, removeEntries } from './creation-record.js'
 import { deleteChild } from './delete-child.js'
 import type { Asked, ChildScope } from './scope.js'
 import { waitsOf } from './waits.js'
+import { readPods } from './workload-reads.js'
 
 /**
  * One run, as the owner's record of `createOnce` has it. Its Job is named `<name>-<number>-<hash of the key>`, so the
@@ -137,13 +140,21 @@ async function createOrRecall(scope: ChildScope, address: Address, manifest: Job
   }
 }
 
-/** A Job whose image does not exist never ends, and would keep out the very edit that corrects it. */
+/** A Job whose pod is refused, or cannot start, never ends. It would keep out the very edit that corrects it. */
 async function stopIfStuck(scope: ChildScope, job: Job): Promise<KubeObject> {
-  if (job.metadata.deletionTimestamp || job.status?.failed || job.status?.succeeded) return job
-  const pods = await waitsOf(scope.deps).podsOf(scope, job)
-  if (pods.length === 0 || !pods.every(isStuckBeforeStart)) return job
+  if (job.metadata.deletionTimestamp) return job
+  let warningsAbout: PodsView['warningsAbout'] = () => []
+  const watched = await waitsOf(scope.deps).ask(scope, job, 'stuck', (view) => {
+    warningsAbout = view.warningsAbout
+    return cannotStart(job, view)
+  })
+  if (!(watched?.answer ?? cannotStart(job, undefined))) return job
   await requireCurrentOwner(scope)
-  return (await deleteChild(scope, { kind: Job, object: job }, { propagation: 'Foreground' })) ?? job
+  // A pod may have started since either cache heard of it.
+  const [stored, pods] = [await readLive(scope, Job, addressIn(job)), await readPods(scope, job)]
+  const latest = stored?.metadata.uid === job.metadata.uid ? decode(Job, stored) : undefined
+  if (!latest || !cannotStart(latest, pods && { pods, warningsAbout })) return job
+  return (await deleteChild(scope, { kind: Job, object: latest }, { propagation: 'Foreground' })) ?? job
 }
 
 /** The Job goes first, so that a crash cannot leave one that nothing records. */

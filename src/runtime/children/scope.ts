@@ -1,3 +1,4 @@
+import type { ApiClient } from '../../kube/client.js'
 import type { Address, Kind, KubeObject, Manifest } from '../../kube/kind.js'
 import type { Warnings } from '../../observe/warnings.js'
 import type { RecordedState } from '../../resource/conditions.js'
@@ -38,6 +39,7 @@ export interface ChildHooks {
 /** What the code for children needs of a controller. */
 export interface ChildDeps {
   readonly config: ControllerConfig
+  readonly client: Pick<ApiClient, 'read'>
   readonly status: CreationRecord & { read(object: KubeObject): RecordedState }
   readonly states: KeyStates
   readonly queue: Queue

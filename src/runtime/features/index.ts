@@ -14,6 +14,7 @@ import './finalizer.js'
 import './take-over.js'
 import './prune.js'
 import './release-target.js'
+import './stuck-pods.js'
 import './readiness.js'
 
 export { featuresFor } from './registry.js'

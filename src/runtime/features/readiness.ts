@@ -16,8 +16,8 @@ defineFeature(({ config: { owns } }) => {
       const children = [...scope.asked.made.values()].filter((child) =>
         awaited.some(({ kind }) => sameKind(kind, child.kind)),
       )
-      const unready = firstUnready(
-        owns,
+      const unready = await firstUnready(
+        scope,
         children.map(({ object }) => object),
       )
       if (!unready) return outcome

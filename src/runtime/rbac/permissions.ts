@@ -1,17 +1,20 @@
 import type { Client } from '../../kube/client-types.js'
-import { resourceName, type Kind } from '../../kube/kind.js'
+import { resourceName, sameKind, type Kind } from '../../kube/kind.js'
 import {
   ClusterRole,
   ControllerRevision,
   CustomResourceDefinition,
+  Deployment,
   Event,
   Lease,
   MutatingWebhookConfiguration,
   Pod,
+  ReplicaSet,
   ResourceQuota,
   Secret,
   SelfSubjectAccessReview,
   Service,
+  StatefulSet,
   ValidatingWebhookConfiguration,
   type PolicyRule,
 } from '../../kube/kinds.js'
@@ -73,11 +76,23 @@ const allowMore = (kind: Kind, verbs: readonly Verb[] = [], namespace?: string):
       : allow(kind, [verb], { namespace }),
   )
 
-export const mayWatchPods = (controller: Controller): boolean =>
-  permissionsOf(controller).some(
-    ({ group, resource, verb }) =>
-      group === Pod.group && resource === Pod.plural && ['watch', '*'].includes(verb),
+const declared = new WeakMap<Controller, Permission[]>()
+
+/** Whether a controller's generated permissions include this one. */
+export function isDeclared(controller: Controller, verb: string, kind: Kind): boolean {
+  const permissions = declared.get(controller) ?? permissionsOf(controller)
+  declared.set(controller, permissions)
+  return permissions.some(
+    (each) => each.group === kind.group && each.resource === kind.plural && [verb, '*'].includes(each.verb),
   )
+}
+
+/** Pods and Events say why a workload is not ready. ReplicaSets say which pods are new, and a stuck pod must go. */
+const waitingFor = (kind: Kind, namespace: string | undefined): Permission[] => [
+  ...[Pod, Event].flatMap((each) => allow(each, ['list', 'watch'], { namespace })),
+  ...allow(ReplicaSet, sameKind(kind, Deployment) ? ['list'] : [], { namespace }),
+  ...allow(Pod, sameKind(kind, StatefulSet) ? ['delete'] : [], { namespace }),
+]
 
 function admissionPermissions(admission: Admission): Permission[] {
   const { kind, handlers } = admission
@@ -112,9 +127,8 @@ export function permissionsOf(definition: Definition): Permission[] {
       owns.some(({ byLabel }) => byLabel) ? [...reading, 'create', 'patch', 'delete'] : [],
       kind.namespaced ? {} : { namespace: 'default' },
     ),
-    // Pods say why a workload is not ready.
     ...owns.flatMap(({ kind, ready, namespace }) =>
-      allow(Pod, ready && runsPods(kind) ? ['list', 'watch'] : [], { namespace }),
+      ready && runsPods(kind) ? waitingFor(kind, namespace) : [],
     ),
     ...allowMore(kind, options.verbs),
     ...[...owns, ...watches].flatMap(({ kind, verbs, namespace }) => allowMore(kind, verbs, namespace)),

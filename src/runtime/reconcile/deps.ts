@@ -1,5 +1,6 @@
 import type { SharedPause } from '../../failure/pause.js'
 import type { Client } from '../../kube/client-types.js'
+import type { ApiClient } from '../../kube/client.js'
 import type { World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Cache } from '../cache/cache.js'
@@ -16,7 +17,7 @@ import type { StatusStore } from './status-store.js'
 export interface ManagerDeps extends Pick<ChildDeps, 'warnings' | 'runInformer'> {
   readonly world: World
   readonly program: Program
-  readonly client: Client
+  readonly client: ApiClient
   /** The same client, except that the server stores none of its writes. */
   readonly dryRunClient: Client
   /** The API server that `client` talks to, as `ApiError.host` names it. */
@@ -38,6 +39,7 @@ export interface ManagerDeps extends Pick<ChildDeps, 'warnings' | 'runInformer'>
 
 /** What the reconciles of one controller share. Each part owns its state, and none of it is changed from outside. */
 export interface ControllerDeps extends ManagerDeps, ChildDeps {
+  readonly client: ApiClient
   readonly identity: Identity
   readonly watches: Watches
   readonly readTracker: ReadTracker

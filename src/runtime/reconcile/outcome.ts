@@ -1,7 +1,7 @@
 import { toMs } from '../../base/duration.js'
 import type { ClassifiedError } from '../../failure/classification.js'
 import { backoffDelay } from '../../failure/backoff.js'
-import { TerminalError } from '../../failure/errors.js'
+import { PlannedWait, TerminalError } from '../../failure/errors.js'
 import type { RetryDecision } from '../../failure/policy.js'
 import { isFields } from '../../kube/json.js'
 import type { Random } from '../../observe/clock.js'
@@ -119,8 +119,11 @@ export function outcomeOfError(
 
   switch (decision.action) {
     case 'backoff': {
-      const state = keepAttempts(before, { state: 'Reconciling', reason: 'Transient', message })
-      return { error, next: { on: 'backoff', afterMs: decision.afterMs }, ...(decision.show && { state }) }
+      const isPlanned = error.thrown instanceof PlannedWait
+      const reason = isPlanned ? 'WaitingForChild' : 'Transient'
+      const state = keepAttempts(before, { state: 'Reconciling', reason, message })
+      const next: Next = { on: 'backoff', afterMs: decision.afterMs }
+      return { error, next, ...((decision.show || isPlanned) && { state }) }
     }
     case 'park': {
       const { pool } = decision

@@ -2,6 +2,7 @@ import { messageOf } from '../../base/usage-error.js'
 import { ApiError } from '../../failure/api-error.js'
 import type { ClassifiedError } from '../../failure/classification.js'
 import { isClassifiedConflict } from '../../failure/classify.js'
+import { PlannedWait } from '../../failure/errors.js'
 import { equal } from '../../kube/json.js'
 import { writes, type Logger } from '../../observe/logger.js'
 import type { Standing } from '../../resource/conditions.js'
@@ -137,6 +138,7 @@ export class Reporter {
       retryInMs: 'afterMs' in next ? next.afterMs : undefined,
       trigger,
     }
+    if (error?.thrown instanceof PlannedWait) return this.log.info(fields, 'Waiting')
     if (!failure && next.on === 'denial') return this.log.info(fields, 'Still denied')
     if (!failure) return this.log[state ? 'warn' : 'info'](fields, 'Requeued, with no attempt spent')
     if (failure.class === 'Capacity')
@@ -152,6 +154,7 @@ export class Reporter {
   /** Being parked is not a problem, so it gets an Event only where status cannot show it. */
   #deservesEvent({ failure, error }: Outcome, { state }: Standing): boolean {
     if (failure?.class === 'Capacity') return !this.#deps.status.isVisible
+    if (error?.thrown instanceof PlannedWait) return false
     return error !== undefined || state === 'Stalled'
   }
 }

@@ -2,6 +2,7 @@ import { hasReason } from '../../failure/api-error.js'
 import type { Client } from '../../kube/client-types.js'
 import { isOfKind } from '../../kube/kind.js'
 import { Event, Pod, type Job } from '../../kube/kinds.js'
+import { latestOf } from '../../workloads/causes.js'
 import { isBeingSetUp, startProblemOf, type StartProblem } from '../../workloads/pods.js'
 
 /**
@@ -22,7 +23,6 @@ export async function readStartProblem(client: Client, object: Pod | Job): Promi
     if (hasReason(error, 'Forbidden')) return []
     throw error
   })
-  const timeOf = (event: Event): string => event.deprecatedLastTimestamp ?? event.metadata.creationTimestamp
-  const latest = warnings.sort((a, b) => timeOf(a).localeCompare(timeOf(b))).at(-1)
+  const latest = latestOf(warnings)
   return latest && { reason: latest.reason ?? 'Warning', message: latest.note ?? '' }
 }

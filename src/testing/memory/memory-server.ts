@@ -58,6 +58,7 @@ export class MemoryServer {
   readonly send: Send = async (request) => {
     const route = routeOf(request)
     const { verb, resource, subresource } = route
+    if (!resource && request.path.startsWith('/apis/')) return success({ resources: [] })
     if (!resource || subresource === 'log') return { code: 200, body: '' }
     if (resource === 'selfsubjectaccessreviews') return success({ status: { allowed: true } })
     if (verb === 'watch') return this.#watch(route, request)

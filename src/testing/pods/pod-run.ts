@@ -4,6 +4,7 @@ import { classifyError } from '../../failure/classify.js'
 import type { Client } from '../../kube/client-types.js'
 import type { Kind, KubeObject, Manifest } from '../../kube/kind.js'
 import { Pod } from '../../kube/kinds.js'
+import { containersOf, imageOf } from '../../workloads/images.js'
 import { hasPodEnded } from '../../workloads/pods.js'
 import { sleep, systemClock } from '../../observe/index.js'
 import type { PodOutcome } from './outcome.js'
@@ -33,12 +34,21 @@ export class PodRun {
   #status: PodStatus | undefined
   #removing = false
   #unsent = 0
+  #pod: Pod
+  readonly #restarts = new Map<string, number>()
 
   constructor(
-    readonly pod: Pod,
+    pod: Pod,
     private readonly client: Client,
     private readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.#pod = pod
+  }
+
+  /** As it was when it was made, or when it last got a new image. */
+  get pod(): Pod {
+    return this.#pod
+  }
 
   get isWriting(): boolean {
     return this.#unsent > 0
@@ -59,14 +69,31 @@ export class PodRun {
 
   async runScript(script: PodScript): Promise<void> {
     this.#enforceDeadline()
-    const defaultOutcome: PodOutcome = { ends: this.pod.spec?.restartPolicy === 'Always' ? 'never' : 'exit' }
-    const outcome = script(this.pod) ?? defaultOutcome
-    const showsRunning =
-      outcome instanceof Promise || (outcome.ends !== 'never' && startsUp(this.pod, outcome))
+    await this.#play(script)
+  }
+
+  /** A kubelet starts a container again when its image changes. The script then decides anew. */
+  async follow(pod: Pod, script: PodScript): Promise<void> {
+    if (hasPodEnded({ status: this.#status })) return
+    const changed = containersOf({ status: this.#status }).filter(
+      ({ name }) => imageOf(pod, name) !== imageOf(this.#pod, name),
+    )
+    if (changed.length === 0) return
+    for (const { name, containerID, restartCount } of changed)
+      if (containerID) this.#restarts.set(name, restartCount + 1)
+    this.#pod = pod
+    await this.#play(script)
+  }
+
+  async #play(script: PodScript): Promise<void> {
+    const { pod } = this
+    const defaultOutcome: PodOutcome = { ends: pod.spec?.restartPolicy === 'Always' ? 'never' : 'exit' }
+    const outcome = script(pod) ?? defaultOutcome
+    const showsRunning = outcome instanceof Promise || (outcome.ends !== 'never' && startsUp(pod, outcome))
     await Promise.all([
       showsRunning && this.#report({ ends: 'never' }),
       outcome instanceof Promise
-        ? outcome.then((late) => this.end(late ?? defaultOutcome))
+        ? outcome.then((late) => (pod === this.#pod ? this.end(late ?? defaultOutcome) : undefined))
         : this.end(outcome),
     ])
   }
@@ -102,7 +129,12 @@ export class PodRun {
 
   #report(outcome: FinalOutcome): Promise<unknown> {
     if (hasPodEnded({ status: this.#status })) return this.#writes
-    const status = statusOf(this.pod, outcome, { startedAt: this.#startedAt, now: timestamp() })
+    const status = statusOf(
+      this.pod,
+      outcome,
+      { startedAt: this.#startedAt, now: timestamp() },
+      this.#restarts,
+    )
     this.#outcome = outcome
     this.#status = status
     const patch = { metadata: { uid: this.pod.metadata.uid }, status }

@@ -16,7 +16,7 @@ export interface ScriptedPodsOptions {
   kubeconfig: string
   /** Default: every namespace. */
   namespace?: string
-  /** Called once for each new pod. Default: a script that returns nothing. */
+  /** Called once for each new pod, and again when one of its images changes. Default: a script that returns nothing. */
   script?: PodScript
 }
 
@@ -81,7 +81,8 @@ export async function startScriptedKubelet(
       const { metadata, spec } = event.object
       const run = runs.get(keyOf(metadata))
       if (run?.pod.metadata.uid === metadata.uid) {
-        if (metadata.deletionTimestamp && spec?.nodeName === node) inBackground(run.remove())
+        if (spec?.nodeName === node)
+          inBackground(metadata.deletionTimestamp ? run.remove() : run.follow(event.object, script))
       } else if (!spec?.nodeName && !spec?.schedulingGates?.length && !metadata.deletionTimestamp) {
         if (accepts(event.object)) inBackground(admit(event.object))
       }
@@ -118,7 +119,7 @@ export async function startScriptedKubelet(
     async end(pod, outcome = {}) {
       const key = keyOf(addressOf(Pod, pod, client.namespace))
       const run = runs.get(key)
-      if (!run || !started.includes(run.pod))
+      if (!run || !started.some(({ metadata }) => metadata.uid === run.pod.metadata.uid))
         throw new UsageError(`Pod ${key} has not started. Wait until it is in "started".`)
       await run.end(outcome)
     },

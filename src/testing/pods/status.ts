@@ -12,6 +12,9 @@ interface Times {
   now: string
 }
 
+/** How often each container has been started again for a new image. */
+export type Restarts = ReadonlyMap<string, number>
+
 const kills = {
   eviction: { exitCode: 137, reason: 'Evicted', message: 'The node was low on resource: memory.' },
   deadline: {
@@ -44,7 +47,7 @@ export const startsUp = (pod: Pod, outcome: PodOutcome): boolean =>
   !pod.spec?.initContainers?.some(({ name }) => outcomeFor(pod, outcome, name).exitCode)
 
 /** The status that a kubelet would report for a pod with this outcome. */
-export function statusOf(pod: Pod, outcome: FinalOutcome, times: Times): PodStatus {
+export function statusOf(pod: Pod, outcome: FinalOutcome, times: Times, restarted: Restarts): PodStatus {
   const { containers = [], initContainers = [], restartPolicy } = pod.spec ?? {}
   const { ends = 'exit' } = outcome
   const kill = ends === 'exit' || ends === 'never' ? undefined : kills[ends]
@@ -53,7 +56,9 @@ export function statusOf(pod: Pod, outcome: FinalOutcome, times: Times): PodStat
 
   function run(container: Container, isInit: boolean): ContainerStatus {
     const { name, image = '' } = container
-    const base = { name, image, imageID: '', restartCount: 0, ready: false, started: false }
+    const restartCount = restarted.get(name) ?? 0
+    const containerID = blocked ? undefined : `scripted://${pod.metadata.uid}-${name}-${restartCount}`
+    const base = { name, image, imageID: '', containerID, restartCount, ready: false, started: false }
     if (blocked)
       return {
         ...base,
@@ -79,7 +84,7 @@ export function statusOf(pod: Pod, outcome: FinalOutcome, times: Times): PodStat
     if (restarts)
       return {
         ...base,
-        restartCount: 1,
+        restartCount: restartCount + 1,
         lastState: { terminated },
         state: { waiting: { reason: 'CrashLoopBackOff' } },
       }

@@ -2,6 +2,7 @@ import { stringifyJson } from '../../../kube/json-text.js'
 import { fieldOf, isFields, isList, type Fields } from '../../../kube/json.js'
 import type { KubeObject } from '../../../kube/kind.js'
 import { appliedAnnotation, appliedByPrefix, recordAnnotation } from '../../../runtime/ownership/marks.js'
+import { earlierImagesAnnotation } from '../../../workloads/images.js'
 import { fakesKind, type Ignored } from '../scenario/ignore.js'
 import { isBuiltIn, labelOf, type Snapshot } from './snapshot.js'
 
@@ -101,8 +102,12 @@ function comparableFields(object: KubeObject): Fields {
 }
 
 const recordsHistory = (annotation: string): boolean =>
-  ['deployment.kubernetes.io/revision', recordAnnotation, appliedAnnotation].includes(annotation) ||
-  annotation.startsWith(appliedByPrefix)
+  [
+    'deployment.kubernetes.io/revision',
+    recordAnnotation,
+    appliedAnnotation,
+    earlierImagesAnnotation,
+  ].includes(annotation) || annotation.startsWith(appliedByPrefix)
 
 function statusOf(object: KubeObject): Fields | undefined {
   const status = fieldOf(object, 'status')
