@@ -19,7 +19,7 @@ import {
   webhookPermissions,
   type Permission,
 } from './permissions.js'
-import { ofUnknownScope, type ClusterResource } from './scopes.js'
+import { beyondWildcards, ofUnknownScope, type ClusterResource } from './scopes.js'
 
 export interface RoleOptions {
   /** Of the service account, and of its roles. */
@@ -31,7 +31,7 @@ export interface RoleOptions {
   leaderElection: boolean
   /** By default their Service has the name and the namespace of the service account. */
   webhooks?: WebhookOptions
-  /** Other projects' cluster-scoped resources, if a cluster could be asked. */
+  /** Only for a test: other projects' cluster-scoped resources. With them, a `*` covers every cluster-scoped kind. */
   clusterResources?: readonly ClusterResource[]
   /** Is told of `rules` that the roles may not grant. */
   warn?: (message: string) => void
@@ -60,6 +60,12 @@ export function rolesFor(controllers: readonly Definition[], options: RoleOption
   if (unsure.length > 0) {
     options.warn?.(
       `These rules are granted only in the watched namespaces for other projects' kinds: ${describePermissions(unsure)}. If such a kind is cluster-scoped, add it to reads, with namespaced: false.`,
+    )
+  }
+  const beyond = namespaces.length > 0 ? beyondWildcards(needed).map(({ resource }) => resource) : []
+  if (beyond.length > 0) {
+    options.warn?.(
+      `A * in the resources of rules is granted only in the watched namespaces, and so not for ${beyond.slice(0, 5).join(', ')}${beyond.length > 5 ? ' and others' : ''}. Name each cluster-scoped resource that the controller needs.`,
     )
   }
   const permissions = placedIn(namespaces, needed, options.clusterResources)

@@ -50,21 +50,30 @@ const builtInResources = (): ClusterResource[] =>
 
 const pluralIn = ({ resource }: ClusterResource): string => resource.replace(/\/.*/, '')
 
+const isWildcard = (rule: ClusterResource): boolean => pluralIn(rule) === '*'
+
 const sameResource = (a: ClusterResource, b: ClusterResource): boolean =>
   a.group === b.group && pluralIn(a) === pluralIn(b)
 
 /**
- * Marks what `rules` ask of cluster-scoped resources: Kubernetes' own, those of the declared kinds, and `others`.
- * A `*` in a ClusterRole would reach into every namespace, so each resource that it covers is named instead.
+ * Marks what `rules` ask by name of cluster-scoped resources: Kubernetes' own, and those of the declared kinds.
+ * A `*` for the resources stays in the namespaces, since it would let the manager bind itself to cluster-admin.
+ * A test, which confines a manager of its own accord, gives its cluster's `custom` resources. Then `*` covers them all.
  */
 export function withScopes<T extends Subject>(
   permissions: readonly T[],
-  others: readonly ClusterResource[] = [],
+  custom?: readonly ClusterResource[],
 ): T[] {
-  const known = [...builtInResources(), ...permissions.filter((each) => each.clusterScoped), ...others]
+  const known = [
+    ...builtInResources(),
+    ...permissions.filter((each) => each.clusterScoped),
+    ...(custom ?? []),
+  ]
   return permissions.flatMap((permission) => {
     if (permission.clusterScoped !== undefined) return permission
     if (known.some((each) => sameResource(each, permission))) return { ...permission, clusterScoped: true }
+    if (!custom && isWildcard(permission)) return permission
+    // A `*` in a ClusterRole would reach into every namespace, so each resource that it covers is named instead.
     const covered = known.flatMap((each) =>
       coveredBy(permission, each).map((resource) => ({ group: each.group, resource })),
     )
@@ -78,6 +87,14 @@ function coveredBy(rule: Subject, known: ClusterResource): string[] {
   if (rule.resource === '*') return [known.resource, `${plural}/status`]
   return ['*', plural].includes(pluralIn(rule)) ? [rule.resource.replace('*', plural)] : []
 }
+
+/** The cluster-scoped resources of Kubernetes that a `*` in `rules` would cover in a ClusterRole. */
+export const beyondWildcards = (permissions: readonly Subject[]): ClusterResource[] =>
+  builtInResources().filter(
+    (known) =>
+      known.resource === pluralIn(known) &&
+      permissions.some((rule) => isWildcard(rule) && coveredBy(rule, known).length > 0),
+  )
 
 /** What `rules` ask of other projects' resources that no kind declares. Only a cluster knows their scope. */
 export const ofUnknownScope = <T extends Subject>(permissions: readonly T[]): T[] =>

@@ -14,10 +14,10 @@ const controllerWith = (rule, options = {}) =>
   defineController(Plot, { rules: [{ verbs: ['list'], ...rule }], reconcile() {}, ...options })
 
 /** What the ClusterRole of a manager that watches one namespace names, and the warnings. */
-function printed(rule, options = {}) {
+function printed(rule, options = {}, clusterResources = undefined) {
   const warnings = []
   const roles = rolesFor([controllerWith(rule, options)], {
-    ...{ namespace: 'a', namespaces: ['a'], leaderElection: false },
+    ...{ namespace: 'a', namespaces: ['a'], leaderElection: false, clusterResources },
     warn: (warning) => warnings.push(warning),
   })
   const names = (roles.find(({ kind }) => kind === 'ClusterRole')?.rules ?? [])
@@ -30,10 +30,21 @@ test.for([
   [['storage.k8s.io'], ['storageclasses', 'csistoragecapacities'], ['storageclasses.storage.k8s.io']],
   [[''], ['persistentvolumes/status', 'pods'], ['persistentvolumes/status.']],
   [['*'], ['nodes'], ['nodes.', 'nodes.metrics.k8s.io']],
-  [['node.k8s.io'], ['*/status'], ['runtimeclasses/status.node.k8s.io']],
+  [['node.k8s.io'], ['*/status'], []],
   [['apps'], ['*'], []],
 ])('of %j and %j, the ClusterRole has %j', ([apiGroups, resources, names]) => {
   expect(printed({ apiGroups, resources }).names).toEqual(names)
+})
+
+test.for([
+  ['rbac.authorization.k8s.io', 'clusterrolebindings'],
+  ['', 'nodes'],
+  ['*', 'nodes'],
+])('* in the group %j grants nothing beyond the namespaces, and says so', ([group, example]) => {
+  const { names, warnings } = printed({ apiGroups: [group], resources: ['*'], verbs: ['*'] })
+  expect(names).toEqual([])
+  expect(warnings.join()).toContain(example)
+  expect(printed({ apiGroups: ['apps'], resources: ['*'] }).warnings).toEqual([])
 })
 
 test("another project's kind gets a warning, unless the controller declares it", () => {
@@ -46,8 +57,8 @@ test("another project's kind gets a warning, unless the controller declares it",
   expect(printed(rule, { reads: [Atlas] })).toEqual({ names: ['atlases.maps.example.org'], warnings: [] })
 })
 
-test("* covers each of the server's own cluster-scoped resources, and no other", () => {
-  const { names } = printed({ apiGroups: ['*'], resources: ['*'] })
+test("in a test, * covers each of the server's own cluster-scoped resources, and no other", () => {
+  const { names } = printed({ apiGroups: ['*'], resources: ['*'] }, {}, [])
   const kubectl = (...args) =>
     execFileSync(inject('kubectl'), ['--kubeconfig', inject('kubeconfig'), ...args], { encoding: 'utf8' })
   // Other tests add CRDs, and some of those are in groups under k8s.io.
