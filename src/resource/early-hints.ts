@@ -38,6 +38,8 @@ export function checkNoRuleIsLost(schema: z.core.$ZodObject, { rules }: Hints, p
   for (const source of earlyObjects) {
     if (source._zod.def === schema._zod.def) continue
     const before = source._zod.def.shape
+    // `.pick()` and `.omit()` leave `checks` in the definition, and any other method keeps every field.
+    if (!('checks' in schema._zod.def) && !Object.keys(before).every((name) => name in shape)) continue
     const isShared = (name: string) => unwrapped(shape[name]) === unwrapped(before[name])
     const lost = hintsOf(source).rules.find((rule) => {
       const read = fieldsIn(rule).filter((name) => before[name])

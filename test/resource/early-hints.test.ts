@@ -6,6 +6,11 @@ const span = z.object({ from: z.int(), to: z.int(), note: z.string() }).meta({ r
 const early = [span.extend({ step: z.int() }), span.partial(), span.omit({ note: true }).strict()]
 const unrelated = [span.pick({ note: true }), z.object({ from: z.int(), to: z.int() })]
 
+const count = z.int()
+const plain = z.object({ count })
+const sharing = [plain.extend({ unit: z.string() }).meta({ rules: [{ rule: 'self.count > 0' }] })]
+sharing.push(plain, z.object({ count, other: count }))
+
 // Only now, as when a module of schemas is imported first.
 const { crdOf, defineResource } = await import('evenkeel')
 
@@ -27,6 +32,10 @@ test('an early schema keeps its rule, and passes it on from now', () => {
     [ordered],
   ])
   expect(rulesOf(span.partial())).toHaveLength(1)
+})
+
+test('an early schema that only shares a field with one that has a rule is left alone', () => {
+  expect(sharing.map((schema) => rulesOf(schema)?.length)).toEqual([1, undefined, undefined])
 })
 
 test('an early schema without the fields of the rule is left alone', () => {
