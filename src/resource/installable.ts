@@ -41,7 +41,9 @@ export function makeInstallable(root: Field): void {
 
 function check(field: Field, enclosing: Field[]): Estimate[] {
   checkExtensions(field)
-  const here = (field.node[validations] ?? []).flatMap((rule) => checkRule(rule, field, enclosing))
+  const rules = field.node[validations] ?? []
+  const type = rules.length > 0 ? typeOf(field, enclosing.length === 0) : undefined
+  const here = rules.flatMap((rule) => checkRule(rule, type, field, enclosing))
   const inner = childrenOf(field).flatMap((child) => check(child, [...enclosing, field]))
   // The server does not look at the defaults within a record.
   if (!enclosing.some(({ node }) => node.additionalProperties)) checkDefault(field)
@@ -50,7 +52,12 @@ function check(field: Field, enclosing: Field[]): Estimate[] {
 
 const reasons = ['FieldValueInvalid', 'FieldValueForbidden', 'FieldValueRequired', 'FieldValueDuplicate']
 
-function checkRule(rule: ValidationRule, field: Field, enclosing: Field[]): Estimate[] {
+function checkRule(
+  rule: ValidationRule,
+  type: Type | undefined,
+  field: Field,
+  enclosing: Field[],
+): Estimate[] {
   const { path } = field
   const { message, messageExpression, fieldPath, reason, optionalOldSelf } = rule
   refuseUnknownOptions(`${path}: a rule`, rule, [
@@ -64,9 +71,7 @@ function checkRule(rule: ValidationRule, field: Field, enclosing: Field[]): Esti
   function refuse(problem: string, expression = rule.rule): never {
     throw new UsageError(`${path}: The rule "${expression}" ${problem}`)
   }
-  const self =
-    typeOf(field, enclosing.length === 0) ??
-    refuse('is on a value that may hold anything. Give the value a type.')
+  const self = type ?? refuse('is on a value that may hold anything. Give the value a type.')
   if (message ? !/^.+$/.test(message.trim()) : /[\r\n]/.test(rule.rule.trim()))
     refuse('needs a message of one line. Give it one.')
   if (reason !== undefined && !reasons.includes(reason))

@@ -253,6 +253,56 @@ test.for([
 })
 
 test.for([
+  "self.map.transformMap(k, v, v == 'a')['k']",
+  "self.map.transformMapEntry(k, v, {v: true})['a']",
+  "self.list.transformMap(i, v, [v == 'a'])[0][0]",
+  '(self.on ? optional.none() : optional.of(true)).orValue(false)',
+  '([] + [true])[0]',
+  '[[], [true]][1][0]',
+  '[].sum() == self.n',
+  '.self.n > [,].size()',
+  "'%s %s'.format([[1, 'a'], {'a': 1, 'b': 'c'}]) != ''",
+  'format.uuid() == format.uri()',
+  'self.list.all(ip, ip.isCanonical(ip))',
+  String.raw`self.s.matches(r'[[:alpha:](?=][]a(?!]\Q(?=\E') || self.s == '\U0010FFFF'`,
+  "google.protobuf.Duration{seconds: 1} < duration('2s')",
+])('the rule %s is installed', async (rule) => {
+  expect(await verdictOn({ spec: ruled(z.object(fields(30)), rule) })).toEqual({ refused: false })
+})
+
+test('a key in backticks is read, as by newer servers, and a field in them is not', () => {
+  const refusalOf = (rule) => define({ spec: ruled(z.object(fields(30)), rule) }).refusal
+  expect(refusalOf('has(self.map.`a-b`)')).toBeUndefined()
+  expect(refusalOf('self.`max-age` > 0')).toContain('__dash__')
+})
+
+const name = z.string().max(60)
+const embedded = z
+  .object({
+    ...{ apiVersion: name, kind: name },
+    metadata: z.object({ name, generateName: name, labels: z.record(z.string(), name) }),
+  })
+  .meta({ 'x-kubernetes-embedded-resource': true })
+const letters = z.array(name).max(9).meta({ 'x-kubernetes-list-type': 'set' })
+
+test.for([
+  ['the labels of an embedded resource', ruled(embedded, "'app' in self.metadata.labels")],
+  ['a table in a rule on long text', ruled(z.string(), "{'a': 'bc'}[self].contains(['b'][0])")],
+  ['a set in another order than its default', ruled(letters, "self == ['b', 'a']").default(['a', 'b'])],
+  [
+    'a default with one time in two zones',
+    ruled(z.array(z.iso.datetime({ offset: true })), 'self[0] == self[1]').default([
+      '2030-01-01T00:00:00Z',
+      '2030-01-01T01:00:00+01:00',
+    ]),
+  ],
+])('%s is installed, with no maximum added', async ([, field]) => {
+  const { crd, refusal } = define(spec(field))
+  expect(refusal ?? (await objection(crd))).toBeUndefined()
+  expect(JSON.stringify(crd)).not.toContain('10000')
+})
+
+test.for([
   [
     spec(z.record(z.string(), fixed(z.string()))),
     'Limit Trial.spec.field with .meta({ maxProperties }), and Trial.spec.field.* with .max()',
@@ -288,6 +338,27 @@ test('rules that are each within the budget may be over it together', async () =
     )
   expect(await objection(define({ spec: z.object(lists(16)) }).crd)).toBeUndefined()
   expect(define({ spec: z.object(lists(17)) }).refusal).toContain('together with the other rules')
+})
+
+test('an object that is stored over a new maximum can still be edited and deleted', async () => {
+  const withHost = (host) =>
+    defineResource({
+      ...{ ...identity, kind: 'Mirror', scope: 'Cluster' },
+      spec: ruled(z.object({ host, n: z.int() }), 'self.n > 0'),
+    })
+  const [Before, Mirror] = [withHost(z.string()), withHost(z.hostname())]
+  const spec = { host: 'abc.'.repeat(99), n: 1 }
+  const make = (name, options = {}) =>
+    client.create(Before, { metadata: { name, finalizers: ['example.com/a'] }, spec }, options)
+  await installCrds({ kubeconfig }, [Before])
+  await make('old')
+  await installCrds({ kubeconfig }, [Mirror])
+  await expect.poll(() => make('new', { dryRun: true }).catch(String)).toContain('254')
+
+  await client.patch(Before, 'old', { spec: { n: 2 } })
+  await client.delete(Before, 'old')
+  await client.patch(Before, 'old', { metadata: { finalizers: null } })
+  expect(await client.get(Before, 'old')).toBeUndefined()
 })
 
 test('a rule on the status waits for its fields, maxProperties holds, and a field can be selected by', async () => {

@@ -3,7 +3,19 @@
 import type { Field } from '../open-api.js'
 import { overloadsOf, times, type Sizes } from './functions.js'
 import { CompileError, type Call, type Expression } from './syntax.js'
-import { accepts, describeType, dyn, fieldNamed, filledIn, named, type Bindings, type Type } from './types.js'
+import {
+  accepts,
+  common,
+  describeType,
+  dyn,
+  fieldNamed,
+  filledIn,
+  holdsDyn,
+  named,
+  unbound,
+  type Bindings,
+  type Type,
+} from './types.js'
 
 export interface Checked {
   type: Type
@@ -11,6 +23,8 @@ export interface Checked {
   /** The steps by which the server looks its size up in the schema. The first is ignored. */
   path?: string[]
   size?: () => number
+  /** Of the largest item, in a list or a map that the rule makes. */
+  itemSize?: () => number
 }
 
 type Scope = ReadonlyMap<string, Checked>
@@ -35,6 +49,8 @@ export class Checker {
   usesOldSelf = false
   readonly #self: Type
   readonly #scope: Scope
+  /** Within the arguments of `format()`, a list or a map may mix types. */
+  #mayMix = false
 
   constructor(self: Type, optionalOldSelf = false) {
     this.#self = self
@@ -79,21 +95,23 @@ export class Checker {
     }
   }
 
-  #collection(name: string, base: number, columns: Expression[][], scope: Scope, mayMix = false): Checked {
+  #collection(name: string, base: number, columns: Expression[][], scope: Scope): Checked {
     const checked = columns.map((column) => column.map((each) => this.check(each, scope)))
     const parameters = checked.map(([first, ...others]) => {
-      if (!first || mayMix) return dyn
+      if (!first) return unbound
       const other = others.find(({ type }) => !accepts(first.type, type))
+      if (other && this.#mayMix) return dyn
       if (other)
         refuse(
           `mixes ${describeType(first.type)} and ${describeType(other.type)} in a ${name}. Use one type.`,
         )
-      return first.type
+      return others.reduce((sofar, { type }) => common(sofar, type), first.type)
     })
     return {
       type: named(name, ...parameters),
       cost: base + costOf(checked.flat()),
       size: () => checked[0]?.length ?? 0,
+      itemSize: () => Math.max(0, ...(checked.at(-1) ?? []).map((item) => this.#sizeOf(item))),
     }
   }
 
@@ -143,25 +161,23 @@ export class Checker {
     const count = this.#sizeOf(range)
     const cost = range.cost + 1 + times(count, overhead + costOf(bodies))
     if (isTest) return { type: bool, cost: cost + Number(/one$/i.test(name)) }
-    const kept = name === 'filter' || name === 'sortBy' ? variables[0]?.type : last
-    return {
-      type: name.startsWith('transformMap') ? named('map', dyn, dyn) : named('list', kept ?? dyn),
-      cost: cost + 10,
-      size: () => count,
-    }
+    const kept = (name === 'filter' || name === 'sortBy' ? variables[0] : bodies.at(-1)) ?? item
+    const made = { cost: cost + 10, size: () => count }
+    if (name === 'transformMapEntry') return { ...made, type: last }
+    const type = name === 'transformMap' ? named('map', key.type, last) : named('list', kept.type)
+    return { ...made, type, itemSize: () => this.#sizeOf(kept) }
   }
 
   #call(call: Call, scope: Scope): Checked {
-    // In `sets.contains(a, b)`, `sets` is part of the function's name.
-    const qualified = call.target && `${dotted(call.target, scope)}.${call.name}`
+    // In `sets.contains(a, b)`, `sets` is part of the function's name, even if a variable has that name.
+    const qualified = call.target && `${dotted(call.target)}.${call.name}`
     const { name, target } =
       qualified && overloadsOf(qualified).length > 0 ? { name: qualified, target: undefined } : call
     const expressions = target ? [target, ...call.args] : call.args
-    const operands = expressions.map((each) =>
-      name === 'format' && each.kind === 'list'
-        ? this.#collection('list', 10, [each.items], scope, true)
-        : this.check(each, scope),
-    )
+    const mayMix = this.#mayMix
+    this.#mayMix ||= name === 'format'
+    const operands = expressions.map((each) => this.check(each, scope))
+    this.#mayMix = mayMix
     checkLiteral(name, expressions)
 
     const fitting = overloadsOf(name).flatMap((overload) => {
@@ -174,19 +190,25 @@ export class Checker {
     })
     const [first = refuseCall(name, operands)] = fitting
     // With an operand of any type, several may apply, and the dearest counts.
-    const candidates = operands.some(({ type }) => type.name === 'dyn') ? fitting : [first]
+    const candidates = operands.some(({ type }) => holdsDyn(type)) ? fitting : [first]
     const sizes = this.#sizes(operands, expressions)
     const estimates = candidates.map(({ estimate }) => estimate?.(sizes) ?? { cost: 1 })
     const skipped = name === '?:' ? Math.min(...operands.slice(1).map(({ cost }) => cost)) : 0
-    return {
-      type: candidates.every(({ result }) => result.name === first.result.name) ? first.result : dyn,
+    const checked: Checked = {
+      type: new Set(candidates.map(({ result }) => describeType(result))).size === 1 ? first.result : dyn,
       cost: Math.max(...estimates.map(({ cost }) => cost)) + (costOf(operands) - skipped || 0),
       size: estimates.find(({ size }) => size)?.size,
-      path:
-        name === '[]' && operands[0]?.type.name !== 'optional'
-          ? [...(operands[0]?.path ?? []), '@items']
-          : undefined,
     }
+    const [indexed] = operands
+    return name === '[]' && indexed && indexed.type.name !== 'optional'
+      ? this.#item(checked, indexed)
+      : checked
+  }
+
+  /** Newer servers go by the items that the rule has made, and older ones by the path. */
+  #item(checked: Checked, { path = [], itemSize }: Checked): Checked {
+    const item = { ...checked, path: [...path, '@items'] }
+    return itemSize ? { ...item, size: () => Math.min(itemSize(), this.#sizeOf(item)) } : item
   }
 
   #sizes(operands: Checked[], expressions: Expression[]): Sizes {
@@ -229,6 +251,8 @@ function select(of: Checked, { field, optional }: { field: string; optional: boo
   const name = fieldNamed(field)
   const type =
     holder.name === 'dyn' ? dyn : holder.name === 'map' ? holder.parameters?.[1] : holder.fields?.get(name)
+  if (holder.fields && /\W/.test(field))
+    refuse(`reads \`${field}\` in backticks. Write - as __dash__, . as __dot__ and / as __slash__.`)
   if (!type) {
     const others = [...(holder.fields?.keys() ?? [])].join(', ')
     return refuse(
@@ -242,8 +266,8 @@ function select(of: Checked, { field, optional }: { field: string; optional: boo
 }
 
 /** A name such as `google.protobuf.Timestamp`, which does not start with a variable. */
-function dotted(expression: Expression, scope: Scope): string | undefined {
-  if (expression.kind === 'name') return scope.has(expression.name) ? undefined : expression.name
+function dotted(expression: Expression, scope?: Scope): string | undefined {
+  if (expression.kind === 'name') return scope?.has(expression.name) ? undefined : expression.name
   const start = expression.kind === 'select' && dotted(expression.of, scope)
   return start ? `${start}.${expression.field}` : undefined
 }
@@ -254,7 +278,10 @@ function checkLiteral(name: string, operands: Expression[]): void {
   if (literal?.kind !== 'literal' || typeof literal.value !== 'string') return
   if (name === 'duration' && !/^[+-]?(0|((\d+\.?\d*|\.\d+)([nuµμm]?s|m|h))+)$/.test(literal.value))
     refuse(`has the duration '${literal.value}'. Use h, m or s, as in '36h'.`)
-  const outsideClasses = literal.value.replace(/\\[^1-9]|\[(\\.|[^\]])+\]/g, '_')
+  const outsideClasses = literal.value.replace(
+    /\\Q.*?(\\E|$)|\\[^1-9]|\[\^?\]?(\[:\^?\w+:\]|\\.|[^\]\\])*\]/g,
+    '_',
+  )
   if (/^(matches|find|findAll)$/.test(name) && /\(\?<?[=!]|\\[1-9](?!\d)/.test(outsideClasses))
     refuse('has a pattern with a look-around or a back-reference, which Go lacks. Write it without.')
 }

@@ -91,9 +91,16 @@ function apply(name: string, a: unknown, b: unknown): unknown {
   if (name === 'size') return (typeof a === 'string' ? [...a] : Object.keys(a ?? {})).length
   if (a instanceof Optional && name === 'hasValue') return a.value !== undefined
   if (a instanceof Optional && name === 'value') return a.value ?? failure
-  if (name === '==' || name === '!=') return equal(a, b) === (name === '==')
+  if (name === '==' || name === '!=') return mayBeEqual(a, b) ? undefined : equal(a, b) === (name === '==')
   if (typeof a === 'number' && typeof b === 'number') return applyToNumbers(name, a, b)
   return typeof a === 'string' && typeof b === 'string' ? applyToText(name, a, b) : undefined
+}
+
+/** Only the schema says whether a list is a set, or text is a time, and those have several spellings. */
+function mayBeEqual(a: unknown, b: unknown): boolean {
+  if (equal(a, b)) return false
+  if (isList(a) && isList(b)) return a.length === b.length && a.every((x) => b.some((y) => equal(x, y)))
+  return [a, b].every((each) => typeof each === 'string' && /^\d{4}-\d\d-\d\dT/.test(each))
 }
 
 const applyToNumbers = (name: string, a: number, b: number): unknown =>

@@ -50,6 +50,7 @@ const signatures: [signatures: string, estimate?: Estimate][] = [
   ['?: bool T T T', ({ of }) => ({ cost: 0, size: () => Math.max(of(1), of(2)) })],
   ['? optional:T T', () => ({ cost: 0 })],
   ['== quantity quantity bool; == semver semver bool; == ip ip bool; == cidr cidr bool'],
+  ['== format format bool', () => ({ cost: 7 })],
   ['==|!= T T bool', comparing],
   [`${order} string string bool; ${order} bytes bytes bool`, comparing],
   [`${order} ${number} ${number} bool; ${order} bool bool bool`],
@@ -123,7 +124,7 @@ const signatures: [signatures: string, estimate?: Estimate][] = [
   ['lists.range int list:int', ({ literal }) => making(literal(0) ?? Infinity)],
 
   [
-    'optional.of|optional.ofNonZeroValue T optional:T; optional.none optional:dyn; .first|.last list:T optional:T',
+    'optional.of|optional.ofNonZeroValue T optional:T; optional.none optional:T; .first|.last list:T optional:T',
   ],
   [
     '.hasValue optional:T bool; .value optional:T T; .orValue optional:T T T; .or optional:T optional:T optional:T',

@@ -1,4 +1,4 @@
-// Reads the Common Expression Language. The libraries for it are too large for the install, and estimate no cost.
+// Reads the Common Expression Language. No library that fits in the install reads all that the API server does.
 
 /** An operator is a call too, under a name such as `&&`, `?:` or `[]`. */
 export type Expression =
@@ -29,7 +29,7 @@ const token = new RegExp(
     /[bB]?[rR](?:"""[^]*?"""|'''[^]*?'''|".*?"|'.*?')/,
     /[bB]?(?:"""(?:\\[^]|[^\\])*?"""|'''(?:\\[^]|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*')/,
     /0x[\da-fA-F]+[uU]?|\d*\.\d+(?:[eE][+-]?\d+)?|\d+(?:[eE][+-]?\d+|[uU])?/,
-    /[A-Za-z_]\w*|&&|\|\||[<>=!]=|[^]/,
+    /[A-Za-z_]\w*|`[\w./ -]+`|&&|\|\||[<>=!]=|[^]/,
   ]
     .map(({ source }) => source)
     .join('|'),
@@ -78,6 +78,7 @@ export function parse(source: string): Expression {
   function unary(): Expression {
     const operator = take('!', '-')
     if (!operator) return member()
+    if (take(operator)) return unary()
     const operand = unary()
     const isNumber = operator === '-' && operand.kind === 'literal' && typeof operand.value === 'number'
     return isNumber ? { ...operand, value: -Number(operand.value) } : call(operator, operand)
@@ -91,7 +92,7 @@ export function parse(source: string): Expression {
         of = call(optional ? '[?]' : '[]', of, expression())
         expect(']')
       } else {
-        const field = identifier()
+        const field = /^`./.test(tokens[at] ?? '') ? String(tokens[at++]).slice(1, -1) : identifier()
         of = take('(')
           ? { ...call(field, ...listOf(expression, ')')), target: of }
           : { kind: 'select', of, field, optional }
@@ -110,8 +111,17 @@ export function parse(source: string): Expression {
     if (take('{')) return { kind: 'map', entries: listOf(entry, '}') }
     const literal = literalOf(tokens[at] ?? '')
     if (literal) return (at++, literal)
+    take('.')
     const name = identifier()
+    if (name === 'google' && tokens[at + 4] === '{') return message()
     return take('(') ? call(name, ...listOf(expression, ')')) : { kind: 'name', name }
+  }
+
+  /** Such as `google.protobuf.Duration{seconds: 1}`, which is read as a value of any type. */
+  function message(): Expression {
+    at += 5
+    const values = listOf(entry, '}').map(([, value]) => value)
+    return call('dyn', values[0] ?? { kind: 'list', items: [] })
   }
 
   function entry(): [Expression, Expression] {
@@ -123,6 +133,7 @@ export function parse(source: string): Expression {
 
   function listOf<T>(item: () => T, closer: string): T[] {
     const items: T[] = []
+    if (closer !== ')' && tokens[at + 1] === closer) take(',')
     while (!take(closer)) {
       items.push(item())
       if (tokens[at] !== closer) expect(',')
@@ -163,7 +174,7 @@ const controls: Partial<Record<string, string>> = {
 
 const unescaped = (text: string): string =>
   text.replace(
-    /\\([xX][\da-fA-F]{2}|u[\da-fA-F]{4}|U000[\da-fA-F]{5}|[0-3][0-7]{2}|[^])/g,
+    /\\([xX][\da-fA-F]{2}|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}|[0-3][0-7]{2}|[^])/g,
     (_, code: string) => {
       if (code.length > 1)
         return String.fromCodePoint(/^\d/.test(code) ? parseInt(code, 8) : parseInt(code.slice(1), 16))

@@ -20,6 +20,8 @@ export const largestRequest = 3 * 1024 * 1024
 const room = largestRequest - 2
 
 export const dyn: Type = { name: 'dyn' }
+/** Of the items of `[]`, for example. It gives way to whichever type it meets. */
+export const unbound: Type = { name: 'dyn' }
 export const named = (name: string, ...parameters: Type[]): Type => ({ name, parameters })
 
 /** Undefined for a field that may hold anything, which a rule cannot read. */
@@ -68,14 +70,20 @@ const identity = {
   metadata: { type: 'object', properties: { name: text, generateName: text } },
 }
 
+/** A resource keeps its own account of these fields only if that has them all. */
+const hasIdentity = ({ properties: { apiVersion, kind, metadata } = {} }: OpenApiSchema): boolean =>
+  [apiVersion, kind, metadata?.properties?.name, metadata?.properties?.generateName].every(
+    (node) => node?.type === 'string',
+  )
+
 function objectType(field: Field, isResource: boolean): Type {
   const { node, path } = field
-  const hasIdentity = isResource || node['x-kubernetes-embedded-resource'] === true
+  const needsIdentity = (isResource || node['x-kubernetes-embedded-resource'] === true) && !hasIdentity(node)
   const fields = new Map<string, Type>()
   let leastBytes = 2
   for (const [name, child] of Object.entries<OpenApiSchema>({
     ...node.properties,
-    ...(hasIdentity && identity),
+    ...(needsIdentity && identity),
   })) {
     const type = typeOf({ node: child, path: `${path}.${name}` })
     if (type) fields.set(name, type)
@@ -96,7 +104,7 @@ export type Bindings = Map<string, Type>
 export function accepts(wanted: Type, given: Type, bindings: Bindings = new Map()): boolean {
   if (/^[A-Z]$/.test(wanted.name)) {
     const bound = bindings.get(wanted.name)
-    if (!bound || given.name === 'dyn') bindings.set(wanted.name, given)
+    bindings.set(wanted.name, common(bound ?? unbound, given))
     return !bound || accepts(bound, given)
   }
   const names = [wanted.name, given.name]
@@ -112,8 +120,18 @@ export function accepts(wanted: Type, given: Type, bindings: Bindings = new Map(
   )
 }
 
+/** The type that covers two which accept each other. */
+export function common(a: Type, b: Type): Type {
+  if (a === unbound || b === unbound) return a === unbound ? b : a
+  if (a.name !== b.name) return b.name === 'dyn' ? b : a
+  return { ...a, parameters: a.parameters?.map((each, index) => common(each, b.parameters?.[index] ?? dyn)) }
+}
+
+export const holdsDyn = ({ name, parameters = [] }: Type): boolean =>
+  name === 'dyn' || parameters.some(holdsDyn)
+
 export function filledIn(type: Type, bindings: Bindings): Type {
-  if (/^[A-Z]$/.test(type.name)) return bindings.get(type.name) ?? dyn
+  if (/^[A-Z]$/.test(type.name)) return bindings.get(type.name) ?? unbound
   return named(type.name, ...(type.parameters ?? []).map((each) => filledIn(each, bindings)))
 }
 
