@@ -11,7 +11,7 @@ RUN npx tsc --project tsconfig.build.json --noCheck --declaration false --remove
 # Only `init` and the test tools need modern-tar and fast-check. Removing devDependencies keeps zod, which is also a peer.
 RUN npm pkg delete devDependencies dependencies.modern-tar dependencies.fast-check \
   && npm prune --ignore-scripts --no-audit --no-fund \
-  && find node_modules -type f \( -name '*.ts' -o -name '*.[cm]ts' -o -name '*.map' \) -exec rm {} + \
+  && find node_modules -type f \( -name '*.ts' -o -name '*.[cm]ts' -o -name '*.map' -o -name '*.md' \) ! -iname '*licen*' -exec rm {} + \
   && rm -r src tsconfig*.json package-lock.json
 COPY src/git/fetch.sh dist/git/fetch.sh
 COPY src/notebooks/assets dist/notebooks/assets
