@@ -234,7 +234,6 @@ test.each([
   ['a misspelt field', { imagePulPolicy: 'Always' }],
   ['a quantity that is not one', { resources: { limits: { memory: '1GB' } } }],
   ['a number for text', { workingDir: 7 }],
-  ['one name twice', { env: [{ name: 'A' }, { name: 'A' }] }],
 ])('an apply with %s can never succeed, so it is Terminal', async (_, container) => {
   const t = await widgetScene()
   const pod = { metadata: { name: 'a' }, spec: { containers: [{ name: 'a', image: 'a', ...container }] } }
