@@ -4,7 +4,7 @@ import { resourceName, type ManifestOf } from '../kube/kind.js'
 import type { CustomResourceDefinition, ValidatingWebhookConfiguration } from '../kube/kinds.js'
 import type { ValidationRule } from './annotations.js'
 import { refuses } from './defaults.js'
-import { guarded } from './guards.js'
+import { guarded, ratcheted } from './guards.js'
 import { makeInstallable } from './installable.js'
 import { refuseField, validations, type OpenApiSchema, type Place } from './open-api.js'
 import type { PrinterColumn, Resource } from './resource-types.js'
@@ -179,6 +179,8 @@ export function rootSchema(
     node,
     path: resource.kind + (version.name === resource.version ? '' : ` ${version.name}`),
   })
+  // Only now, so that a refusal quotes the rule as it was written.
+  node[validations] &&= node[validations].map(ratcheted)
   return node
 }
 

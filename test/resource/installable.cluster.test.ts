@@ -320,6 +320,10 @@ test.for([
   [spec(ruled(z.int(), 'self > 0', { mesage: 'a' })), 'no option "mesage"'],
   [spec(z.int().meta({ 'x-kubernetes-immutable': true })), 'x-kubernetes-immutable'],
   [{ status: ruled(z.object({ url: z.string().optional() }), 'has(self.url)') }, 'Start it with !has('],
+  [
+    { spec: z.object({ 'max-age': z.int() }), rules: [{ rule: 'self.spec.max > 1' }] },
+    'Use one of: max__dash__age.',
+  ],
   [{ rules: [{ rule: "self.metadata.namespace != 'a'" }] }, 'Use one of: name, generateName.'],
   [{ categories: ['All'] }, 'categories must be'],
   [{ group: 'a-.example.com' }, 'group must be'],

@@ -9,6 +9,7 @@ import {
   describeType,
   dyn,
   fieldNamed,
+  identifierOf,
   filledIn,
   holdsDyn,
   named,
@@ -254,7 +255,7 @@ function select(of: Checked, { field, optional }: { field: string; optional: boo
   if (holder.fields && /\W/.test(field))
     refuse(`reads \`${field}\` in backticks. Write - as __dash__, . as __dot__ and / as __slash__.`)
   if (!type) {
-    const others = [...(holder.fields?.keys() ?? [])].join(', ')
+    const others = [...(holder.fields?.keys() ?? [])].map(identifierOf).join(', ')
     return refuse(
       `reads ${field}, which is not a typed field of ${holder.field?.path ?? describeType(holder)}. ${others ? `Use one of: ${others}.` : 'Correct it.'}`,
     )

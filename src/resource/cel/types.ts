@@ -98,6 +98,9 @@ const escapes = new Map(Object.entries({ dash: '-', dot: '.', slash: '/', unders
 export const fieldNamed = (identifier: string): string =>
   identifier.replace(/__([a-z]+)__/g, (_, word: string) => escapes.get(word) ?? word)
 
+export const identifierOf = (name: string): string =>
+  name.replace(/__|[-./]/g, (found) => `__${[...escapes].find(([, text]) => text === found)?.[0]}__`)
+
 /** What each capital letter of a signature stands for. */
 export type Bindings = Map<string, Type>
 

@@ -12,7 +12,7 @@ const folded = new RegExp(`(?<!\\\\)"${mark}([^"\\\\]*)"`, 'g')
 // More than fit in the 1.5 MiB that etcd stores of an object.
 const mostValuesOfObject = 1_000_000
 
-export const tooDeep = `it is nested more than ${maxDepth} levels deep`
+export const tooDeep = `it is nested more than ${maxDepth} levels deep. Flatten it, or store that part as text`
 
 /** For JSON that holds this many `objects`, inside this many `levels`. */
 export const foldingCutter = ({ levels = 0, objects = 1 } = {}): JsonCutter =>
