@@ -2,9 +2,10 @@
 import { setImmediate } from 'node:timers/promises'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { defineController } from 'evenkeel'
-import { ConfigMap, Lease, Secret } from 'evenkeel/kinds'
+import { ConfigMap, Lease, Namespace, Secret } from 'evenkeel/kinds'
 import { ManualClock } from 'evenkeel/observe'
 import { faults } from 'evenkeel/testing'
+import { shardOf } from '../../src/runtime/leader/shard-names.js'
 import { gate, metric, publish } from '../runtime/support.js'
 import { names, objectWrites, shardScene } from './support/shard-scene.js'
 
@@ -188,6 +189,70 @@ describe('a list that fails', () => {
     failing.remove()
     await expect.poll(async () => (await clock.advance('2s'), isFailing())).toBe(0)
     await expect.poll(async () => [...(await t.holders())].sort().join('')).toBe('aacc')
+    await expectServed(t, 'after')
+  })
+
+  async function twoNamespaces(options = {}) {
+    const t = await shardScene()
+    const { clock, manager } = onManualClock()
+    const far = `${t.namespace}-far`
+    await t.client.create(Namespace, { metadata: { name: far } })
+    const namespaces = [t.namespace, far]
+    const a = await t.join('a', { ...options, manager: { namespaces } })
+    await t.addAll()
+    await Promise.all(names.map((name) => t.add(name, {}, { namespace: far })))
+    const b = await t.join('b', { ...options, manager: { ...manager, namespaces } })
+    await t.untilHeldBy('aabb')
+    await expectServed(t, 'before')
+    const failing = b.proxy.inject({ ...listOf('widgets'), namespace: far }, broken)
+    await a.manager.stop()
+    await t.untilHeldBy('bbbb')
+    const isFailing = () => metric(b.manager, 'evenkeel_list_failing')
+    await expect.poll(async () => (await clock.advance('2s'), isFailing())).toBe(1)
+    /** The objects in the failing namespace that have come from the other replica. */
+    const moved = names
+      .filter((name) => shardOf(`${far}/${name}`, 4) < 2)
+      .map((name) => ({ namespace: far, name }))
+    return { t, b, clock, failing, moved }
+  }
+
+  test('in one watched namespace holds up only the objects there', async () => {
+    const { t, b, clock, failing, moved } = await twoNamespaces()
+    await expectServed(t, 'later')
+    expect(await t.holders()).toBe('bbbb')
+    for (const { namespace, name } of moved) expect(b.proxy.count({ namespace, name })).toBe(0)
+    await Promise.all(moved.map((address) => t.edit('after', address)))
+    failing.remove()
+    for (const address of moved)
+      await expect
+        .poll(async () => (await clock.advance('1s'), (await t.get(address)).status?.text))
+        .toBe('after')
+  })
+
+  test('in one watched namespace holds up a controller whose limit counts the objects there too', async () => {
+    const { t, clock, failing } = await twoNamespaces({
+      limits: [{ pool: 'all', max: 100, holds: () => false }],
+    })
+    expect(t.calls.filter((call) => call.startsWith('b '))).toEqual([])
+    failing.remove()
+    await clock.advance('1m')
+    await expectServed(t, 'later')
+  })
+
+  test('in every watched namespace makes a replica give up its shards, until it can list one', async () => {
+    const t = await shardScene()
+    const { clock, manager } = onManualClock()
+    const namespaces = [t.namespace, `${t.namespace}-far`]
+    await t.client.create(Namespace, { metadata: { name: namespaces[1] } })
+    const a = await t.join('a', { manager: { ...manager, namespaces } })
+    await t.addAll()
+    const b = await t.join('b')
+    await t.untilHeldBy('aabb')
+    const [near] = namespaces.map((namespace) => a.proxy.inject({ ...listOf('widgets'), namespace }, broken))
+    await b.manager.stop()
+    await expect.poll(async () => (await clock.advance('2s'), t.holders())).toBe('----')
+    near.remove()
+    await expect.poll(async () => (await clock.advance('2s'), t.holders())).toBe('aaaa')
     await expectServed(t, 'after')
   })
 

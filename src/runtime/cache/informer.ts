@@ -149,9 +149,10 @@ export class Informer {
    * Lists again, and resolves when the cache holds all that the server did at this call. A watch cannot show that:
    * one that is silent may be up to date, or stuck.
    */
-  async catchUp({ unlessItFails = false } = {}): Promise<void> {
-    for (const store of this.#stores.values()) this.#behind.add(store)
-    const lists = [...this.#watches.values()].map(({ restart, waiting }) => {
+  async catchUp({ unlessItFails = false, namespace = everywhere } = {}): Promise<void> {
+    const isChosen = ([each]: [string, unknown]): boolean => namespace === everywhere || each === namespace
+    for (const [, store] of [...this.#stores].filter(isChosen)) this.#behind.add(store)
+    const lists = [...this.#watches].filter(isChosen).map(([, { restart, waiting }]) => {
       restart.abort()
       return new Promise<void>((resolve) => waiting.push({ resolve, unlessItFails }))
     })

@@ -2,8 +2,10 @@ import { TransientError } from '../../failure/errors.js'
 import type { Clock } from '../../observe/clock.js'
 import { ControllerLoop, type ControllerLoopOptions } from '../controller/controller.js'
 import type { Activity, ObjectState } from '../controller/inspection.js'
+import type { KeyTest } from '../controller/running.js'
 import type { ControllerConfig } from '../define/define-controller.js'
 import type { WatchEntry } from '../watches/watches.js'
+import type { DueLists } from './due-lists.js'
 import { heldKeys, type HeldKeys } from './held-shards.js'
 
 export interface ControllersOptions extends Omit<ControllerLoopOptions, 'config' | 'isHeld' | 'isSplit'> {
@@ -14,10 +16,12 @@ export interface ControllersOptions extends Omit<ControllerLoopOptions, 'config'
 interface Running {
   loop: ControllerLoop
   held: HeldKeys
+  /** A limit counts objects of all namespaces. */
+  needsEveryList: boolean
 }
 
-/** Resolves when the caches of one controller's watches are fit to work from. */
-export type CaughtUp = (entries: readonly WatchEntry[]) => Promise<void>
+/** Resolves when the caches of one controller's watches are fit to work from, but for some namespaces of its own kind. */
+export type CaughtUp = (entries: readonly WatchEntry[]) => Promise<DueLists>
 
 // Most reconciles end well within this, and are better finished than interrupted.
 const drainBeforeAbortMs = 2000
@@ -34,6 +38,7 @@ export class Controllers {
       const held = heldKeys(config.sharded ? shards : 1)
       return {
         held,
+        needsEveryList: Boolean(config.options.limits?.length),
         loop: new ControllerLoop({
           ...options,
           config,
@@ -49,13 +54,21 @@ export class Controllers {
     return this.#all.flatMap(({ loop }) => loop.watchEntries)
   }
 
-  /** A controller whose kind cannot be listed holds up no other. */
+  /** A controller whose kind cannot be listed holds up no other, and neither does a namespace. */
   async start(shards: readonly number[], caughtUp?: CaughtUp): Promise<void> {
     for (const shard of shards) this.#starts.set(shard, caughtUp)
-    const starts = this.#all.map(async ({ loop, held }) => {
-      if (caughtUp) await caughtUp(loop.watchEntries)
-      const isNew = held.add(shards.filter((shard) => this.#starts.get(shard) === caughtUp))
-      if (isNew) loop.start(isNew)
+    const stillOurs = (): number[] => shards.filter((shard) => this.#starts.get(shard) === caughtUp)
+    const starts = this.#all.map(async ({ loop, held, needsEveryList }) => {
+      const due: DueLists = caughtUp ? await caughtUp(loop.watchEntries) : new Map()
+      if (needsEveryList && due.size > 0) await Promise.all(due.values())
+      const begin = (isNew: KeyTest | undefined): void => isNew && loop.start(isNew)
+      begin(held.add(stillOurs(), [...due.keys()]))
+      await Promise.all(
+        [...due].map(async ([namespace, listed]) => {
+          await listed
+          begin(held.addNamespace(stillOurs(), namespace))
+        }),
+      )
     })
     await Promise.all(starts)
   }

@@ -3,6 +3,7 @@ import { resourceName } from '../../kube/kind.js'
 import type { Clock } from '../../observe/clock.js'
 import type { Informer } from '../cache/informer.js'
 import type { Observer } from '../telemetry/observer.js'
+import { listAgain, owesEveryList } from './due-lists.js'
 
 const failingAfterMs = 20_000
 // A list that hangs takes three minutes to fail.
@@ -21,26 +22,30 @@ export function reportFailingLists(
   { clock, observer, onBlind }: FailingListOptions,
 ): void {
   const failing = new Set<Informer>()
-  // Of several namespaces, the others may still be seen.
-  const isBlind = (informer: Informer): boolean =>
-    failing.has(informer) && (informer.scope.namespaces?.length ?? 1) === 1
+  const blind = new Set<Informer>()
   for (const informer of informers) {
     const resource = resourceName(informer.scope.kind)
     observer.listFailing(resource, false)
-    onFailingList(informer, clock, (isFailing) => {
-      if (isFailing) failing.add(informer)
-      else failing.delete(informer)
+    onFailingList(informer, clock, (lists) => {
+      if (lists === 'none') failing.delete(informer)
+      else failing.add(informer)
+      if (lists === 'all') blind.add(informer)
+      else blind.delete(informer)
       observer.listFailing(
         resource,
         [...failing].some(({ scope }) => resourceName(scope.kind) === resource),
       )
-      onBlind(informers.every(isBlind))
+      onBlind(blind.size === informers.length)
     })
   }
 }
 
-/** Tells when an informer has kept failing, and when it has listed again. */
-function onFailingList(informer: Informer, clock: Clock, onChange: (isFailing: boolean) => void): void {
+/** Tells which of an informer's lists keep failing. It has one for each watched namespace. */
+function onFailingList(
+  informer: Informer,
+  clock: Clock,
+  onChange: (lists: 'none' | 'some' | 'all') => void,
+): void {
   let firstErrorAt = 0
   let lastErrorAt = -Infinity
   let isChecking = false
@@ -48,11 +53,14 @@ function onFailingList(informer: Informer, clock: Clock, onChange: (isFailing: b
   // A watch that has recovered may be silent, so only a list can tell.
   async function check(): Promise<void> {
     isChecking = true
+    const due = listAgain(informer)
     await informer.catchUp({ unlessItFails: true })
     if (!informer.current) {
-      onChange(true)
-      await informer.catchUp()
-      onChange(false)
+      while (due.size > 0) {
+        onChange(owesEveryList(informer, due) ? 'all' : 'some')
+        await Promise.race(due.values())
+      }
+      onChange('none')
     }
     lastErrorAt = -Infinity
     isChecking = false

@@ -1,3 +1,4 @@
+import { parseKey } from '../../kube/kind.js'
 import type { KeyTest } from '../controller/running.js'
 import { shardOf } from '../leader/shard-names.js'
 
@@ -6,34 +7,39 @@ export interface HeldKeys {
   readonly has: KeyTest
   isEmpty(): boolean
   /** Returns a test for the keys that are new here, unless these shards have none of this controller's. */
-  add(shards: readonly number[]): KeyTest | undefined
+  add(shards: readonly number[], exceptNamespaces: readonly string[]): KeyTest | undefined
+  /** The same, for a namespace that `add` left out. */
+  addNamespace(shards: readonly number[], namespace: string): KeyTest | undefined
   delete(shard: number): void
   keysOf(shard: number): KeyTest
 }
 
-/** For a controller whose keys are all in the first shard. */
-function allOrNone(): HeldKeys {
-  let isHeld = false
-  return {
-    has: () => isHeld,
-    isEmpty: () => !isHeld,
-    add: (shards) => (shards.includes(0) ? ((isHeld = true), () => true) : undefined),
-    delete: (shard) => void (isHeld &&= shard !== 0),
-    keysOf: (shard) => () => shard === 0,
-  }
-}
+const namespaceOf = (key: string): string => parseKey(key).namespace ?? ''
 
+/** With a count of 1, all keys are in the first shard. */
 export function heldKeys(count: number): HeldKeys {
-  if (count === 1) return allOrNone()
-  const held = new Set<number>()
+  /** Each shard, with the namespaces that are left out of it. */
+  const held = new Map<number, Set<string>>()
+  const shardFor = (key: string): number => (count === 1 ? 0 : shardOf(key, count))
+  const has: KeyTest = (key) => {
+    const leftOut = held.get(shardFor(key))
+    return leftOut !== undefined && (leftOut.size === 0 || !leftOut.has(namespaceOf(key)))
+  }
   return {
-    has: (key) => held.has(shardOf(key, count)),
+    has,
     isEmpty: () => held.size === 0,
-    add(shards) {
-      for (const shard of shards) held.add(shard)
-      return shards.length > 0 ? (key) => shards.includes(shardOf(key, count)) : undefined
+    add(shards, exceptNamespaces) {
+      const added = shards.filter((shard) => shard < count)
+      for (const shard of added) held.set(shard, new Set(exceptNamespaces))
+      return added.length > 0 ? (key) => added.includes(shardFor(key)) && has(key) : undefined
+    },
+    addNamespace(shards, namespace) {
+      const added = shards.filter((shard) => held.get(shard)?.delete(namespace))
+      return added.length > 0
+        ? (key) => namespaceOf(key) === namespace && added.includes(shardFor(key))
+        : undefined
     },
     delete: (shard) => void held.delete(shard),
-    keysOf: (shard) => (key) => shardOf(key, count) === shard,
+    keysOf: (shard) => (key) => shardFor(key) === shard,
   }
 }

@@ -5,6 +5,7 @@ import type { Logger } from '../../observe/logger.js'
 import type { Informer } from '../cache/informer.js'
 import type { WatchEntry } from '../watches/watches.js'
 import type { CaughtUp } from './controllers.js'
+import { listAgain, owesEveryList } from './due-lists.js'
 import { firstList } from './preflight.js'
 import type { Runnable } from './runnables.js'
 
@@ -49,16 +50,19 @@ export class Informers implements Runnable {
 
   /**
    * Lists every kind again, so that each cache holds all that the server did at this call. A controller must wait for
-   * its own kind. Any other whose list fails or takes long is read from the server until it has been listed.
+   * its own kind, in each namespace by itself. Any other whose list fails or takes long is read from the server until it has been listed.
    */
   catchUp(): CaughtUp {
     const { entries, clock } = this.#options
-    const listed = new Map(ownKinds(entries()).map((informer) => [informer, informer.catchUp()]))
+    const listed = new Map(ownKinds(entries()).map((informer) => [informer, listAgain(informer)]))
     const tried = informersOf(entries()).map((informer) => informer.catchUp({ unlessItFails: true }))
     const others = endsWithin(clock, otherKindsWaitMs, Promise.all(tried), this.#stopping.signal)
     return async (entries) => {
-      for (const informer of ownKinds(entries)) await listed.get(informer)
       await others
+      const [own] = ownKinds(entries)
+      const due = own && listed.get(own)
+      if (due && owesEveryList(own, due)) await Promise.race(due.values())
+      return due ?? new Map()
     }
   }
 

@@ -28,7 +28,11 @@ export async function shardScene() {
     expectNoRefusals(proxy)
     onTestFinished(() => proxy.stop())
     const leaderElection = { name: 'widgets', namespace, identity, shards, ...election }
-    const account = { controllers: [controller, ...also], namespaces: [namespace], leaderElection }
+    const account = {
+      controllers: [controller, ...also],
+      namespaces: manager.namespaces ?? [namespace],
+      leaderElection,
+    }
     const start = async () =>
       t.start([controller, ...also], {
         ...manager,
