@@ -109,7 +109,12 @@ test('a body that would be costly to parse is refused before that', async () => 
     code: 413,
     text: expect.stringContaining('16 MiB'),
   })
-  expect((await admit(cache(`{${'"k":1,'.repeat(1_000_000)}"k":1}`))).code).toBe(413)
+  const keys = (count) => cache(`{${'"k":1,'.repeat(count)}"k":1}`)
+  expect((await admit(keys(399_900))).code).toBe(200)
+  expect(await admit(keys(400_000))).toMatchObject({
+    code: 413,
+    text: expect.stringContaining('400,000 keys'),
+  })
   expect((await convert(Array(500_001).fill('{}'))).code).toBe(413)
   // A search for the end of this string would start again at each quote.
   expect((await post('/mutate/cache', `[12345678901234567,"${'\\"'.repeat(1_000_000)}`)).code).toBe(400)

@@ -15,11 +15,12 @@ const mostValuesOfObject = 1_000_000
 export const tooDeep = `it is nested more than ${maxDepth} levels deep. Flatten it, or store that part as text`
 
 /** For JSON that holds this many `objects`, inside this many `levels`. */
-export const foldingCutter = ({ levels = 0, objects = 1 } = {}): JsonCutter =>
+export const foldingCutter = ({ levels = 0, objects = 1, mostKeys = Infinity } = {}): JsonCutter =>
   new JsonCutter({
     depth: levels + maxDepth + 1,
     standIn: (part) => `"${mark}${part.toString('base64')}"`,
     mostValues: objects * mostValuesOfObject,
+    mostKeys,
   })
 
 export function parseFolding(json: Buffer, levels = 0): unknown {

@@ -7,6 +7,8 @@ export interface CutterOptions {
   standIn: (part: Buffer) => string
   /** In what remains, with keys counted too. They bound the time and the memory that parsing it takes. */
   mostValues: number
+  /** A key costs about ten times as much as an item of a list. */
+  mostKeys?: number
 }
 
 // An update has two objects of up to 3 MiB, and JSON can swell them.
@@ -26,6 +28,7 @@ export class JsonCutter {
   #partBytes = 0
   #depth = 0
   #values = 0
+  #keys = 0
   #previous = 0
   #inString = false
   #isEscaped = false
@@ -50,6 +53,7 @@ export class JsonCutter {
         }
       } else if (this.#depth < depth) {
         if (byte === comma || byte === colon || (closes(byte) && !opens(this.#previous))) this.#count()
+        if (byte === colon) this.#countKey()
         if (closes(byte)) this.#depth--
       } else if (closes(byte) && this.#depth-- === depth) {
         this.#cut(chunk.subarray(from, at + 1))
@@ -72,6 +76,12 @@ export class JsonCutter {
     const { mostValues } = this.#options
     if (++this.#values > mostValues)
       throw new RangeError(`is over the limit of ${mostValues.toLocaleString('en')} keys and values`)
+  }
+
+  #countKey(): void {
+    const { mostKeys = Infinity } = this.#options
+    if (++this.#keys > mostKeys)
+      throw new RangeError(`is over the limit of ${mostKeys.toLocaleString('en')} keys`)
   }
 
   #endPart(): void {

@@ -17,6 +17,9 @@ const mostMebibytes = {
 // Each object counts twice: as a part, and as an item of the list.
 const mostValuesOfList = 1_000_000
 
+// Two objects of the 1.5 MiB that etcd stores, if each is one map with the shortest keys.
+const mostKeysOfAdmission = 400_000
+
 interface Refusal {
   code: 413 | 429
   message: string
@@ -36,7 +39,7 @@ export class ReviewBody {
     const standIn = (part: Buffer): string => String(this.#parts.push(part) - 1)
     this.#cutter =
       kind === 'AdmissionReview'
-        ? foldingCutter({ levels: 2, objects: 2 })
+        ? foldingCutter({ levels: 2, objects: 2, mostKeys: mostKeysOfAdmission })
         : new JsonCutter({ depth: 4, standIn, mostValues: mostValuesOfList })
   }
 
