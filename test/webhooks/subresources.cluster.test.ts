@@ -4,6 +4,7 @@ import { installCrds } from 'evenkeel/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
 import { loopbackWebhooks, unregisterWebhooks, untilWebhooksInForce } from '../../src/testing/webhooks.js'
+import { range } from '../runtime/support.js'
 import { leastPrivilege } from '../support/least-privilege.js'
 import { startScene } from '../support/scene.js'
 import { caches, kubectlIn } from './support.js'
@@ -73,6 +74,89 @@ test('an admission on Pods sees a debug container, a resize, labels in a status,
 
   await manager.abort()
   expect((await writeStatus({ status: { message: 'no replica answers' } })).status.message).toBeDefined()
+})
+
+test("an admission sees the metadata that a Binding gives a Pod, and the scheduler's own need no replica", async () => {
+  const { client, kubectl, namespace, ...t } = await setUp()
+  await client.apply(ServiceAccount, { metadata: { name: 'default' } })
+  for (const name of ['p', 'q'])
+    await client.create(Pod, { metadata: { name, labels: guarded }, spec: { containers } })
+  const manager = await t.start(
+    defineAdmission(Pod, {
+      selector: guarded,
+      mutate({ metadata: { annotations } }) {
+        if (annotations?.rack) annotations.rack = annotations.rack.toLowerCase()
+      },
+      validate({ metadata, spec }) {
+        if (spec.nodeName) return 'leave the node to the scheduler'
+        if (metadata.annotations?.trusted || metadata.labels.trusted) return 'not trusted'
+      },
+    }),
+  )
+  const bind = (path, metadata) =>
+    kubectl(`create --raw /api/v1/namespaces/${namespace}/${path} -f-`, {
+      ...{ apiVersion: 'v1', kind: 'Binding', metadata, target: { name: 'a-node' } },
+    })
+  for (const path of ['pods/p/binding', 'bindings'])
+    for (const marks of ['labels', 'annotations'])
+      expect(await bind(path, { name: 'p', [marks]: { trusted: 'yes' } })).toContain('not trusted')
+  expect(await bind('bindings', { name: 'p', annotations: { rack: 'B7' } })).toBe('allowed')
+  expect((await client.get(Pod, 'p')).metadata.annotations).toEqual({ rack: 'b7' })
+
+  await manager.abort()
+  const labels = { 'topology.kubernetes.io/zone': 'west' }
+  expect(await bind('pods/q/binding', { name: 'q', labels })).toBe('allowed')
+})
+
+test('a deletion that has begun can end, whoever asks, however large the object, and while no replica answers', async () => {
+  const { client, kubectl, namespace, ...t } = await setUp()
+  const { Cache } = caches({ versions: undefined })
+  const manager = await t.start(
+    [Pod, Cache].map((kind) =>
+      defineAdmission(kind, {
+        operations: ['UPDATE', 'DELETE'],
+        mutate: ({ metadata }) => (metadata.labels = { ...metadata.labels, seen: 'yes' }),
+        validate: (_, { operation }) => (operation === 'DELETE' && isAllowed ? undefined : 'no'),
+      }),
+    ),
+  )
+  let isAllowed = true
+  await client.apply(ServiceAccount, { metadata: { name: 'default' } })
+  const { uid } = await client.get(ServiceAccount, 'default').then(({ metadata }) => metadata)
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'ServiceAccount', name: 'default', uid }]
+  const metadata = { name: 'x', finalizers: ['example.com/a', 'example.com/b'], ownerReferences }
+  // In JSON each of these takes six bytes, so the review of an update is over the limit.
+  const args = ['<'.repeat(1_450_000)]
+  const large = { spec: { nodeName: 'a-node', containers: [{ ...containers[0], args }] } }
+  expect(await kubectl(`create --raw /api/v1/namespaces/${namespace}/pods -f-`, { ...large, metadata })).toBe(
+    'allowed',
+  )
+  await client.create(Cache, { metadata, spec: { replicas: 1 } })
+  const many = range(3000).map((name) => `example.com/${name}`)
+  await client.create(Cache, { metadata: { name: 'many', finalizers: many }, spec: { replicas: 1 } })
+  for (const kind of [Pod, Cache]) await client.delete(kind, 'x')
+
+  isAllowed = false
+  const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: 'x' } }
+  expect(await kubectl(`create --raw /api/v1/namespaces/${namespace}/pods/x/eviction -f-`, eviction)).toBe(
+    'allowed',
+  )
+  await client.patch(Cache, 'many', { metadata: { finalizers: many.slice(1) } })
+  await client.patch(Pod, 'x', { metadata: { finalizers: ['example.com/b'] } })
+  for (const edit of [
+    { metadata: { finalizers: null }, spec: { replicas: 2 } },
+    { metadata: { finalizers: null, annotations: { a: 'b' } } },
+    { metadata: { finalizers: null, generateName: 'y' } },
+    { metadata: { ownerReferences: [{ ...ownerReferences[0], controller: true }] } },
+  ])
+    await expect(client.patch(Cache, 'x', edit)).rejects.toThrow('denied the request: no')
+
+  await manager.abort()
+  for (const kind of [Pod, Cache])
+    await client.patch(kind, 'x', { metadata: { finalizers: null, ownerReferences: null } })
+  // As the kubelet does, once the containers have ended.
+  expect(await kubectl('delete pod x --grace-period=0 --force --wait=false')).toBe('allowed')
+  expect([await client.get(Pod, 'x'), await client.get(Cache, 'x')]).toEqual([undefined, undefined])
 })
 
 test('handlers see the scaling of a Deployment, and not the revision that comes with its status', async () => {

@@ -36,12 +36,13 @@ export const mayScale = (kind: Kind): boolean =>
     ? versionsOf(kind.definition).some(({ scale }) => scale)
     : isForeignResource(kind) || scalable.includes(resourceName(kind))
 
-/** The request of each holds only a Scale or an Eviction, so the object itself has to be read. */
+/** The request of each holds only a Scale, an Eviction or a Binding, so the object itself has to be read. */
 export const indirectSubresources = (
   kind: Kind,
   operations: readonly Operation[],
-): ('scale' | 'eviction')[] => [
+): ('scale' | 'eviction' | 'binding')[] => [
   ...(operations.includes('UPDATE') && mayScale(kind) ? (['scale'] as const) : []),
+  ...(operations.includes('UPDATE') && isPod(kind) ? (['binding'] as const) : []),
   ...(operations.includes('DELETE') && isPod(kind) ? (['eviction'] as const) : []),
 ]
 

@@ -8,6 +8,7 @@ import { versionsOf } from '../../../resource/versions.js'
 import type { Operation } from '../../define/admission-types.js'
 import { isForeignResource, statusSubresources } from '../../define/subresources.js'
 import { converterFor, type Convert } from '../conversion/convert.js'
+import { changeByBinding } from './binding.js'
 import { editsMetadata, onlyLetsGo } from './excuses.js'
 import type { Request } from './request.js'
 
@@ -29,20 +30,28 @@ export async function changeIn(request: Request, kind: Kind, reader: Reader): Pr
   const old = request.oldObject ?? undefined
   const object = operation === 'DELETE' ? old : request.object
   if (!object) return undefined
-  if (subResource === 'eviction' || subResource === 'scale') {
+  if (['eviction', 'scale', 'binding'].includes(subResource)) {
     const stored = await reader.get(kind, { namespace: request.namespace, name: request.name ?? '' })
     if (!stored) return undefined
     // If it changes after this read, the server starts a write of the scale again.
     if (subResource === 'scale') return scaling(request, object, stored, kind, reader)
+    if (subResource === 'binding') return changeByBinding(object, stored, dryRun)
     const isDry = dryRun || valueAt(object, ['deleteOptions', 'dryRun']) !== undefined
-    return { operation: 'DELETE', object: stored, old: stored, dryRun: isDry, requestFor: () => object }
+    return deleting(stored, isDry, object)
   }
+  if (operation === 'DELETE') return deleting(object, dryRun, object)
   if (operation === 'UPDATE' && old) {
     const isStatus = statusSubresources(kind).includes(subResource)
     if (isStatus ? !editsMetadata(object, old) : onlyLetsGo(object, old)) return undefined
   }
   return { operation, object, old, dryRun, requestFor: (mutated) => mutated }
 }
+
+/** A deletion is judged when it begins. The kubelet and the namespace controller repeat the request to end it. */
+const deleting = (stored: KubeObject, dryRun: boolean, sent: KubeObject): Change | undefined =>
+  stored.metadata.deletionTimestamp
+    ? undefined
+    : { operation: 'DELETE', object: stored, old: stored, dryRun, requestFor: () => sent }
 
 const replicasOfScale = ['spec', 'replicas']
 

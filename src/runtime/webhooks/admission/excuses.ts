@@ -33,6 +33,25 @@ function addsNoHold({ finalizers = [], ownerReferences = [] }: ObjectMeta, old: 
   return finalizers.every((name) => oldFinalizers.has(name)) && ownerReferences.every((each) => isKept(each))
 }
 
+const listIn = (object: string): string => `${object}.metadata[?f].orValue([])`
+
+// It is stricter than `onlyLetsGo`, which judges the rest. Long lists would pass the server's limit on cost.
+const letsGoInCel = [
+  'size(object) == size(oldObject)',
+  'object.all(f, f == "metadata" || object[?f] == oldObject[?f])',
+  '["labels", "annotations", "generateName"].all(f, object.metadata[?f] == oldObject.metadata[?f])',
+  `["finalizers", "ownerReferences"].all(f, size(${listIn('object')}) + size(${listIn('oldObject')}) <= 200 && ` +
+    `${listIn('object')}.all(each, each in ${listIn('oldObject')}))`,
+].join(' && ')
+
+/** Has the API server excuse these itself, so that a deletion can end while no replica answers, whatever its size. */
+export const unlessLettingGo = {
+  name: 'evenkeel.dev/not-letting-go',
+  expression:
+    'request.operation == "DELETE" ? !has(oldObject.metadata.deletionTimestamp) : ' +
+    `request.operation != "UPDATE" || !(${letsGoInCel})`,
+}
+
 // The Deployment controller writes this with the status, and a rollout stops if it cannot.
 const revision = 'deployment.kubernetes.io/revision'
 

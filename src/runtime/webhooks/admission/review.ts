@@ -13,6 +13,7 @@ import type { Logger } from '../../../observe/logger.js'
 import { traceFields } from '../../../observe/tracing.js'
 import { holdsFolded, tooDeep } from '../deep-parts.js'
 import type { Route } from '../server.js'
+import { withoutBindingsResource } from './binding.js'
 import { changeIn, type Reader } from './change.js'
 import type { Context, Decision } from './decide.js'
 import { jsonPatch } from './json-patch.js'
@@ -37,9 +38,9 @@ export function admissionRoutes(all: readonly AdmissionWebhook[], deps: Admissio
   const route = (type: AdmissionWebhook['type'], named?: AdmissionWebhook): Route => ({
     kind: 'AdmissionReview',
     name: `${type} ${named?.name ?? '*'}`,
-    respond(request, secondsLeft) {
-      if (!isRequest(request) || !(request.operation === 'DELETE' ? request.oldObject : request.object))
-        return undefined
+    respond(sent, secondsLeft) {
+      if (!isRequest(sent) || !(sent.operation === 'DELETE' ? sent.oldObject : sent.object)) return undefined
+      const request = withoutBindingsResource(sent)
       if (isRulesCheck(request)) return { allowed: true }
       const applies = (webhook: AdmissionWebhook) => isFor(webhook, deps.namespacesOf(webhook), request)
       const chosen =

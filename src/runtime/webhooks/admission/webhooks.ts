@@ -13,9 +13,10 @@ import {
   specSubresources,
   statusSubresources,
 } from '../../define/subresources.js'
+import { ifBindingHasMetadata } from './binding.js'
 import type { Change } from './change.js'
 import { decide, type Context, type Decision } from './decide.js'
-import { unlessOnlyStatus } from './excuses.js'
+import { unlessLettingGo, unlessOnlyStatus } from './excuses.js'
 import { ifLostFieldsDiffer, keepLostFields } from './keep-lost-fields.js'
 import type { Request } from './request.js'
 import { checkStoredRules } from './stored-rules.js'
@@ -46,7 +47,7 @@ export interface AdmissionWebhook extends Admission {
   /** With `Equivalent`, a request for any other version is converted first. */
   matchPolicy: 'Equivalent' | 'Exact'
   matchConditions: readonly { name: string; expression: string }[]
-  /** Its requests hold a Scale or an Eviction, which lacks the object's labels and fields. */
+  /** Its requests hold a Scale, an Eviction or a Binding, which lacks the object's labels and fields. */
   isIndirect?: boolean
   failurePolicy: 'Fail' | 'Ignore'
   timeoutSeconds: number
@@ -95,7 +96,11 @@ function webhooksOf(admission: Admission, name: string): AdmissionWebhook[] {
       ...{ ...admission, type, name, failurePolicy },
       rule: { versions: [kind.version], subresources, operations },
       matchPolicy: 'Equivalent',
-      matchConditions: [...matchConditions, ...(statuses.length > 0 ? [unlessOnlyStatus(statuses)] : [])],
+      matchConditions: [
+        ...matchConditions,
+        ...(operations.some((each) => each !== 'CREATE') ? [unlessLettingGo] : []),
+        ...(statuses.length > 0 ? [unlessOnlyStatus(statuses)] : []),
+      ],
       timeoutSeconds: Math.ceil(toMs(timeout) / 1000),
       decide: ({ change, ctx }) => decide(admission, type, change.object, ctx),
     }
@@ -106,7 +111,10 @@ function webhooksOf(admission: Admission, name: string): AdmissionWebhook[] {
         subresources: [suffix],
         operations: [suffix === 'scale' ? 'UPDATE' : 'CREATE'],
       },
-      matchConditions: matchConditions.filter(({ expression }) => !readsObjectOrOperation.test(expression)),
+      matchConditions: [
+        ...matchConditions.filter(({ expression }) => !readsObjectOrOperation.test(expression)),
+        ...(suffix === 'binding' ? [ifBindingHasMetadata] : []),
+      ],
     }))
     return [direct, ...indirect]
   })
@@ -132,7 +140,7 @@ function versionWebhooks(resource: Resource, name: string): AdmissionWebhook[] {
     ...common,
     type: 'validate',
     rule: { versions: versions.slice(1), subresources, operations: ['CREATE', 'UPDATE'] },
-    matchConditions: [],
+    matchConditions: [unlessLettingGo],
     timeoutSeconds: 10,
     decide: ({ request, change, client, timeoutMs }) =>
       checkStoredRules(resource, request, change, client, timeoutMs),

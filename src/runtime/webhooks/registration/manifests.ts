@@ -3,6 +3,7 @@ import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '..
 import { requirementsOf, type LabelSelector } from '../../../kube/selector.js'
 import type { ClientConfig } from '../../../resource/crd.js'
 import type { WebhookSite } from '../../define/webhook-site.js'
+import { bindingsResource } from '../admission/binding.js'
 import { namespaceRequirements, type Requirements } from '../admission/scope.js'
 import { pathOf, type AdmissionWebhook } from '../admission/webhooks.js'
 
@@ -54,7 +55,10 @@ function entryOf(webhook: AdmissionWebhook, site: WebhookSite, namespaces: reado
       {
         apiGroups: [kind.group],
         apiVersions: rule.versions,
-        resources: rule.subresources.map((each) => (each ? `${kind.plural}/${each}` : kind.plural)),
+        resources: [
+          ...rule.subresources.map((each) => (each ? `${kind.plural}/${each}` : kind.plural)),
+          ...(rule.subresources.includes('binding') ? [bindingsResource] : []),
+        ],
         operations: [...rule.operations],
         // The list is atomic, so leaving out the server's default would make each apply a change to it.
         scope: '*',
