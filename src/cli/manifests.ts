@@ -4,7 +4,7 @@ import { roleOptionsIn, withRoleOptions, type RoleFlags } from './rbac.js'
 /** `evenkeel manifests`: all that a module needs in a cluster, but for its Deployment. */
 export function manifestsCommand(): Command {
   const command = new Command('manifests').description(
-    'print the CRDs, the roles, and the Service and configurations of any webhooks, as YAML',
+    'print the CRDs, the roles, and the Service of any webhooks, as YAML',
   )
   return withRoleOptions(command).action(print)
 }

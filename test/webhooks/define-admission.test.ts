@@ -63,12 +63,10 @@ test('every permission for webhooks names its object, and a plain controller get
   expect(rulesOf([defineController(caches({ versions: ['v0'] }).Cache, { reconcile() {} })])).toEqual([])
 })
 
-test('the manifests register no webhook, since no replica may have it yet', () => {
-  expect(manifests([defineAdmission(Pod, { validate })]).at(-1)).toEqual({
-    apiVersion: ValidatingWebhookConfiguration.apiVersion,
-    kind: ValidatingWebhookConfiguration.kind,
-    metadata: { name: 'shop.ops' },
-  })
+test('the manifests hold no configuration, so to apply or replace them takes no webhook away', () => {
+  const kinds = manifests([defineAdmission(Pod, { validate })]).map(({ kind }) => kind)
+  expect(kinds).toContain('Service')
+  expect(kinds).not.toContain(ValidatingWebhookConfiguration.kind)
 })
 
 test.each([

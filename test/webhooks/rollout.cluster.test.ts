@@ -11,7 +11,7 @@ import {
   ValidatingWebhookConfiguration,
 } from 'evenkeel/kinds'
 import { createLogger } from 'evenkeel/observe'
-import { applyManifests } from 'evenkeel/testing'
+import { applyManifests, startFaultProxy } from 'evenkeel/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { parseDocument } from 'yaml'
 import { ControllerRunner } from '../../src/cli/dev/controller-runner.js'
@@ -117,6 +117,31 @@ test('a new admission fails closed only once the Service leads to ready pods of 
   await addPod('newer')
   await start([guard, defineAdmission(Secret, { selector: 'guard', validate() {} })])
   expect(await policies()).toEqual(['Fail', 'Ignore'])
+
+  // This rollout never ends.
+  await clock.advance('10m')
+  await expect.poll(async () => (await clock.advance('2s'), policies())).toEqual(['Fail', 'Fail'])
+  expect(JSON.stringify(t.logs)).toContain('The rollout is not over after 10 minutes')
+})
+
+test('an admission that was in force comes back in force, if a replica that starts is the first to restore it', async () => {
+  const { client, webhooks, policies, name, namespace, ...t } = await setUp()
+  const leaderElection = { namespace, name: 'hooks' }
+  await t.start([idle(Widget), guard], { webhooks, leaderElection })
+  await expect.poll(policies).toEqual(['Fail'])
+  await t.untilSynced()
+  const proxy = await startFaultProxy({ kubeconfig: t.kubeconfig, namespace })
+  onTestFinished(() => proxy.stop())
+
+  const slowLeader = t.proxy.hold({ verb: 'get', resource: 'validatingwebhookconfigurations' })
+  await client.delete(ValidatingWebhookConfiguration, name)
+  await t.start([idle(Widget), guard], {
+    ...{ leaderElection, kubeconfig: proxy.kubeconfig },
+    webhooks: { ...webhooks, address: await loopback() },
+  })
+  expect(await policies()).toEqual(['Ignore'])
+  slowLeader.remove()
+  await expect.poll(policies).toEqual(['Fail'])
 })
 
 test('a release with no admission answers for the last one, and then removes it for good', async () => {

@@ -13,7 +13,7 @@ const stamp = defineAdmission(ConfigMap, {
   mutate: (map) => (map.data = { stamped: 'yes' }),
 })
 
-test('a sharded replica whose Leases have run out serves its webhooks, and leaves their registration to others', async () => {
+test('a sharded replica whose Leases have run out serves its webhooks, and leaves their registration to others until it leads again', async () => {
   const t = await startScene()
   const webhooks = await loopbackWebhooks(`${t.namespace}/hooks`)
   onTestFinished(() => unregisterWebhooks(t.client, webhooks))
@@ -32,7 +32,7 @@ test('a sharded replica whose Leases have run out serves its webhooks, and leave
   await expect.poll(leases).toBe(3)
   await expect.poll(stamped).toBe('yes')
 
-  t.proxy.inject({ resource: 'leases' }, faults.unavailable())
+  const outage = t.proxy.inject({ resource: 'leases' }, faults.unavailable())
   await expect.poll(async () => (await clock.advance('1s'), leases())).toBe(0)
   await clock.advance('20s')
   expect(await stamped()).toBe('yes')
@@ -48,4 +48,13 @@ test('a sharded replica whose Leases have run out serves its webhooks, and leave
     .poll(async () => (await clock.advance('1s'), registered()))
     .toHaveProperty('clientConfig.caBundle')
   expect((await registered()).name).toBe('newer.example.com')
+
+  // That release had the same admission for fewer objects, and was rolled back.
+  await t.client.patch(MutatingWebhookConfiguration, name, [
+    { op: 'replace', path: '/webhooks/0/name', value: 'stamp.evenkeel.dev' },
+    { op: 'replace', path: '/webhooks/0/objectSelector', value: { matchLabels: { newer: 'yes' } } },
+  ])
+  await expect.poll(stamped).toBeUndefined()
+  outage.remove()
+  await expect.poll(async () => (await clock.advance('1s'), stamped())).toBe('yes')
 })

@@ -10,34 +10,24 @@ import {
 } from '../../runtime/define/webhook-site.js'
 import { defaultProgramName } from '../../runtime/leader/lease-name.js'
 import { rolesFor, type RoleOptions } from '../../runtime/rbac/roles.js'
-import { admissionWebhooks } from '../../runtime/webhooks/admission/webhooks.js'
-import {
-  clientConfigOf,
-  configurationsOf,
-  conversionPath,
-  servicePort,
-} from '../../runtime/webhooks/registration/manifests.js'
+import { clientConfigOf, conversionPath, servicePort } from '../../runtime/webhooks/registration/manifests.js'
 import { fitName } from '../../workloads/names.js'
 
 /**
- * The CRDs have no CA, so that to apply them again takes nothing from a running manager. The configurations have no
- * webhooks either, since those would be called before any replica has them.
+ * To apply these again must take nothing from a running manager. So the CRDs have no CA, and the webhook
+ * configurations are left to the manager.
  */
 export function manifestsFor(definitions: readonly Definition[], options: RoleOptions): object[] {
-  const { name = defaultProgramName(definitions), namespace, namespaces, webhooks = {} } = options
+  const { name = defaultProgramName(definitions), namespace, webhooks = {} } = options
   const resources = resourcesOf(definitions)
   const roles = rolesFor(definitions, options)
   const site = webhookSite(definitions, webhooks, { namespace, name })
   if (!site || !hasWebhooks(definitions)) return [...resources.map(crdOf), ...roles]
 
-  const configurations = configurationsOf(admissionWebhooks(definitions), site, namespaces)
-    .filter(({ webhooks }) => webhooks.length > 0)
-    .map(({ kind: { apiVersion, kind } }) => ({ apiVersion, kind, metadata: { name: site.configuration } }))
   return [
     ...resources.map((resource) => crdCalling(resource, clientConfigOf(site, conversionPath))),
     ...roles,
     ...(site.url ? [] : [serviceFor(site, name, webhooks.address)]),
-    ...configurations,
   ]
 }
 

@@ -38,7 +38,7 @@ export class Webhooks {
   readonly #server: WebhookServer
   readonly #registrar: Registrar
   readonly #draining = new AbortController()
-  #leads = false
+  #term: symbol | undefined
 
   constructor(options: WebhooksOptions) {
     const { definitions, site, namespaces, certDir = '', client, world, log, registry } = options
@@ -49,8 +49,8 @@ export class Webhooks {
       ...{ client, clock: connectionClock, log },
       namespacesOf: (webhook) => namespaceRequirements(webhook, site, namespaces ?? []),
     })
-    const rollout = new Rollout(site, client, clock)
-    const deps = { client, leads: () => this.#leads, isRollingOut: () => rollout.isUnderWay() }
+    const rollout = new Rollout(site, client, clock, log)
+    const deps = { client, term: () => this.#term, isRollingOut: () => rollout.isUnderWay() }
     const secret =
       site.secret === undefined ? undefined : { namespace: site.service.namespace, name: site.secret }
     this.#options = options
@@ -100,13 +100,13 @@ export class Webhooks {
 
   /** From now on, this replica says which webhooks there are. */
   lead(): void {
-    this.#leads = true
+    this.#term ??= Symbol()
     this.#registrar.syncSoon()
   }
 
   /** Until the next `lead`, another replica may say so. */
   follow(): void {
-    this.#leads = false
+    this.#term = undefined
   }
 
   /** Stops writing to the cluster, and goes on answering. */

@@ -1,7 +1,14 @@
 import { UsageError } from '../../../base/usage-error.js'
+import { hasReason } from '../../../failure/api-error.js'
 import type { Client } from '../../../kube/client-types.js'
 import { equal } from '../../../kube/json.js'
-import { resourceName, type Kind, type KubeObject, type Manifest } from '../../../kube/kind.js'
+import {
+  resourceName,
+  type Kind,
+  type KubeObject,
+  type Manifest,
+  type OwnerReference,
+} from '../../../kube/kind.js'
 import { ClusterRole, CustomResourceDefinition } from '../../../kube/kinds.js'
 import type { Logger } from '../../../observe/logger.js'
 import { conversionCalling, type ClientConfig } from '../../../resource/crd.js'
@@ -44,35 +51,35 @@ const rolloutCheckMs = 2000
 
 export interface ConfigurationDeps {
   client: Client
-  leads: () => boolean
+  /** Stands for the present spell as the leader. Another replica may have led between two. */
+  term: () => symbol | undefined
   isRollingOut: () => Promise<boolean>
 }
 
 /**
  * Every replica keeps the CA right. Replicas of two releases may differ in the rest, so only the leader writes that:
- * once, and again if webhooks go missing or lead elsewhere. Some clusters edit selectors, and would fight over those.
- * A replica that starts and finds no webhooks does not wait for a leader.
+ * once in a term, and again if webhooks go missing, lead elsewhere or have another failure policy. Some clusters edit
+ * selectors, and would fight over those. A replica that starts and finds no webhooks does not wait for a leader.
  *
  * Until every replica is known to serve it, a new webhook has the failure policy `Ignore`.
  */
 export function configurationRegistration(
   name: string,
   { kind, webhooks }: Configuration,
-  { client, leads, isRollingOut }: ConfigurationDeps,
+  { client, term, isRollingOut }: ConfigurationDeps,
 ): RegistrationReader {
   type Entries = Configuration['webhooks']
   const targets = (entries: Entries): unknown =>
-    entries.map(({ name, clientConfig }) => [name, { ...clientConfig, caBundle: undefined }])
-  let hasDeclared = false
+    entries.map((entry) => [entry.name, entry.failurePolicy, { ...entry.clientConfig, caBundle: undefined }])
+  let declaredIn: symbol | undefined
   let isStarting = true
 
-  /** It goes with the role that lets us write it, in case an uninstall deletes the configuration first. */
-  async function create(entries: Entries): Promise<void> {
-    const role = await client.get(ClusterRole, name).catch(() => undefined)
-    const ownerReferences = role && [
-      { apiVersion: role.apiVersion, kind: role.kind, name, uid: role.metadata.uid },
-    ]
-    await client.apply(kind, { metadata: { name, ownerReferences }, webhooks: entries }, { force: true })
+  /** The configuration goes with the role that lets us write it, so an uninstall leaves none behind. */
+  async function owners(): Promise<OwnerReference[] | undefined> {
+    const role = await client.get(ClusterRole, name).catch((error: unknown) => {
+      if (!hasReason(error, 'Forbidden')) throw error
+    })
+    return role ? [{ apiVersion: role.apiVersion, kind: role.kind, name, uid: role.metadata.uid }] : undefined
   }
 
   async function read(): Promise<Registration> {
@@ -89,20 +96,30 @@ export function configurationRegistration(
     )
     return {
       async repair(certificates) {
-        const declares = leads() && !(hasDeclared && equal(targets(found), targets(webhooks)))
-        const waits = declares && !equal(lenient, webhooks) && (await isRollingOut())
+        const present = term()
+        const hasDeclared = declaredIn === present
+        const declares = present !== undefined && !(hasDeclared && equal(targets(found), targets(webhooks)))
+        const waits = declares && !hasDeclared && !equal(lenient, webhooks) && (await isRollingOut())
         const seeds = isStarting && found.length === 0
         const ours = declares && !waits ? webhooks : lenient
         const wanted = withCa(declares || seeds ? ours : found, certificates)
         if (!stored) {
-          if (wanted.length > 0) await create(wanted)
+          if (wanted.length > 0) {
+            const metadata = { name, ownerReferences: await owners() }
+            await client.apply(kind, { metadata, webhooks: wanted }, { force: true })
+          }
         } else if (declares && wanted.length === 0) await client.delete(kind, stored)
-        else if (!equal(wanted, found)) {
-          // A merge patch replaces the list, so it also removes entries that someone else applied.
+        else {
           const { resourceVersion } = stored.metadata
-          await client.patch(kind, name, { metadata: { resourceVersion }, webhooks: wanted })
+          const ownerReferences = declares && !stored.metadata.ownerReferences ? await owners() : undefined
+          // A merge patch replaces the list, so it also removes entries that someone else applied.
+          if (ownerReferences || !equal(wanted, found))
+            await client.patch(kind, name, {
+              metadata: { resourceVersion, ownerReferences },
+              webhooks: wanted,
+            })
         }
-        if (declares) hasDeclared = !waits
+        if (declares && !waits) declaredIn = present
         isStarting = false
         return waits ? rolloutCheckMs : undefined
       },
