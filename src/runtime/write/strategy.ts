@@ -7,12 +7,14 @@ import { union } from '../managed-fields/extract.js'
 import { readWhole } from './reads.js'
 import { differsFrom, type Attempt } from './write.js'
 
-/** The name of the strategy in `spec`, if the cause of `refusal` is a `rollingUpdate` that `desired` does not have. */
+/** The name of the strategy in `spec`, if the only cause of `refusal` is a `rollingUpdate` that `desired` does not have. */
 export function strategyWithLeftover(desired: Fields, refusal: unknown): string | undefined {
   const causes = refusal instanceof ApiError ? refusal.details?.causes : undefined
   return ['strategy', 'updateStrategy'].find(
     (name) =>
-      causes?.some(({ field }) => field === `spec.${name}.rollingUpdate`) &&
+      causes?.length &&
+      // Or we would own someone's partition after an apply that failed, and the next apply would remove it.
+      causes.every(({ field }) => field === `spec.${name}.rollingUpdate`) &&
       isFields(valueAt(desired, ['spec', name])) &&
       !valueAt(desired, ['spec', name, 'rollingUpdate']),
   )

@@ -30,6 +30,27 @@ describe('a change of strategy', () => {
     expect(crashes).toBeGreaterThan(2)
   })
 
+  test("leaves another writer's partition alone if the apply is invalid for another reason too", async () => {
+    const t = await widgetScene()
+    const manifest = (text) =>
+      deployment(
+        'app',
+        text === 'second'
+          ? { replicas: -1, updateStrategy: { type: 'OnDelete' } }
+          : { replicas: 0, minReadySeconds: text.length },
+      )
+    await t.run(applying(StatefulSet, manifest))
+    await t.add().then(() => t.is('Ready'))
+    await t.client.patch(StatefulSet, 'a', { spec: { updateStrategy: { rollingUpdate: { partition: 3 } } } })
+    await t.edit('second').then(() => t.is('Stalled'))
+    await t.edit('the third').then(() => t.is('Ready'))
+    const { metadata, spec } = await t.client.get(StatefulSet, 'a')
+    expect(spec.updateStrategy.rollingUpdate.partition).toBe(3)
+    expect(JSON.stringify(metadata.managedFields.find(({ manager }) => manager === 'test'))).toContain(
+      'f:partition',
+    )
+  })
+
   test('goes through on an object that someone else made, also as a dry run, and can be undone', async () => {
     const t = await widgetScene()
     await t.client.create(Deployment, deployment('app', { replicas: 0 }))
