@@ -15,8 +15,11 @@ interface HasContainers extends Manifest {
   spec?: { containers?: Containers; initContainers?: Containers }
 }
 
-export const imageOf = ({ spec }: HasContainers, container: string): string | undefined =>
-  [spec?.initContainers, spec?.containers].flat().find((each) => each?.name === container)?.image
+/** The image of each container, by the container's name. */
+export const imagesOf = ({ spec }: HasContainers): Map<string, string | undefined> =>
+  new Map(
+    [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ name, image }) => [name, image]),
+  )
 
 export const containersOf = ({ status }: Pick<Pod, 'status'>): ContainerStatus[] => [
   ...(status?.initContainerStatuses ?? []),
@@ -26,24 +29,28 @@ export const containersOf = ({ status }: Pick<Pod, 'status'>): ContainerStatus[]
 /** Whether the pod's spec has been edited since it was made. Before Kubernetes 1.33 a pod does not say. */
 export const wasEdited = ({ metadata }: Pod): boolean => (metadata.generation ?? 1) > 1
 
-/** Whether a container was started from an image that the pod's spec no longer has. */
-export function hasEarlierImage(pod: Pod, container: ContainerStatus): boolean {
-  const wanted = imageOf(pod, container.name)
-  const earlier = earlierImagesOf(pod)
-  if (!wanted) return false
-  if (earlier && container.containerID) return (own(earlier, container.containerID) ?? wanted) !== wanted
-  return wasEdited(pod) && showsImage(container, wanted) === false
+/** The containers that were started from an image that the pod's spec no longer has. */
+export function withEarlierImage(pod: Pod): Set<ContainerStatus> {
+  const [images, earlier] = [imagesOf(pod), earlierImagesOf(pod)]
+  const hasEarlierImage = (container: ContainerStatus): boolean => {
+    const wanted = images.get(container.name)
+    if (!wanted) return false
+    if (earlier && container.containerID) return (own(earlier, container.containerID) ?? wanted) !== wanted
+    return wasEdited(pod) && showsImage(container, wanted) === false
+  }
+  return new Set(containersOf(pod).filter(hasEarlierImage))
 }
 
 /** The value of {@link earlierImagesAnnotation} for `pod` once it has the images of `next`, if it needs one. */
 export function earlierImagesFor(pod: Pod, next: HasContainers): string | undefined {
+  const [before, after] = [imagesOf(pod), imagesOf(next)]
   const isChanged = ({ name }: ContainerStatus): boolean =>
-    (imageOf(next, name) ?? imageOf(pod, name)) !== imageOf(pod, name)
+    (after.get(name) ?? before.get(name)) !== before.get(name)
   if (!containersOf(pod).some(isChanged)) return pod.metadata.annotations?.[earlierImagesAnnotation]
   const recorded = earlierImagesOf(pod) ?? {}
   const entries = containersOf(pod).flatMap((container) => {
     const { containerID: id, name } = container
-    const [stored = '', wanted = stored] = [imageOf(pod, name), imageOf(next, name)]
+    const [stored = '', wanted = stored] = [before.get(name), after.get(name)]
     // An edit that is undone before the kubelet sees it restarts nothing.
     const isUndone = wasEdited(pod) && showsImage(container, wanted) && !showsImage(container, stored)
     return id ? [[id, own(recorded, id) ?? (isUndone ? wanted : stored)] as const] : []
@@ -73,7 +80,7 @@ export function isNameOf(reported: string, wanted: string): boolean {
   const whole = (image: string): string =>
     image.includes('@')
       ? image.replace(/:[^/:@]+@/, '@')
-      : `${image}${/:[^/]+$/.test(image) ? '' : ':latest'}`
+      : `${image}${/:[^/:]+$/.test(image) ? '' : ':latest'}`
   const short = whole(wanted).replace(/^(index\.)?docker\.io\//, '')
   return `/${whole(reported)}`.endsWith(`/${short}`)
 }

@@ -1,6 +1,6 @@
 import type { ContainerStatus, Pod } from '../kube/kinds.js'
 import type { Standing } from '../resource/conditions.js'
-import { containersOf, hasEarlierImage, imageOf, isNameOf, wasEdited } from './images.js'
+import { containersOf, imagesOf, isNameOf, wasEdited, withEarlierImage } from './images.js'
 import { conditionOf, ready, reconciling, sentence, stalled, trueCondition } from './standings.js'
 
 /**
@@ -92,9 +92,7 @@ export function podReadiness(pod: Pod): Standing {
   if (pod.status?.phase === 'Succeeded') return ready('Succeeded')
   const trouble = troubleOf(pod)
   if (trouble) return trouble
-  const old = containersOf(pod).find(
-    (each) => (each.state?.running || isCrashing(each)) && hasEarlierImage(pod, each),
-  )
+  const old = [...withEarlierImage(pod)].find((each) => each.state?.running || isCrashing(each))
   if (old) return reconciling('Restarting', `container ${old.name} has not started its new image yet`)
   if (trueCondition(pod, 'Ready')) return ready('Running')
   return pod.status?.phase === 'Running'
@@ -108,14 +106,15 @@ export function podReadiness(pod: Pod): Standing {
  */
 export function troubleOf(pod: Pod): Standing | undefined {
   if (pod.status?.phase === 'Failed') return failureOf(pod)
-  const crashing = containersOf(pod).find((each) => isCrashing(each) && !hasEarlierImage(pod, each))
+  const old = withEarlierImage(pod)
+  const crashing = containersOf(pod).find((each) => isCrashing(each) && !old.has(each))
   if (crashing)
     return stalled('CrashLoopBackOff', sentence(`container ${crashing.name} keeps failing`, exitOf(crashing)))
   const { reason, message, container } = startProblemOf(pod) ?? {}
   if (!reason || reason === 'CrashLoopBackOff') return undefined
   if (!container) return reconciling(reason, sentence('no node for its pod', message))
   // The container's status has the image that ran last, and its message may be about an earlier try.
-  const image = imageOf(pod, container.name) ?? container.image
+  const image = imagesOf(pod).get(container.name) ?? container.image
   const tried = /\bimage (?:name |tag )?"([^"]+)"/.exec(message ?? '')?.[1]
   if (tried && wasEdited(pod) && !isNameOf(tried, image)) return undefined
   if (reason === 'ErrImagePull' || reason === 'ImagePullBackOff') {

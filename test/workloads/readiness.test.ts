@@ -238,3 +238,19 @@ test.each([
 ])('%s with %j is %s', (kind, status, expected) => {
   expect(summary({ apiVersion: 'snapshot.storage.k8s.io/v1', kind, metadata: {}, status })).toBe(expected)
 })
+
+test('takes a pod with very many containers, and a very long image', () => {
+  const names = Array.from({ length: 30_000 }, (_, index) => `c${index}`)
+  const containers = names.map((name) => ({ name, image: 'app:1' }))
+  const containerStatuses = containers.map((each) => ({ ...each, state: { running: {} } }))
+  containers[0].image = `${':'.repeat(1_000_000)}/`
+  const { apiVersion, kind } = kinds.Pod
+  const pod = {
+    apiVersion,
+    kind,
+    metadata: { generation: 2 },
+    spec: { containers },
+    status: { containerStatuses },
+  }
+  expect(readinessOf(pod).message).toBe('container c0 has not started its new image yet')
+})

@@ -87,9 +87,9 @@ function isUpToDate(
 
 /** The status that an apply of `desired` is meant to leave: other writers' fields and conditions stay. */
 function wholeStatus(stored: Status, owned: Status, desired: Status, isOutdated: ConditionTest): Status {
-  const ours = [...(owned.conditions ?? []), ...(desired.conditions ?? [])].map(({ type }) => type)
+  const ours = byType([...(owned.conditions ?? []), ...(desired.conditions ?? [])])
   const theirs = (stored.conditions ?? []).filter(
-    (condition) => !ours.includes(condition.type) && !isOutdated(condition),
+    (condition) => !ours.has(condition.type) && !isOutdated(condition),
   )
   return clone({ ...stored, ...desired, conditions: [...(desired.conditions ?? []), ...theirs] })
 }
@@ -109,11 +109,16 @@ const isRuntimes = ({ type }: ConditionInput): boolean => runtimeConditionTypes.
 type ConditionTest = (condition: ConditionInput) => boolean
 
 /** Finds a `Reconciling` or `Stalled` that `desired` contradicts, or a condition that is being removed, whoever wrote it. */
-const outdatedBy =
-  ({ conditions = [] }: Status, change: StatusChange): ConditionTest =>
-  (condition) =>
-    (condition.type === change.condition?.type || (isRuntimes(condition) && conditions.some(isRuntimes))) &&
-    !conditions.some(({ type }) => type === condition.type)
+function outdatedBy({ conditions = [] }: Status, change: StatusChange): ConditionTest {
+  const [wanted, hasStanding] = [byType(conditions), conditions.some(isRuntimes)]
+  return (condition) =>
+    (condition.type === change.condition?.type || (isRuntimes(condition) && hasStanding)) &&
+    !wanted.has(condition.type)
+}
+
+/** A controller may have a condition for each item of a long list. Of two with one type, the first counts. */
+const byType = <T extends ConditionInput>(conditions: readonly T[] = []): Map<string, T> =>
+  new Map(conditions.toReversed().map((condition) => [condition.type, condition]))
 
 function desiredStatus(
   object: KubeObject,
@@ -121,8 +126,9 @@ function desiredStatus(
   { fields = {}, runtime, standing, condition: single }: StatusChange,
   now: number,
 ): Status {
+  const stored = byType(statusOf(object).conditions)
   const stamped = (input: ConditionInput) =>
-    stamp(input, statusOf(object).conditions ?? [], object.metadata.generation, now)
+    stamp(input, [stored.get(input.type) ?? []].flat(), object.metadata.generation, now)
   const before = owned.conditions ?? []
   const users = new Map(fields.conditions?.map((condition) => [condition.type, stamped(condition)]))
   const conditions = [
@@ -139,9 +145,10 @@ function desiredStatus(
 
 function isStored(desired: Status, owned: Status, stored: Status): boolean {
   const { conditions = [], ...fields } = desired
+  const [present, wanted] = [byType(stored.conditions), byType(conditions)]
   return (
     Object.entries(fields).every(([name, value]) => equal(value, own(stored, name))) &&
-    conditions.every((wanted) => stored.conditions?.some((condition) => equal(condition, wanted))) &&
-    (owned.conditions ?? []).every(({ type }) => conditions.some((wanted) => wanted.type === type))
+    conditions.every((condition) => equal(present.get(condition.type), condition)) &&
+    (owned.conditions ?? []).every(({ type }) => wanted.has(type))
   )
 }

@@ -4,7 +4,7 @@ import { classifyError } from '../../failure/classify.js'
 import type { Client } from '../../kube/client-types.js'
 import type { Kind, KubeObject, Manifest } from '../../kube/kind.js'
 import { Pod } from '../../kube/kinds.js'
-import { containersOf, imageOf } from '../../workloads/images.js'
+import { containersOf, imagesOf } from '../../workloads/images.js'
 import { hasPodEnded } from '../../workloads/pods.js'
 import { sleep, systemClock } from '../../observe/index.js'
 import type { PodOutcome } from './outcome.js'
@@ -76,7 +76,7 @@ export class PodRun {
   async follow(pod: Pod, script: PodScript): Promise<void> {
     if (hasPodEnded({ status: this.#status })) return
     const changed = containersOf({ status: this.#status }).filter(
-      ({ name }) => imageOf(pod, name) !== imageOf(this.#pod, name),
+      ({ name }) => imagesOf(pod).get(name) !== imagesOf(this.#pod).get(name),
     )
     if (changed.length === 0) return
     for (const { name, containerID, restartCount } of changed)
