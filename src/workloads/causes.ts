@@ -27,14 +27,13 @@ export interface Revision {
 const timeOf = (event: Event): string => event.deprecatedLastTimestamp ?? event.metadata.creationTimestamp
 
 /** Times have whole seconds, so the order of the writes decides a tie. */
+const isLater = (a: Event, b: Event): boolean =>
+  timeOf(a) === timeOf(b)
+    ? isNewer(a.metadata.resourceVersion, b.metadata.resourceVersion)
+    : timeOf(a) > timeOf(b)
+
 export const latestOf = (events: readonly Event[]): Event | undefined =>
-  events
-    .toSorted(
-      (a, b) =>
-        timeOf(a).localeCompare(timeOf(b)) ||
-        (isNewer(a.metadata.resourceVersion, b.metadata.resourceVersion) ? 1 : -1),
-    )
-    .at(-1)
+  events.reduce((latest, event) => (latest && !isLater(event, latest) ? latest : event), events[0])
 
 /** The deepest cause that is known. It is never about an earlier spec. */
 export function causeOf(workload: PodOwner, view: PodsView, revision: Revision): Standing | undefined {
@@ -42,11 +41,14 @@ export function causeOf(workload: PodOwner, view: PodsView, revision: Revision):
   const explains = ({ metadata, spec, status }: Pod): boolean =>
     !metadata.deletionTimestamp && (status?.phase !== 'Failed' || spec?.restartPolicy !== 'Always')
   const pods = view.pods.filter(explains).sort((a, b) => oldestFirst(b, a) || byName(b, a))
-  const present = pods.filter((pod) => hasPresentSpec(workload, pod, revision.maker?.uid))
+  const isPresent = (pod: Pod): boolean => hasPresentSpec(workload, pod, revision.maker?.uid)
   return (
     refusalOf(workload, view, revision) ??
-    present.map((pod) => problemOf(pod, view)).find(Boolean) ??
-    (isOfKind(StatefulSet, workload) ? heldUpBy(pods.filter((pod) => !present.includes(pod))) : undefined)
+    pods
+      .filter(isPresent)
+      .map((pod) => problemOf(pod, view))
+      .find(Boolean) ??
+    (isOfKind(StatefulSet, workload) ? heldUpBy(pods.filter((pod) => !isPresent(pod))) : undefined)
   )
 }
 
@@ -57,15 +59,15 @@ export function problemOf(pod: Pod, { warningsAbout }: PodsView): Standing | und
   if (!isBeingSetUp(pod)) return troubleOf(pod)
   // Once the sandbox is there, so are the volumes, and only an image is still on its way.
   if (trueCondition(pod, 'PodReadyToStartContainers')) return undefined
-  const warning = latestOf(
-    warningsAbout(pod.metadata.uid).filter(({ reason = '' }) => setUpFailures.includes(reason)),
-  )
+  const warning = latestOf(warningsAbout(pod.metadata.uid).filter(isSetUpFailure))
   // The runtime gives each try at a sandbox a new id.
   const message = warning?.note?.replace(/^\(combined .*?\): | "[\da-f]{64}"/g, '')
   return warning && reconciling(warning.reason ?? '', sentence('its pod cannot be set up', message))
 }
 
 const setUpFailures = ['FailedMount', 'FailedMapVolume', 'FailedAttachVolume', 'FailedCreatePodSandBox']
+
+export const isSetUpFailure = ({ reason = '' }: Event): boolean => setUpFailures.includes(reason)
 
 /** A status has only the first refusal, and only that of a ReplicaSet. An Event stays after its cause has gone. */
 function refusalOf(

@@ -13,15 +13,33 @@ export const runsPods = (kind: Kind): boolean => podOwners.some((owner) => sameK
 export const isPodOwner = (object: KubeObject): object is PodOwner =>
   podOwners.some((kind) => isOfKind(kind, object))
 
+// A ReplicaSet's name is that of its Deployment, cut to a little more than this if need be, and a hash.
+const keptOfName = 240
+
+const stemOf = (replicaSet: string): string => replicaSet.replace(/-[^-]*$/, '')
+
 /** A selector is not enough, since a Job's pods often have the labels of the application. */
 export function isPodOf(workload: KubeObject, pod: Pod): boolean {
   const { name, uid } = workload.metadata
   const controller = controllerOf(pod)
+  // Whoever may edit a pod can give it any owner, but not another name.
+  if (workload.kind === StatefulSet.kind && /^(.*)-\d+$/.exec(pod.metadata.name)?.[1] !== name) return false
   if (workload.kind !== Deployment.kind) return controller?.uid === uid
-  // A ReplicaSet's name is that of its Deployment, cut short if need be, and a hash.
-  const stem = controller?.kind === ReplicaSet.kind ? controller.name.replace(/-[^-]*$/, '') : ''
-  return stem === name || (stem.length > 240 && name.startsWith(stem))
+  const stem = controller?.kind === ReplicaSet.kind ? stemOf(controller.name) : ''
+  return stem === name || (stem.length > keptOfName && name.startsWith(stem))
 }
+
+/** Finds a workload's pods and Events in an index. A pod names only its ReplicaSet, so a Deployment goes by name. */
+export const workloadId = ({ kind, metadata: { name, uid } }: KubeObject): string =>
+  kind === Deployment.kind ? name.slice(0, keptOfName) : uid
+
+/** The {@link workloadId} of each workload for which this object may make pods. */
+export const workloadIdsOf = ({
+  kind,
+  name = '',
+  uid = '',
+}: Partial<Record<'kind' | 'name' | 'uid', string>> = {}): string[] =>
+  kind === ReplicaSet.kind ? [uid, stemOf(name).slice(0, keptOfName)] : [uid]
 
 /** Whether a workload's pod was made from its present template. For a Deployment, `maker` is the uid of the present ReplicaSet. */
 export function hasPresentSpec(workload: KubeObject, pod: Pod, maker?: string): boolean {

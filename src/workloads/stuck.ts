@@ -18,19 +18,30 @@ export function cannotStart(job: Job, view: PodsView | undefined): boolean {
 
 /** Whether no container of the pod is at work, and none but an init container ever was. A sidecar only serves others. */
 function isIdle(pod: Pod): boolean {
+  if (pod.status?.phase === 'Running') return false
   const initContainers = new Map(pod.spec?.initContainers?.map((each) => [each.name, each]))
-  return containersOf(pod).every(({ name, state, lastState }) => {
+  return containersOf(pod).every(({ name, state, lastState, restartCount }) => {
     const init = initContainers.get(name)
     if (init?.restartPolicy === 'Always' || (init && state?.terminated?.exitCode === 0)) return true
-    return state?.waiting && !lastState?.terminated
+    // A node that removes dead containers forgets their last state.
+    return state?.waiting && !lastState?.terminated && !restartCount
   })
 }
+
+export interface StuckPod {
+  pod: Pod
+  /** From when it counts as stuck, in milliseconds since the epoch. */
+  from: number
+}
+
+/** A pod that runs and is not ready yet may be restoring its data. It gets as long as a Deployment does by default. */
+const startUpMs = 600_000
 
 /**
  * The pods of an earlier revision that are down and will stay so, in the order in which to replace them. A rollout
  * waits for each of them to be ready before it would. There are none while the present revision fails too.
  */
-export function stuckPodsOf(set: StatefulSet, view: PodsView): Pod[] {
+export function stuckPodsOf(set: StatefulSet, view: PodsView): StuckPod[] {
   const { pods } = view
   const { observedGeneration, currentRevision, updateRevision, readyReplicas = 0 } = set.status ?? {}
   if (set.metadata.deletionTimestamp || !updateRevision || isBehind(observedGeneration, set)) return []
@@ -38,14 +49,21 @@ export function stuckPodsOf(set: StatefulSet, view: PodsView): Pod[] {
     pods.some((pod) => pod.metadata.deletionTimestamp || (hasPresentSpec(set, pod) && problemOf(pod, view)))
   )
     return []
-  // A running pod of the revision that has served may only be recovering.
-  const isStuck = (pod: Pod): boolean =>
-    problemOf(pod, view) !== undefined ||
-    revisionOf(pod) !== currentRevision ||
-    (readyReplicas === 0 && wasNeverReady(pod))
+  const stuckFrom = (pod: Pod): number | undefined => {
+    if (problemOf(pod, view)) return 0
+    // Its revision has served, and still does.
+    if (revisionOf(pod) === currentRevision && readyReplicas > 0) return undefined
+    if (isIdle(pod)) return 0
+    // One that has been ready may only be recovering.
+    return wasNeverReady(pod) ? Date.parse(pod.status?.startTime ?? '') + startUpMs : undefined
+  }
   return pods
-    .filter((pod) => isDueForUpdate(set, pod) && !trueCondition(pod, 'Ready') && isStuck(pod))
-    .sort((a, b) => indexIn(set, a) - indexIn(set, b))
+    .filter((pod) => isDueForUpdate(set, pod) && !trueCondition(pod, 'Ready'))
+    .flatMap((pod) => {
+      const from = stuckFrom(pod)
+      return from === undefined ? [] : [{ pod, from }]
+    })
+    .sort((a, b) => a.from - b.from || indexIn(set, a.pod) - indexIn(set, b.pod))
 }
 
 /** The kubelet's first report sets both times, to the second. */

@@ -14,6 +14,7 @@ const statuses = {
   ready: running('True', 5),
   recovering: running('False', 30),
   neverReady: running('False', 0),
+  pending: { phase: 'Pending' },
   broken: { phase: 'Pending', containerStatuses: [unpullable] },
 }
 const view = (pods, warnings = []) => ({ pods, warningsAbout: () => warnings })
@@ -43,9 +44,13 @@ const statefulSet = (spec = {}, status = {}) => ({
 
 test.each([
   [['old ready', 'bad broken'], {}, {}, ['db-1']],
-  [['old ready', 'bad neverReady'], {}, {}, ['db-1']],
+  [['old ready', 'bad neverReady'], {}, {}, ['db-1 later']],
+  [['old ready', 'bad pending'], {}, {}, ['db-1']],
+  [['old ready', 'old pending'], {}, {}, []],
+  [['old ready', 'bad recovering'], {}, {}, []],
+  [['old neverReady', 'bad broken'], {}, { readyReplicas: 0 }, ['db-1', 'db-0 later']],
   [['old broken', 'old broken'], {}, {}, ['db-0', 'db-1']],
-  [['old neverReady'], {}, { readyReplicas: 0 }, ['db-0']],
+  [['old neverReady'], {}, { readyReplicas: 0 }, ['db-0 later']],
   [['old recovering'], {}, { readyReplicas: 0 }, []],
   [['old neverReady', 'old ready'], {}, {}, []],
   [['old ready', 'bad ready'], {}, {}, []],
@@ -56,7 +61,7 @@ test.each([
   [['old broken'], {}, { observedGeneration: 2 }, []],
 ])('of %j under %j and %j, the stuck pods are %j', (pods, spec, status, expected) => {
   const stuck = stuckPodsOf(statefulSet(spec, status), view(podsOf(...pods)))
-  expect(stuck.map(({ metadata }) => metadata.name)).toEqual(expected)
+  expect(stuck.map(({ pod, from }) => pod.metadata.name + (from ? ' later' : ''))).toEqual(expected)
 })
 
 const withInit = (state: object, restartPolicy?: string) => ({
@@ -68,6 +73,7 @@ const halfRunning = {
   metadata: {},
   status: { containerStatuses: [unpullable, container('b', { running: {} })] },
 }
+const restarted = { metadata: {}, status: { containerStatuses: [{ ...unpullable, restartCount: 1 }] } }
 const tried = { startTime: at(0) }
 
 test.each([
@@ -84,6 +90,7 @@ test.each([
   ['is stuck after an init container', tried, [withInit({ terminated: { exitCode: 0 } })], true],
   ['runs only a sidecar', tried, [withInit({ running: {} }, 'Always')], true],
   ['runs an init container', tried, [withInit({ running: {} })], false],
+  ['has run a container that its node has forgotten', tried, [restarted], false],
   ['runs one of two containers', tried, [halfRunning], false],
 ])('a Job that %s', (_, status, pods, expected) => {
   expect(cannotStart({ status }, view(pods))).toBe(expected)

@@ -16,6 +16,8 @@ export interface InformerScope {
   selector: CompiledSelector
   /** Only for an informer that is shown no writes, since `assume` cannot test it. */
   fieldSelector?: string
+  /** Gives the part of each object that is cached. It too is only for an informer that is shown no writes. */
+  transform?: (object: KubeObject) => KubeObject
   /** Default: all. */
   namespaces?: readonly string[]
   metadataOnly: boolean
@@ -265,6 +267,7 @@ export class Informer {
   #partToKeep(object: KubeObject, cached: KubeObject | undefined): KubeObject {
     const wanted = this.#wanted
     trim(object)
+    if (this.scope.transform) return this.scope.transform(object)
     if (wanted === 'all' || (cached && !isPartial(cached)) || wanted(object)) return object
     return new PartialObject(object)
   }

@@ -1,41 +1,68 @@
 import { hasReason } from '../../failure/api-error.js'
-import { isOfKind, type Kind, type KubeObject } from '../../kube/kind.js'
+import { controllerOf, isOfKind, type Kind, type KubeObject } from '../../kube/kind.js'
 import { Event, Pod } from '../../kube/kinds.js'
 import { compileSelector } from '../../kube/selector.js'
+import type { Clock } from '../../observe/clock.js'
 import type { PodsView } from '../../workloads/causes.js'
-import { isPodOf } from '../../workloads/pod-owners.js'
+import { isPodOf, workloadId, workloadIdsOf } from '../../workloads/pod-owners.js'
+import { summaryOfEvent, summaryOfPod } from '../../workloads/summaries.js'
 import { Informer } from '../cache/informer.js'
 import type { ObjectIndex } from '../cache/object-index.js'
 import type { ChildDeps } from './scope.js'
 
-/** Is told of each change, with a test of whether it can concern a workload. */
+/** Is told of changes, many at a time, with a test of whether they can concern a workload. */
 type Listener = (concerns: (workload: KubeObject) => boolean) => void
 
-/** The pods of one namespace, and its Warning Events if the controller may see those. */
+interface PodWatchOptions {
+  namespace: string
+  withEvents: boolean
+  /** The process's own clock. */
+  clock: Clock
+}
+
+// The listener looks at all of a workload's pods, so a stream of changes must leave time for other work.
+const restPerWork = 9
+
+/** The pods of one namespace, and its Warning Events if the controller may see those. It keeps a summary of each. */
 export class PodWatch {
   /** Resolves when each informer has its first list, or has failed to get it. */
   readonly tried: Promise<unknown>
   readonly #stop = new AbortController()
+  readonly #clock: Clock
+  readonly #listener: Listener
   readonly #pods: Informer
   readonly #events: Informer
   readonly #byUid: ObjectIndex
+  readonly #byWorkload: ObjectIndex
   readonly #byRegarded: ObjectIndex
+  /** The ids of the workloads whose changes the listener has yet to hear of. */
+  #changed = new Set<string>()
+  #cancelTimer: (() => void) | undefined
+  #restUntil = 0
 
-  constructor(deps: ChildDeps, namespace: string, withEvents: boolean, listener: Listener) {
+  constructor(
+    deps: Pick<ChildDeps, 'runInformer'>,
+    { namespace, withEvents, clock }: PodWatchOptions,
+    listener: Listener,
+  ) {
     const informer = (kind: Kind, fieldSelector?: string): Informer =>
       new Informer({
         kind,
         selector: compileSelector(),
         fieldSelector,
+        transform: summaryOf,
         namespaces: [namespace],
         metadataOnly: false,
       })
+    this.#clock = clock
+    this.#listener = listener
     this.#pods = informer(Pod)
     this.#events = informer(Event, 'type=Warning,reason!=Unhealthy,reason!=BackOff,reason!=FailedScheduling')
     this.#byUid = this.#pods.addIndex(({ metadata }) => [metadata.uid])
+    this.#byWorkload = this.#pods.addIndex((pod) => workloadIdsOf(controllerOf(pod)))
     this.#byRegarded = this.#events.addIndex((event) => [regardedIn(event)?.uid ?? ''])
     const informers = withEvents ? [this.#pods, this.#events] : [this.#pods]
-    this.tried = Promise.all(informers.map((each) => this.#run(deps, each, listener)))
+    this.tried = Promise.all(informers.map((each) => this.#run(deps, each)))
   }
 
   /** There is none until the pods have been listed. */
@@ -43,7 +70,7 @@ export class PodWatch {
     if (!this.#pods.synced) return undefined
     return {
       pods: this.#pods
-        .all()
+        .lookUp(this.#byWorkload, workloadId(workload))
         .filter((object) => isOfKind(Pod, object))
         .filter((pod) => isPodOf(workload, pod)),
       warningsAbout: (uid) =>
@@ -53,16 +80,16 @@ export class PodWatch {
 
   stop(): void {
     this.#stop.abort()
+    this.#cancelTimer?.()
   }
 
-  #run({ runInformer }: ChildDeps, informer: Informer, listener: Listener): Promise<void> {
+  #run({ runInformer }: Pick<ChildDeps, 'runInformer'>, informer: Informer): Promise<void> {
     const forbidden = new AbortController()
     let hasFailed = false
     return new Promise((resolve) => {
       informer.listen({
-        onChange: ({ object, previous = object }) =>
-          listener((workload) => this.#concerns(object, workload) || this.#concerns(previous, workload)),
-        onSynced: () => (hasFailed ? listener(() => true) : resolve()),
+        onChange: ({ object, previous = object }) => [object, previous].forEach((each) => this.#note(each)),
+        onSynced: () => (hasFailed ? this.#listener(() => true) : resolve()),
         onError(error) {
           if (hasReason(error, 'Forbidden') && !informer.synced) forbidden.abort()
           hasFailed ||= !informer.synced
@@ -73,13 +100,28 @@ export class PodWatch {
     })
   }
 
-  #concerns(changed: KubeObject, workload: KubeObject): boolean {
-    if (isOfKind(Pod, changed)) return isPodOf(workload, changed)
-    const { kind, name = '', uid = '' } = regardedIn(changed) ?? {}
-    if (kind !== Pod.kind) return name.startsWith(workload.metadata.name.slice(0, 240))
-    return this.#pods.lookUp(this.#byUid, uid).some((pod) => this.#concerns(pod, workload))
+  #note(changed: KubeObject): void {
+    const maker = isOfKind(Pod, changed) ? controllerOf(changed) : regardedIn(changed)
+    if (!maker || this.#stop.signal.aborted) return
+    if (maker.kind === Pod.kind && !isOfKind(Pod, changed))
+      return this.#pods.lookUp(this.#byUid, maker.uid ?? '').forEach((pod) => this.#note(pod))
+    for (const id of workloadIdsOf(maker)) this.#changed.add(id)
+    const restMs = Math.max(0, this.#restUntil - this.#clock.monotonic())
+    this.#cancelTimer ??= this.#clock.after(restMs, () => this.#report())
+  }
+
+  #report(): void {
+    const [changed, startedAt] = [this.#changed, this.#clock.monotonic()]
+    this.#changed = new Set()
+    this.#cancelTimer = undefined
+    this.#listener((workload) => changed.has(workloadId(workload)))
+    const now = this.#clock.monotonic()
+    this.#restUntil = now + (now - startedAt) * restPerWork
   }
 }
+
+const summaryOf = (object: KubeObject): KubeObject =>
+  isOfKind(Pod, object) ? summaryOfPod(object) : isOfKind(Event, object) ? summaryOfEvent(object) : object
 
 const regardedIn = (event: KubeObject): Event['regarding'] =>
   isOfKind(Event, event) ? event.regarding : undefined

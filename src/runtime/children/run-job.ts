@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto'
+import { isConflict } from '../../failure/classify.js'
 import { TerminalError } from '../../failure/errors.js'
 import { canonicalJson } from '../../kube/json-text.js'
 import { keyOf, sameKind, type Address, type KubeObject } from '../../kube/kind.js'
 import { Job } from '../../kube/kinds.js'
-import type { PodsView } from '../../workloads/causes.js'
 import { jobOutcomeOf } from '../../workloads/jobs.js'
 import { fitName } from '../../workloads/names.js'
 import { cannotStart } from '../../workloads/stuck.js'
 import { decode } from '../cache/decode.js'
 import type { JobManifest, RunJobOptions } from '../define/context-types.js'
 import { isOwnerCurrent, read, readLive, requireCurrentOwner } from '../write/reads.js'
-import { addressIn } from '../write/write.js'
+import { addressIn, write } from '../write/write.js'
 import { childAddress, isChildOf } from './belonging.js'
 import { withoutCopiedMarks } from './copied-marks.js'
 import { createOnce } from './create-once.js'
@@ -143,18 +143,22 @@ async function createOrRecall(scope: ChildScope, address: Address, manifest: Job
 /** A Job whose pod is refused, or cannot start, never ends. It would keep out the very edit that corrects it. */
 async function stopIfStuck(scope: ChildScope, job: Job): Promise<KubeObject> {
   if (job.metadata.deletionTimestamp) return job
-  let warningsAbout: PodsView['warningsAbout'] = () => []
-  const watched = await waitsOf(scope.deps).ask(scope, job, 'stuck', (view) => {
-    warningsAbout = view.warningsAbout
-    return cannotStart(job, view)
-  })
+  const watched = await waitsOf(scope.deps).ask(scope, job, 'stuck', (view) => cannotStart(job, view))
   if (!(watched?.answer ?? cannotStart(job, undefined))) return job
   await requireCurrentOwner(scope)
   // A pod may have started since either cache heard of it.
   const [stored, pods] = [await readLive(scope, Job, addressIn(job)), await readPods(scope, job)]
   const latest = stored?.metadata.uid === job.metadata.uid ? decode(Job, stored) : undefined
-  if (!latest || !cannotStart(latest, pods && { pods, warningsAbout })) return job
-  return (await deleteChild(scope, { kind: Job, object: latest }, { propagation: 'Foreground' })) ?? job
+  const view = pods && { warningsAbout: () => [], ...watched?.view, pods }
+  if (!latest || !isChildOf(scope.reconciled, latest) || !cannotStart(latest, view)) return job
+  const { resourceVersion } = latest.metadata
+  const terminating = await write(scope, { kind: Job, address: addressIn(job) }, (attempt) =>
+    attempt.delete(latest, { propagation: 'Foreground', resourceVersion }),
+  ).catch((error: unknown) => {
+    // It may have started just now. Its change reconciles the owner.
+    if (!isConflict(error)) throw error
+  })
+  return terminating ?? job
 }
 
 /** The Job goes first, so that a crash cannot leave one that nothing records. */

@@ -1,6 +1,7 @@
 import { equal } from '../../kube/json.js'
 import type { KubeObject } from '../../kube/kind.js'
 import { Event, Pod } from '../../kube/kinds.js'
+import type { Clock } from '../../observe/clock.js'
 import type { PodsView } from '../../workloads/causes.js'
 import { isDeclared } from '../rbac/permissions.js'
 import type { Slot } from '../state/key-states.js'
@@ -79,29 +80,36 @@ class ChildWaits {
     workload: KubeObject,
     topic: string,
     ask: (view: PodsView) => Answer,
-  ): Promise<{ answer: Answer } | undefined> {
+  ): Promise<{ answer: Answer; view: PodsView } | undefined> {
     const { key } = scope.reconciled
     const { namespace = '', uid } = workload.metadata
     const wait = this.begin(scope)
-    const { watch, questions } = this.#namespaces.get(namespace) ?? this.#start(namespace) ?? {}
+    const { watch, questions } =
+      this.#namespaces.get(namespace) ?? this.#start(namespace, scope.world.processClock) ?? {}
     if (!watch || !questions) return undefined
     const question: Question = { workload, ask, askedBy: scope.startedAt }
     wait.namespaces.add(namespace)
     questions.set(key, (questions.get(key) ?? new Map<string, Question>()).set(`${topic} ${uid}`, question))
     await watch.tried
     const view = watch.viewOf(workload)
-    return view && { answer: (question.answer = ask(view)) }
+    return view && { answer: (question.answer = ask(view)), view }
   }
 
-  #start(namespace: string): WatchedNamespace | undefined {
+  #start(namespace: string, clock: Clock): WatchedNamespace | undefined {
     const { config, queue } = this.#deps
     if (this.#namespaces.size >= mostNamespaces || !isDeclared(config, 'watch', Pod)) return undefined
     const questions: WatchedNamespace['questions'] = new Map()
     const hasNewAnswer = ({ workload, ask, answer }: Question): boolean => {
       const view = watch.viewOf(workload)
-      return view !== undefined && !equal(answer, ask(view))
+      try {
+        return view !== undefined && !equal(answer, ask(view))
+      } catch {
+        // The reconcile asks again, and reports the error.
+        return true
+      }
     }
-    const watch = new PodWatch(this.#deps, namespace, isDeclared(config, 'watch', Event), (concerns) => {
+    const withEvents = isDeclared(config, 'watch', Event)
+    const watch = new PodWatch(this.#deps, { namespace, withEvents, clock }, (concerns) => {
       for (const [key, asked] of questions)
         if ([...asked.values()].some((each) => concerns(each.workload) && hasNewAnswer(each)))
           queue.wake(key, 'event')

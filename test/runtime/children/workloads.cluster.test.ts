@@ -90,6 +90,69 @@ describe("a StatefulSet's stuck pod", () => {
     expect(t.proxy.count({ verb: 'delete' })).toBe(0)
   })
 
+  test("stays if the StatefulSet is someone else's, of which a part is applied", async () => {
+    const t = await sceneWithPods()
+    await t.client.apply(StatefulSet, deployment('missing'))
+    await expect.poll(t.images).toEqual(['missing'])
+    await t.client.apply(StatefulSet, deployment('good'))
+    await expect.poll(async () => (await t.client.get(StatefulSet, 'a')).status.observedGeneration).toBe(2)
+    const part = { metadata: { name: 'a', labels: { seen: 'yes' } } }
+    await t.run(awaiting(StatefulSet, () => part, { owner: false, adopt: true }))
+    await t.add().then(() => t.is('OldPodNotReady'))
+    await t.quiet()
+    expect(t.proxy.count({ verb: 'delete' })).toBe(0)
+  })
+
+  test('has ten minutes if it is still starting up', async () => {
+    const t = await widgetScene()
+    await t.run(options({}))
+    await t.add()
+    await expect.poll(() => podsOf(t)).toHaveLength(1)
+    const startTime = new Date(t.clock.now()).toISOString()
+    const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: startTime }]
+    await t.client.patch(
+      Pod,
+      'a-0',
+      { status: { phase: 'Running', startTime, conditions } },
+      { subresource: 'status' },
+    )
+    await t.edit('second').then(() => t.is('OldPodNotReady'))
+    await t.quiet()
+    await t.clock.advance(300_000)
+    await t.quiet()
+    expect(t.proxy.count({ verb: 'delete' })).toBe(0)
+    await t.clock.advance(300_000)
+    await expect.poll(async () => (await podsOf(t))[0]?.spec.containers[0].image).toBe('second')
+  })
+
+  test('stays if the new revision fails too, though the watch does not show that yet', async () => {
+    const t = await sceneWithPods()
+    await t.run(
+      awaiting(StatefulSet, (text) => {
+        const set = deployment('missing', { replicas: 2, podManagementPolicy: 'Parallel' })
+        set.spec.template.metadata = { ...set.spec.template.metadata, annotations: { text } }
+        return set
+      }),
+    )
+    await t.add().then(() => t.is('ImagePullBackOff'))
+    const allFail = async () =>
+      (await podsOf(t)).filter(
+        ({ status }) => status.containerStatuses?.[0].state.waiting?.reason === 'ImagePullBackOff',
+      )
+    await expect.poll(allFail).toHaveLength(2)
+    await t.quiet()
+    t.proxy.holdWatches({ resource: 'pods' })
+    const hold = t.proxy.hold({ verb: 'list', resource: 'pods' })
+    await t.edit('second')
+    // Under this policy, Kubernetes replaces the last pod by itself.
+    await expect.poll(() => t.images().length).toBeGreaterThan(2)
+    await expect.poll(allFail).toHaveLength(2)
+    hold.remove()
+    await expect.poll(async () => (await t.get()).status.observedGeneration).toBe(2)
+    await t.quiet()
+    expect(t.proxy.count({ verb: 'delete' })).toBe(0)
+  })
+
   test('stays if it has changed since it was judged, and is named if it may not be deleted', async () => {
     const t = await sceneWithPods()
     await t.run(options({}))
@@ -140,6 +203,27 @@ test('a Job that started while the watch lagged is not replaced', async () => {
   await expect.poll(async () => (await t.get()).status.observedGeneration).toBe(2)
   await t.quiet()
   expect(t.proxy.count({ verb: 'delete' })).toBe(0)
+})
+
+test('a Job that gets its pod just before its deletion is not replaced', async () => {
+  const t = await sceneWithPods()
+  await t.client.create(ResourceQuota, { metadata: { name: 'few' }, spec: { hard: { 'count/pods': '0' } } })
+  await expect.poll(async () => (await t.client.get(ResourceQuota, 'few')).status?.used).toBeDefined()
+  await t.run({
+    owns: [{ kind: Job, ready: true }],
+    reconcile: async ({ spec }, ctx) => ctx.ready(await ctx.runJob(job(spec.text))),
+  })
+  const jobs = () => t.client.list(Job, { namespace: t.namespace })
+  await t.add('a', { text: 'slow' }).then(() => t.is('QuotaExceeded'))
+  const hold = t.proxy.hold({ verb: 'delete', resource: 'jobs' })
+  await t.edit('good')
+  await hold.reached
+  await t.client.delete(ResourceQuota, 'few')
+  await expect.poll(async () => (await jobs())[0].status.ready).toBe(1)
+  hold.remove()
+  await expect.poll(async () => (await t.get()).status.observedGeneration).toBe(2)
+  await t.quiet()
+  expect(t.proxy.requests({ verb: 'delete' }).map(({ code }) => code)).toEqual([409])
 })
 
 test('a pod is ready with a new image only once that runs, and a rolled-out workload costs one list', async () => {
