@@ -6,6 +6,7 @@ import { startRival } from 'evenkeel/testing'
 
 const namespace = 'demo'
 const count = 12
+const names = Array.from({ length: count }, (_, index) => `hello-${index + 1}`)
 const step = 4
 // Long enough to read the table before it changes.
 const pauseMs = 2000
@@ -48,8 +49,9 @@ export async function startGreetingDemo({ kubeconfig }, print) {
   }
 
   async function disturb() {
-    const rivals = Array.from({ length: 3 }, () =>
-      startRival(Greeting, { kubeconfig, namespace, every: 5, times: 3000 }),
+    // One for each Greeting, since a few that go round can miss every write of the controller's.
+    const rivals = names.map((name) =>
+      startRival(Greeting, { kubeconfig, namespace, selector: { name }, every: 5, times: 1000 }),
     )
     try {
       while (room < count) {
@@ -75,10 +77,10 @@ export async function startGreetingDemo({ kubeconfig }, print) {
   })
 
   return {
-    manifests: Array.from({ length: count }, (_, index) => ({
+    manifests: names.map((name, index) => ({
       apiVersion: Greeting.apiVersion,
       kind: Greeting.kind,
-      metadata: { namespace, name: `hello-${index + 1}` },
+      metadata: { namespace, name, labels: { name } },
       spec: { message: `Hello number ${index + 1}` },
     })),
     async stop() {
