@@ -28,3 +28,13 @@ test('takes a long list of repeats, and a variable that would double at each', (
   const merged = withoutRepeatedKeys({ env }, refusal(...names.map((name) => ['.env', `name="${name}"`])))
   expect(merged.env).toHaveLength(names.length)
 })
+
+test('refuses a variable that builds on an earlier one whose value it cannot know', () => {
+  const env = [
+    { name: 'NODE', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } },
+    { name: 'NODE', value: '$(NODE).local' },
+  ]
+  expect(() => withoutRepeatedKeys({ env }, refusal(['.env', 'name="NODE"']))).toThrow(
+    'Give the earlier one another name',
+  )
+})

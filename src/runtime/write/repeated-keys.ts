@@ -1,6 +1,7 @@
 // A create takes a list with a repeated key, such as `env`, and the later item wins. An apply refuses it. Only the
 // server knows the keys of each list, so its refusal says what to merge.
 import { ApiError } from '../../failure/api-error.js'
+import { TerminalError } from '../../failure/errors.js'
 import { clone, isFields, isList, own } from '../../kube/json.js'
 
 /** The fields that identify an item, as the server prints them. In a set, the one name is empty. */
@@ -112,12 +113,17 @@ const isVariable = (item: unknown): item is { name: string; value: string } =>
 
 /** A variable may build on its earlier value, as in `$(PATH):/opt/bin`. Only one use counts, or each repeat could double it. */
 function override(earlier: unknown, later: unknown): unknown {
-  if (!isVariable(earlier) || !isVariable(later)) return later
+  if (!isVariable(later)) return later
   const { name, value } = later
   const use = `$(${name})`
   // `$$` is an escape.
   const start = value.replaceAll('$$', '  ').indexOf(use)
-  return start < 0
-    ? later
-    : { ...later, value: value.slice(0, start) + earlier.value + value.slice(start + use.length) }
+  if (start < 0) return later
+  if (isFields(earlier) && earlier.valueFrom) {
+    throw new TerminalError(
+      `The variable ${name} is repeated, and builds on an earlier value that has valueFrom. Give the earlier one another name.`,
+    )
+  }
+  const before = isVariable(earlier) ? earlier.value : ''
+  return { ...later, value: value.slice(0, start) + before + value.slice(start + use.length) }
 }
