@@ -11,7 +11,7 @@ import {
 } from '../../kube/kind.js'
 import { Job } from '../../kube/kinds.js'
 import { jobOutcomeOf } from '../../workloads/jobs.js'
-import { isUnrecorded, unrecordedFinalizer } from '../ownership/marks.js'
+import { appliedAnnotation, isUnrecorded, unrecordedFinalizer } from '../ownership/marks.js'
 import { ownerOf } from '../ownership/record.js'
 import type { Child } from '../watches/watches.js'
 import { patchOnce, setFinalizer } from '../write/patch.js'
@@ -22,7 +22,13 @@ import { withoutCopiedMarks } from './copied-marks.js'
 import { addEntry, entryFor, wasCreatedOnce } from './creation-record.js'
 import { addedContent, isApply, isLostChild, mayAdopt } from './lost-child.js'
 import type { ChildScope } from './scope.js'
-import { applyRecord, linkNow, recordFor, referenceTo, seal, withOwner } from './with-owner.js'
+import { annotated, applyRecord, linkNow, recordFor, referenceTo, seal, withOwner } from './with-owner.js'
+
+/** Says that the child is a Job of `runJob`. */
+interface JobRun {
+  /** Stands for what it is made from. */
+  digest?: string
+}
 
 /**
  * Three steps, each safe to crash after: create the child with a finalizer, so that it cannot vanish unseen;
@@ -32,7 +38,7 @@ export async function createOnce(
   scope: ChildScope,
   kind: Kind,
   manifest: Manifest,
-  { isJobRun = false } = {},
+  run?: JobRun,
 ): Promise<KubeObject | undefined> {
   const { reconciled } = scope
   const address = childAddress(reconciled, kind, manifest, true)
@@ -44,7 +50,7 @@ export async function createOnce(
       // A lagging cache may lack both the owner's record and the child, so both are read from the server.
       if (!isRecorded()) await readLiveInTurn(scope, reconciled.kind, reconciled.address)
       if (child || isRecorded()) child = await readLive(scope, kind, address)
-      if (!isRecorded()) child ??= await createOrRead(scope, attempt, manifest, isJobRun)
+      if (!isRecorded()) child ??= await createOrRead(scope, attempt, manifest, run)
     }
     if (!child || isChildOf(reconciled, child)) return child
     dependOn(scope, kind, address)
@@ -72,7 +78,7 @@ async function createOrRead(
   scope: ChildScope,
   attempt: Attempt,
   given: Manifest,
-  isJobRun: boolean,
+  run: JobRun | undefined,
 ): Promise<KubeObject> {
   const { client, fieldManager, reconciled } = scope
   const { kind, address } = attempt
@@ -80,9 +86,10 @@ async function createOrRead(
     throw new TransientError(`${reconciled.key} changed before its ${kind.kind} was created`)
   const record = {
     ...recordFor(scope, address, linkNow(scope, 'reference', undefined), undefined),
-    job: isJobRun || undefined,
+    job: run !== undefined || undefined,
   }
-  const { metadata, ...content } = withOwner(scope, withoutCopiedMarks(given), record)
+  const owned = withOwner(scope, withoutCopiedMarks(given), record)
+  const { metadata, ...content } = run?.digest ? annotated(owned, appliedAnnotation, run.digest) : owned
   const finalizers = [...(metadata.finalizers ?? []), unrecordedFinalizer]
   const manifest = { ...content, metadata: { ...metadata, ...address, finalizers } }
   try {

@@ -9,12 +9,13 @@ import { fitName } from '../../workloads/names.js'
 import { cannotStart } from '../../workloads/stuck.js'
 import { decode } from '../cache/decode.js'
 import type { JobManifest, RunJobOptions } from '../define/context-types.js'
+import { appliedAnnotation } from '../ownership/marks.js'
 import { isOwnerCurrent, read, readLive, requireCurrentOwner } from '../write/reads.js'
 import { addressIn, write } from '../write/write.js'
 import { childAddress, isChildOf } from './belonging.js'
 import { withoutCopiedMarks } from './copied-marks.js'
 import { createOnce } from './create-once.js'
-import { entriesOf, entryFor, removeEntries } from './creation-record.js'
+import { addEntry, entriesOf, entryFor, removeEntries } from './creation-record.js'
 import { deleteChild } from './delete-child.js'
 import type { Asked, ChildScope } from './scope.js'
 import { waitsOf } from './waits.js'
@@ -83,15 +84,19 @@ async function runLatest(
   const stem = fitName(address.name, { suffix: longestSuffix }).slice(0, -longestSuffix.length)
   const keyHashes = keyHashesOf(manifest, options)
   const runs = (): Run[] => runsIn(scope, { ...address, name: stem })
-  const jobOf = (name: string): Promise<Job> => createOrRecall(scope, { ...address, name }, manifest)
+  const edition = options.key === undefined ? undefined : editionOf(scope, manifest)
+  const jobOf = (name: string): Promise<Job> =>
+    createOrRecall(scope, { ...address, name }, manifest, edition?.join(' '))
 
   const last = runs().at(-1)
+  let job = last && (await jobOf(last.name))
   const isSameKey = last && keyHashes.includes(last.keyHash)
-  if (last && !isSameKey) {
-    const earlier = await jobOf(last.name)
-    if (!jobOutcomeOf(earlier)) return stopIfStuck(scope, earlier)
+  if (job && !jobOutcomeOf(job)) {
+    if (!isSameKey) return stopIfStuck(scope, job)
+    if (edition && isCorrected(job, edition)) return replaceIfStuck(scope, job)
   }
-  const job = await jobOf(isSameKey ? last.name : `${stem}-${(last?.number ?? 0) + 1}-${keyHashes[0]}`)
+  if (!job || !isSameKey || wasReplaced(scope, job))
+    job = await jobOf(`${stem}-${(last?.number ?? 0) + 1}-${keyHashes[0]}`)
   for (const run of runs().slice(0, -keep)) await forget(scope, { ...address, name: run.name }, run)
   return job
 }
@@ -109,9 +114,14 @@ function runsIn(scope: ChildScope, { namespace, name: stem }: Address): Run[] {
 }
 
 /** The Job of this name, which is created unless it has been before. One that is gone is described from the record. */
-async function createOrRecall(scope: ChildScope, address: Address, manifest: JobManifest): Promise<Job> {
+async function createOrRecall(
+  scope: ChildScope,
+  address: Address,
+  manifest: JobManifest,
+  digest: string | undefined,
+): Promise<Job> {
   const named = { ...manifest, metadata: { ...manifest.metadata, ...address } }
-  const stored = await createOnce(scope, Job, named, { isJobRun: true })
+  const stored = await createOnce(scope, Job, named, { digest })
   const outcome = (['Complete', 'Failed'] as const).find((each) =>
     entriesOf(scope).includes(entryFor(scope, Job, address, each)),
   )
@@ -140,8 +150,39 @@ async function createOrRecall(scope: ChildScope, address: Address, manifest: Job
   }
 }
 
+type Edition = [generation: string, specHash: string]
+
+const editionOf = ({ reconciled }: ChildScope, manifest: JobManifest): Edition => [
+  String(reconciled.require().metadata.generation),
+  keyHashesOf(manifest, {})[0],
+]
+
+/** A spec that has a key of its own may differ in each reconcile, so the owner must have been edited too. */
+function isCorrected({ metadata }: Job, edition: Edition): boolean {
+  const stored = metadata.annotations?.[appliedAnnotation]?.split(' ')
+  return stored?.every((part, at) => part !== edition[at]) ?? false
+}
+
+const replacedEntry = (scope: ChildScope, { metadata }: Job): string =>
+  entryFor(scope, Job, metadata, 'Replaced')
+
+const wasReplaced = (scope: ChildScope, job: Job): boolean =>
+  job.status?.conditions?.[0]?.reason === 'JobDeleted' && entriesOf(scope).includes(replacedEntry(scope, job))
+
+/** The key stays the same, so only the record can tell this deletion from a person's. */
+async function replaceIfStuck(scope: ChildScope, job: Job): Promise<KubeObject> {
+  const entry = replacedEntry(scope, job)
+  const after = await stopIfStuck(scope, job, () => addEntry(scope, entry))
+  if (!after.metadata.deletionTimestamp) await removeEntries(scope, (each) => each === entry)
+  return after
+}
+
 /** A Job whose pod is refused, or cannot start, never ends. It would keep out the very edit that corrects it. */
-async function stopIfStuck(scope: ChildScope, job: Job): Promise<KubeObject> {
+async function stopIfStuck(
+  scope: ChildScope,
+  job: Job,
+  beforeDeletion?: () => Promise<void>,
+): Promise<KubeObject> {
   if (job.metadata.deletionTimestamp) return job
   const watched = await waitsOf(scope.deps).ask(scope, job, 'stuck', (view) => cannotStart(job, view))
   if (!(watched?.answer ?? cannotStart(job, undefined))) return job
@@ -150,8 +191,10 @@ async function stopIfStuck(scope: ChildScope, job: Job): Promise<KubeObject> {
   const [stored, pods] = [await readLive(scope, Job, addressIn(job)), await readPods(scope, job)]
   const latest = stored?.metadata.uid === job.metadata.uid ? decode(Job, stored) : undefined
   const view = pods && { warningsAbout: () => [], ...watched?.view, pods }
+  if (latest?.metadata.deletionTimestamp) return latest
   if (!latest || !isChildOf(scope.reconciled, latest) || !cannotStart(latest, view)) return job
   const { resourceVersion } = latest.metadata
+  await beforeDeletion?.()
   const terminating = await write(scope, { kind: Job, address: addressIn(job) }, (attempt) =>
     attempt.delete(latest, { propagation: 'Foreground', resourceVersion }),
   ).catch((error: unknown) => {

@@ -15,7 +15,7 @@ export const retainAnnotation = 'evenkeel.dev/retain'
 /** Named the owner of a Job of `runJob` in release 0.2.0. */
 export const jobOwnerAnnotation = 'evenkeel.dev/run-for'
 
-/** A digest of what was last applied to a child whose immutable fields an admission may have filled in. */
+/** A digest of what was last applied to a child whose immutable fields an admission may have filled in, or of a Job of `runJob`. */
 export const appliedAnnotation = 'evenkeel.dev/applied'
 
 /** Starts the name of the annotation that says which object holds a `{ owner: false }` target. */

@@ -190,6 +190,47 @@ test('an operator with fewer permissions still gives a cause, replaces a refused
   await t.edit('good').then(() => t.is('Ready'))
 })
 
+describe('under one key', () => {
+  const keyed = (t) => ({
+    owns: [{ kind: Job, ready: true }],
+    async reconcile({ spec }, ctx) {
+      // It differs in each reconcile, which is what a key is for.
+      const manifest = job(spec.text, { activeDeadlineSeconds: 9000 + t.seen.length })
+      await ctx.ready(await ctx.runJob(manifest, { key: 'v1' }))
+    },
+  })
+  const created = (t) =>
+    t.proxy.requests({ verb: 'create', resource: 'jobs' }).filter(({ serverCode }) => serverCode === 201)
+
+  test.each([0, 1, 2])(
+    'a Job that never started is replaced after an edit, with a crash after write %i',
+    async (skip) => {
+      const t = await sceneWithPods()
+      t.skipRetryWaits()
+      const manager = await t.run(keyed(t))
+      await t.add('a', { text: 'missing' }).then(() => t.is('ImagePullBackOff'))
+      await t.label({ only: 'metadata' }).then(t.quiet)
+      expect(t.proxy.count({ verb: 'delete' })).toBe(0)
+      const crash = faults.after(() => void manager.abort().then(() => t.run(keyed(t))))
+      t.proxy.inject({ verb: 'write', resource: ['jobs', 'widgets'] }, crash, { skip, times: 1 })
+      await t.edit('good').then(() => t.is('Ready'))
+      await t.edit('better').then(() => t.is('Ready'))
+      expect(created(t)).toHaveLength(2)
+    },
+  )
+
+  test('a Job that runs is not replaced after an edit, nor run again once a person has deleted it', async () => {
+    const t = await sceneWithPods()
+    await t.run(keyed(t))
+    await t.add('a', { text: 'slow' })
+    await expect.poll(() => t.pods.started).toHaveLength(1)
+    await t.edit('good').then(() => t.is('WaitingForChild'))
+    await t.client.delete(Job, created(t)[0].name)
+    await t.is('ChildStalled')
+    expect(created(t)).toHaveLength(1)
+  })
+})
+
 test('a Job that started while the watch lagged is not replaced', async () => {
   const t = await sceneWithPods()
   await t.run({
