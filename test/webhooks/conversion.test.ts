@@ -3,6 +3,7 @@ import { crdOf, defineResource } from 'evenkeel'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { parseJson, stringifyJson } from '../../src/kube/json-text.js'
+import { ratcheted } from '../../src/resource/guards.js'
 import { lostFieldsAnnotation } from '../../src/runtime/webhooks/conversion/annotation.js'
 import { converterFor } from '../../src/runtime/webhooks/conversion/convert.js'
 import { arbitraryOf } from '../../src/testing/check/round-trip/arbitrary.js'
@@ -199,8 +200,8 @@ describe('versions', () => {
     )
     expect(spec.conversion.strategy).toBe('Webhook')
     expect(spec.versions.map(({ schema }) => schema.openAPIV3Schema['x-kubernetes-validations'])).toEqual([
-      rules,
-      rules,
+      rules.map(ratcheted),
+      rules.map(ratcheted),
       undefined,
     ])
     expect(spec.versions[1]).toMatchObject({ deprecated: true, deprecationWarning: 'Use v1', storage: false })
@@ -209,6 +210,6 @@ describe('versions', () => {
   test('with no converters have their own rules as well as the stored ones', () => {
     const [stored, own] = [{ rule: 'has(self.spec)' }, { rule: 'self.metadata.name != "x"' }]
     const [, old] = crdOf(define({ v0: { rules: [own] } }, { rules: [stored] })).spec.versions
-    expect(old.schema.openAPIV3Schema['x-kubernetes-validations']).toEqual([stored, own])
+    expect(old.schema.openAPIV3Schema['x-kubernetes-validations']).toEqual([stored, own].map(ratcheted))
   })
 })
