@@ -18,7 +18,7 @@ export interface InvariantsOptions {
   /** An invariant that takes longer is waiting for the controller. */
   limitMs: number
   /** Changes whenever the scenario writes. */
-  scenarioVersion(): number | undefined
+  scenarioVersion(): Promise<number>
   note(line: string): void
 }
 
@@ -51,11 +51,11 @@ export class Invariants {
   }
 
   async #checkAround<T>({ target }: Write, step: number, send: () => Promise<T>): Promise<T> {
-    const version = this.#options.scenarioVersion()
+    const version = await this.#options.scenarioVersion()
     const before = await this.#broken()
     const result = await send()
     const after = await this.#broken()
-    const wasAlone = version !== undefined && version === this.#options.scenarioVersion()
+    const wasAlone = version === (await this.#options.scenarioVersion())
     const isStatus = target.endsWith('/status')
     for (const name of this.#watched()) {
       const breach = this.#breaches.find((each) => each.name === name)

@@ -88,7 +88,7 @@ export class Run implements FaultTarget {
         Object.entries(scenario.invariants ?? {}).map(([name, holds]) => [name, () => holds(this.view)]),
       ),
       ...{ atRestOnly, note, limitMs: 3 * scenario.quietMs },
-      scenarioVersion: () => this.traffic.scenarioVersion,
+      scenarioVersion: () => this.traffic.scenarioVersion(),
     })
   }
 

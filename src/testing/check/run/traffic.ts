@@ -26,7 +26,7 @@ export class Traffic {
   readonly scenarioWrites: { verb: string; target: string }[] = []
   /** How many requests await a response. An open watch does not count. */
   #inFlight = 0
-  #scenarioWritesInFlight = 0
+  readonly #scenarioWritesInFlight = new Set<Promise<Reply>>()
 
   constructor(
     private readonly scope: RunScope,
@@ -38,9 +38,13 @@ export class Traffic {
     return this.#inFlight > 0
   }
 
-  /** Changes whenever the scenario writes, and is `undefined` while it does. */
-  get scenarioVersion(): number | undefined {
-    return this.#scenarioWritesInFlight > 0 ? undefined : this.scenarioWrites.length
+  /**
+   * Changes whenever the scenario writes. It waits for the writes under way, since a controller can react to a write
+   * before the scenario has its response.
+   */
+  async scenarioVersion(): Promise<number> {
+    while (this.#scenarioWritesInFlight.size > 0) await Promise.allSettled(this.#scenarioWritesInFlight)
+    return this.scenarioWrites.length
   }
 
   beginStep(step: number): void {
@@ -54,14 +58,14 @@ export class Traffic {
       if (actor === 'controller' && !isWrite(request)) this.read.add(resourceOf(request))
       // No fault is injected into Events, which are best-effort, or into reviews, which store nothing.
       const counts = isWrite(request) && !request.query.dryRun && !/^events$|reviews$/.test(request.resource)
-      const ofScenario = Number(counts && actor === 'scenario')
+      const reply = counts ? this.#write(actor, request, forward, hooks) : forward()
       this.#inFlight++
-      this.#scenarioWritesInFlight += ofScenario
+      if (counts && actor === 'scenario') this.#scenarioWritesInFlight.add(reply)
       try {
-        return await (counts ? this.#write(actor, request, forward, hooks) : forward())
+        return await reply
       } finally {
         this.#inFlight--
-        this.#scenarioWritesInFlight -= ofScenario
+        this.#scenarioWritesInFlight.delete(reply)
       }
     }
   }
