@@ -60,7 +60,7 @@ describe.skipIf(lacks(whyNoPython()))('evenkeel notebook validate', { timeout: 2
     ['a.ipynb --output list.yaml/out.ipynb', 'Cannot write'],
     ['--html a.ipynb a.ipynb', 'would replace'],
     ['a.ipynb -p alpha', 'Write NAME=VALUE'],
-    ['a.ipynb -p x;y=1', 'not a Python name'],
+    ['a.ipynb -p x;y=1', 'not a name in Python'],
     ['a.ipynb -p __debug__=1', 'refused the parameters'],
     ['a.ipynb --parameters-file list.yaml', 'not a mapping'],
   ])('%s exits 2 before any cell runs', async (line, cause) => {

@@ -89,7 +89,7 @@ describe('screening', () => {
     ],
     [{ timeout: '0s' }, 'spec.timeout'],
     [{ validationConfig: { cellTimeout: '0s' } }, 'cellTimeout'],
-    [{ parameters: { 'a; import os': 1 } }, 'not a Python name'],
+    [{ parameters: { 'a; import os': 1 } }, 'not a variable'],
     [{ parameters: { false: 3 } }, 'in quotes'],
     [{ parameters: { text: 'x'.repeat(70_000) } }, 'larger than 64 KiB'],
     [{ output: { claimName: 'c', path: '../a.ipynb' } }, 'output.path'],

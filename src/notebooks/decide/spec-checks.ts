@@ -54,10 +54,11 @@ function parameterProblems(parameters: Spec['parameters'] = {}): MaybeProblem[] 
       'parameters is larger than 64 KiB. Put large inputs on a volume, and pass their path',
     ('true' in parameters || 'false' in parameters) &&
       'parameters has the name true or false. kubectl reads y, n, on and off as those, so put such a name in quotes',
+    // R allows dots. Only the runner knows the kernel's language, and checks each name again.
     ...Object.keys(parameters).map(
       (name) =>
-        !/^[\p{ID_Start}_]\p{ID_Continue}*$/u.test(name) &&
-        `parameters has "${name}", which is not a Python name. Use letters, digits and underscores`,
+        !/^[\p{ID_Start}_.][\p{ID_Continue}.]*$/u.test(name) &&
+        `parameters has "${name}", which is not a variable's name. Use letters, digits and underscores`,
     ),
   ]
 }

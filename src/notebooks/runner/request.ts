@@ -32,6 +32,7 @@ interface RunnerChecks {
   allowErrors?: boolean
   failOnStderr?: boolean
   failOnWarnings?: boolean
+  failIfNotRaised?: boolean
   failIfNothingCompared?: boolean
 }
 
@@ -45,7 +46,7 @@ export interface NotebookChecks {
   failOnStderr?: boolean
   /** Default: `strictMode`. */
   failOnWarnings?: boolean
-  /** Also fails if the golden copy has no output to compare. Default: false. */
+  /** Also fails a `raises-exception` cell that does not raise, and a golden copy with no output to compare. Default: false. */
   strictMode?: boolean
 }
 
@@ -58,5 +59,12 @@ export function checksOf({
 }: NotebookChecks = {}): RunnerChecks {
   const cellTimeoutSeconds =
     cellTimeout === undefined ? undefined : toMs(cellTimeout, 'The cell timeout') / 1000
-  return { cellTimeoutSeconds, allowErrors, failOnStderr, failOnWarnings, failIfNothingCompared: strictMode }
+  return {
+    cellTimeoutSeconds,
+    allowErrors,
+    failOnStderr,
+    failOnWarnings,
+    failIfNotRaised: strictMode,
+    failIfNothingCompared: strictMode,
+  }
 }

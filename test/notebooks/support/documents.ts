@@ -30,3 +30,6 @@ export const job = (name: string, { podConfig = {}, ...spec }: Record<string, ob
     ...spec,
   },
 })
+
+/** The widgets that a notebook has saved, by id. */
+export const widgetsOf = ({ metadata }) => metadata.widgets['application/vnd.jupyter.widget-state+json'].state

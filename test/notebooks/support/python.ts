@@ -6,7 +6,7 @@ import { runProgram } from '../../../src/testing/programs/run.js'
 import { cached } from './packages.js'
 
 const runnerNeeds = ['nbclient', 'ipykernel']
-const notebooksNeed = ['numpy', 'sympy', 'matplotlib']
+const notebooksNeed = ['numpy', 'sympy', 'matplotlib', 'ipywidgets', 'bash_kernel']
 const home = cached('venv', [runnerNeeds, notebooksNeed])
 
 export const python = join(home, 'bin/python3')
@@ -25,7 +25,9 @@ export async function installPython(onProgress: (line: string) => void) {
   await pip('download', '--dest', wheels, ...runnerNeeds)
   await pip('install', '--no-compile', '--find-links', wheels, ...runnerNeeds, ...notebooksNeed)
   // The runner writes no bytecode, and would otherwise compile its libraries anew in each test.
-  const imports = 'import nbclient, ipykernel.kernelapp, ipykernel.debugger, matplotlib.pyplot, sympy'
+  const imports =
+    'import nbclient, ipykernel.kernelapp, ipykernel.debugger, matplotlib.pyplot, sympy, ipywidgets'
   await runProgram(python, ['-E', '-c', imports])
+  await runProgram(python, ['-m', 'bash_kernel.install', '--sys-prefix'])
   await writeFile(join(home, 'ready'), '')
 }

@@ -42,6 +42,9 @@ class Cell(NamedTuple):
     markers: frozenset[str]
     execution_count: int | None
     outputs: list[Output]
+    #: nbmake's settings, in metadata.nbmake: values to assign after the cell, and code to run after that.
+    mocks: Json
+    post_cell_execute: str
     stored: Json
 
 
@@ -104,7 +107,17 @@ def read_cell(position: int, cell: Json) -> Cell:
     markers = frozenset(MARKERS[name] for name in [*tags, *comments] if name in MARKERS)
     outputs = read_outputs(cell.get("outputs") or [])
     name, count = str(cell.get("id") or ""), cell.get("execution_count")
-    return Cell(position, name, cell["cell_type"], source, markers, count, outputs, cell)
+    return Cell(position, name, cell["cell_type"], source, markers, count, outputs, *read_nbmake(cell), cell)
+
+
+def read_nbmake(cell: Json) -> tuple[Json, str]:
+    settings = object_at(cell, "metadata", "nbmake")
+    mocks, lines = settings.get("mock") or {}, pieces_of(settings.get("post_cell_execute") or [])
+    if not isinstance(mocks, dict):
+        raise TypeError("metadata.nbmake.mock must map names to values")
+    if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
+        raise TypeError("metadata.nbmake.post_cell_execute must be a list of lines")
+    return mocks, text_of("\n".join(lines))
 
 
 def read_outputs(outputs: Iterable[Mapping[str, Any]]) -> list[Output]:
@@ -121,6 +134,22 @@ def read_outputs(outputs: Iterable[Mapping[str, Any]]) -> list[Output]:
             others.append(Output(kind, {mime: data_of(mime, data) for mime, data in output["data"].items()}))
     merged = [(name, as_displayed(text_of(pieces))) for name, pieces in sorted(streams.items())]
     return [Output("stream", {name: text}) for name, text in merged if text] + others
+
+
+def joined_streams(outputs: list[Json]) -> list[Json]:
+    """Joins the chunks that follow each other, and those of one line, which may each hold half a secret."""
+    joined: list[Json] = []
+    last: dict[str, Json] = {}
+    for output in outputs:
+        if output["output_type"] != "stream":
+            joined.append(output)
+            continue
+        earlier = last.get(output["name"])
+        if not earlier or (earlier is not joined[-1] and earlier["text"][-1].endswith("\n")):
+            earlier = last[output["name"]] = {**output, "text": []}
+            joined.append(earlier)
+        earlier["text"].append("".join(output["text"]))
+    return [{**each, "text": "".join(each["text"])} if "text" in each else each for each in joined]
 
 
 def pieces_of(text: str | list[str]) -> list[str]:

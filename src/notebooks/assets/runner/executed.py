@@ -9,15 +9,17 @@ import json
 import os
 import shutil
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
 import cell_log
-from documents import INJECTED_TAG, Json, Notebook, is_json, text_of
+from documents import INJECTED_TAG, Json, Notebook, is_json, joined_streams, object_at, text_of
 from errors import CannotRun
 from masking import Masker
-from outcomes import CellRun
+from outcomes import CellRun, Execution
 from parameters import InjectedCell
+from widgets import STATE_TYPE
 
 #: After compression. As base64 it is a third larger, and with the cells' output it stays under 10 MiB.
 LARGEST_IN_LOG = 5 * 2**20
@@ -31,8 +33,9 @@ class LoggedNotebook(TypedDict):
 
 
 def executed_notebook(
-    notebook: Notebook, runs: list[CellRun], injected: InjectedCell | None, masker: Masker
+    notebook: Notebook, execution: Execution, injected: InjectedCell | None, masker: Masker
 ) -> Json:
+    runs = execution.runs
     cells = [executed_cell(run, masker) for run in runs]
     if injected:
         # It takes the place of any that an earlier run left, and those come no sooner than its position.
@@ -47,7 +50,23 @@ def executed_notebook(
             "outputs": [],
         }
         cells.insert(injected.position, cell)
-    return {**notebook.stored, "cells": cells}
+    # The state that the file had belongs to the widgets of an earlier run.
+    metadata = {
+        name: item for name, item in object_at(notebook.stored, "metadata").items() if name != "widgets"
+    }
+    if execution.widgets:
+        state = {name: masked_widget(widget, masker) for name, widget in execution.widgets.items()}
+        metadata["widgets"] = {STATE_TYPE: {"version_major": 2, "version_minor": 0, "state": state}}
+    return {**notebook.stored, "metadata": metadata, "cells": cells}
+
+
+def masked_widget(widget: Json, masker: Masker) -> Json:
+    state = dict(widget["state"])
+    outputs = state.pop("outputs", []) if widget["model_name"] == "OutputModel" else None
+    state = masked_json(state, masker)
+    if outputs is not None:
+        state["outputs"] = [masked_output(output, masker) for output in joined_streams(outputs)]
+    return {**widget, "state": state}
 
 
 def executed_cell(run: CellRun, masker: Masker) -> Json:
@@ -68,29 +87,16 @@ def executed_cell(run: CellRun, masker: Masker) -> Json:
     }
 
 
-def joined_streams(outputs: list[Json]) -> list[Json]:
-    """Joins the chunks that follow each other, and those of one line, which may each hold half a secret."""
-    joined: list[Json] = []
-    last: dict[str, Json] = {}
-    for output in outputs:
-        if output["output_type"] != "stream":
-            joined.append(output)
-            continue
-        earlier = last.get(output["name"])
-        if not earlier or (earlier is not joined[-1] and earlier["text"][-1].endswith("\n")):
-            earlier = last[output["name"]] = {**output, "text": []}
-            joined.append(earlier)
-        earlier["text"].append(output["text"])
-    return joined
+def masked_json(value: Any, masker: Masker) -> Any:
+    if isinstance(value, dict):
+        return {masker.coloured(key): masked_json(item, masker) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked_json(item, masker) for item in value]
+    return masker.coloured(value) if isinstance(value, str) else value
 
 
 def masked_output(output: Json, masker: Masker) -> Json:
-    def masked(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {masker.coloured(key): masked(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [masked(item) for item in value]
-        return masker.coloured(value) if isinstance(value, str) else value
+    masked = partial(masked_json, masker=masker)
 
     def masked_data(mime: str, data: Any) -> Any:
         if is_json(mime):
@@ -151,11 +157,16 @@ def print_notebook(notebook: Json) -> LoggedNotebook | None:
     packed, left_out = pack(notebook), 0
     excess = len(packed) - LARGEST_IN_LOG
     outputs = [output for cell in notebook["cells"] for output in cell.get("outputs") or []]
-    sizes = [(len(pack(output)), output) for output in outputs] if excess > 0 else []
-    for size, output in sorted(sizes, key=lambda each: each[0], reverse=True):
+    widgets = object_at(notebook, "metadata", "widgets", STATE_TYPE)
+    parts = [*outputs, widgets] if widgets else outputs
+    sizes = [(len(pack(part)), part) for part in parts] if excess > 0 else []
+    for size, part in sorted(sizes, key=lambda each: each[0], reverse=True):
         note = "This output was left out for its size. A job with spec.output keeps all outputs.\n"
-        output.clear()
-        output.update(output_type="stream", name="stderr", text=[note])
+        if part is widgets:
+            del notebook["metadata"]["widgets"]
+        else:
+            part.clear()
+            part.update(output_type="stream", name="stderr", text=[note])
         left_out, excess = left_out + 1, excess - size
         if excess <= 0:
             packed = pack(notebook)

@@ -28,6 +28,8 @@ class CellRun:
     count: int | None = None
     #: As the kernel sent them.
     raw_outputs: list[Json] = field(default_factory=list)
+    #: What went to an Output widget in place of the cell, even if it was cleared since.
+    captured: list[Json] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
     failure: Failure | None = None
 
@@ -38,3 +40,9 @@ class CellRun:
     @property
     def duration(self) -> str:
         return f"{self.seconds * 1000:.0f}ms" if self.seconds < 1 else f"{self.seconds:.2f}s"
+
+
+class Execution(NamedTuple):
+    runs: list[CellRun]
+    #: Each widget's state when the last cell ended, by its id.
+    widgets: dict[str, Json]

@@ -50,27 +50,30 @@ def validate(request: Request) -> tuple[Verdict, str]:
         golden = read_golden(request)
         matcher = Matcher(request["rules"])
         checks = checks_for(notebook, request.get("checks", {}))
-        injected = inject(notebook, request.get("parameters", "{}"))
         if "output" in request:
             check_writable(Path(request["output"]))
         ensure_home()
         ensure_libraries(may_install=request.get("install", False))
 
         from execution import execute
+        from kernels import find_kernel
 
+        kernel = find_kernel(request.get("kernel") or notebook.kernel or "python3")
+        injected = inject(notebook, request.get("parameters", "{}"), kernel.language)
         log = CellLog(masker, with_output=request.get("logCells", False))
-        runs = execute(notebook, injected, request.get("kernel"), checks, log)
+        execution = execute(notebook, injected, kernel, checks, log)
+        runs = execution.runs
         comparison = compare(runs, golden.cells, matcher) if golden else None
         verdict = judge(runs, comparison, checks, injected)
 
         if "sideBySide" in request:
             write_side_by_side(Path(request["sideBySide"]), runs, comparison)
         if request.get("logNotebook"):
-            logged = print_notebook(executed_notebook(notebook, runs, injected, masker))
+            logged = print_notebook(executed_notebook(notebook, execution, injected, masker))
         if "output" in request:
-            write_notebook(Path(request["output"]), executed_notebook(notebook, runs, injected, masker))
+            write_notebook(Path(request["output"]), executed_notebook(notebook, execution, injected, masker))
         if request.get("updateGolden") and not any(run.failure for run in runs):
-            write_notebook(Path(request["golden"]), executed_notebook(notebook, runs, None, masker))
+            write_notebook(Path(request["golden"]), executed_notebook(notebook, execution, None, masker))
             verdict = Verdict("passed", "GoldenUpdated", f"The new outputs are saved in {request['golden']}.")
     except CannotRun as error:
         verdict = Verdict("error", error.reason, str(error))

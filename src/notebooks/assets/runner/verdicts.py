@@ -6,7 +6,7 @@ import re
 from typing import TypedDict
 
 from comparison import Comparison
-from documents import Json, Notebook
+from documents import Json, Notebook, read_outputs
 from errors import CannotRun
 from masking import COLOUR
 from outcomes import CellRun, Failure, Verdict
@@ -22,6 +22,7 @@ class Checks(TypedDict, total=False):
     allowErrors: bool
     failOnStderr: bool
     failOnWarnings: bool
+    failIfNotRaised: bool
     failIfNothingCompared: bool
 
 
@@ -47,18 +48,29 @@ def may_raise(run: CellRun, checks: Checks) -> bool:
     return "may-raise" in run.cell.markers or checks.get("allowErrors", False)
 
 
+def error_of(run: CellRun, reply: Json) -> Failure | None:
+    # If a figure cannot be drawn or a widget catches the error, only an output has it. The reply is "ok".
+    shown = [output for output in [*run.raw_outputs, *run.captured] if output["output_type"] == "error"]
+    raised = [error for error in shown if error["ename"] == reply.get("ename")]
+    errors = [*raised[-1:], *shown, *([] if reply.get("status") == "ok" else [reply])]
+    if not errors:
+        return None
+    # Bash's errors have no name, and the exit code as their value.
+    name, value = errors[0].get("ename", "Aborted") or "Error", errors[0].get("evalue", "")
+    return Failure("CellFailed", f"{name}: {value}", "\n".join(errors[0].get("traceback", [])))
+
+
 def failure_of(run: CellRun, reply: Json, checks: Checks) -> Failure | None:
     if exits_cleanly(reply):
         return None
-    # If a result or a figure cannot be drawn, only the output has the error. The reply is "ok" or names none.
-    shown = [output for output in run.raw_outputs if output["output_type"] == "error"]
-    raised = [error for error in shown if error["ename"] == reply.get("ename")]
-    errors = [*raised[-1:], *shown, *([] if reply.get("status") == "ok" else [reply])]
-    if errors and not may_raise(run, checks):
-        name, value = errors[0].get("ename", "Aborted"), errors[0].get("evalue", "")
-        return Failure("CellFailed", f"{name}: {value}", "\n".join(errors[0].get("traceback", [])))
+    error = error_of(run, reply)
+    if error and not may_raise(run, checks):
+        return error
+    if not error and "may-raise" in run.cell.markers and checks.get("failIfNotRaised"):
+        return Failure("CellDidNotRaise", "it is marked raises-exception, but raised nothing.")
 
-    stderr = COLOUR.sub("", "".join(output.parts.get("stderr", "") for output in run.outputs)).strip()
+    outputs = [*run.outputs, *read_outputs(run.captured)]
+    stderr = COLOUR.sub("", "".join(output.parts.get("stderr", "") for output in outputs)).strip()
     warning = WARNING.search(stderr) if checks.get("failOnWarnings") else None
     if warning:
         return Failure("CellWarned", f"it gave a warning: {warning[0]}")
@@ -87,7 +99,9 @@ def judge_cells(runs: list[CellRun], comparison: Comparison | None, checks: Chec
 
     code = [run for run in runs if run.cell.kind == "code"]
     message = f"{sum(run.ran for run in code)} of {len(code)} code cells ran and none failed."
-    raised = sum(any(output.kind == "error" for output in run.outputs) for run in code)
+    raised = sum(
+        any(output["output_type"] == "error" for output in [*run.raw_outputs, *run.captured]) for run in code
+    )
     if raised and checks.get("allowErrors"):
         message += f" Cells with an error that was allowed: {raised}."
     if comparison and comparison.matched_outputs:
