@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process'
+import { spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -23,7 +23,8 @@ describe.each(['sh', 'bash'])('the supervisor under %s', (shell) => {
       const script = supervisorScript(otherWriters)
         .replaceAll('/workspace/', '')
         .replace('/dev/termination-log', 'message')
-      const child = spawn(shell, ['-c', script, 'sh', 'sh', '-c', program], { cwd })
+      const child = spawn(shell, ['-c', script, 'sh', 'sh', '-c', program], { cwd, detached: true })
+      onTestFinished(() => void spawnSync('sh', ['-c', `kill -KILL -${child.pid}`]))
       if (signal) child.stdout.once('data', () => child.kill(signal))
       const [exitCode] = await once(child, 'exit')
       return [exitCode, readFileSync(join(cwd, message), 'utf8')]
@@ -34,10 +35,19 @@ describe.each(['sh', 'bash'])('the supervisor under %s', (shell) => {
       expect(await supervise('true')).toEqual([0, endedByItself])
     })
 
+    test('gives every process of a pipeline the signal, and the time to save its work', async () => {
+      const agent = `trap "sleep 0.5; printf saved >${report}; exit" TERM; (echo up; exec sleep 60) & wait`
+      expect(await supervise(`sh -c '${agent}' | cat`, 'SIGTERM')).toEqual([143, 'saved\n'])
+    })
+
+    test('does not wait for what a program that ended by itself has left running', async () => {
+      expect(await supervise('sleep 600 &')).toEqual([0, endedByItself])
+    })
+
     test.each(['TERM', 'INT'])(
       'passes %s on, waits for the last report, and allows no success',
       async (name) => {
-        const program = `trap 'kill $!; printf bye >${report}; exit 0' ${name}; sleep 60 & echo up; wait`
+        const program = `trap 'kill $! 2>/dev/null; printf bye >${report}; exit 0' ${name}; (echo up; exec sleep 60) & wait`
         expect(await supervise(program, `SIG${name}`)).toEqual([143, 'bye\n'])
       },
     )

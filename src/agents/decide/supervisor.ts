@@ -40,31 +40,61 @@ export const messagePathOf = (shell: string | undefined, otherWriters: OtherWrit
   shell && otherWriters === 'earlierAttempts' ? undefined : reportPath
 
 /**
+ * Commands that signal the shell's process group and say whether anything is left of it. A container runtime makes the
+ * shell the leader of a group. Anywhere else the group is someone else's, and only the program gets the signal.
+ */
+const processGroup = `evenkeel_in_group() {
+  read -r evenkeel_stat 2>/dev/null </proc/$1/stat || return
+  set -- \${evenkeel_stat##*) }
+  [ "$1" != Z ] && [ "$3" = $$ ]
+}
+evenkeel_stop() {
+  evenkeel_signal=$1
+  trap '' TERM INT
+  if evenkeel_in_group $$; then kill -$1 0; else kill -$1 $! 2>/dev/null; fi
+}
+evenkeel_group_lives() {
+  for evenkeel_process in /proc/[0-9]*; do
+    [ $evenkeel_process != /proc/$$ ] && evenkeel_in_group \${evenkeel_process#/proc/} && return
+  done
+}`
+
+/**
  * Its arguments are the program and the program's arguments. A shell starts a background job with INT and QUIT
  * ignored, and in dash only GNU's env can undo that.
+ *
+ * The container ends with the shell, so after a signal the shell waits for the whole group. It also hands the report
+ * over before that wait, which may end in SIGKILL.
  */
 export const supervisorScript = (otherWriters: OtherWriters): string => `
 ${preparations[otherWriters]}
+${processGroup}
+evenkeel_report() {
+  text=$(
+    [ -n "$evenkeel_signal" ] || printf '${endedByItself}'
+    if [ -f ${reportPath} ] && [ $(wc -c <${reportPath}) -gt ${longestInMessage} ]; then
+      printf '${reportIsInLog}'
+      { printf '\\n${reportPrefix}'; head -c ${longestInLog} ${reportPath} | tr -d '\\r\\n'; echo; } >&3
+    fi
+    [ ! -f ${reportPath} ] || head -c ${longestInMessage} ${reportPath}
+  )
+  printf '%s\\n' "$text" >$evenkeel_message
+}
 evenkeel_signal=
-trap 'evenkeel_signal=TERM; kill -TERM $! 2>/dev/null' TERM
-trap 'evenkeel_signal=INT; kill -INT $! 2>/dev/null' INT
+trap 'evenkeel_stop TERM' TERM
+trap 'evenkeel_stop INT' INT
 (
   trap - INT QUIT
   ! env --default-signal true 2>/dev/null || exec env --default-signal=INT,QUIT "$@"
   exec "$@"
 ) &
 while wait $!; code=$?; kill -0 $! 2>/dev/null; do :; done
-[ -z "$evenkeel_signal" ] || code=143
-exec 3>&1
-text=$(
-  [ -n "$evenkeel_signal" ] || printf '${endedByItself}'
-  if [ -f ${reportPath} ] && [ $(wc -c <${reportPath}) -gt ${longestInMessage} ]; then
-    printf '${reportIsInLog}'
-    { printf '\\n${reportPrefix}'; head -c ${longestInLog} ${reportPath} | tr -d '\\r\\n'; echo; } >&3
-  fi
-  [ ! -f ${reportPath} ] || head -c ${longestInMessage} ${reportPath}
-)
-printf '%s\\n' "$text" >$evenkeel_message
+if [ -n "$evenkeel_signal" ]; then
+  code=143
+  [ $evenkeel_message = ${reportPath} ] || evenkeel_report 3>/dev/null
+  while evenkeel_group_lives; do sleep 0.2 2>/dev/null; done
+fi
+evenkeel_report 3>&1
 exit $code
 `
 
