@@ -5,8 +5,10 @@ import { ignoredFields } from '../../src/agents/decide/unsupported.js'
 import { readSettings } from '../../src/agents/settings.js'
 import { agentSpec, group, stored, workflow } from './fixtures.js'
 
+const allowAll = { allowedSecrets: ['*'], allowedServiceAccounts: ['*'] }
+
 function planned({ options, step = 0, attempt = 1, ...objects } = {}) {
-  const { run, found } = stored(objects)
+  const { run, found } = stored({ agent: { security: allowAll }, ...objects })
   const result = plan(run, attemptAt(run, step, attempt), found, readSettings({ env: {}, ...options }))
   if (result.is !== 'ready') return result
   const pod = result.job.spec.template.spec
@@ -41,7 +43,7 @@ describe('the Job', () => {
         secrets: ['tokens'],
         goal: { objective: 'Green tests' },
       },
-      agent: { config: { model: 'small' }, env: [{ name: 'MODE', value: 'agent' }] },
+      agent: { security: allowAll, config: { model: 'small' }, env: [{ name: 'MODE', value: 'agent' }] },
       provider: {
         argsTemplate: [
           '{{agentRun.namespace}}/{{agentRun.name}}',
@@ -155,6 +157,7 @@ describe('the Job', () => {
       topologySpreadConstraints: [{ maxSkew: 1 }],
       priorityClassName: 'low',
       schedulerName: 'batch',
+      terminationGracePeriodSeconds: 120,
     }
     const { pod, container } = planned({
       spec: {
@@ -268,11 +271,6 @@ test.each([
   ],
   ['InvalidQuantity', 'volumes[0].sizeLimit', { spec: volumes({ ...scratch, sizeLimit: 'big' }) }],
   [
-    'SecretNotAllowed',
-    'credentialsSecret',
-    guarded({ spec: { workspace: { git: { url: 'https://h/r', ref: 'a', credentialsSecret: 'other' } } } }),
-  ],
-  [
     'InvalidField',
     'git.url holds a password',
     { spec: { workspace: { git: { url: 'https://me:pw@h/r', ref: 'a' } } } },
@@ -298,29 +296,6 @@ test.each([
     { spec: huge, provider: { inputFiles: [{ path: '/a', content: '{{prompt}}'.repeat(6) }] } },
   ],
   ['InputTooLarge', "implementation's text", { spec: { ...huge, ...inline({ text: '${a}'.repeat(600) }) } }],
-  ['SecretNotAllowed', 'spec.secrets names no', guarded({ spec: { secrets: ['ok', 'no'] } })],
-  [
-    'SecretNotAllowed',
-    'steps[1].workload.volumes',
-    guarded({
-      spec: workflow(
-        { name: 'a' },
-        { name: 'b', ...volumes({ ...scratch, type: 'secret', secretName: 'no' }) },
-      ),
-    }),
-  ],
-  ['SecretNotAllowed', 'imagePullSecrets', guarded({ spec: config({ imagePullSecrets: [{ name: 'no' }] }) })],
-  [
-    'SecretNotAllowed',
-    'secretEnv',
-    guarded({ provider: { secretEnv: [{ name: 'A', secretName: 'no', key: 'k' }] } }),
-  ],
-  [
-    'ServiceAccountNotAllowed',
-    'names admin',
-    guarded({ spec: config({ serviceAccount: 'admin', serviceAccountName: 'default' }) }),
-  ],
-  ['ServiceAccountNotAllowed', 'names other', guarded({ options: { serviceAccount: 'other' } })],
   [
     'SourceProviderNotAllowed',
     'source.provider',

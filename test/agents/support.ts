@@ -33,7 +33,10 @@ export async function startAgents({ script, options, kubeconfig, realNode = fals
     provider: (spec = {}) =>
       client.apply(AgentProvider, { metadata: { name: 'shell' }, spec: { ...providerSpec, ...spec } }),
     agent: (spec = {}, name = 'helper') =>
-      client.apply(Agent, { metadata: { name }, spec: { ...agentSpec, ...spec } }),
+      client.apply(Agent, {
+        metadata: { name },
+        spec: { ...agentSpec, security: { allowedSecrets: ['*'] }, ...spec },
+      }),
     submit: (name, spec = {}, metadata = {}) =>
       client.create(AgentRun, { metadata: { name, ...metadata }, spec: { ...runSpec, ...spec } }),
     cancel: (name) => client.patch(AgentRun, name, { spec: { cancel: true } }),

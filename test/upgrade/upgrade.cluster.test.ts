@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { releases } from './releases.js'
 import { buildRelease, checkout } from './support/build.js'
 import { deploy } from './support/deployment.js'
-import { settings, startWorkload } from './support/workload.js'
+import { settings, startWorkload, unlisted } from './support/workload.js'
 import { expectOnlyRecordAdded, writesOf } from './support/writes.js'
 
 const work = [AgentRun, NotebookValidationJob]
@@ -54,6 +54,7 @@ test.for(releases)('this build finishes what release $version left under way', a
   // The new build must learn from stored objects alone which slots and idempotency keys are taken.
   await workload.submitRun('late')
   await workload.submitRun('duplicate', { idempotencyKey: 'once' })
+  await workload.submitRun('unlisted', unlisted)
   await workload.shows(AgentRun, 'late', 'ConcurrencyLimit')
   await workload.shows(AgentRun, 'unrecorded', 'is running')
   await workload.expectParked()
@@ -72,6 +73,7 @@ test.for(releases)('this build finishes what release $version left under way', a
       'agentruns/default/over-limit': 'Succeeded Ready',
       'agentruns/default/late': 'Succeeded Ready',
       'agentruns/default/duplicate': 'Failed Stalled',
+      'agentruns/default/unlisted': 'Failed Stalled',
       'agentruns/full/over-quota': 'Succeeded Ready',
       'notebookvalidationjobs/default/settled-passed': 'Succeeded Ready',
       'notebookvalidationjobs/default/settled-failed': 'Failed Stalled',

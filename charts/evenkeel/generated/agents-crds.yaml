@@ -292,6 +292,11 @@ spec:
                           minimum: 0
                           maximum: 2147483647
                           description: How long a pod may take to start, apart from waiting for quota. 0 means no limit.
+                        terminationGracePeriodSeconds:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                          description: "How long the agent has between SIGTERM and SIGKILL. Default: 30."
                         priorityClassName:
                           type: string
                         schedulerName:
@@ -863,6 +868,9 @@ spec:
                 firstSeenVersion:
                   type: string
                   description: Orders runs with one idempotencyKey that were created in one second.
+                emptyListAllowsAll:
+                  type: boolean
+                  description: True for a run from before release 0.3.0, which an empty list of its Agent does not restrict.
                 contract:
                   type: object
                   properties:
@@ -1117,10 +1125,12 @@ spec:
                       type: array
                       items:
                         type: string
+                      description: "The Secrets that a run may name. '*' allows all. Default: none."
                     allowedServiceAccounts:
                       type: array
                       items:
                         type: string
+                      description: "The service accounts that a run may name. '*' allows all. Default: only the one that it would get anyway."
                     allowPrivileged:
                       type: boolean
                       description: Lets a run ask for a privileged container or more capabilities.
@@ -1128,7 +1138,8 @@ spec:
                       type: array
                       items:
                         type: string
-                  description: What its runs may use. An empty list allows everything.
+                      description: "Default: all."
+                  description: What its runs may choose. What the provider or the controller sets needs no listing.
                 memoryRef:
                   type: object
                   properties:

@@ -6,6 +6,7 @@ import {
   type Result,
 } from '../../index.js'
 import { ConfigMap, Event, Job, PersistentVolumeClaim, Pod } from '../../kube/kinds.js'
+import { accessStatus } from '../decide/access.js'
 import { advance, type Observation } from '../decide/advance.js'
 import { attemptAt, currentAttempt, jobNamesOf, stepsOf, type Attempt } from '../decide/attempt.js'
 import { childSelector, claimName, jobNameLabel, labelsFor } from '../decide/names.js'
@@ -89,6 +90,8 @@ async function reconcile(run: AgentRun, ctx: Ctx, deps: Deps): Promise<Result<Ag
   }
   const early = asTemplate(run)
   if (early) return early
+  const access = accessStatus(run)
+  if (access.emptyListAllowsAll !== run.status?.emptyListAllowsAll) await ctx.saveStatus(access)
 
   const definitions = await findDefinitions(run, ctx)
   await addLabels(run, definitions, ctx)

@@ -3,6 +3,7 @@ import type { Agent, AgentProvider } from '../resources/definitions.js'
 import { isQuantity } from '../../workloads/index.js'
 import { api, type Implementation, type Resources } from '../resources/fields.js'
 import { longestParameter } from '../resources/run-spec.js'
+import { checkAccess } from './access.js'
 import { invalid, type Refusal } from './refusal.js'
 import { pullSecretsOf, type Task } from './task.js'
 
@@ -17,7 +18,7 @@ export function checkTask(task: Task): Refusal | undefined {
     checkWorkspace(task) ??
     checkPodSettings(task) ??
     checkParameters(task) ??
-    checkAllowed(task)
+    checkAccess(task)
   )
 }
 
@@ -131,49 +132,4 @@ function checkParameters(task: Task): Refusal | undefined {
   const orOutputs = attempt.index > 0 ? ", or in an earlier step's outputs" : ''
   const message = `The implementation's contract requires ${missingKeys.join(', ')} in ${where}${orOutputs}.`
   return { ...invalid('MissingRequiredMetadata', message), contract: { requiredKeys, missingKeys } }
-}
-
-function checkAllowed(task: Task): Refusal | undefined {
-  const { run, agent, provider, workload, implementation, serviceAccount } = task
-  const check = (
-    reason: string,
-    list: Exclude<keyof NonNullable<Agent['spec']['security']>, 'allowPrivileged'>,
-    field: string,
-    names: (string | undefined)[] = [],
-  ): Refusal | undefined => {
-    const allowed = agent.spec.security?.[list] ?? []
-    const disallowed = names.find(
-      (name) => name !== undefined && allowed.length > 0 && !allowed.includes(name),
-    )
-    if (disallowed === undefined) return undefined
-    return invalid(
-      reason,
-      `${field} names ${disallowed}, which spec.security.${list} of Agent ${agent.metadata.name} lacks.`,
-    )
-  }
-  const secrets = (field: string, names?: (string | undefined)[]) =>
-    check('SecretNotAllowed', 'allowedSecrets', field, names)
-  const secretNames = (entries: { secretName?: string }[] = []) => entries.map(({ secretName }) => secretName)
-  return (
-    secrets('spec.secrets', run.spec.secrets) ??
-    secrets(`${workloadField(task)}.volumes`, secretNames(workload.volumes)) ??
-    secrets('spec.workspace.git.credentialsSecret', [run.spec.workspace?.git?.credentialsSecret]) ??
-    secrets('spec.runtime.config.imagePullSecrets', pullSecretsOf(task)) ??
-    secrets(
-      `spec.secretEnv of AgentProvider ${provider.metadata.name}`,
-      secretNames(provider.spec.secretEnv),
-    ) ??
-    check(
-      'ServiceAccountNotAllowed',
-      'allowedServiceAccounts',
-      'spec.runtime.config.serviceAccount, or its default,',
-      [serviceAccount],
-    ) ??
-    check(
-      'SourceProviderNotAllowed',
-      'allowedImplementationSourceProviders',
-      "The implementation's source.provider",
-      [implementation.source?.provider],
-    )
-  )
 }

@@ -3,6 +3,7 @@ import type { Job, Pod } from '../../kube/kinds.js'
 import { jobFailureOf, jobOutcomeOf } from '../../workloads/index.js'
 import { asLabelValue, asName, fit } from '../../workloads/names.js'
 import type { Verdict } from '../resources/run-status.js'
+import type { AgentRun } from '../resources/run.js'
 import { timedOut, verdict } from './verdict.js'
 
 // A run finds its children by name and label. Releases 0.1.0 and 0.2.0 shortened both with this hash, and with
@@ -29,4 +30,14 @@ export function verdictByJob(name: string, job: Job, pods: readonly Pod[]): Verd
   if (failure) return verdict('Failed', failure.reason, name, 'failed', failure.message)
   const hasSucceeded = Boolean(job.status?.succeeded) || jobOutcomeOf(job) !== undefined
   return hasSucceeded ? verdict('Succeeded', 'Completed', name, 'succeeded') : undefined
+}
+
+/**
+ * Whether release 0.1.0 or 0.2.0 accepted the run, when an Agent's empty list still allowed everything. Only the
+ * status tells, which the API server drops from a new object, so a new run cannot claim it.
+ */
+export function isFromBeforeAllowLists({ metadata, status }: AgentRun): boolean {
+  // A template can be edited to name any Secret.
+  if (status?.phase === 'Template' && metadata.generation !== 1) return false
+  return status?.emptyListAllowsAll ?? Boolean(status?.phase ?? status?.createdOnce)
 }

@@ -10,6 +10,7 @@ import {
   type AgentRun,
 } from '../resources/run.js'
 import type { Settings } from '../settings.js'
+import { accessStatus } from './access.js'
 import { resultFor } from './advance.js'
 import { conditionsFor, ownConditions, type RunState } from './conditions.js'
 
@@ -36,7 +37,7 @@ export const limitsFor = ({ concurrency }: Settings): Limit<AgentRun>[] =>
 export function asTemplate(run: AgentRun): Result<AgentRun> | undefined {
   const result = (runState: RunState): Result<AgentRun> => ({
     ...resultFor(runState),
-    status: { ...runState, conditions: conditionsFor(runState, false) },
+    status: { ...runState, ...accessStatus(run), conditions: conditionsFor(runState, false) },
   })
   if (isTemplate(run))
     return result({ phase: 'Template', reason: 'Template', message: 'A template is never started' })
@@ -54,7 +55,7 @@ export function onFailure(run: AgentRun, failure: Failure): StatusUpdate<AgentRu
   const phase = activePhase(run)
   const warning = run.status?.conditions?.find(({ type }) => type === 'Warning')
   const conditions = conditionsFor({ phase, reason, message, blocked }, hasStarted(run), warning)
-  return { phase, reason, message, conditions }
+  return { phase, reason, message, conditions, ...accessStatus(run) }
 }
 
 /** The result for a finished run. Its conditions are sent again to keep their observedGeneration current. */

@@ -65,6 +65,7 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
     serviceAccountName: task.serviceAccount,
     // The kubelet enforces it, so it applies while this controller is down, and not while the pod waits for quota.
     activeDeadlineSeconds: (step?.timeoutSeconds ?? defaults?.timeoutSeconds) || undefined,
+    terminationGracePeriodSeconds: config.terminationGracePeriodSeconds,
     // A quota counts the larger of an init container and the agent, so these add nothing.
     initContainers: workspace.initContainers.map((init) => ({ ...init, resources })),
     containers: [container],

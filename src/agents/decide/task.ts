@@ -27,6 +27,8 @@ export interface Task {
   config: NonNullable<RunSpec['runtime']['config']>
   image: string | undefined
   serviceAccount: string
+  /** The one that the pod gets if the run names none. */
+  defaultServiceAccount: string
 }
 
 /** The inline implementation, or the name of an ImplementationSpec. A step's own replaces the run's. */
@@ -60,6 +62,7 @@ export function resolveTask(
   const workload = attempt.step?.workload ?? spec.workload ?? {}
   const config = spec.runtime.config ?? {}
   const defaults = provider.spec.workload
+  const defaultServiceAccount = defaults?.serviceAccountName ?? settings.serviceAccount
   return {
     is: 'task',
     run,
@@ -74,11 +77,8 @@ export function resolveTask(
     workload,
     config,
     image: workload.image?.trim() || defaults?.image?.trim() || settings.image,
-    serviceAccount:
-      config.serviceAccount ??
-      config.serviceAccountName ??
-      defaults?.serviceAccountName ??
-      settings.serviceAccount,
+    serviceAccount: config.serviceAccount ?? config.serviceAccountName ?? defaultServiceAccount,
+    defaultServiceAccount,
   }
 }
 
@@ -92,7 +92,7 @@ function withMappings(given: Record<string, string>, { contract }: Implementatio
 }
 
 /** Each is a name or `{ name }`. One of another shape gives `undefined`. */
-export const pullSecretsOf = ({ config }: Task): (string | undefined)[] =>
+export const pullSecretsOf = ({ config }: Pick<Task, 'config'>): (string | undefined)[] =>
   (config.imagePullSecrets ?? []).map((entry) => {
     const name: unknown = typeof entry === 'object' && entry && 'name' in entry ? entry.name : entry
     return typeof name === 'string' ? name : undefined

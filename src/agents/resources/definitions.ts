@@ -59,16 +59,24 @@ export const Agent = defineResource({
       .describe("How many of its runs may be running at once. Default: the controller's setting."),
     security: z
       .object({
-        allowedSecrets: z.array(z.string()).optional(),
-        allowedServiceAccounts: z.array(z.string()).optional(),
+        allowedSecrets: z
+          .array(z.string())
+          .optional()
+          .describe("The Secrets that a run may name. '*' allows all. Default: none."),
+        allowedServiceAccounts: z
+          .array(z.string())
+          .optional()
+          .describe(
+            "The service accounts that a run may name. '*' allows all. Default: only the one that it would get anyway.",
+          ),
         allowPrivileged: z
           .boolean()
           .optional()
           .describe('Lets a run ask for a privileged container or more capabilities.'),
-        allowedImplementationSourceProviders: z.array(z.string()).optional(),
+        allowedImplementationSourceProviders: z.array(z.string()).optional().describe('Default: all.'),
       })
       .optional()
-      .describe('What its runs may use. An empty list allows everything.'),
+      .describe('What its runs may choose. What the provider or the controller sets needs no listing.'),
     memoryRef: reference.optional(),
     vcsRef: reference.optional(),
   }),

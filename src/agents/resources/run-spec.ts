@@ -100,6 +100,10 @@ export const runtimeConfig = z.looseObject({
   startTimeoutSeconds: count
     .optional()
     .describe('How long a pod may take to start, apart from waiting for quota. 0 means no limit.'),
+  terminationGracePeriodSeconds: count
+    .min(1)
+    .optional()
+    .describe('How long the agent has between SIGTERM and SIGKILL. Default: 30.'),
   priorityClassName: z.string().optional(),
   schedulerName: z.string().optional(),
   imagePullSecrets: z.array(z.unknown()).optional().describe('Each is a name, or { name }.'),

@@ -82,6 +82,12 @@ export const runStatus = z.object({
   firstSeenVersion: optionalText.describe(
     'Orders runs with one idempotencyKey that were created in one second.',
   ),
+  emptyListAllowsAll: z
+    .boolean()
+    .optional()
+    .describe(
+      'True for a run from before release 0.3.0, which an empty list of its Agent does not restrict.',
+    ),
   contract: z.object({ requiredKeys: z.array(z.string()), missingKeys: z.array(z.string()) }).optional(),
 })
 

@@ -12,6 +12,9 @@ import { passes, reported } from '../../notebooks/support/scripted.js'
 /** Three runs are under way, so the limit is reached. */
 export const settings = { AGENTS_CONTROLLER_CONCURRENCY_AGENT: '3' }
 
+/** A Secret that the Agent does not list. */
+export const unlisted = { secrets: ['vault'] }
+
 /** A pod's Job, or else its own name. */
 const workOf = ({ metadata }) => metadata.labels['job-name'] ?? metadata.name
 const unending = ['running-job', 'workflow-step-2-attempt-1', 'unrecorded-job', 'running-validation']
@@ -85,7 +88,7 @@ export async function startWorkload({ kubeconfig }: { kubeconfig: string }) {
       faults.lostRequest(),
     )
     await submitRun('running')
-    await submitRun('workflow', workflow({ name: 'a' }, { name: 'b' }, { name: 'c' }))
+    await submitRun('workflow', { ...unlisted, ...workflow({ name: 'a' }, { name: 'b' }, { name: 'c' }) })
     await submitRun('unrecorded')
     await submitNotebook('running')
     await expect.poll(() => pods.started.map(workOf)).toEqual(expect.arrayContaining(unending))
@@ -95,7 +98,7 @@ export async function startWorkload({ kubeconfig }: { kubeconfig: string }) {
   }
 
   async function parkSome() {
-    for (const path of ['over-limit', 'full/over-quota']) await submitRun(path)
+    for (const path of ['over-limit', 'full/over-quota']) await submitRun(path, unlisted)
     await submitNotebook('full/over-quota')
     await expectParked()
   }
