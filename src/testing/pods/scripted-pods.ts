@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto'
-import { setMaxListeners } from 'node:events'
 import { createClient } from '../../kube/client.js'
-import { addressOf, keyOf, type ObjectRef } from '../../kube/kind.js'
+import type { ObjectRef } from '../../kube/kind.js'
 import { Node, Pod } from '../../kube/kinds.js'
-import { UsageError } from '../../observe/index.js'
+import { systemClock } from '../../observe/index.js'
 import { refuseUnknownOptions } from '../../base/options.js'
 import { listenOnFreePort } from '../ports.js'
+import { Kubelet } from './kubelet.js'
 import { createLogServer } from './log-server.js'
 import type { PodOutcome } from './outcome.js'
-import { PodRun, type PodScript } from './pod-run.js'
+import type { PodScript } from './pod-run.js'
 
 /** Options of {@link startScriptedPods}. */
 export interface ScriptedPodsOptions {
@@ -55,43 +55,20 @@ export async function startScriptedKubelet(
   options: ScriptedPodsOptions,
   accepts: (pod: Pod) => boolean,
 ): Promise<ScriptedKubelet> {
-  const { kubeconfig, namespace, script = () => undefined } = options
+  const { kubeconfig, namespace, script } = options
   const client = createClient({ kubeconfig, namespace, fieldManager: 'scripted-kubelet' })
   const node = `scripted-${randomBytes(4).toString('hex')}`
-  const stopping = new AbortController()
-  const { signal } = stopping
-  setMaxListeners(0, signal)
-  const runs = new Map<string, PodRun>()
-  const started: Pod[] = []
-  const thrown: unknown[] = []
-  const inBackground = (work: Promise<unknown>) =>
-    void work.catch((error: unknown) => signal.aborted || thrown.push(error))
-
-  async function admit(pod: Pod): Promise<void> {
-    const run = new PodRun(pod, client, signal)
-    runs.set(keyOf(pod.metadata), run)
-    if (!(await run.bind(node))) return
-    started.push(pod)
-    await run.runScript(script)
-  }
+  const kubelet = new Kubelet({ client, clock: systemClock, random: Math.random, node, script, accepts })
+  const { signal } = kubelet
 
   async function watchPods(): Promise<void> {
     for await (const event of client.watch(Pod, { namespace, signal })) {
-      if (!('object' in event) || event.type === 'DELETED') continue
-      const { metadata, spec } = event.object
-      const run = runs.get(keyOf(metadata))
-      if (run?.pod.metadata.uid === metadata.uid) {
-        if (spec?.nodeName === node)
-          inBackground(metadata.deletionTimestamp ? run.remove() : run.follow(event.object, script))
-      } else if (!spec?.nodeName && !spec?.schedulingGates?.length && !metadata.deletionTimestamp) {
-        if (accepts(event.object)) inBackground(admit(event.object))
-      }
+      if (event.type === 'DELETED') kubelet.observeRemoval(event.object)
+      else if ('object' in event) kubelet.observe(event.object)
     }
   }
 
-  const logs = createLogServer((namespace, name, container) =>
-    runs.get(keyOf({ namespace, name }))?.log(container),
-  )
+  const logs = createLogServer(kubelet)
   async function close(): Promise<void> {
     logs.close().closeAllConnections()
     await client.close()
@@ -102,27 +79,23 @@ export async function startScriptedKubelet(
     await close()
     throw error
   }
-  inBackground(watchPods())
+  kubelet.inBackground(watchPods())
 
   async function stop(): Promise<void> {
     if (signal.aborted) return
-    stopping.abort()
-    // The cluster may have been stopped first.
-    await client.delete(Node, node).catch(() => {})
-    await close()
-    if (thrown.length > 0) throw thrown[0]
+    try {
+      kubelet.stop()
+    } finally {
+      // The cluster may have been stopped first.
+      await client.delete(Node, node).catch(() => {})
+      await close()
+    }
   }
 
   return {
-    started,
-    hasPendingWrite: (pod) => runs.get(keyOf(pod.metadata))?.isWriting ?? false,
-    async end(pod, outcome = {}) {
-      const key = keyOf(addressOf(Pod, pod, client.namespace))
-      const run = runs.get(key)
-      if (!run || !started.some(({ metadata }) => metadata.uid === run.pod.metadata.uid))
-        throw new UsageError(`Pod ${key} has not started. Wait until it is in "started".`)
-      await run.end(outcome)
-    },
+    started: kubelet.started,
+    hasPendingWrite: kubelet.hasPendingWrite,
+    end: (pod, outcome) => kubelet.end(pod, outcome),
     stop,
     [Symbol.asyncDispose]: stop,
   }

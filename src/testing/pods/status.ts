@@ -4,16 +4,21 @@ import type { ContainerOutcome, PodOutcome } from './outcome.js'
 
 export type PodStatus = NonNullable<Pod['status']>
 
-/** An outcome from a script, or the pod's deletion. */
-export type FinalOutcome = Omit<PodOutcome, 'ends'> & { ends?: PodOutcome['ends'] | 'deletion' }
+/** An outcome from a script, or the pod's deletion. `kill` ends a pod that has outlasted its grace period. */
+export type FinalOutcome = Omit<PodOutcome, 'ends'> & { ends?: PodOutcome['ends'] | 'deletion' | 'kill' }
 
 interface Times {
   startedAt: string
   now: string
 }
 
-/** How often each container has been started again for a new image. */
-export type Restarts = ReadonlyMap<string, number>
+/** What the kubelet knows of a pod beside its outcome. */
+interface Health {
+  /** How often each container has been started again for a new image. */
+  restarted: ReadonlyMap<string, number>
+  /** Whether the readiness probes pass. */
+  isReady: boolean
+}
 
 const kills = {
   eviction: { exitCode: 137, reason: 'Evicted', message: 'The node was low on resource: memory.' },
@@ -23,6 +28,7 @@ const kills = {
     message: 'Pod was active on the node longer than the specified deadline',
   },
   deletion: { exitCode: 143, reason: undefined, message: undefined },
+  kill: { exitCode: 137, reason: undefined, message: undefined },
 }
 
 export function outcomeFor(pod: Pod, outcome: FinalOutcome, container: string): ContainerOutcome {
@@ -47,7 +53,12 @@ export const startsUp = (pod: Pod, outcome: PodOutcome): boolean =>
   !pod.spec?.initContainers?.some(({ name }) => outcomeFor(pod, outcome, name).exitCode)
 
 /** The status that a kubelet would report for a pod with this outcome. */
-export function statusOf(pod: Pod, outcome: FinalOutcome, times: Times, restarted: Restarts): PodStatus {
+export function statusOf(
+  pod: Pod,
+  outcome: FinalOutcome,
+  times: Times,
+  { restarted, isReady }: Health,
+): PodStatus {
   const { containers = [], initContainers = [], restartPolicy } = pod.spec ?? {}
   const { ends = 'exit' } = outcome
   const kill = ends === 'exit' || ends === 'never' ? undefined : kills[ends]
@@ -71,7 +82,7 @@ export function statusOf(pod: Pod, outcome: FinalOutcome, times: Times, restarte
       }
     const runsBeforeMain = isInit && container.restartPolicy !== 'Always'
     if (ends === 'never' && !runsBeforeMain)
-      return { ...base, ready: true, started: true, state: { running: { startedAt: times.startedAt } } }
+      return { ...base, ready: isReady, started: true, state: { running: { startedAt: times.startedAt } } }
 
     const terminated = termination(
       outcomeFor(pod, outcome, name),
