@@ -1,0 +1,64 @@
+// The last step of a write: the kind's own rules, and validation.
+import { equal } from '../../../kube/json.js'
+import { timestamp } from './built-in/decode.js'
+import { invalid, Problems } from './errors.js'
+import { checkMetadata, checkMetadataUpdate } from './metadata.js'
+import { shared, withField, withValueAt } from './sharing.js'
+import { hasStatus, keptInStatusWrite, strategyOf } from './strategies.js'
+import { valueAt } from '../../../kube/json.js'
+import type { ResourceType, Stored, WriteContext } from './types.js'
+
+/** The object to store, with the resource version of `current`. It is `current` itself if nothing changes. */
+export function prepared(type: ResourceType, current: Stored | undefined, next: Stored, subresource: string | undefined, context: WriteContext): Stored {
+  const strategy = strategyOf(type)
+  const object = current ? shared(forUpdate(type, current, next, subresource, context), current) : forCreate(type, next, context)
+  const problems = new Problems()
+  if (!current || object.metadata !== current.metadata) checkMetadata(object.metadata, current?.metadata, type, strategy.nameRule, problems)
+  if (current) checkMetadataUpdate(object.metadata, current.metadata, problems)
+  if (current && subresource === 'status') strategy.checkStatus?.(object, problems, current)
+  else strategy.check?.(object, problems, current, subresource)
+  if (problems.causes.length > 0) throw invalid(type, object.metadata.name ?? '', problems.causes)
+  return object
+}
+
+const nameLetters = 'bcdfghjklmnpqrstvwxz2456789'
+
+function generatedName(prefix: string, { random }: WriteContext): string {
+  let name = prefix.slice(0, 58)
+  for (let count = 0; count < 5; count++) name += nameLetters.charAt(Math.floor(random() * nameLetters.length))
+  return name
+}
+
+function forCreate(type: ResourceType, next: Stored, context: WriteContext): Stored {
+  const strategy = strategyOf(type)
+  const metadata = { ...next.metadata, uid: context.id(), creationTimestamp: timestamp(context.now()) }
+  if (!metadata.name && metadata.generateName) metadata.name = generatedName(metadata.generateName, context)
+  if (strategy.generation) metadata.generation = 1
+  let object: Stored = { ...next, metadata }
+  if (hasStatus(type)) object = withField(object, 'status', strategy.firstStatus?.(object, context))
+  return shared(strategy.create?.(object, context) ?? object, {})
+}
+
+function forUpdate(type: ResourceType, current: Stored, next: Stored, subresource: string | undefined, context: WriteContext): Stored {
+  const strategy = strategyOf(type)
+  const { uid, resourceVersion, generation, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds } = current.metadata
+  const metadata = {
+    ...next.metadata,
+    uid: next.metadata.uid ?? uid,
+    resourceVersion,
+    generation,
+    creationTimestamp,
+    deletionTimestamp: deletionTimestamp ?? next.metadata.deletionTimestamp,
+    deletionGracePeriodSeconds: next.metadata.deletionGracePeriodSeconds ?? deletionGracePeriodSeconds,
+  }
+  let object: Stored = { ...next, metadata }
+  if (subresource === 'status') {
+    if (type.custom) return { ...current, status: next.status, metadata: { ...current.metadata, managedFields: metadata.managedFields } }
+    for (const path of keptInStatusWrite(type).map((text) => text.split('.'))) object = withValueAt(object, path, valueAt(current, path))
+    return strategy.updateStatus?.(object, current) ?? object
+  }
+  if (hasStatus(type)) object = withField(object, 'status', current.status)
+  object = strategy.update?.(object, current, context, subresource) ?? object
+  if (!strategy.generation || equal(strategy.generation(object), strategy.generation(current))) return object
+  return { ...object, metadata: { ...object.metadata, generation: (generation ?? 0) + 1 } }
+}
