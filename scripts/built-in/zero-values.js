@@ -123,13 +123,16 @@ async function startWebhook(call) {
   const authority = newAuthority('probe', Date.now())
   /** @type {unknown} */
   let seen
-  const server = createServer(authority.issue('probe', { hosts: ['127.0.0.1'] }), async (request, response) => {
-    const review = /** @type {{ request: { uid: string, object: unknown } }} */ (await json(request))
-    seen = review.request.object
-    const verdict = { uid: review.request.uid, allowed: false }
-    response.setHeader('content-type', 'application/json')
-    response.end(JSON.stringify({ ...review, request: undefined, response: verdict }))
-  })
+  const server = createServer(
+    authority.issue('probe', { hosts: ['127.0.0.1'] }),
+    async (request, response) => {
+      const review = /** @type {{ request: { uid: string, object: unknown } }} */ (await json(request))
+      seen = review.request.object
+      const verdict = { uid: review.request.uid, allowed: false }
+      response.setHeader('content-type', 'application/json')
+      response.end(JSON.stringify({ ...review, request: undefined, response: verdict }))
+    },
+  )
   await once(server.listen(0, '127.0.0.1'), 'listening')
   const { port } = /** @type {import('node:net').AddressInfo} */ (server.address())
   await call('POST', configurations, {

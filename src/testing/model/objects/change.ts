@@ -14,7 +14,12 @@ import { ignoredFields } from './strategies.js'
 import { NotModelled, type Change, type ResourceType, type Stored, type WriteContext } from './types.js'
 
 /** Decodes the body, or applies it as a patch. `current` is in `type`'s version. The result is not validated yet. */
-export function changed(type: ResourceType, current: Stored | undefined, change: Change, context: WriteContext): Stored {
+export function changed(
+  type: ResourceType,
+  current: Stored | undefined,
+  change: Change,
+  context: WriteContext,
+): Stored {
   const subresource = change.subresource || undefined
   const manager = new FieldManager(type, subresource, ignoredFields(type, subresource), context)
   const write = change.verb === 'apply' ? applied : updated
@@ -22,7 +27,13 @@ export function changed(type: ResourceType, current: Stored | undefined, change:
   return current ? withOldTimes(shared(next, current), current) : next
 }
 
-function updated(type: ResourceType, current: Stored | undefined, change: Change, manager: FieldManager, context: WriteContext): Stored {
+function updated(
+  type: ResourceType,
+  current: Stored | undefined,
+  change: Change,
+  manager: FieldManager,
+  context: WriteContext,
+): Stored {
   const body = clone(change.body)
   const given = change.verb === 'patch' && current ? patched(type, current, body, change.contentType) : body
   let next = placed(type, decodedRequest(type, given, current, change, context), change)
@@ -30,7 +41,12 @@ function updated(type: ResourceType, current: Stored | undefined, change: Change
   else next = shared(next, current)
   const stored = current?.metadata.managedFields
   const isRewritten = !change.subresource && next.metadata.managedFields !== stored
-  const entries = (isRewritten ? rewritten(valueAt(given, ['metadata', 'managedFields']), next.metadata.managedFields) : stored) ?? stored ?? []
+  const entries =
+    (isRewritten
+      ? rewritten(valueAt(given, ['metadata', 'managedFields']), next.metadata.managedFields)
+      : stored) ??
+    stored ??
+    []
   // An object that has lost its entries gets none until it is applied.
   if (current && entries.length === 0) return withEntries(next, [])
   try {
@@ -45,43 +61,75 @@ function patched(type: ResourceType, current: Stored, patch: unknown, contentTyp
   if (contentType.startsWith('application/json-patch')) return jsonPatched(current, patch)
   const isStrategic = contentType.startsWith('application/strategic-merge-patch') && !type.custom
   if (!isStrategic && !contentType.startsWith('application/merge-patch')) {
-    const accepted = ['json-patch+json', 'merge-patch+json', ...(type.custom ? [] : ['strategic-merge-patch+json']), 'apply-patch+yaml']
+    const accepted = [
+      'json-patch+json',
+      'merge-patch+json',
+      ...(type.custom ? [] : ['strategic-merge-patch+json']),
+      'apply-patch+yaml',
+    ]
     const message = `the body of the request was in an unknown format - accepted media types include: application/${accepted.join(', application/')}`
     throw new ApiError({ code: 415, message })
   }
-  if (!isFields(patch)) throw badRequest('error decoding patch: json: cannot unmarshal array into Go value of type map[string]interface {}')
+  if (!isFields(patch))
+    throw badRequest(
+      'error decoding patch: json: cannot unmarshal array into Go value of type map[string]interface {}',
+    )
   return isStrategic ? strategicallyMerged(current, patch, shapeOf(type)) : merge(current, patch)
 }
 
-function applied(type: ResourceType, current: Stored | undefined, change: Change, manager: FieldManager, context: WriteContext): Stored {
+function applied(
+  type: ResourceType,
+  current: Stored | undefined,
+  change: Change,
+  manager: FieldManager,
+  context: WriteContext,
+): Stored {
   const body = clone(change.body)
   if (!isFields(body)) throw badRequest('error decoding YAML: the body is not an object')
   if (body.apiVersion !== type.apiVersion || body.kind !== type.kind) {
-    const [version, group = ''] = (typeof body.apiVersion === 'string' ? body.apiVersion : '').split('/').reverse()
-    throw badRequest(`invalid object type: ${group}/${version}, Kind=${typeof body.kind === 'string' ? body.kind : ''}`)
+    const [version, group = ''] = (typeof body.apiVersion === 'string' ? body.apiVersion : '')
+      .split('/')
+      .reverse()
+    throw badRequest(
+      `invalid object type: ${group}/${version}, Kind=${typeof body.kind === 'string' ? body.kind : ''}`,
+    )
   }
   if (valueAt(body, ['metadata', 'managedFields'])) throw badRequest('metadata.managedFields must be nil')
-  if (change.fieldManager === 'kubectl' && current?.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'])
+  if (
+    change.fieldManager === 'kubectl' &&
+    current?.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration']
+  )
     throw new NotModelled('a server-side apply by kubectl after a client-side one')
   const live = current ?? emptyObject(type)
   try {
-    const owners = current ? (current.metadata.managedFields ?? manager.update(emptyObject(type), live, [], 'before-first-apply')) : []
+    const owners = current
+      ? (current.metadata.managedFields ?? manager.update(emptyObject(type), live, [], 'before-first-apply'))
+      : []
     const { object, entries } = manager.apply(live, body, owners, change.fieldManager, change.force === true)
-    const next = placed(type, decode(type, object, current, context, true).object, change)
+    const next = placed(type, decode(type, object, current, true).object, change)
     return withEntries(current ? next : withoutSystemFields(next, next.metadata.uid), entries)
   } catch (error) {
     if (!(error instanceof DecodingError)) throw error
     const subject = `${change.namespace ?? ''}/${change.name}; ${type.group}/${type.version}, Kind=${type.kind}`
-    throw serverError(`failed to convert new object (${subject}) to proper version: unable to convert unstructured object to ${type.group}/${type.version}, Kind=${type.kind}: ${error.message}`)
+    throw serverError(
+      `failed to convert new object (${subject}) to proper version: unable to convert unstructured object to ${type.group}/${type.version}, Kind=${type.kind}: ${error.message}`,
+    )
   }
 }
 
-function decode(type: ResourceType, value: Fields, known?: Stored, _context?: WriteContext, keepsNulls = false): { object: Stored; unknown: string[] } {
+function decode(
+  type: ResourceType,
+  value: Fields,
+  known?: Stored,
+
+  keepsNulls = false,
+): { object: Stored; unknown: string[] } {
   const { apiVersion, kind, custom } = type
   const whole = { apiVersion, kind, ...value, metadata: value.metadata ?? {} }
   whole.apiVersion = apiVersion
   whole.kind = kind
-  if (!isFields(whole.metadata)) throw new DecodingError('json: cannot unmarshal a scalar into Go value of type v1.ObjectMeta')
+  if (!isFields(whole.metadata))
+    throw new DecodingError('json: cannot unmarshal a scalar into Go value of type v1.ObjectMeta')
   if (custom) {
     const pruner = new Pruner(keepsNulls)
     return { object: pruner.object(whole, custom.schema, known, true) as Stored, unknown: pruner.unknown }
@@ -99,9 +147,18 @@ export function decoded(type: ResourceType, object: Fields): Stored {
   }
 }
 
-function decodedRequest(type: ResourceType, given: unknown, current: Stored | undefined, change: Change, context: WriteContext): Stored {
+function decodedRequest(
+  type: ResourceType,
+  given: unknown,
+  current: Stored | undefined,
+  change: Change,
+  context: WriteContext,
+): Stored {
   const refusal = (problem: string): ApiError => {
-    if (change.verb !== 'patch') return badRequest(`${type.kind} in version "${type.version}" cannot be handled as a ${type.kind}: ${problem}`)
+    if (change.verb !== 'patch')
+      return badRequest(
+        `${type.kind} in version "${type.version}" cannot be handled as a ${type.kind}: ${problem}`,
+      )
     const problems = new Problems()
     problems.invalid('patch', quoted(given), problem)
     return invalid({ group: '', kind: '' }, '', problems.causes)
@@ -109,12 +166,15 @@ function decodedRequest(type: ResourceType, given: unknown, current: Stored | un
   if (!isFields(given)) throw refusal('the body is not an object')
   if (type.custom && !given.kind) throw refusal(`Object 'Kind' is missing in '${quoted(given)}'`)
   if ((given.apiVersion || type.custom) && given.apiVersion !== type.apiVersion)
-    throw badRequest(`the API version in the data (${String(given.apiVersion)}) does not match the expected API version (${type.apiVersion})`)
+    throw badRequest(
+      `the API version in the data (${String(given.apiVersion)}) does not match the expected API version (${type.apiVersion})`,
+    )
   if (given.kind && given.kind !== type.kind) throw refusal(`its kind is ${quoted(given.kind)}`)
   try {
     const { object, unknown } = decode(type, given, current)
     const texts = unknown.map((path) => `unknown field ${quoted(path)}`)
-    if (texts.length > 0 && change.fieldValidation === 'Strict') throw refusal(`strict decoding error: ${texts.join(', ')}`)
+    if (texts.length > 0 && change.fieldValidation === 'Strict')
+      throw refusal(`strict decoding error: ${texts.join(', ')}`)
     if (change.fieldValidation !== 'Ignore') for (const text of texts) context.warn(text)
     return object
   } catch (error) {
@@ -129,7 +189,9 @@ function placed(type: ResourceType, object: Stored, { verb, namespace, name }: C
   if (wanted && metadata.namespace && metadata.namespace !== wanted)
     throw badRequest('the namespace of the provided object does not match the namespace sent on the request')
   if (name && verb !== 'create' && metadata.name !== name) {
-    const given = metadata.name ? `the name of the object (${metadata.name})` : `the name of the object (${name} based on URL) was undeterminable: name must be provided`
+    const given = metadata.name
+      ? `the name of the object (${metadata.name})`
+      : `the name of the object (${name} based on URL) was undeterminable: name must be provided`
     throw badRequest(metadata.name ? `${given} does not match the name on the URL (${name})` : given)
   }
   return withField(object, 'metadata', withField(metadata, 'namespace', wanted))
@@ -143,7 +205,11 @@ function withoutSystemFields(object: Stored, uid?: string): Stored {
 }
 
 const withEntries = (object: Stored, entries: Entry[]): Stored =>
-  withField(object, 'metadata', withField(object.metadata, 'managedFields', entries.length > 0 ? entries : undefined))
+  withField(
+    object,
+    'metadata',
+    withField(object.metadata, 'managedFields', entries.length > 0 ? entries : undefined),
+  )
 
 /** A write that would change only the times of its entries changes nothing. */
 function withOldTimes(next: Stored, current: Stored): Stored {
@@ -164,4 +230,13 @@ function emptyObject(type: ResourceType): Stored {
     emptyObjects.set(type, empty)
   }
   return empty
+}
+
+/** What a mutating webhook made of an object. The server does not let it spoil the managed fields. */
+export function admitted(type: ResourceType, before: Stored, after: unknown): Stored {
+  if (!isFields(after)) throw serverError('Internal error occurred: the patched value is not an object')
+  const object = shared(decoded(type, after), before)
+  const entries = object.metadata.managedFields
+  const isValid = !entries || entries === before.metadata.managedFields || rewritten(entries, entries)?.length
+  return isValid ? object : withEntries(object, before.metadata.managedFields ?? [])
 }

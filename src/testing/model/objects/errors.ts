@@ -58,11 +58,22 @@ export class Problems {
 
   unsupported(field: string, value: unknown, supported: readonly unknown[]): void {
     const values = supported.map((each) => quoted(typeof each === 'string' ? each : quoted(each))).join(', ')
-    this.add('FieldValueNotSupported', field, 'Unsupported value', quoted(value), `supported values: ${values}`)
+    this.add(
+      'FieldValueNotSupported',
+      field,
+      'Unsupported value',
+      quoted(value),
+      `supported values: ${values}`,
+    )
   }
 
   tooLong(field: string, most: number): void {
-    this.add('FieldValueTooLong', field, 'Too long', `may not be more than ${most} byte${most === 1 ? '' : 's'}`)
+    this.add(
+      'FieldValueTooLong',
+      field,
+      'Too long',
+      `may not be more than ${most} byte${most === 1 ? '' : 's'}`,
+    )
   }
 
   tooMany(field: string, count: number, most: number): void {

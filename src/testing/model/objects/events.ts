@@ -13,7 +13,9 @@ const renamed = Object.entries({
   firstTimestamp: 'deprecatedFirstTimestamp',
   lastTimestamp: 'deprecatedLastTimestamp',
 })
-const otherNames = new Map(renamed.flatMap(([core, other]) => [[core, other] as const, [other, core] as const]))
+const otherNames = new Map(
+  renamed.flatMap(([core, other]) => [[core, other] as const, [other, core] as const]),
+)
 const types = builtInTypes.filter(({ kind }) => kind === 'Event')
 
 /** An Event as `v1` or as `events.k8s.io/v1`, which are two views of the same objects. */

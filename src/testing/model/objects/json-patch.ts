@@ -8,13 +8,19 @@ const mostOperations = 10_000
 
 /** The server does not say which operation failed, or why. */
 function fail(): never {
-  throw new ApiError({ code: 422, message: 'the server rejected our request due to an error in our request', details: {} })
+  throw new ApiError({
+    code: 422,
+    message: 'the server rejected our request due to an error in our request',
+    details: {},
+  })
 }
 
 /** Applies a patch, and leaves both arguments as they were. */
 export function jsonPatched(document: unknown, operations: unknown): unknown {
   if (!isList(operations) || !operations.every(isFields))
-    throw badRequest('error decoding patch: json: cannot unmarshal object into Go value of type []handlers.jsonPatchOp')
+    throw badRequest(
+      'error decoding patch: json: cannot unmarshal object into Go value of type []handlers.jsonPatchOp',
+    )
   if (operations.length > mostOperations) {
     const message = `Request entity too large: The allowed maximum operations in a JSON patch is ${mostOperations}, got ${operations.length}`
     throw new ApiError({ code: 413, message })
@@ -43,7 +49,10 @@ function operated(document: unknown, { op, path, from, value = null }: Fields): 
 
 const stepsOf = (pointer: unknown): string[] =>
   typeof pointer === 'string'
-    ? pointer.split('/').slice(1).map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
+    ? pointer
+        .split('/')
+        .slice(1)
+        .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
     : fail()
 
 /** A negative index counts from the end. */
@@ -62,9 +71,11 @@ const valueOf = (document: unknown, steps: string[]): unknown => steps.reduce(ch
 
 function edited(parent: unknown, [step = fail(), ...rest]: string[], op: string, value?: unknown): unknown {
   if (rest.length > 0) return edited(parent, [step], 'replace', edited(child(parent, step), rest, op, value))
-  if (isFields(parent)) return op === 'remove' && !Object.hasOwn(parent, step) ? fail() : withField(parent, step, value)
+  if (isFields(parent))
+    return op === 'remove' && !Object.hasOwn(parent, step) ? fail() : withField(parent, step, value)
   if (!isList(parent)) return fail()
-  if (op === 'add') return parent.toSpliced(step === '-' ? parent.length : indexIn(parent.length + 1, step), 0, value)
+  if (op === 'add')
+    return parent.toSpliced(step === '-' ? parent.length : indexIn(parent.length + 1, step), 0, value)
   const index = indexIn(parent.length, step)
   return op === 'remove' ? parent.toSpliced(index, 1) : parent.with(index, value)
 }

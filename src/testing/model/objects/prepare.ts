@@ -9,11 +9,20 @@ import { valueAt } from '../../../kube/json.js'
 import type { ResourceType, Stored, WriteContext } from './types.js'
 
 /** The object to store, with the resource version of `current`. It is `current` itself if nothing changes. */
-export function prepared(type: ResourceType, current: Stored | undefined, next: Stored, subresource: string | undefined, context: WriteContext): Stored {
+export function prepared(
+  type: ResourceType,
+  current: Stored | undefined,
+  next: Stored,
+  subresource: string | undefined,
+  context: WriteContext,
+): Stored {
   const strategy = strategyOf(type)
-  const object = current ? shared(forUpdate(type, current, next, subresource, context), current) : forCreate(type, next, context)
+  const object = current
+    ? shared(forUpdate(type, current, next, subresource, context), current)
+    : forCreate(type, next, context)
   const problems = new Problems()
-  if (!current || object.metadata !== current.metadata) checkMetadata(object.metadata, current?.metadata, type, strategy.nameRule, problems)
+  if (!current || object.metadata !== current.metadata)
+    checkMetadata(object.metadata, current?.metadata, type, strategy.nameRule, problems)
   if (current) checkMetadataUpdate(object.metadata, current.metadata, problems)
   if (current && subresource === 'status') strategy.checkStatus?.(object, problems, current)
   else strategy.check?.(object, problems, current, subresource)
@@ -25,7 +34,8 @@ const nameLetters = 'bcdfghjklmnpqrstvwxz2456789'
 
 function generatedName(prefix: string, { random }: WriteContext): string {
   let name = prefix.slice(0, 58)
-  for (let count = 0; count < 5; count++) name += nameLetters.charAt(Math.floor(random() * nameLetters.length))
+  for (let count = 0; count < 5; count++)
+    name += nameLetters.charAt(Math.floor(random() * nameLetters.length))
   return name
 }
 
@@ -39,9 +49,22 @@ function forCreate(type: ResourceType, next: Stored, context: WriteContext): Sto
   return shared(strategy.create?.(object, context) ?? object, {})
 }
 
-function forUpdate(type: ResourceType, current: Stored, next: Stored, subresource: string | undefined, context: WriteContext): Stored {
+function forUpdate(
+  type: ResourceType,
+  current: Stored,
+  next: Stored,
+  subresource: string | undefined,
+  context: WriteContext,
+): Stored {
   const strategy = strategyOf(type)
-  const { uid, resourceVersion, generation, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds } = current.metadata
+  const {
+    uid,
+    resourceVersion,
+    generation,
+    creationTimestamp,
+    deletionTimestamp,
+    deletionGracePeriodSeconds,
+  } = current.metadata
   const metadata = {
     ...next.metadata,
     uid: next.metadata.uid ?? uid,
@@ -53,8 +76,14 @@ function forUpdate(type: ResourceType, current: Stored, next: Stored, subresourc
   }
   let object: Stored = { ...next, metadata }
   if (subresource === 'status') {
-    if (type.custom) return { ...current, status: next.status, metadata: { ...current.metadata, managedFields: metadata.managedFields } }
-    for (const path of keptInStatusWrite(type).map((text) => text.split('.'))) object = withValueAt(object, path, valueAt(current, path))
+    if (type.custom)
+      return {
+        ...current,
+        status: next.status,
+        metadata: { ...current.metadata, managedFields: metadata.managedFields },
+      }
+    for (const path of keptInStatusWrite(type).map((text) => text.split('.')))
+      object = withValueAt(object, path, valueAt(current, path))
     return strategy.updateStatus?.(object, current) ?? object
   }
   if (hasStatus(type)) object = withField(object, 'status', current.status)

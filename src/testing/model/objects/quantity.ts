@@ -12,7 +12,8 @@ export function nanosOf(text: string): bigint | undefined {
   if (!match) return undefined
   const [, sign, whole, fraction = '', binary, decimal, exponent = '0'] = match
   const power = (decimal ? 3 * decimalSuffixes.indexOf(decimal) : 9 + Number(exponent)) - fraction.length
-  const digits = BigInt(`0${whole}${fraction}`) << BigInt(binary ? 10 * binarySuffixes.indexOf(`${binary}i`) : 0)
+  const digits =
+    BigInt(`0${whole}${fraction}`) << BigInt(binary ? 10 * binarySuffixes.indexOf(`${binary}i`) : 0)
   const scale = 10n ** BigInt(Math.abs(power))
   const size = power >= 0 ? digits * scale : (digits + scale - 1n) / scale
   return (binary && size > largestBinary ? largestBinary : size) * (sign === '-' ? -1n : 1n)
@@ -33,7 +34,10 @@ export function canonicalQuantity(text: string, toMillis = false): string | unde
 function isKeptAsWritten(text: string): boolean {
   const [, , whole = '', fraction = '', binary, , exponent = '0'] = pattern.exec(text) ?? []
   const digits = (whole.replace(/^0+/, '') || '0') + fraction
-  if (binary) return fraction === '' && digits.length < 15 - 3 * 'KMGTPE'.indexOf(binary) - 3 && Number(digits) % 8 !== 0
+  if (binary)
+    return (
+      fraction === '' && digits.length < 15 - 3 * 'KMGTPE'.indexOf(binary) - 3 && Number(digits) % 8 !== 0
+    )
   const scale = Number(exponent) - fraction.length
   return digits.length <= 18 && scale % 3 === 0 && scale >= -9 && !/^0|000$/.test(digits)
 }
@@ -41,7 +45,8 @@ function isKeptAsWritten(text: string): boolean {
 /** Billionths as a quantity with the same sort of suffix as `like`. */
 export function formatQuantity(nanos: bigint, like: string): string {
   if (nanos === 0n) return '0'
-  const isBinary = like.endsWith('i') && nanos % billion === 0n && (nanos < 0n ? -nanos : nanos) >= 1024n * billion
+  const isBinary =
+    like.endsWith('i') && nanos % billion === 0n && (nanos < 0n ? -nanos : nanos) >= 1024n * billion
   const base = isBinary ? 1024n : 1000n
   let [digits, steps] = [isBinary ? nanos / billion : nanos, 0]
   for (; digits % base === 0n; steps++) digits /= base

@@ -92,7 +92,9 @@ const shapes = new WeakMap<ResourceType, Shape>()
 export function shapeOf(type: ResourceType): Shape {
   let shape = shapes.get(type)
   if (!shape) {
-    shape = type.custom ? customShape(type.custom.schema, true) : builtInShape(definitionNames.get(type) ?? '')
+    shape = type.custom
+      ? customShape(type.custom.schema, true)
+      : builtInShape(definitionNames.get(type) ?? '')
     shapes.set(type, shape)
   }
   return shape

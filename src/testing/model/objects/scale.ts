@@ -16,11 +16,14 @@ const inScale = pathsOf('spec.replicas')
 
 /** The replicas, as an entry of some version names them. */
 function replicasFor(type: ResourceType, { apiVersion }: Entry): Paths {
-  return pathsOf(replicasPath(type.custom?.versions.find((each) => each.apiVersion === apiVersion) ?? type).slice(1))
+  return pathsOf(
+    replicasPath(type.custom?.versions.find((each) => each.apiVersion === apiVersion) ?? type).slice(1),
+  )
 }
 
 function selectorOf({ custom }: ResourceType, object: Stored): unknown {
-  if (custom) return custom.scale?.labelSelectorPath && valueAt(object, stepsOf(custom.scale.labelSelectorPath))
+  if (custom)
+    return custom.scale?.labelSelectorPath && valueAt(object, stepsOf(custom.scale.labelSelectorPath))
   const selector = valueAt(object, ['spec', 'selector'])
   return isFields(selector) && compileSelector(selector as LabelSelector).text
 }
@@ -34,7 +37,14 @@ export function scaleOf(type: ResourceType, object: Stored): Stored {
   const scale = {
     apiVersion: scaleType.apiVersion,
     kind: scaleType.kind,
-    metadata: { name, namespace, uid, resourceVersion, creationTimestamp, managedFields: owners?.length ? owners : undefined },
+    metadata: {
+      name,
+      namespace,
+      uid,
+      resourceVersion,
+      creationTimestamp,
+      managedFields: owners?.length ? owners : undefined,
+    },
     spec: { replicas: valueAt(object, stepsOf(replicasPath(type))) || undefined },
     status: {
       replicas: valueAt(object, stepsOf(type.custom?.scale?.statusReplicasPath ?? '.status.replicas')) ?? 0,
@@ -52,7 +62,9 @@ export function withScale(type: ResourceType, current: Stored, scale: Stored): S
     problems.invalid('spec.replicas', replicas, 'must be greater than or equal to 0')
     throw invalid(scaleType, scale.metadata.name, problems.causes)
   }
-  const owners = new Set(scale.metadata.managedFields?.filter((entry) => intersection(entry.fieldsV1, inScale)))
+  const owners = new Set(
+    scale.metadata.managedFields?.filter((entry) => intersection(entry.fieldsV1, inScale)),
+  )
   const entries: Entry[] = []
   for (const entry of current.metadata.managedFields ?? []) {
     const owner = [...owners].find((each) => isSameManager(each, { ...entry, apiVersion: each.apiVersion }))
@@ -60,7 +72,8 @@ export function withScale(type: ResourceType, current: Stored, scale: Stored): S
     if (owner) owners.delete(owner)
     if (fieldsV1) entries.push({ ...entry, fieldsV1 })
   }
-  for (const owner of owners) entries.push({ ...owner, apiVersion: type.apiVersion, fieldsV1: replicasFor(type, type) })
+  for (const owner of owners)
+    entries.push({ ...owner, apiVersion: type.apiVersion, fieldsV1: replicasFor(type, type) })
   const metadata = {
     ...current.metadata,
     resourceVersion: scale.metadata.resourceVersion,

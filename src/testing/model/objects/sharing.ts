@@ -37,7 +37,15 @@ export function withField<T extends object>(object: T, name: string, value: unkn
 }
 
 /** A copy with a value at a path of field names. */
-export function withValueAt<T extends object>(object: T, [name = '', ...rest]: readonly string[], value: unknown): T {
+export function withValueAt<T extends object>(
+  object: T,
+  [name = '', ...rest]: readonly string[],
+  value: unknown,
+): T {
   const inner = own(object, name)
-  return withField(object, name, rest.length > 0 ? withValueAt(isFields(inner) ? inner : {}, rest, value) : value)
+  return withField(
+    object,
+    name,
+    rest.length > 0 ? withValueAt(isFields(inner) ? inner : {}, rest, value) : value,
+  )
 }

@@ -16,7 +16,12 @@ export function strategicallyMerged(original: Fields, patch: Fields, shape: Shap
   for (const [name, change] of Object.entries(changes)) {
     if (name.startsWith(orderPrefix) || name.startsWith(deletePrefix)) continue
     const field = shape && shapeAt(shape, name)
-    const value = mergedValue(own(result, name), change, field, own(changes, orderPrefix + name) !== undefined)
+    const value = mergedValue(
+      own(result, name),
+      change,
+      field,
+      own(changes, orderPrefix + name) !== undefined,
+    )
     if (value === undefined) delete result[name]
     else put(result, name, value)
   }
@@ -41,14 +46,22 @@ const unknownDirective = (patch: Fields): Error =>
 function retaining(original: Fields, retained: unknown, changes: Fields): Fields {
   const isListed = ([name, value]: [string, unknown]) =>
     value === null || name.startsWith('$') || (isList(retained) && retained.includes(name))
-  if (!isList(retained) || !Object.entries(changes).every(isListed)) throw badRequest('invalid patch format of retainKeys')
+  if (!isList(retained) || !Object.entries(changes).every(isListed))
+    throw badRequest('invalid patch format of retainKeys')
   return Object.fromEntries(Object.entries(original).filter(([name]) => retained.includes(name)))
 }
 
-function mergedValue(original: unknown, change: unknown, shape: Shape | undefined, hasOrder: boolean): unknown {
+function mergedValue(
+  original: unknown,
+  change: unknown,
+  shape: Shape | undefined,
+  hasOrder: boolean,
+): unknown {
   if (change === null) return undefined
-  if (isFields(original) && isFields(change)) return shape?.replace ? change : strategicallyMerged(original, change, shape)
-  if (isList(original) && isList(change)) return shape?.mergeKey === undefined ? change : mergedList(original, change, shape)
+  if (isFields(original) && isFields(change))
+    return shape?.replace ? change : strategicallyMerged(original, change, shape)
+  if (isList(original) && isList(change))
+    return shape?.mergeKey === undefined ? change : mergedList(original, change, shape)
   return hasOrder ? change : withoutDirectives(change)
 }
 
@@ -100,7 +113,10 @@ function checkOrder(given: unknown[], order: unknown[], keyOf: KeyOf): void {
   for (const item of order.length > 0 ? given : []) {
     if (isFields(item) && '$patch' in item) continue
     position = keys.indexOf(keyOf(item), position) + 1
-    if (position === 0) throw serverError(`The order in patch list:\n${quoted(given)}\n doesn't match ${orderPrefix} list:\n${quoted(order)}\n`)
+    if (position === 0)
+      throw serverError(
+        `The order in patch list:\n${quoted(given)}\n doesn't match ${orderPrefix} list:\n${quoted(order)}\n`,
+      )
   }
 }
 

@@ -11,7 +11,8 @@ const strategies = new WeakMap<ResourceType, Strategy<Stored>>()
 
 export function strategyOf(type: ResourceType): Strategy<Stored> {
   let strategy = strategies.get(type)
-  if (!strategy) strategies.set(type, (strategy = type.custom ? customStrategy(type, type.custom) : builtInStrategy(type)))
+  if (!strategy)
+    strategies.set(type, (strategy = type.custom ? customStrategy(type, type.custom) : builtInStrategy(type)))
   return strategy
 }
 
@@ -24,7 +25,10 @@ function builtInStrategy(type: ResourceType): Strategy<Stored> {
 
 export const hasStatus = (type: ResourceType): boolean => type.subresources.includes('status')
 
-export const keptInStatusWrite = (type: ResourceType): string[] => ['spec', ...(strategyOf(type).keptInStatusWrite ?? [])]
+export const keptInStatusWrite = (type: ResourceType): string[] => [
+  'spec',
+  ...(strategyOf(type).keptInStatusWrite ?? []),
+]
 
 const status = pathsOf('status')
 

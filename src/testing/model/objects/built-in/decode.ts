@@ -7,7 +7,16 @@ import type { Shape } from '../shapes.js'
 import { isEmpty } from '../sharing.js'
 import { setDefaults } from './defaults.js'
 
-const zeros: Fields = { string: '', bytes: '', int32: 0, int64: 0, number: 0, boolean: false, intOrString: 0, quantity: '0' }
+const zeros: Fields = {
+  string: '',
+  bytes: '',
+  int32: 0,
+  int64: 0,
+  number: 0,
+  boolean: false,
+  intOrString: 0,
+  quantity: '0',
+}
 const base64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/
 const timePattern = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.(\d+))?(?:Z|[+-]\d\d:\d\d)$/
 
@@ -73,18 +82,25 @@ export class Decoder {
       }
       case 'list':
         if (!isList(value) || !items) break
-        return value.map((item, index) => this.#at(index, item, items, isList(known) ? known[index] : undefined))
+        return value.map((item, index) =>
+          this.#at(index, item, items, isList(known) ? known[index] : undefined),
+        )
       case 'boolean':
       case 'number':
         if (typeof value === shape.type) return value
         break
       case 'intOrString':
       case 'int32':
-        if (typeof value === 'number' ? (value | 0) === value : typeof value === 'string' && shape.type !== 'int32')
+        if (
+          typeof value === 'number'
+            ? (value | 0) === value
+            : typeof value === 'string' && shape.type !== 'int32'
+        )
           return value
         break
       case 'int64':
-        if ((Number.isInteger(value) || isLargeInteger(value)) && Math.abs(Number(value)) <= 2 ** 63) return value
+        if ((Number.isInteger(value) || isLargeInteger(value)) && Math.abs(Number(value)) <= 2 ** 63)
+          return value
         break
       case 'bytes':
         if (typeof value === 'string') return decodeBytes(value)
@@ -119,12 +135,14 @@ const filledInByFields = new WeakMap<object, [string, Shape][]>()
 function filledIn({ fields }: Shape): [string, Shape][] {
   if (!fields) return []
   let found = filledInByFields.get(fields)
-  if (!found) filledInByFields.set(fields, (found = [...fields].filter(([, field]) => field.absent ?? field.default)))
+  if (!found)
+    filledInByFields.set(fields, (found = [...fields].filter(([, field]) => field.absent ?? field.default)))
   return found
 }
 
 function decodeBytes(text: string): string {
-  if (!base64.test(text.replace(/[\r\n]/g, ''))) throw new DecodingError('illegal base64 data at input byte 0')
+  if (!base64.test(text.replace(/[\r\n]/g, '')))
+    throw new DecodingError('illegal base64 data at input byte 0')
   return Buffer.from(text, 'base64').toString('base64')
 }
 
@@ -154,6 +172,7 @@ let last = { second: NaN, text: '' }
 /** A time as objects hold it, to the second. */
 export function timestamp(milliseconds: number): string {
   const second = Math.floor(milliseconds / 1000)
-  if (second !== last.second) last = { second, text: `${new Date(second * 1000).toISOString().slice(0, 19)}Z` }
+  if (second !== last.second)
+    last = { second, text: `${new Date(second * 1000).toISOString().slice(0, 19)}Z` }
   return last.text
 }

@@ -19,7 +19,10 @@ const inMillis =
   (struct: Record<string, Resources | undefined>): void => {
     for (const name of names) {
       const amounts = struct[name] && Object.entries(struct[name])
-      if (amounts) struct[name] = Object.fromEntries(amounts.map(([key, amount]) => [key, canonicalQuantity(amount, true) ?? amount]))
+      if (amounts)
+        struct[name] = Object.fromEntries(
+          amounts.map(([key, amount]) => [key, canonicalQuantity(amount, true) ?? amount]),
+        )
     }
   }
 
@@ -53,7 +56,8 @@ function pod(struct: Wire<k8s.V1Pod>): void {
     return {
       ...each,
       ...(requests && { resources: { ...resources, requests } }),
-      ...(spec.hostNetwork && ports && { ports: ports.map((port) => ({ hostPort: port.containerPort, ...port })) }),
+      ...(spec.hostNetwork &&
+        ports && { ports: ports.map((port) => ({ hostPort: port.containerPort, ...port })) }),
     }
   }
   spec.containers &&= spec.containers.map(completed)
@@ -72,7 +76,10 @@ function serviceSpec(spec: Wire<k8s.V1ServiceSpec>): void {
   spec.type ??= 'ClusterIP'
   spec.sessionAffinity ??= 'None'
   if (spec.sessionAffinity === 'None') delete spec.sessionAffinityConfig
-  if (spec.sessionAffinity === 'ClientIP' && spec.sessionAffinityConfig?.clientIP?.timeoutSeconds === undefined)
+  if (
+    spec.sessionAffinity === 'ClientIP' &&
+    spec.sessionAffinityConfig?.clientIP?.timeoutSeconds === undefined
+  )
     spec.sessionAffinityConfig = { clientIP: { timeoutSeconds: 10800 } }
   if (isReachedFromOutside(spec)) spec.externalTrafficPolicy ??= 'Cluster'
   if (spec.type !== 'ExternalName') spec.internalTrafficPolicy ??= 'Cluster'
@@ -85,14 +92,23 @@ export const isReachedFromOutside = ({ type, externalIPs }: Wire<k8s.V1ServiceSp
 function secret(struct: Wire<k8s.V1Secret>): void {
   struct.type ??= 'Opaque'
   if (!struct.stringData) return
-  const encoded = Object.entries(struct.stringData).map(([key, text]) => [key, Buffer.from(text).toString('base64')] as const)
-  struct.data = Object.fromEntries([...Object.entries(struct.data ?? {}), ...encoded].sort(([a], [b]) => (a < b ? -1 : a > b ? 1 : 0)))
+  const encoded = Object.entries(struct.stringData).map(
+    ([key, text]) => [key, Buffer.from(text).toString('base64')] as const,
+  )
+  struct.data = Object.fromEntries(
+    [...Object.entries(struct.data ?? {}), ...encoded].sort(([a], [b]) => (a < b ? -1 : a > b ? 1 : 0)),
+  )
   delete struct.stringData
 }
 
 function job(struct: Wire<k8s.V1Job>): void {
   if (!struct.spec) return
-  const spec = (struct.spec = { completionMode: 'NonIndexed', suspend: false, manualSelector: false, ...struct.spec })
+  const spec = (struct.spec = {
+    completionMode: 'NonIndexed',
+    suspend: false,
+    manualSelector: false,
+    ...struct.spec,
+  })
   if (spec.parallelism === undefined) spec.completions ??= 1
   spec.parallelism ??= 1
   spec.backoffLimit ??= spec.backoffLimitPerIndex === undefined ? 6 : 2 ** 31 - 1
@@ -111,7 +127,8 @@ const rollingUpdate =
 function statefulSetStrategy(strategy: Wire<k8s.V1StatefulSetUpdateStrategy>): void {
   if (!strategy.type) strategy.rollingUpdate ??= {}
   strategy.type ??= 'RollingUpdate'
-  if (strategy.type === 'RollingUpdate') strategy.rollingUpdate &&= { partition: 0, ...strategy.rollingUpdate }
+  if (strategy.type === 'RollingUpdate')
+    strategy.rollingUpdate &&= { partition: 0, ...strategy.rollingUpdate }
 }
 
 function statefulSetSpec(spec: Wire<k8s.V1StatefulSetSpec>): void {
@@ -129,11 +146,18 @@ function statefulSetSpec(spec: Wire<k8s.V1StatefulSetSpec>): void {
 
 function autoscalerSpec(spec: Wire<k8s.V2HorizontalPodAutoscalerSpec>): void {
   spec.minReplicas ??= 1
-  spec.metrics ??= [{ type: 'Resource', resource: { name: 'cpu', target: { type: 'Utilization', averageUtilization: 80 } } }]
+  spec.metrics ??= [
+    { type: 'Resource', resource: { name: 'cpu', target: { type: 'Utilization', averageUtilization: 80 } } },
+  ]
   const percent = { type: 'Percent', value: 100, periodSeconds: 15 }
   const pods = { type: 'Pods', value: 4, periodSeconds: 15 }
   spec.behavior &&= {
-    scaleUp: { stabilizationWindowSeconds: 0, selectPolicy: 'Max', policies: [pods, percent], ...spec.behavior.scaleUp },
+    scaleUp: {
+      stabilizationWindowSeconds: 0,
+      selectPolicy: 'Max',
+      policies: [pods, percent],
+      ...spec.behavior.scaleUp,
+    },
     scaleDown: { selectPolicy: 'Max', policies: [percent], ...spec.behavior.scaleDown },
   }
 }
@@ -145,7 +169,13 @@ function crdSpec(spec: Wire<k8s.V1CustomResourceDefinitionSpec>): void {
 }
 
 const rbacGroup = 'rbac.authorization.k8s.io'
-const webhook = { failurePolicy: 'Fail', matchPolicy: 'Equivalent', namespaceSelector: {}, objectSelector: {}, timeoutSeconds: 10 }
+const webhook = {
+  failurePolicy: 'Fail',
+  matchPolicy: 'Equivalent',
+  namespaceSelector: {},
+  objectSelector: {},
+  timeoutSeconds: 10,
+}
 const fileMode = fixed({ defaultMode: 0o644 })
 const httpsPort = fixed({ port: 443 })
 
@@ -176,15 +206,22 @@ const defaulters: Record<string, Defaulter> = {
     port.targetPort ||= port.port
   },
   Service(service: Wire<k8s.V1Service>) {
-    const ingress = service.status?.loadBalancer?.ingress?.map((each) => (each.ip ? { ipMode: 'VIP', ...each } : each))
-    if (ingress && service.spec?.type === 'LoadBalancer') service.status = { ...service.status, loadBalancer: { ingress } }
+    const ingress = service.status?.loadBalancer?.ingress?.map((each) =>
+      each.ip ? { ipMode: 'VIP', ...each } : each,
+    )
+    if (ingress && service.spec?.type === 'LoadBalancer')
+      service.status = { ...service.status, loadBalancer: { ingress } }
   },
   EndpointPort: fixed({ protocol: 'TCP' }),
   'discovery.EndpointPort': fixed({ name: '', protocol: 'TCP' }),
   Secret: secret,
   Namespace(namespace: Wire<k8s.V1Namespace>) {
     const { name, labels } = namespace.metadata ?? {}
-    if (name) namespace.metadata = { ...namespace.metadata, labels: { ...labels, 'kubernetes.io/metadata.name': name } }
+    if (name)
+      namespace.metadata = {
+        ...namespace.metadata,
+        labels: { ...labels, 'kubernetes.io/metadata.name': name },
+      }
   },
   NamespaceStatus: fixed({ phase: 'Active' }),
   NodeStatus(status: Wire<k8s.V1NodeStatus>) {
@@ -199,7 +236,8 @@ const defaulters: Record<string, Defaulter> = {
   LimitRangeItem(item: Wire<k8s.V1LimitRangeItem>) {
     if (item.type !== 'Container') return
     if (item.max) item.default = { ...item.max, ...item.default }
-    if (item.min ?? item.default) item.defaultRequest = { ...item.min, ...item.default, ...item.defaultRequest }
+    if (item.min ?? item.default)
+      item.defaultRequest = { ...item.min, ...item.default, ...item.defaultRequest }
   },
   DeploymentSpec: fixed({ replicas: 1, revisionHistoryLimit: 10, progressDeadlineSeconds: 600 }),
   DeploymentStrategy: rollingUpdate({ maxUnavailable: '25%', maxSurge: '25%' }),
@@ -212,7 +250,12 @@ const defaulters: Record<string, Defaulter> = {
   PodFailurePolicyOnPodConditionsPattern(pattern: Wire<k8s.V1PodFailurePolicyOnPodConditionsPattern>) {
     pattern.status ||= 'True'
   },
-  CronJobSpec: fixed({ concurrencyPolicy: 'Allow', suspend: false, successfulJobsHistoryLimit: 3, failedJobsHistoryLimit: 1 }),
+  CronJobSpec: fixed({
+    concurrencyPolicy: 'Allow',
+    suspend: false,
+    successfulJobsHistoryLimit: 3,
+    failedJobsHistoryLimit: 1,
+  }),
   HorizontalPodAutoscalerSpec: autoscalerSpec,
   NetworkPolicyPort: fixed({ protocol: 'TCP' }),
   NetworkPolicySpec(spec: Wire<k8s.V1NetworkPolicySpec>) {
@@ -252,4 +295,5 @@ const defaulters: Record<string, Defaulter> = {
   },
 }
 
-export const setDefaults = (name: string | undefined, struct: Fields): void => defaulters[name ?? '']?.(struct)
+export const setDefaults = (name: string | undefined, struct: Fields): void =>
+  defaulters[name ?? '']?.(struct)

@@ -3,6 +3,16 @@ import { pathSegment } from '../names.js'
 import { specOf, type Strategy } from '../strategy.js'
 
 export const builtInStrategies: Record<string, Strategy<KubeObject>> = {
-  ...Object.fromEntries(['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding', 'Event'].map((kind) => [kind, { nameRule: pathSegment }])),
-  ...Object.fromEntries(['Deployment', 'ReplicaSet', 'StatefulSet', 'Job', 'Pod', 'CustomResourceDefinition'].map((kind) => [kind, { generation: specOf }])),
+  ...Object.fromEntries(
+    ['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding', 'Event'].map((kind) => [
+      kind,
+      { nameRule: pathSegment },
+    ]),
+  ),
+  ...Object.fromEntries(
+    ['Deployment', 'ReplicaSet', 'StatefulSet', 'Job', 'Pod', 'CustomResourceDefinition'].map((kind) => [
+      kind,
+      { generation: specOf },
+    ]),
+  ),
 }

@@ -21,7 +21,8 @@ export class Pruner {
     for (const name of [...Object.keys(value), ...defaulted].sort()) {
       const [given, field] = [own(value, name), childNamed(schema, name)]
       let decoded = given
-      if (isResource && name === 'metadata') decoded = given === before.metadata ? given : this.#metadata(given, before.metadata)
+      if (isResource && name === 'metadata')
+        decoded = given === before.metadata ? given : this.#metadata(given, before.metadata)
       else if (isResource && (name === 'apiVersion' || name === 'kind')) decoded = given
       else if (field) decoded = this.#at(name, given, field, own(before, name))
       else if (!isOpen && !schema[preserve]) {
@@ -50,7 +51,9 @@ export class Pruner {
     this.#path.push(step)
     const keepsAll = isOpen || schema[preserve] === true
     const decoded = isList(value)
-      ? value.map((item, index) => this.#at(index, item, schema.items ?? anything, isList(known) ? known[index] : undefined, keepsAll))
+      ? value.map((item, index) =>
+          this.#at(index, item, schema.items ?? anything, isList(known) ? known[index] : undefined, keepsAll),
+        )
       : this.object(value, schema, known, schema[embedded] === true, keepsAll)
     this.#path.pop()
     return decoded

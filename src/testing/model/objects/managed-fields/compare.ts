@@ -46,10 +46,12 @@ function compareFields(before: unknown, after: unknown, shape: Shape, result: Co
   const [was, now] = [isFields(before) ? before : {}, isFields(after) ? after : {}]
   for (const name in now) {
     const old = own(was, name)
-    if (old !== now[name]) note(result, `f:${name}`, compare(old, now[name], shapeAt(shape, name) ?? anyShape))
+    if (old !== now[name])
+      note(result, `f:${name}`, compare(old, now[name], shapeAt(shape, name) ?? anyShape))
   }
   for (const name in was)
-    if (!Object.hasOwn(now, name)) note(result, `f:${name}`, compare(was[name], undefined, shapeAt(shape, name) ?? anyShape))
+    if (!Object.hasOwn(now, name))
+      note(result, `f:${name}`, compare(was[name], undefined, shapeAt(shape, name) ?? anyShape))
 }
 
 /** A list's items by their step. Only an apply is refused for repeating a key. */
@@ -70,9 +72,11 @@ function compareItems(before: unknown, after: unknown, shape: Shape, result: Com
   for (const step of new Set([...now.keys(), ...was.keys()])) {
     const [old = [], current = []] = [was.get(step), now.get(step)]
     if (old.length <= 1 && current.length <= 1) note(result, step, compare(old[0], current[0], items))
-    else if (old.length > 1 && current.length > 1) note(result, step, { ...unchanged, changed: equal(old, current) ? undefined : leaf })
+    else if (old.length > 1 && current.length > 1)
+      note(result, step, { ...unchanged, changed: equal(old, current) ? undefined : leaf })
     // Items that share a key are owned as one value, which replaces a single item or is replaced by it.
-    else if (old.length > 1) note(result, step, { changed: compare(undefined, current[0], items).changed, removed: leaf })
+    else if (old.length > 1)
+      note(result, step, { changed: compare(undefined, current[0], items).changed, removed: leaf })
     else note(result, step, { changed: leaf, removed: compare(old[0], undefined, items).removed })
   }
 }
@@ -92,6 +96,10 @@ export function pathsIn(value: unknown, shape: Shape): Paths {
     return children
   }
   for (const [step, items] of itemsByStep(value, shape))
-    children = withChild(children, step, items.length > 1 ? leaf : union(leaf, pathsIn(items[0], shape.items ?? anyShape)))
+    children = withChild(
+      children,
+      step,
+      items.length > 1 ? leaf : union(leaf, pathsIn(items[0], shape.items ?? anyShape)),
+    )
   return children
 }

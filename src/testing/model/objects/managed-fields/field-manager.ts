@@ -10,8 +10,22 @@ import { capped, isSameManager, sorted, type Entry } from './entries.js'
 import { intersection, minus, outside, pathsOf, pathTexts, union, type Paths } from './field-set.js'
 import { merged, misfit, withOwned, withoutApplied, withUnowned } from './merge.js'
 
-const systemFields = ['name', 'namespace', 'creationTimestamp', 'selfLink', 'uid', 'generation', 'managedFields', 'resourceVersion']
-const neverOwned = pathsOf('apiVersion', 'kind', 'metadata', ...systemFields.map((name) => `metadata.${name}`))
+const systemFields = [
+  'name',
+  'namespace',
+  'creationTimestamp',
+  'selfLink',
+  'uid',
+  'generation',
+  'managedFields',
+  'resourceVersion',
+]
+const neverOwned = pathsOf(
+  'apiVersion',
+  'kind',
+  'metadata',
+  ...systemFields.map((name) => `metadata.${name}`),
+)
 
 /** Keeps track of who owns which fields, through one write. */
 export class FieldManager {
@@ -41,7 +55,13 @@ export class FieldManager {
   }
 
   /** The object and the entries after an apply. The object has not been decoded yet. */
-  apply(live: Stored, applied: Fields, entries: readonly Entry[], manager: string, force: boolean): { object: Stored; entries: Entry[] } {
+  apply(
+    live: Stored,
+    applied: Fields,
+    entries: readonly Entry[],
+    manager: string,
+    force: boolean,
+  ): { object: Stored; entries: Entry[] } {
     const { metadata } = applied
     const { namespace = '', name = '' } = isFields(metadata) ? metadata : {}
     const { group, version, kind } = this.type
@@ -65,7 +85,13 @@ export class FieldManager {
   }
 
   #entry(manager: string, operation: string, time: string | undefined, fieldsV1: Paths): Entry {
-    const entry: Entry = { manager, operation, apiVersion: this.type.apiVersion, fieldsType: 'FieldsV1', fieldsV1 }
+    const entry: Entry = {
+      manager,
+      operation,
+      apiVersion: this.type.apiVersion,
+      fieldsType: 'FieldsV1',
+      fieldsV1,
+    }
     if (time) entry.time = time
     if (this.subresource) entry.subresource = this.subresource
     return entry
@@ -82,14 +108,22 @@ export class FieldManager {
   }
 
   /** The entries without the fields that were changed or removed. Without `force`, a changed one is a conflict. */
-  #afterChange(entries: readonly Entry[], before: Stored, after: Stored, comparison: Comparison, force: boolean): Entry[] {
+  #afterChange(
+    entries: readonly Entry[],
+    before: Stored,
+    after: Stored,
+    comparison: Comparison,
+    force: boolean,
+  ): Entry[] {
     const result: Entry[] = []
     const conflicts: Entry[] = []
     for (const entry of entries) {
       const type = this.#typeOf(entry)
       if (!type) continue
       const { changed, removed } =
-        type === this.type ? comparison : this.#compare(this.#inVersion(before, type), this.#inVersion(after, type), shapeOf(type))
+        type === this.type
+          ? comparison
+          : this.#compare(this.#inVersion(before, type), this.#inVersion(after, type), shapeOf(type))
       const taken = intersection(entry.fieldsV1, changed)
       if (taken && !force) conflicts.push({ ...entry, fieldsV1: taken })
       const fieldsV1 = minus(minus(entry.fieldsV1, taken), removed)
@@ -118,14 +152,19 @@ export class FieldManager {
   #typeOf({ apiVersion }: Entry): ResourceType | undefined {
     if (apiVersion === this.type.apiVersion) return this.type
     if (this.type.custom) return this.type.custom.versions.find((type) => type.apiVersion === apiVersion)
-    throw new NotModelled(`a ${this.type.kind} with managed fields of both ${apiVersion} and ${this.type.apiVersion}`)
+    throw new NotModelled(
+      `a ${this.type.kind} with managed fields of both ${apiVersion} and ${this.type.apiVersion}`,
+    )
   }
 
   #inVersion(object: Stored, type: ResourceType): Stored {
     const { apiVersion, custom } = type
     if (object.apiVersion === apiVersion) return object
-    const converted = custom?.convertsByWebhook ? this.context.convert?.(object, apiVersion) : { ...object, apiVersion }
-    if (!converted) throw new NotModelled(`managed fields of a ${type.kind} in two versions that a webhook converts`)
+    const converted = custom?.convertsByWebhook
+      ? this.context.convert?.(object, apiVersion)
+      : { ...object, apiVersion }
+    if (!converted)
+      throw new NotModelled(`managed fields of a ${type.kind} in two versions that a webhook converts`)
     this.#check(converted, shapeOf(type))
     return converted
   }
@@ -134,7 +173,10 @@ export class FieldManager {
 function conflictError(conflicts: Entry[]): ApiError {
   const groups = conflicts
     .map(({ manager, operation, apiVersion, subresource, fieldsV1 = {} }) => ({
-      owner: quoted(manager ?? '') + (subresource ? ` with subresource ${quoted(subresource)}` : '') + (operation === 'Update' ? ` using ${apiVersion}` : ''),
+      owner:
+        quoted(manager ?? '') +
+        (subresource ? ` with subresource ${quoted(subresource)}` : '') +
+        (operation === 'Update' ? ` using ${apiVersion}` : ''),
       fields: pathTexts(fieldsV1),
     }))
     .sort((a, b) => (a.owner < b.owner ? -1 : 1))

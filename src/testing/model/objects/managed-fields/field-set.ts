@@ -83,7 +83,10 @@ export const pathsOf = (...paths: string[]): Paths =>
 
 /** Go writes these characters as escapes. */
 const escaped = (json: string): string =>
-  json.replace(/[<>&\u2028\u2029]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`)
+  json.replace(
+    /[<>&\u2028\u2029]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
 
 /** The step to an item of a list that has keys, or of a set. It is `undefined` if the item cannot have one. */
 export function stepTo(item: unknown, list: Shape): string | undefined {
@@ -105,7 +108,9 @@ export function parsePaths(value: unknown, isRoot = true): Paths {
   for (const step of Object.keys(value).sort()) {
     if (step === '.') continue
     if (step[1] !== ':') throw new SyntaxError('A step has a prefix.')
-    const known = /^[kv]/.test(step) ? step.slice(0, 2) + escaped(canonicalJson(JSON.parse(step.slice(2)))) : step
+    const known = /^[kv]/.test(step)
+      ? step.slice(0, 2) + escaped(canonicalJson(JSON.parse(step.slice(2))))
+      : step
     if (/^[fkvi]/.test(step)) children = withChild(children, known, parsePaths(value[step], false))
   }
   return node(!isRoot && ('.' in value || !children), children)
@@ -115,7 +120,8 @@ export function parsePaths(value: unknown, isRoot = true): Paths {
 export function stepText(step: string): string {
   const rest = step.slice(2)
   if (step.startsWith('f:')) return `.${rest}`
-  if (!step.startsWith('k:')) return step.startsWith('v:') ? `[=${JSON.stringify(JSON.parse(rest))}]` : `[${rest}]`
+  if (!step.startsWith('k:'))
+    return step.startsWith('v:') ? `[=${JSON.stringify(JSON.parse(rest))}]` : `[${rest}]`
   const keys = Object.entries(JSON.parse(rest) as Fields)
   return `[${keys.map(([key, value]) => `${key}=${JSON.stringify(value)}`).join()}]`
 }

@@ -5,7 +5,17 @@ import { quoted } from '../errors.js'
 import { anyShape, shapeAt, type Shape } from '../shapes.js'
 import { isEmpty } from '../sharing.js'
 import { isGranular, itemsByStep, pathsIn } from './compare.js'
-import { intersection, isMember, minus, node, stepText, stepTo, union, withChild, type Paths } from './field-set.js'
+import {
+  intersection,
+  isMember,
+  minus,
+  node,
+  stepText,
+  stepTo,
+  union,
+  withChild,
+  type Paths,
+} from './field-set.js'
 
 /** Why a value does not fit its shape, as the server says it. It is `undefined` if it fits. */
 export function misfit(value: unknown, shape: Shape, allowsRepeats: boolean): string | undefined {
@@ -16,7 +26,9 @@ export function misfit(value: unknown, shape: Shape, allowsRepeats: boolean): st
 function misfits(value: unknown, shape: Shape, allowsRepeats: boolean): string[] | undefined {
   if (value === null || shape.type === 'any' || shape.type === 'raw') return undefined
   if (shape.type === 'list')
-    return isList(value) ? itemMisfits(value, shape, allowsRepeats) : [`: expected list, got ${quoted(value)}`]
+    return isList(value)
+      ? itemMisfits(value, shape, allowsRepeats)
+      : [`: expected list, got ${quoted(value)}`]
   if (shape.type !== 'map') {
     const wanted = scalarMisfit(value, shape.type)
     return wanted === undefined ? undefined : [`: expected ${wanted}, got ${quoted(value)}`]
@@ -46,7 +58,8 @@ function itemMisfits(list: unknown[], shape: Shape, allowsRepeats: boolean): str
   for (const [index, item] of list.entries()) {
     const step = shape.keys ? stepTo(item, shape) : `i:${index}`
     if (step === undefined) return [...(problems ?? []), `: element ${index}: ${whyNoKey(item, shape)}`]
-    if (seen.has(step) && !allowsRepeats) (problems ??= []).push(`: duplicate entries for key ${stepText(step)}`)
+    if (seen.has(step) && !allowsRepeats)
+      (problems ??= []).push(`: duplicate entries for key ${stepText(step)}`)
     seen.add(step)
     const inner = misfits(item, shape.items ?? anyShape, allowsRepeats)
     if (inner) (problems ??= []).push(...inner.map((problem) => stepText(step) + problem))
@@ -56,7 +69,8 @@ function itemMisfits(list: unknown[], shape: Shape, allowsRepeats: boolean): str
 
 function whyNoKey(item: unknown, { keys = [] }: Shape): string {
   if (keys.length === 0) return "associative list without keys has an element that's an explicit null"
-  if (!isFields(item)) return `associative list with keys may not have ${item === null ? 'a null element' : 'non-map elements'}`
+  if (!isFields(item))
+    return `associative list with keys may not have ${item === null ? 'a null element' : 'non-map elements'}`
   return `associative list with keys has an element that omits all key fields [${keys.map(quoted).join(' ')}] (and doesn't have default values for any key fields)`
 }
 
@@ -94,7 +108,9 @@ function mergedItems(live: unknown[], applied: unknown[], shape: Shape): unknown
     keepOthersUpTo(inBoth[nextInBoth])
     const same = liveItems.get(step)
     if (same) nextInBoth++
-    result.push(same?.length === 1 ? merged(same[0], applied[index], shape.items ?? anyShape) : applied[index])
+    result.push(
+      same?.length === 1 ? merged(same[0], applied[index], shape.items ?? anyShape) : applied[index],
+    )
   })
   keepOthersUpTo(undefined)
   return result.length === live.length && result.every((item, index) => item === live[index]) ? live : result
@@ -107,7 +123,11 @@ function withParents(set: Paths, shape: Shape, isDeclared = false): Paths {
   for (const step in set) {
     if (step === '.') continue
     const field = step.startsWith('f:') ? shape.fields?.get(step.slice(2)) : undefined
-    children = withChild(children, step, withParents(set[step], field ?? shape.items ?? anyShape, field !== undefined))
+    children = withChild(
+      children,
+      step,
+      withParents(set[step], field ?? shape.items ?? anyShape, field !== undefined),
+    )
   }
   return node(isDeclared || isMember(set), children)
 }
@@ -139,8 +159,16 @@ export const withoutApplied = (object: unknown, shape: Shape, applied: Paths): u
 
 /** `pruned` with the parts of `whole` that someone owns. */
 export const withOwned = (pruned: unknown, whole: unknown, shape: Shape, owned: Paths): unknown =>
-  without(whole, shape, minus(present(whole, shape), union(present(pruned, shape), withParents(owned, shape))))
+  without(
+    whole,
+    shape,
+    minus(present(whole, shape), union(present(pruned, shape), withParents(owned, shape))),
+  )
 
 /** `pruned` with the parts of `whole` that went though the manager had not applied them. */
 export const withUnowned = (pruned: unknown, whole: unknown, shape: Shape, applied: Paths): unknown =>
-  without(whole, shape, intersection(minus(present(whole, shape), present(pruned, shape)), withParents(applied, shape)))
+  without(
+    whole,
+    shape,
+    intersection(minus(present(whole, shape), present(pruned, shape)), withParents(applied, shape)),
+  )
