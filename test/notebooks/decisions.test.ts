@@ -192,6 +192,10 @@ describe('children', () => {
     })
   })
 
+  test("a parameter's name may have dots, as in R", () => {
+    expect(problemsOf(stored({ parameters: { 'n.iter': 1 } }), settings)).toEqual([])
+  })
+
   test('a claim that the job also mounts itself is one volume', () => {
     const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'c' } }]
     const { spec } = validationPod(stored({ output: { claimName: 'c' }, podConfig: { volumes } }), settings)
@@ -207,8 +211,8 @@ describe('children', () => {
       return pipelineSpec.tasks[0].taskSpec.steps.map(({ computeResources }) => computeResources.limits)
     }
     const small = { cpu: '250m', memory: '512Mi' }
-    expect(limitsOf({})).toEqual([small, small, { cpu: '250m', memory: '2Gi' }])
-    expect(limitsOf({ resources: {} })).toEqual([{}, {}, {}])
+    expect(limitsOf({})).toEqual([small, small, small, { cpu: '250m', memory: '2Gi' }, small])
+    expect(limitsOf({ resources: {} })).toEqual([{}, {}, {}, {}, {}])
   })
 
   const taskOf = (config, overrides = {}) => {
@@ -229,13 +233,25 @@ describe('children', () => {
     expect(candidates({ requirementsSources, autoGenerateRequirements: false })).toEqual(['mine.txt'])
   })
 
+  test('the step that runs RUN lines can write to nothing that a step with credentials can', () => {
+    const [, , pull, build, push] = taskOf({}).steps
+    const writable = ({ volumeMounts }) =>
+      volumeMounts.filter(({ readOnly }) => !readOnly).map(({ name }) => name)
+    expect([pull, build, push].map(writable)).toEqual([
+      ['evenkeel-images'],
+      ['evenkeel-work', 'evenkeel-storage'],
+      ['evenkeel-images'],
+    ])
+    expect(JSON.stringify(build)).not.toMatch(/evenkeel-registry|AUTH/)
+  })
+
   test("another registry does not get the operator's secret, and privilege is the operator's choice", () => {
     const secrets = (config) => taskOf(config).volumes.flatMap(({ secret }) => secret?.secretName ?? [])
     expect(secrets({})).toEqual(['push'])
     expect(secrets({ strategyConfig: { registry: 'other.test' } })).toEqual([])
     expect(secrets({ strategyConfig: { registry: 'other.test', registrySecret: 'own' } })).toEqual(['own'])
     for (const buildPrivileged of [true, false])
-      expect(taskOf({}, { buildPrivileged }).steps[2].securityContext.privileged).toBe(buildPrivileged)
+      expect(taskOf({}, { buildPrivileged }).steps[3].securityContext.privileged).toBe(buildPrivileged)
   })
 })
 

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { runnerFolder } from '../../src/notebooks/runner/assets.js'
+import { readPodFiles, runnerFolder } from '../../src/notebooks/runner/assets.js'
 import { cloneFailure } from '../../src/notebooks/decide/progress.js'
 import { startGitServer } from './support/git-server.js'
 
@@ -28,6 +28,10 @@ async function script(name: string, args: string[], env = {}) {
   const [[code], ...said] = await Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)])
   return { code, said: said.join('').trim() }
 }
+
+test("the runner and the scripts fill at most a quarter of a ConfigMap's 1 MiB", () => {
+  expect(Buffer.byteLength(JSON.stringify(readPodFiles()))).toBeLessThan(2 ** 18)
+})
 
 describe('fetch.sh', () => {
   const login = { username: 'reader', password: `p@ss w/ord:$HOME'"\\n` }
@@ -121,6 +125,31 @@ describe('prepare.sh', () => {
     expect(chosen.includes('ARG BASE_IMAGE') ? 'generated' : chosen).toBe(dockerfile)
     const noted = join(plan, 'requirements')
     expect(existsSync(noted) && readFileSync(noted, 'utf8')).toBe(requirements)
+  })
+
+  test.each([
+    ['stages', 'FROM a:1 AS Base\nFROM base\nfrom b as c\nFROM scratch\nFROM a:1', 'a:1 b'],
+    ['a platform and a digest', 'FROM --platform=$BUILDPLATFORM h:5000/a@sha256:0f', 'h:5000/a@sha256:0f'],
+    [
+      'arguments',
+      'ARG H="h.test" T=3\nARG I=$H/a\nARG E\nFROM ${I}:$T$E\nARG T=5\nFROM ${E:-b}:${T:-4}',
+      'h.test/a:3 b:3',
+    ],
+    [
+      'copies and mounts',
+      'FROM a\nCOPY --from=0 x y\nCOPY --link --from=b x y\nRUN --mount=from=c,target=/c ls --from=d',
+      'a b c',
+    ],
+    ["Windows' way of saving", '\uFEFFFROM \\\r\n  # FROM no\r\n  a \\ \r\n  AS b\r\n\tFROM\tc\r\n', 'a c'],
+    [
+      'what is no image',
+      'FROM a\nRUN <<E\nfrom os import path\nE\nFROM s-$TARGETARCH\nFROM $(id)\nFROM -x',
+      'a',
+    ],
+  ])('lists the images of a Dockerfile with %s', async (_, Dockerfile, images) => {
+    const plan = folderWith()
+    await script('prepare.sh', [folderWith({ Dockerfile }), plan], defaults)
+    expect(readFileSync(join(plan, 'images'), 'utf8').trim().split('\n')).toEqual(images.split(' '))
   })
 
   test.each([

@@ -9,15 +9,25 @@ import { runProgram } from '../../src/testing/programs/run.js'
 import { lacks } from '../support/requires.js'
 import { metric } from '../support/scene.js'
 import { exhaustive } from '../support/tier.js'
-import { code, job, notebook, stream } from './support/documents.js'
+import { code, job, notebook, stream, widgetsOf } from './support/documents.js'
 import { startGitServer } from './support/git-server.js'
 import { imageOf } from './support/images.js'
+import { python, whyNoPython } from './support/python.js'
 import { startPodScene } from './support/scene.js'
 import { isOwnNode, registrySecret, startStage, whyNoStage } from './support/stage.js'
 
 const login = { username: 'reader', password: 'p@ss w/ord:$HOME"' }
 const apiKey = 'key-5f1d0c9a77'
 const oddPath = `it's a "$HOME" $$ {x}/-n.ipynb`
+
+/** Lists what a RUN line can see of its own container: buildah isolates it only by chroot, which root can leave. */
+const searchForCredentials = `import glob, os
+print(*os.environ)
+os.chroot("/tmp")
+for _ in range(30): os.chdir("..")
+os.chroot(".")
+print(*glob.glob("/evenkeel*/*.sh"), *glob.glob("/evenkeel*/.docker*"))
+`
 
 /** A package that pip can install with no index. */
 async function wheel(folder: string) {
@@ -34,7 +44,15 @@ with zipfile.ZipFile(sys.argv[1], 'w') as z:
   return readFileSync(join(folder, 'wheel'))
 }
 
-describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
+/** Packages of pure Python that the images lack, as a file that a notebook can import from. */
+async function zipOf(packages: string[], folder: string) {
+  const paths = `import ${packages}; print(${packages.map((name) => `${name}.__path__[0]`)}, sep='\\n', end='')`
+  const folders = (await runProgram(python, ['-c', paths])).split('\n')
+  await runProgram(python, ['-m', 'zipfile', '--create', join(folder, 'zip'), ...folders])
+  return readFileSync(join(folder, 'zip'))
+}
+
+describe.skipIf(lacks(whyNoStage() ?? whyNoPython()))('on a real node', () => {
   let stage, open, closed, openUrl, closedUrl, openCommit
 
   beforeAll(async () => {
@@ -61,7 +79,28 @@ describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
         'import os; display({"image/png": "AAAA"}, raw=True)',
         'print("at", port, os.environ["API_KEY"]); {}["tide"]',
       ]),
+      'widgets/libraries.zip': await zipOf(['ipywidgets', 'comm'], open.folder),
+      'widgets/a.ipynb': notebook([
+        {
+          ...code('import os, sys; sys.path.insert(0, "libraries.zip"); import ipywidgets; key = "none"'),
+          metadata: { nbmake: { mock: { depth: 4 }, post_cell_execute: ['key = os.environ["API_KEY"]'] } },
+        },
+        'ipywidgets.Text(key); ipywidgets.interact(lambda n: print(n * 2, key), n=depth);',
+        code('ipywidgets.interact(lambda n: 1 / n, n=0);', { tags: ['raises-exception'] }),
+        code('lines = !exit 2', { tags: ['raises-exception'] }),
+        '!exit 3',
+      ]),
       'git.ipynb': notebook(['!git rev-parse HEAD']),
+      'curious/a.ipynb': notebook(['print(open("/seen").read())']),
+      'curious/Dockerfile': [
+        `ARG BASE=${stage.baseImage}`,
+        'FROM ${BASE} AS search',
+        'COPY curious/search.py /',
+        'RUN python3 /search.py >/seen',
+        'FROM $BASE',
+        'COPY --from=search /seen /',
+      ].join('\n'),
+      'curious/search.py': searchForCredentials,
       'broken/Dockerfile': 'FROM scratch\nCOPY no-such-file /\n',
     })
     await closed.commit('repo', {
@@ -168,6 +207,24 @@ describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
     },
   )
 
+  test("a RUN line finds none of the registry's credentials, though its images need them", async () => {
+    const { client, run } = await start()
+    const status = await run('curious', {
+      notebook: from('curious/a.ipynb'),
+      podConfig: { buildConfig: { enabled: true, dockerfile: 'curious/Dockerfile' } },
+    })
+    expect(status, status.message).toMatchObject({ phase: 'Succeeded', retryCount: 0 })
+    const seen = status.results[0].output
+    // The first shows that the search reaches the volumes of the container around the RUN line.
+    expect(seen).toContain('/evenkeel/build.sh')
+    expect(seen).not.toMatch(/dockerconfigjson|auths|REGISTRY_AUTH_FILE/)
+    const { spec } = await client.get(Pod, 'curious-build-build-pod')
+    const withCredentials = [...spec.initContainers, ...spec.containers].filter(({ volumeMounts }) =>
+      volumeMounts.some(({ name }) => name === 'evenkeel-registry'),
+    )
+    expect(withCredentials.map(({ name }) => name)).toEqual(['step-pull', 'step-push'])
+  })
+
   test('each way to fail names its cause, and spends no retry', async () => {
     const { run } = await start()
     const [raises, noRef, noFile, noPython, build] = await Promise.all([
@@ -235,10 +292,15 @@ describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
       parameters: { port: '$(API_KEY) $$' },
       podConfig: { credentials: ['api'] },
     }
-    const [logged, claimed, git] = await Promise.all([
+    const [logged, claimed, git, widgets] = await Promise.all([
       run('logged', spec),
       run('claimed', { ...spec, output: { claimName: 'results', path: 'runs/a.ipynb' } }),
       run('git', { notebook: from('git.ipynb') }),
+      run('widgets', {
+        notebook: from('widgets/a.ipynb'),
+        podConfig: spec.podConfig,
+        validationConfig: { strictMode: true },
+      }),
     ])
 
     expect(git.results[0].output.trim()).toBe(openCommit)
@@ -265,6 +327,10 @@ describe.skipIf(lacks(whyNoStage()))('on a real node', () => {
       expect(JSON.parse(text).cells[2].outputs).toMatchObject([{ data: { 'image/png': 'AAAA' } }])
       expect(text).not.toContain(apiKey)
     }
+    expect(widgets.message).toBe('Cell 4 failed: ShellCommandError: The command ended with exit code 3.')
+    const state = JSON.stringify(widgetsOf(JSON.parse(await fetch('widgets'))))
+    expect(state).toContain('8 ***')
+    expect(state).not.toContain(apiKey)
     expect(claimed.executedNotebook).toEqual({ claimName: 'results', path: 'runs/a.ipynb' })
     await expect(fetch('claimed')).rejects.toThrow('runs/a.ipynb on the claim results')
     await client.delete(Pod, 'logged-validation')

@@ -23,6 +23,7 @@ first_of() {
 
 use() {
   cat "$1" >"$plan/Containerfile"
+  awk -f "$(dirname "$0")/images.awk" "$plan/Containerfile" >"$plan/images"
   echo "$2"
   exit
 }

@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
 import type { ManifestOf } from '../../index.js'
-import type { Container, ResourceRequirements } from '../../kube/kinds.js'
+import type { Container, ResourceRequirements, VolumeMount } from '../../kube/kinds.js'
 import { escapeForKubelet, parseQuantity } from '../../workloads/index.js'
 import {
   checkoutFor,
@@ -22,13 +22,17 @@ import type { BuildConfig } from '../resources/spec.js'
 import type { PipelineRun } from '../resources/tekton.js'
 
 type Amounts = Record<string, string>
+type Step = Container & { computeResources: ResourceRequirements }
 
 export const fetchStep = 'fetch'
 
 const task = 'build'
 const sourceFolder = `${workFolder}/source`
 const planFolder = `${workFolder}/plan`
-const storage = { name: `${ownVolumePrefix}storage`, mountPath: '/var/lib/containers' }
+const storageFolder = '/var/lib/containers'
+const pulledFolder = `${codeFolder}-pulled`
+const trustedStorage = `${ownVolumePrefix}images`
+const buildStorage = `${ownVolumePrefix}storage`
 
 /** The repository that a job's image is pushed to. It has one level, as some registries demand. */
 export function repositoryOf(job: Job, build: BuildConfig, settings: Settings): string {
@@ -56,7 +60,40 @@ export function pipelineRun(
   const resources = buildResources(job, build)
   const computeResources = smallShareOf(resources)
 
-  const steps: (Container & { computeResources: ResourceRequirements })[] = [
+  const trustedMounts = [
+    ...ownMounts.map((mount) => ({ ...mount, readOnly: true })),
+    { name: trustedStorage, mountPath: storageFolder },
+    ...(authMount ? [authMount] : []),
+  ]
+  const buildMounts = [
+    ...ownMounts,
+    { name: buildStorage, mountPath: storageFolder },
+    { name: trustedStorage, mountPath: pulledFolder, readOnly: true },
+  ]
+  const buildah = (
+    name: string,
+    args: string[],
+    mounts: VolumeMount[],
+    amounts: ResourceRequirements,
+  ): Step => ({
+    name,
+    image: settings.buildImage,
+    command: ['sh', `${codeFolder}/build.sh`],
+    args: [name, ...args],
+    env: variables({
+      STORAGE: storageFolder,
+      ARCHIVE: `${workFolder}/image.tar`,
+      DIGEST_FILE: '$(results.IMAGE_DIGEST.path)',
+      REGISTRY_AUTH_FILE:
+        authMount && mounts.includes(authMount) ? `${authMount.mountPath}/.dockerconfigjson` : undefined,
+      INSECURE_REGISTRY: settings.registryInsecure ? hostOf(settings.registry) : undefined,
+    }),
+    volumeMounts: mounts,
+    securityContext: { runAsUser: 0, privileged: settings.buildPrivileged },
+    computeResources: amounts,
+  })
+
+  const steps: Step[] = [
     { ...fetch.container, terminationMessagePolicy: undefined, computeResources },
     {
       name: 'prepare',
@@ -73,25 +110,15 @@ export function pipelineRun(
       securityContext: fetch.container.securityContext,
       computeResources,
     },
-    {
-      name: 'build',
-      image: settings.buildImage,
-      command: ['sh', `${codeFolder}/build.sh`],
-      args: [sourceFolder, planFolder, storage.mountPath, build.baseImage, image],
-      env: variables({
-        DIGEST_FILE: '$(results.IMAGE_DIGEST.path)',
-        REGISTRY_AUTH_FILE: authMount && `${authMount.mountPath}/.dockerconfigjson`,
-        INSECURE_REGISTRY: settings.registryInsecure ? hostOf(settings.registry) : undefined,
-      }),
-      volumeMounts: [...ownMounts, storage, ...(authMount ? [authMount] : [])],
-      securityContext: { runAsUser: 0, privileged: settings.buildPrivileged },
-      computeResources: resources,
-    },
+    buildah('pull', [planFolder, build.baseImage], trustedMounts, computeResources),
+    // The repository's RUN lines can do all that this step can.
+    buildah('build', [planFolder, build.baseImage, sourceFolder, pulledFolder], buildMounts, resources),
+    buildah('push', [image], trustedMounts, computeResources),
   ]
   const volumes = [
     ...ownVolumes(job),
     ...fetch.volumes,
-    { name: storage.name, emptyDir: {} },
+    ...[trustedStorage, buildStorage].map((name) => ({ name, emptyDir: {} })),
     ...(authVolume ? [authVolume] : []),
   ]
   const results = ['COMMIT', 'IMAGE_DIGEST']
@@ -130,7 +157,7 @@ function buildResources({ spec }: Job, build: BuildConfig): ResourceRequirements
   return { requests: cpuAndMemory(requests), limits: cpuAndMemory(limits) }
 }
 
-/** For the steps before the build. A quota demands an amount of each step, and adds them up as if all ran at once. */
+/** For the steps around the build. A quota demands an amount of each step, and adds them up as if all ran at once. */
 function smallShareOf({ requests, limits }: ResourceRequirements): ResourceRequirements {
   const capped = (amounts: Amounts | undefined, caps: Amounts): Amounts =>
     Object.fromEntries(
