@@ -295,6 +295,22 @@ describe('errors', () => {
     expect(started()).toEqual(['a-validation'])
   })
 
+  test('more server errors than it has attempts fail no job, on any of its requests', async () => {
+    const { create, proxy, reach, skipRetryWaits, started } = await begin()
+    const isWrite = ({ verb }) => verb === 'apply' || verb === 'create'
+    const broken = [
+      statusWrite,
+      (request) => isWrite(request) && request.resource === 'pods',
+      (request) => isWrite(request) && request.resource === 'configmaps',
+      { subresource: 'log' },
+    ].map((match) => proxy.inject(match, faults.status({ code: 500, reason: 'InternalError' }), { times: 5 }))
+    skipRetryWaits()
+    await create()
+    await reach({ phase: 'Succeeded', retryCount: 0 })
+    expect(broken.map(({ hits }) => hits)).toEqual([5, 5, 5, 5])
+    expect(started()).toEqual(['a-validation'])
+  })
+
   test('a result that cannot be read is retried, and is never a success', async () => {
     const { create, reach, skipRetryWaits } = await begin(() => ({ ...passes, log: 'rotated away\n' }))
     skipRetryWaits()
