@@ -1,8 +1,17 @@
 // Parameters from the command line. YAML integers are read as bigints, so every number here is a float.
 import { readFileSync } from 'node:fs'
-import { isScalar, parse, parseDocument } from 'yaml'
+import { isScalar, parse, parseDocument, type SchemaOptions } from 'yaml'
 import { messageOf, UsageError } from '../../base/usage-error.js'
 import { decodeText } from '../../kube/text.js'
+
+/** JSON as Python writes it. As YAML, `NaN` would be text, and a `//` comment would be part of the next key. */
+const pythonJson: SchemaOptions = {
+  schema: 'json',
+  customTags: (tags) => [
+    { tag: 'tag:yaml.org,2002:float', default: true, test: /^(NaN|-?Infinity)$/, resolve: Number },
+    ...tags,
+  ],
+}
 
 /** The parameters as the runner's JSON. A later file wins over an earlier one, and an assignment over all files. */
 export function parametersJson(files: readonly string[], assignments: readonly string[]): string {
@@ -11,7 +20,10 @@ export function parametersJson(files: readonly string[], assignments: readonly s
 
 function readParameters(file: string): [string, unknown][] {
   try {
-    const values: unknown = parse(decodeText(readFileSync(file)), { intAsBigInt: true, merge: true }) ?? {}
+    // YAML lets a carriage return alone end a line, but its parser does not.
+    const text = decodeText(readFileSync(file)).replace(/\r\n?/g, '\n')
+    const schema = /\.json$/i.test(file) ? pythonJson : { merge: true }
+    const values: unknown = parse(text, { ...schema, intAsBigInt: true }) ?? {}
     if (typeof values !== 'object' || values === null || Array.isArray(values))
       throw new Error('it is not a mapping')
     return Object.entries(values)
