@@ -9,6 +9,9 @@ from typing import Callable, NamedTuple
 
 from documents import Json
 
+#: R reads at most 10,000 characters of a string that has a Unicode escape.
+LONGEST_R_STRING = 5000
+
 
 class NoLiteral(Exception):
     """The language cannot hold a name or a value. The message names the cause and the fix."""
@@ -33,6 +36,9 @@ def r_literal(value: object) -> str:
         return f"structure({r_literal(list(value.values()))}, names = {names})"
     if isinstance(value, str):
         refuse_nul(value)
+        if len(value) > LONGEST_R_STRING:
+            pieces = (value[at : at + LONGEST_R_STRING] for at in range(0, len(value), LONGEST_R_STRING))
+            return f"paste0({', '.join(map(r_literal, pieces))})"
         return f'"{escaped(value, code_point)}"'
     if isinstance(value, bool) or value is None:
         return {True: "TRUE", False: "FALSE", None: "NULL"}[value]
