@@ -1,0 +1,36 @@
+// Admission, in the order of a real server with its default plug-ins.
+import type { Call } from '../call.js'
+import type { Stored } from '../objects/types.js'
+import { admitted } from '../objects/write.js'
+import type { Steps } from '../steps.js'
+import type { Attempt } from './attempt.js'
+import { withClaimDefaults } from './claims.js'
+import { refuseEscalation } from './escalation.js'
+import { checkLifecycle } from './lifecycle.js'
+import { checkLimits, withDefaultLimits } from './limit-range.js'
+import { checkPodSecurity, withPodDefaults } from './pods.js'
+import { chargeQuota } from './quota.js'
+import { callMutatingWebhooks, callValidatingWebhooks, checkPolicies } from './webhooks.js'
+
+/** Gives the object as the mutating plug-ins and webhooks leave it. */
+export function mutated(call: Call, attempt: Attempt & { object: Stored }): Steps<Stored>
+export function mutated(call: Call, attempt: Attempt): Steps<Stored | undefined>
+export function* mutated(call: Call, attempt: Attempt): Steps<Stored | undefined> {
+  checkLifecycle(call, attempt)
+  let { object } = attempt
+  if (object && attempt.operation === 'CREATE') {
+    if (call.resource === 'pods') object = withPodDefaults(call, withDefaultLimits(call, object))
+    else object = withClaimDefaults(call, object)
+    if (attempt.object && object !== attempt.object) object = admitted(call.type, attempt.object, object)
+  }
+  return yield* callMutatingWebhooks(call, { ...attempt, object })
+}
+
+export function* validate(call: Call, attempt: Attempt): Steps<void> {
+  refuseEscalation(call, attempt)
+  checkLimits(call, attempt)
+  checkPodSecurity(call, attempt)
+  checkPolicies(call, attempt)
+  yield* callValidatingWebhooks(call, attempt)
+  chargeQuota(call, attempt)
+}
