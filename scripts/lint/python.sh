@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-tools=('ruff>=0.14,<0.15' 'mypy>=1.18,<1.19' nbclient)
+tools=('ruff>=0.14,<0.15' 'mypy>=1.18,<1.19' nbclient pillow types-python-dateutil)
 venv="${XDG_CACHE_HOME:-$HOME/.cache}/evenkeel-lint-python"
 if [ "$(cat "$venv/ready" 2>/dev/null)" != "${tools[*]}" ]; then
   python3 -m venv --clear "$venv"

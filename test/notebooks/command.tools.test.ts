@@ -244,6 +244,30 @@ for case in xml.parse("reports/junit.xml").iter("testcase"): print(case.get("nam
       'data:image/png;base64,AAAA',
       'data:image/svg+xml;base64,',
     ])
-    expect(page).toMatch(/Cell 1<[^]*Image changed[^]*Cell 2<.*Differs[^]*Cell 3<.*Failed[^]*Traceback/)
+    expect(page).toMatch(/Cell 1<.*Differs[^]*Cell 2<.*Differs[^]*Cell 3<.*Failed[^]*Traceback/)
+  })
+
+  test('the page opens on what failed, with an index, and shows where a plot differs', async () => {
+    const plot = (last) => `import matplotlib.pyplot as plt; plt.plot([1, ${last}, 3]);`
+    const { validate, read } = project({
+      'old/a.ipynb': [prints('fine')],
+      'old/b.ipynb': [prints('fine'), plot(2)],
+      'new/a.ipynb': [prints('fine')],
+      'new/b.ipynb': [prints('fine'), plot(1)],
+    })
+    await validate('old', '--saved-outputs', '--update-golden')
+    await validate('new', '--golden', 'old', '--html', 'page.html')
+    const page = read('page.html')
+    const found = (pattern) => [...page.matchAll(pattern)].map(([, part]) => part)
+    expect(found(/href="#([^"]+)"/g)).toEqual(['n0', 'n0-1'])
+    expect(found(/<((?:details|section) class=[^>]+)>/g)).toEqual([
+      'details class="notebook" id="n0" open',
+      'section class="failed" id="n0-1"',
+      'details class="others"',
+      'section class="passed" id="n0-0"',
+      'details class="notebook" id="n1"',
+      'section class="passed" id="n1-0"',
+    ])
+    expect(page).toContain('<img alt="Where the pictures differ" src="data:image/png;base64,iVBOR')
   })
 })

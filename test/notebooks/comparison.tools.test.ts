@@ -3,71 +3,64 @@ import { describe, expect, test } from 'vitest'
 import { lacks } from '../support/requires.js'
 import { code, markdown, notebook, stream } from './support/documents.js'
 import { check, folder, run, save } from './support/local.js'
+import { differing, expectMatches } from './support/matches.js'
 import { whyNoPython } from './support/python.js'
 
-const differing = ({ comparisonResult }) => comparisonResult.diffs.map(({ cellIndex }) => cellIndex)
-
-/** Each row is a name, what the golden copy holds, what the run prints, and whether they match. */
-async function expectMatches(rows: [string, string, string, boolean][], comparison = {}) {
-  const cells = rows.map(([, golden, printed]) =>
-    code(`print(${JSON.stringify(printed)}, end="")`, { outputs: [stream(golden)] }),
-  )
-  const report = await check(notebook(cells), comparison)
-  const names = (chosen) => chosen.map(([name]) => name)
-  expect(names(differing(report).map((at) => rows[at]))).toEqual(names(rows.filter((row) => !row[3])))
-}
-
 describe.skipIf(lacks(whyNoPython()))('comparing', () => {
-  test('normalized allows for noise, and for nothing else', () =>
+  test('normalized allows for rounding, and for nothing else', () =>
     expectMatches([
       ['either side of a rounding step', '0.12344999', '0.12345001', true],
-      ['at the tolerance', 'x=1.0001', 'x=1.0', true],
-      ['past the tolerance', 'x=1.00011', 'x=1.0', false],
+      ['at the tolerance', 'x=1.00001', 'x=1.0', true],
+      ['past the tolerance', 'x=1.00002', 'x=1.0', false],
+      ['the same proportion at any size', '3.00001e-40 7.00002e+30', '3e-40 7.0e+30', true],
       ['long decimals', '0.1111111111', '0.9999999999', false],
-      ['notation and sign', '[ 0.  1e-9]', '[-0.00001 0.0 ]', true],
-      ['large floats', '1.2345678901234567e20', '1.2345678901234566e20', true],
+      ['notation and sign', '[ 0.  1e-3]', '[-0.0 0.001 ]', true],
+      ['large floats', '123456789012345.62', '123456789012345.67', true],
       ['large numbers', '1000000.0', '1000050.0', false],
-      ['a full stop', 'It is 0.50001.', 'It is 0.5.', true],
-      ['a unit', '0.50001kg', '0.5kg', true],
+      ['a cent', '98765432.10', '98765432.11', false],
+      ['a full stop', 'It is 0.500001.', 'It is 0.5.', true],
+      ['a unit', '0.500001kg', '0.5kg', true],
       ['integers', '9876543210', '9876543211', false],
-      ['versions', '1.00001.2', '1.00002.2', false],
-      [
-        'timestamps',
-        '2020-01-02T03:04:05Z 01/02/2020 03:04:05',
-        '2026-11-12 13:14:15.6 11/12/2026 13:14:15',
-        true,
-      ],
-      [
-        'durations',
-        'took 1.5s, Duration: 12ms at 1700000000',
-        'took 20.25s, Duration: 7ms at 1800000000123',
-        true,
-      ],
-      ['sums that look like times', 'budget 1620000000', 'budget 1710000000', false],
-      [
-        'such sums after a time',
-        '2020-01-02 03:04:05 1620000000.5',
-        '2020-01-02 03:04:05 1620000090.5',
-        false,
-      ],
-      ['a word that ends as a label does', 'lifetime 1620000000000', 'lifetime 1630000000000', false],
-      [
-        'labelled times',
-        "{'created_at': 1620000000, 'ts': 1620000000123}",
-        "{'created_at': 1710000000, 'ts': 1710000000456}",
-        true,
-      ],
-      ['a CSV field after a time', '2020-01-02 03:04:05,150\n', '2020-01-02 03:04:05,990\n', false],
-      ["a log's milliseconds", '2020-01-02 03:04:05,150 INFO', '2020-01-02 03:04:05,990 INFO', true],
+      ['versions', '1.000001.2', '1.000002.2', false],
       ['small numbers', 'p=2e-11', 'p=8e-05', false],
       ['small decimals', '0.00002', '0.00009', false],
-      ['small and close', '2.0001e-07', '2.0002e-07', true],
-      ['noise around zero', '1.1e-16 -3e-17 0.0 6e-08', '4.4e-16 2e-15 1e-10 -6e-08', true],
-      ['a small number and zero', '0.0', '8e-05', false],
+      ['tiny numbers', '6.6e-34', '1.1e-34', false],
+      ['another sign', '4e-06', '-4e-06', false],
+      ['what rounding leaves', '1.1e-16 -3e-17 0.0', '4.4e-16 2e-16 -7e-14', true],
+      ['femtometres', '2.8e-15', '8.4e-15', false],
+      ['a small number and zero', '0.0', '8e-09', false],
+      ['a tiny number and zero', '6.6e-34', '0.0', false],
+    ]))
+
+  test('normalized allows for what names one process, and for nothing else', () =>
+    expectMatches([
       [
-        '%timeit',
-        '9 ns ± 1 ns per loop (mean ± std. dev. of 7 runs, 10 loops each)',
-        '1.2 μs ± 30 ns per loop (mean ± std. dev. of 7 runs, 1 loop each)',
+        'random UUIDs',
+        'a 0b8e9d1c-52f7-4a36-9c01-7d3e5f6a8b90',
+        'a f47ac10b-58cc-4372-a567-0e02b2c3d479',
+        true,
+      ],
+      [
+        'UUIDs of names',
+        '886313e1-3b8a-5372-9b90-0c9aee199e5d',
+        '2ed6657d-e927-568b-95e1-2665a8aea6a2',
+        false,
+      ],
+      ['hashes', '9e107d9d372bb6826bd81d3542a419d6', 'e4d909c290d0fb1ca068ffaddf22cbd0', false],
+      ['temporary paths', '/var/folders/zz/a_b/T/tmpk3_x9a0q/m.pt', '/tmp/tmp8fh2l1zc/m.pt', true],
+      ['with a prefix', '/tmp/run-k3_x9a0q.csv', '/tmp/run-8fh2l1zc.csv', true],
+      ['a file in one', '/tmp/tmpk3_x9a0q/a.csv', '/tmp/tmp8fh2l1zc/b.csv', false],
+      ['its suffix', '/tmp/tmpk3_x9a0q.csv', '/tmp/tmp8fh2l1zc.png', false],
+      ['chosen names', '/tmp/train.csv', '/tmp/valid.csv', false],
+      ['%%writefile', 'Writing tides.py\n', 'Overwriting tides.py\n', true],
+      ['a Mock', "<MagicMock name='db' id='140230'>", "<MagicMock name='db' id='139871'>", true],
+      ['the order of a set', `{'ash', "o'ak", 'elm'}`, `{'elm', 'ash', "o'ak"}`, true],
+      ['its members', "{'ash', 'elm'}", "{'elm', 'fir'}", false],
+      ['the order of a list', "['ash', 'elm']", "['elm', 'ash']", false],
+      [
+        "matplotlib's own results",
+        "<AxesSubplot:> Text(0.5, 23.5, 'x')",
+        "<Axes: > Text(0.5, 25.7, 'x')",
         true,
       ],
       ['dates', '2020-01-02', '2020-01-03', false],
@@ -86,9 +79,19 @@ describe.skipIf(lacks(whyNoPython()))('comparing', () => {
       ],
       { floatingPointTolerance: '1.5', customTimestampPatterns: ['Epoch \\d+'] },
     )
-    await expectMatches([['timestamps', '2020-01-02 03:04:05', '2020-01-02 03:04:06', false]], {
+    await expectMatches([['timings', 'Wall time: 3 ms', 'Wall time: 4 ms', false]], {
       ignoreTimestamps: false,
     })
+  })
+
+  test('the tolerance that release 0.1.0 stored in a job does not make small numbers equal', async () => {
+    const rows = (isAbsolute): [string, string, string, boolean][] => [
+      ['within it', '0.5001', '0.5', true],
+      ['past it', '0.5002', '0.5', false],
+      ['small numbers', '6.6e-34', '2e-05', isAbsolute],
+    ]
+    await expectMatches(rows(false), { floatingPointTolerance: '0.0001' })
+    await expectMatches(rows(true), { floatingPointTolerance: '1e-4' })
   })
 
   test('exact allows for nothing', () =>
@@ -114,8 +117,8 @@ describe.skipIf(lacks(whyNoPython()))('comparing', () => {
       code('import sys; print("a", flush=True); print("e", file=sys.stderr, flush=True); print("b")', {
         outputs: [stream('e\n', 'stderr'), stream('a\nb\n')],
       }),
-      code(show({ 'text/plain': 'Figure', 'image/png': 'AAAA', 'application/json': { a: 1, b: 2 } }), {
-        outputs: [shown({ 'text/plain': 'Figure', 'image/png': 'BBBB', 'application/json': { b: 2, a: 1 } })],
+      code(show({ 'text/plain': 'Figure', 'application/json': { a: 1, b: 2 } }), {
+        outputs: [shown({ 'text/plain': 'Figure', 'application/json': { b: 2, a: 1 } })],
       }),
       code('raise ValueError("a")', raised('a')),
     ]
@@ -153,12 +156,12 @@ describe.skipIf(lacks(whyNoPython()))('comparing', () => {
   })
 
   test('shows the first real difference in a long output, and cells that are changed or missing', async () => {
-    const lines = Array.from({ length: 500 }, (_, at) => `row ${at}: ${at === 400 ? 9.5 : 1.00001}\n`)
+    const lines = Array.from({ length: 500 }, (_, at) => `row ${at}: ${at === 400 ? 9.5 : 1.000001}\n`)
     const source = 'for at in range(500): print(f"row {at}: 1.0")'
     const golden = save(notebook([code(source, { outputs: [stream(lines)] }), markdown('Old'), '1', 'gone']))
     const { comparisonResult } = await run([source, markdown('New'), markdown('1')], { golden })
     expect(comparisonResult?.diffs?.[0].diff).toContain(
-      ' row 399: 1.00001\n-row 400: 9.5\n+row 400: 1.0\n row 401',
+      ' row 399: 1.000001\n-row 400: 9.5\n+row 400: 1.0\n row 401',
     )
     expect(comparisonResult?.diffs?.slice(1)).toMatchObject([
       { cellType: 'markdown', severity: 'minor', expected: 'Old', actual: 'New' },
@@ -167,8 +170,18 @@ describe.skipIf(lacks(whyNoPython()))('comparing', () => {
     ])
   })
 
-  test('does not call it a match when the golden copy has no outputs, and strict mode fails it', async () => {
+  test('fails against a golden copy that was cleared or never run', async () => {
     const cells = [markdown('Title'), code('x = 1', { outputs: [] }), 'x']
+    expect(await check(notebook(cells))).toMatchObject({
+      outcome: 'failed',
+      reason: 'NothingCompared',
+      message: expect.stringContaining('cleared or never run'),
+      comparisonResult: { result: 'skipped' },
+    })
+  })
+
+  test('a notebook of assertions has nothing to compare, which only strict mode fails', async () => {
+    const cells = [code('assert True', { outputs: [] }), '']
     const golden = save(notebook(cells))
     const [lenient, strict] = await Promise.all([
       run(cells, { golden }),
@@ -177,6 +190,21 @@ describe.skipIf(lacks(whyNoPython()))('comparing', () => {
     expect(lenient).toMatchObject({ outcome: 'passed', comparisonResult: { result: 'skipped' } })
     expect(lenient.message).toMatch(/none failed\. No output was compared/)
     expect(strict).toMatchObject({ outcome: 'failed', reason: 'NothingCompared' })
+  })
+
+  test('counts as a match only what it compared', async () => {
+    const showing = (data) => code(show(data), { outputs: [shown(data)] })
+    const cells = [
+      showing({ 'text/plain': 'compared' }),
+      showing({ 'text/plain': '<Figure>', 'application/pdf': 'AAAA' }),
+      showing({ 'text/latex': 'x' }),
+      'print("new")',
+      code('1', { tags: ['nbval-ignore-output'] }),
+    ]
+    const { message } = await check(notebook(cells), { ignoreOutputTypes: ['text/latex'] })
+    expect(message).toContain(
+      '1 of 5 cells were compared, and all match. Not compared: 1 with a PDF, 1 with only ignored types of output, 1 never run in the golden notebook, 1 marked to be left out.',
+    )
   })
 
   test('an unchanged notebook matches what it has just saved, but not once its SVG or its HTML has changed', async () => {

@@ -470,7 +470,7 @@ spec:
                     floatingPointTolerance:
                       type: string
                       pattern: ^([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
-                      description: "How far two decimal numbers may differ. Default: by 0.0001, and by at most 1%."
+                      description: "By how much two decimal numbers may differ. Default: by 1 part in 100,000."
                     ignoreTimestamps:
                       type: boolean
                       default: true

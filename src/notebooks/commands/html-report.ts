@@ -9,11 +9,12 @@ type Tone = 'passed' | 'failed' | 'error' | 'note' | 'quiet'
 
 const imageTypes = ['image/png', 'image/jpeg', 'image/gif', 'image/webp', 'image/svg+xml']
 
-/** One page that needs no other file. */
+/** One page that needs no other file. It opens on what failed, and folds the rest. */
 export function htmlReport(results: readonly Validated[]): string {
   const worstFirst = [true, false].flatMap((failed) =>
     results.filter(({ report }) => (report.outcome !== 'passed') === failed),
   )
+  const failed = worstFirst.filter(({ report }) => report.outcome !== 'passed')
   return markup`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -22,52 +23,74 @@ export function htmlReport(results: readonly Validated[]): string {
 <title>Notebooks: ${tallyOf(results)}</title>
 <style>${style}</style>
 <h1>Notebooks: ${tallyOf(results)}</h1>
-${worstFirst.map((result) => notebook(result, results.length === 1))}
+${failed.length > 0 && markup`<nav aria-label="What failed"><ul>${failed.map(indexEntry)}</ul></nav>`}
+${worstFirst.map(notebook)}
 </html>
 `.text
 }
 
-function notebook({ file, report, seconds, hasGolden, rows }: Validated, isOnly: boolean): Markup {
+function indexEntry({ file, report, rows, hasGolden }: Validated, at: number): Markup {
+  const links = rows.map(
+    (row, position) => hasFailed(row, hasGolden) && markup` <a href="#n${at}-${position}">${nameOf(row)}</a>`,
+  )
+  return markup`<li>${badge(report.outcome, verdictNames[report.outcome])} <a href="#n${at}"><b>${file}</b></a>${links}</li>`
+}
+
+function notebook({ file, report, seconds, hasGolden, rows }: Validated, at: number): Markup {
   const { outcome, message } = report
-  const plots = rows.filter(hasChangedImage).length
-  return markup`<details class="notebook"${(isOnly || outcome !== 'passed') && markup` open`}>
+  const cells = rows.map((row, position) => ({
+    isFailure: hasFailed(row, hasGolden),
+    shown: cell(row, hasGolden, `n${at}-${position}`),
+  }))
+  const failures = cells.filter(({ isFailure }) => isFailure).map(({ shown }) => shown)
+  const others = cells.filter(({ isFailure }) => !isFailure).map(({ shown }) => shown)
+  const folded = markup`<details class="others"><summary>Other cells: ${others.length}</summary>${others}</details>`
+  return markup`<details class="notebook" id="n${at}"${outcome !== 'passed' && markup` open`}>
 <summary>${badge(outcome, verdictNames[outcome])} <h2>${file}</h2>
-${plots > 0 && badge('note', `Images changed in ${plots} ${plots === 1 ? 'cell' : 'cells'}`)}
 <span class="time">${seconds.toFixed(1)}s</span><p>${message}</p></summary>
-${rows.map((row) => cell(row, hasGolden))}
+${failures}${outcome === 'passed' ? others : others.length > 0 && folded}
 </details>
 `
 }
 
-function cell(row: Row, hasGolden: boolean): Markup {
-  const { actual, golden, duration, failure, diff } = row
-  const { index, kind, source = '' } = actual ?? golden ?? {}
+function cell(row: Row, hasGolden: boolean, id: string): Markup {
+  const { actual, golden, duration, failure, diff, overlays } = row
+  const { kind, source = '' } = actual ?? golden ?? {}
   const [tone, label] = resultOf(row, hasGolden)
   const error = failure && markup`<pre class="stderr">${failure.detail || failure.message}</pre>`
+  const marked = overlays.map((png) =>
+    output({ 'image/png': png, 'text/plain': 'Where the pictures differ' }),
+  )
   const sides = [
     hasGolden && markup`<div><h4>Golden</h4>${outputs(golden)}</div>`,
     markup`<div>${hasGolden && markup`<h4>This run</h4>`}${outputs(actual)}${error}</div>`,
+    marked.length > 0 && markup`<div><h4>Where they differ (red is gone, green is new)</h4>${marked}</div>`,
   ]
   const hasOutput = Boolean(failure ?? (actual?.outputs.length || golden?.outputs.length))
-  return markup`<section class="${tone}">
-<header><h3>${actual ? 'Cell' : 'Golden cell'} ${index}</h3> ${badge(tone, label)}
-${hasChangedImage(row) && !diff && badge('note', 'Image changed, which does not fail a cell')}
+  return markup`<section class="${tone}" id="${id}">
+<header><h3>${nameOf(row)}</h3> ${badge(tone, label)}
 <span class="time">${duration ?? kind}</span></header>
 <pre class="source">${source}</pre>
-${hasOutput && markup`<div class="sides">${sides}</div>`}
 ${diff !== undefined && markup`<pre class="diff">${diff.split('\n').slice(2).map(diffLine)}</pre>`}
+${hasOutput && markup`<div class="sides">${sides}</div>`}
 </section>
 `
 }
 
-function resultOf({ actual, golden, status, compared, diff }: Row, hasGolden: boolean): [Tone, string] {
+const nameOf = ({ actual, golden }: Row): string =>
+  actual ? `Cell ${actual.index}` : `Golden cell ${golden?.index}`
+
+const hasFailed = (row: Row, hasGolden: boolean): boolean => resultOf(row, hasGolden)[0] === 'failed'
+
+function resultOf(row: Row, hasGolden: boolean): [Tone, string] {
+  const { actual, golden, status, matches, whyNotCompared, diff } = row
   if (status === 'Failure') return ['failed', 'Failed']
   if (!actual) return ['failed', 'Missing from the notebook']
   if (hasGolden && !golden) return ['failed', 'Not in the golden notebook']
   if (diff !== undefined) return ['failed', 'Differs']
-  if (compared) return ['passed', 'Matches']
-  if (status === 'Success') return ['passed', hasGolden ? 'Ran, not compared' : 'Ran']
-  return ['quiet', 'Not run']
+  if (matches) return ['passed', 'Matches']
+  if (status !== 'Success') return ['quiet', 'Not run']
+  return whyNotCompared ? ['note', `Not compared: a cell ${whyNotCompared}`] : ['passed', 'Ran']
 }
 
 const badge = (tone: Tone, label: string): Markup => markup`<span class="badge ${tone}">${label}</span>`
@@ -90,17 +113,10 @@ function output(bundle: Bundle): Markup {
     )}`
 }
 
-function imageOf(bundle: Bundle, types = imageTypes): string | undefined {
-  const type = types.find((each) => each in bundle)
+function imageOf(bundle: Bundle): string | undefined {
+  const type = imageTypes.find((each) => each in bundle)
   const bytes = type && Buffer.from(bundle[type] ?? '', type === 'image/svg+xml' ? 'utf8' : 'base64')
   return bytes && `data:${type};base64,${bytes.toString('base64')}`
-}
-
-/** PNG and JPEG images are not compared, so this is how a person learns to look at them. */
-function hasChangedImage({ actual, golden, compared }: Row): boolean {
-  const images = (side: Cell | undefined): string | undefined =>
-    side?.outputs.map((bundle) => imageOf(bundle, ['image/png', 'image/jpeg'])).join('')
-  return compared && images(actual) !== images(golden)
 }
 
 const style = markup`
@@ -119,9 +135,12 @@ header { padding: .35rem .5rem }
 .passed { --tone: #1a7f37 } .failed, .error { --tone: #cf222e } .note { --tone: #9a6700 } .quiet { --tone: #6e7781 }
 .badge { background: var(--tone); color: #fff; border-radius: 1em; padding: .1em .6em; font-size: .8rem }
 .time { float: right; opacity: .7; font-size: .85rem }
-.source { background: var(--shade) }
+.source { background: var(--shade); max-height: 9rem }
+nav ul { list-style: none; padding: 0; max-height: 12rem; overflow: auto } nav li { margin: .25rem 0 }
+nav a { margin-left: .4rem; overflow-wrap: anywhere }
+.others { margin-top: .75rem }
 .sides { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr) }
 .sides > div { padding: .5rem } .sides > div + div { border-left: 1px solid var(--line) }
-.diff { border-top: 1px solid var(--line) } .diff span { display: block }
+.diff { border-block: 1px solid var(--line); max-height: 15rem } .diff span { display: block }
 .stderr, .removed { background: #cf222e22 } .added { background: #1a7f3722 }
 `

@@ -30,7 +30,7 @@ const validateCommand = (): Command =>
         'normalized',
       ]),
     )
-    .option('--tolerance <number>', 'how far decimal numbers may differ (default: 0.0001, and at most 1%)')
+    .option('--tolerance <number>', 'by how much decimal numbers may differ (default: 1 part in 100,000)')
     .option('--compare-timestamps', 'compare times and durations too, as when they are data')
     .option('--timestamp-pattern <regex>', 'text that is not compared; may be repeated', collect)
     .option(

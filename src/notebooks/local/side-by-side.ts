@@ -17,7 +17,10 @@ const row = z.object({
   status: z.enum(['Success', 'Failure', 'Skipped']).optional(),
   duration: z.string().optional(),
   failure: z.object({ message: z.string(), detail: z.string() }).optional(),
-  compared: z.boolean(),
+  matches: z.boolean(),
+  whyNotCompared: z.string().optional(),
+  /** For each picture that differs, a PNG in base64 that shows where. */
+  overlays: z.array(z.string()),
   diff: z.string().optional(),
 })
 

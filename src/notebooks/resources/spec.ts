@@ -122,7 +122,7 @@ export const comparisonConfig = z.object({
     .string()
     .regex(/^([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$/, 'must be a number such as 0.001')
     .optional()
-    .describe('How far two decimal numbers may differ. Default: by 0.0001, and by at most 1%.'),
+    .describe('By how much two decimal numbers may differ. Default: by 1 part in 100,000.'),
   ignoreTimestamps: z.boolean().default(true),
   ignoreExecutionCount: z.boolean().default(true),
   customTimestampPatterns: z.array(name.max(500)).max(100).default([]),

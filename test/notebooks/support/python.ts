@@ -5,7 +5,7 @@ import { delimiter, join } from 'node:path'
 import { runProgram } from '../../../src/testing/programs/run.js'
 import { cached } from './packages.js'
 
-const runnerNeeds = ['nbclient', 'ipykernel']
+const runnerNeeds = ['nbclient', 'ipykernel', 'pillow']
 const notebooksNeed = ['numpy', 'sympy', 'matplotlib', 'ipywidgets', 'bash_kernel']
 const home = cached('venv', [runnerNeeds, notebooksNeed])
 

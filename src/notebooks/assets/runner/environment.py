@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import os
@@ -9,6 +10,7 @@ import site
 import subprocess
 import sys
 import tempfile
+from importlib import metadata
 
 from errors import CannotRun
 
@@ -26,15 +28,33 @@ def ensure_libraries(may_install: bool) -> None:
     missing = f"{sys.executable} has no nbclient"
     if not may_install:
         raise CannotRun("RunnerMissing", f"{missing}. Run `pip install nbclient ipykernel`.")
+    fix = "Add nbclient and ipykernel to the image, or enable buildConfig."
+    folder = install(["nbclient", "ipykernel"], missing, fix)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+
+
+def ensure_pillow(may_install: bool) -> None:
+    """Only the runner gets it, so that the notebook runs with the libraries that it always has."""
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        if tuple(map(int, metadata.version("pillow").split(".")[:2])) >= (9, 1):
+            return
+    missing = f"{sys.executable} has no Pillow 9.1 or later to compare the golden notebook's pictures"
+    or_else = "or ignore the output types image/png and image/jpeg."
+    if not may_install:
+        raise CannotRun("RunnerMissing", f"{missing}. Run `pip install --upgrade pillow`, {or_else}")
+    install(["pillow"], missing, f"Add pillow to the image, {or_else}")
+
+
+def install(packages: list[str], missing: str, fix: str) -> str:
+    """Returns the folder that they are in, from which the runner can now import them."""
     print(f"{missing}, so it is installed for this run.", flush=True)
     folder = tempfile.mkdtemp(prefix="libraries-")
     options = ["--quiet", "--no-cache-dir", "--no-compile", "--retries=2", "--target", folder]
-    command = [sys.executable, "-m", "pip", "install", *options, "nbclient", "ipykernel"]
+    command = [sys.executable, "-m", "pip", "install", *options, *packages]
     pip = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if pip.returncode != 0:
         said = pip.stderr.strip().rpartition("\n")[2]
-        fix = "Add nbclient and ipykernel to the image, or enable buildConfig."
         raise CannotRun("RunnerMissing", f"{missing}, and pip could not install it ({said}). {fix}")
     sys.path.insert(1, folder)
     importlib.invalidate_caches()
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+    return folder

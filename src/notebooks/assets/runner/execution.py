@@ -125,7 +125,7 @@ class Session:
 
     async def run_cell(self, run: CellRun) -> bool:
         """Returns whether the notebook ends here."""
-        run.ran, started = True, time.monotonic()
+        run.ran, run.started, started = True, time.time(), time.monotonic()
         await self.send(run, run.cell.position, self.cell_timeout)
         reply = self.reply
         run.count = reply.get("execution_count")

@@ -5,27 +5,15 @@ from __future__ import annotations
 import contextlib
 import re
 import signal
-import time
-from decimal import Decimal, DecimalException
-from typing import Iterator, TypedDict
+from typing import Callable, Iterator, TypedDict
 
 from errors import CannotRun
-from noise import TIMESTAMP, are_times, without_process_details
+from noise import TEMPORARY_PATH, are_temporary, without_process_details
+from times import TIME, Period, without_timings
+from tolerance import Tolerance
 
 OUTPUT_TYPES = ("stream", "stdout", "stderr", "display_data", "execute_result", "error")
 PATTERN_SECONDS = 5
-#: The last digits of a float are noise at any magnitude.
-RELATIVE_TOLERANCE = Decimal("1e-12")
-
-# Without a tolerance from the user, two numbers must be close both in size and in proportion.
-DEFAULT_DIFFERENCE = Decimal("1e-4")
-DEFAULT_PROPORTION = Decimal("0.01")
-#: What is left of a result that should be zero, and the more that is allowed if the two lie on either side of it.
-NOISE = Decimal("1e-12")
-NOISE_ACROSS_ZERO = Decimal("1e-5")
-
-# Digits inside a name, a hash or a version such as 1.2.3 are text.
-NUMBER = re.compile(r"((?<![\w.])-?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?(?![\da-fA-F_]|\.\d))", re.ASCII)
 
 
 class OptionalRules(TypedDict, total=False):
@@ -43,10 +31,9 @@ class Rules(OptionalRules):
 class Matcher:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.started = time.time()
-        self.tolerance = (
-            Decimal(rules["floatingPointTolerance"]) if "floatingPointTolerance" in rules else None
-        )
+        #: When the cells ran. It is set once they have.
+        self.period = Period(0, 0)
+        self.tolerance = Tolerance(rules.get("floatingPointTolerance"))
         self.patterns = [compile_pattern(pattern) for pattern in rules["customTimestampPatterns"]]
         for name in rules["ignoreOutputTypes"]:
             if name not in OUTPUT_TYPES and "/" not in name:
@@ -56,15 +43,13 @@ class Matcher:
     def same(self, expected: str, actual: str) -> bool:
         if expected == actual or self.rules["strategy"] == "exact":
             return expected == actual
-        left, right = NUMBER.split(self.normalize(expected)), NUMBER.split(self.normalize(actual))
-        return (
-            len(left) == len(right)
-            and all(a.split() == b.split() for a, b in zip(left[::2], right[::2]))
-            and all(
-                self.close(a, b) or (self.rules["ignoreTimestamps"] and are_times(a, b, before, self.started))
-                for a, b, before in zip(left[1::2], right[1::2], left[::2])
-            )
-        )
+        if self.tolerance.same(expected, actual):
+            return True
+        expected = self.normalize(expected)
+        actual = excused(TEMPORARY_PATH, are_temporary, expected, self.normalize(actual))
+        if self.rules["ignoreTimestamps"]:
+            actual = excused(TIME, self.period.explains, expected, actual)
+        return self.tolerance.same(expected, actual)
 
     def normalize(self, text: str) -> str:
         text = without_process_details(text)
@@ -73,23 +58,23 @@ class Matcher:
         for pattern in self.patterns:
             with time_limit(pattern.pattern):
                 text = pattern.sub("[TIMESTAMP]", text)
-        return TIMESTAMP.sub("[TIMESTAMP]", text)
-
-    def close(self, expected: str, actual: str) -> bool:
-        if expected == actual or (expected.lstrip("-").isdigit() and actual.lstrip("-").isdigit()):
-            return expected == actual
-        try:
-            a, b = Decimal(expected), Decimal(actual)
-            tolerance = default_tolerance(a, b) if self.tolerance is None else self.tolerance
-            return abs(a - b) <= max(tolerance, abs(a) * RELATIVE_TOLERANCE)
-        except DecimalException:
-            return False
+        return without_timings(text)
 
 
-def default_tolerance(a: Decimal, b: Decimal) -> Decimal:
-    if a * b <= 0:
-        return NOISE_ACROSS_ZERO
-    return min(DEFAULT_DIFFERENCE, max(NOISE, DEFAULT_PROPORTION * max(abs(a), abs(b))))
+def excused(
+    pattern: re.Pattern[str],
+    is_noise: Callable[[re.Match[str], re.Match[str]], bool],
+    expected: str,
+    actual: str,
+) -> str:
+    """Pairs the matches of both texts in order. Where two differ by noise, `actual` gets the expected one."""
+    wanted = pattern.finditer(expected)
+
+    def replacement(found: re.Match[str]) -> str:
+        partner = next(wanted, None)
+        return partner[0] if partner and partner[0] != found[0] and is_noise(partner, found) else found[0]
+
+    return pattern.sub(replacement, actual)
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:

@@ -2,34 +2,46 @@
 
 from __future__ import annotations
 
+import os
 import re
-import time
 
 from masking import COLOUR
 
-ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-#: A warning names its cell by a file that holds the kernel's process id, or the cell's execution count.
-CELL_FILE = re.compile(r"(?<!\S)\S*ipykernel_\d+[/\\]\d+\.py|<ipython-input-\d+-[0-9a-f]+>")
+#: Each form that names something of one process, or of one version of matplotlib, and what stands for it.
+PROCESS_DETAILS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r" at 0x[0-9a-fA-F]+", " at [ADDRESS]"),
+        (r"(Mock (?:[^<>\n]{0,200} )?id=')\d+", r"\1[ADDRESS]"),
+        # A warning names its cell by a file that holds the kernel's process id, or by its execution count.
+        (r"(?<!\S)\S*ipykernel_\d+[/\\]\d+\.py|<ipython-input-\d+-[0-9a-f]+>", "[CELL]"),
+        # A UUID of version 3 or 5 is a hash of data. Without hyphens, only version 4 stands out from a hash.
+        (r"(?i)(?<![0-9a-f])[0-9a-f]{8}-[0-9a-f]{4}-(?![35])(?:[0-9a-f]{4}-){2}[0-9a-f]{12}", "[UUID]"),
+        (r"(?<![0-9a-f])[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}(?![0-9a-f])", "[UUID]"),
+        # %%writefile finds the file that the last run wrote.
+        (r"\AOverwriting (?=.*\n?\Z)", "Writing "),
+        # A tqdm bar gets the room that its times leave.
+        (r"%\|[ #\d\u2588-\u258f]*\|", "%|[BAR]|"),
+        (r"<Axes(?:Subplot|3DSubplot|3D)?: ?", "<Axes: "),
+        # One coordinate of an axis's label is in pixels, and follows the font.
+        (r"Text\((?:0\.5, ?-?[\d.]+|-?[\d.]+, ?0\.5), ?(?=['\"])", "Text("),
+    ]
+]
 
-TIMESTAMP = re.compile(
-    # A log's milliseconds follow a comma, and so does the next field of a CSV row.
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+|,\d{3}(?=[ \]:]))?(?:Z|[+-]\d\d:?\d\d)?"
-    r"|\d\d/\d\d/\d{4} \d\d:\d\d:\d\d"
-    r"|(?:Execution time|Duration): \d+(?:\.\d+)? ?m?s\b"
-    r"|(?:CPU times|Wall time): .*"
-    r"|(?<![\w.])\d+\.\d+s\b"
-    # %timeit, and the end of a tqdm progress bar.
-    r"|(?<![\w.])[\d.]+ \w+ (?:±|\+-) [\d.]+ \w+ per loop \(.*"
-    r"|\[[\d:]+<[\d:?]+, +[\d.?]+ ?\w+/\w+\]"
-)
-#: Seconds or milliseconds since 1970, for the years 2014 to 2036.
-EPOCH = re.compile(r"((?:1[4-9]|20)\d{8})(?:\d{3}|\.\d+)?")
-TIME_LABEL = re.compile(
-    r"(?:(?:(?i:(?<![a-z])(?:[acm]?time|timestamp|ts|epoch|date|datetime|now))|(?<=[a-z])(?:Time|At)|_at)"
-    r"(?:[ _](?:is|ms))?"
-    r"|(?i:started|ended|finished|completed|created|updated|modified|generated|\[TIMESTAMP\]) at)"
-    r"""["']?\s*[:=]?\s*["']?$"""
-)
+STRING = r""""[^"\n]*"|'[^'\n]*'"""
+#: Python orders a set of strings anew in each process.
+SET = re.compile(rf"\{{(?:{STRING})(?:,\s+(?:{STRING}))+\}}")
+
+TEMPORARY_FOLDERS = [
+    r"(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T",
+    r"[A-Z]:\\+Users\\+[^\\\n]+\\+AppData\\+Local\\+Temp",
+    r"(?:/private|/var)?/tmp",
+]
+if os.environ.get("TMPDIR", "").strip("/"):
+    TEMPORARY_FOLDERS.insert(0, re.escape(os.environ["TMPDIR"].rstrip("/")))
+TEMPORARY_PATH = re.compile(rf"(?<![\w.])(?:{'|'.join(TEMPORARY_FOLDERS)})[/\\]+([\w.-]+)")
+#: As Python, mktemp, R and Julia make them.
+TEMPORARY_NAME = re.compile(r"^(?:tmp[a-z0-9_]{8}|tmp\.\w{10}|Rtmp\w{6}|jl_\w{6,10})")
 
 MARKUP = re.compile(r"<(style|script)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.DOTALL)
 ID = re.compile(r"""\bid=["']([^"'<>]*)""")
@@ -38,16 +50,18 @@ SVG_METADATA = re.compile(r"<metadata>.*?(?:</metadata>|\Z)", re.DOTALL)
 
 
 def without_process_details(text: str) -> str:
-    text = ADDRESS.sub(" at [ADDRESS]", COLOUR.sub("", text))
-    return CELL_FILE.sub("[CELL]", text) if "ipy" in text else text
+    text = COLOUR.sub("", text)
+    for pattern, replacement in PROCESS_DETAILS:
+        text = pattern.sub(replacement, text)
+    return SET.sub(lambda found: f"{{{', '.join(sorted(re.findall(STRING, found[0])))}}}", text)
 
 
-def are_times(expected: str, actual: str, text_before: str, run_start: float) -> bool:
-    """A bare number could as well be a sum of money, so it needs a label, or to be the time of this run."""
-    moment = EPOCH.fullmatch(actual)
-    if not moment or not EPOCH.fullmatch(expected):
-        return False
-    return int(run_start) <= int(moment[1]) <= time.time() or bool(TIME_LABEL.search(text_before[-40:]))
+def are_temporary(expected: re.Match[str], actual: re.Match[str]) -> bool:
+    """Whether two matches of TEMPORARY_PATH differ only in their random part. A chosen name is data."""
+    a, b = (TEMPORARY_NAME.sub("", path[1]) for path in (expected, actual))
+    changed = [at for at, (left, right) in enumerate(zip(a, b)) if left != right]
+    # After a prefix of the user's, Python puts eight random characters, and a few may be the same by chance.
+    return a == b or (len(a) == len(b) and len(changed) >= 4 and 6 <= changed[-1] - changed[0] + 1 <= 8)
 
 
 def without_random_ids(mime: str, text: str) -> str:

@@ -24,6 +24,8 @@ class Failure(NamedTuple):
 class CellRun:
     cell: Cell
     ran: bool = False
+    #: In seconds since 1970.
+    started: float = 0
     seconds: float = 0
     count: int | None = None
     #: As the kernel sent them.

@@ -88,7 +88,7 @@ class Reporter:
         mismatched = len(comparison.differences)
         return {
             "strategy": comparison.strategy,
-            "result": "failed" if mismatched else "matched" if comparison.matched_outputs else "skipped",
+            "result": "failed" if mismatched else "matched" if comparison.has_compared_output else "skipped",
             "totalCells": len(comparison.pairs),
             "matchedCells": comparison.matched,
             "mismatchedCells": mismatched,

@@ -15,15 +15,17 @@ LONGEST_TEXT = 100_000
 
 
 def write_side_by_side(path: Path, runs: list[CellRun], comparison: Comparison | None) -> None:
-    pairs = comparison.pairs if comparison else [Pair(run, None) for run in runs]
+    pairs = comparison.pairs if comparison else [Pair(run, None, run.outputs) for run in runs]
     path.write_text(json.dumps([row_of(pair, comparison) for pair in pairs]))
 
 
 def row_of(pair: Pair, comparison: Comparison | None) -> dict[str, object]:
-    row: dict[str, object] = {"compared": pair.compared}
+    row: dict[str, object] = {"matches": pair.matches, "overlays": [draw() for draw in pair.overlays]}
+    if pair.why_not_compared:
+        row["whyNotCompared"] = pair.why_not_compared
     run, golden, difference = pair.run, pair.golden, pair.difference
     if run:
-        shown = [output for output in run.outputs if not (run.failure and output.kind == "error")]
+        shown = [output for output in pair.actual if not (run.failure and output.kind == "error")]
         row["actual"] = side_of(run.cell, shown)
         row["status"] = run.status
         if run.ran:
@@ -31,7 +33,7 @@ def row_of(pair: Pair, comparison: Comparison | None) -> dict[str, object]:
         if run.failure:
             row["failure"] = {"message": cut(run.failure.message), "detail": cut(run.failure.detail)}
     if golden:
-        row["golden"] = side_of(golden, golden.outputs)
+        row["golden"] = side_of(golden, pair.expected)
     if comparison and difference and difference.kind == "output_mismatch":
         row["diff"] = line_diff(cut(difference.expected), cut(difference.actual), comparison.same)
     return row

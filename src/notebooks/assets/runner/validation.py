@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from cell_log import CellLog
-from comparison import compare
+from comparison import compare, compares_pictures
 from documents import Notebook, read_notebook
-from environment import ensure_home, ensure_libraries
+from environment import ensure_home, ensure_libraries, ensure_pillow
 from errors import CannotRun
 from executed import check_writable, executed_notebook, print_notebook, write_notebook
 from masking import Masker
@@ -54,6 +54,8 @@ def validate(request: Request) -> tuple[Verdict, str]:
             check_writable(Path(request["output"]))
         ensure_home()
         ensure_libraries(may_install=request.get("install", False))
+        if golden and compares_pictures(golden, matcher.rules):
+            ensure_pillow(may_install=request.get("install", False))
 
         from execution import execute
         from kernels import find_kernel
@@ -63,7 +65,7 @@ def validate(request: Request) -> tuple[Verdict, str]:
         log = CellLog(masker, with_output=request.get("logCells", False))
         execution = execute(notebook, injected, kernel, checks, log)
         runs = execution.runs
-        comparison = compare(runs, golden.cells, matcher) if golden else None
+        comparison = compare(execution, golden, matcher) if golden else None
         verdict = judge(runs, comparison, checks, injected)
 
         if "sideBySide" in request:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import TypedDict
 
 from comparison import Comparison
@@ -104,12 +105,21 @@ def judge_cells(runs: list[CellRun], comparison: Comparison | None, checks: Chec
     )
     if raised and checks.get("allowErrors"):
         message += f" Cells with an error that was allowed: {raised}."
-    if comparison and comparison.matched_outputs:
+    if not comparison:
+        return Verdict("passed", "ValidationComplete", message)
+
+    if comparison.golden_was_never_run:
+        cause = "No output was compared, since the golden notebook was cleared or never run."
+        return Verdict("failed", "NothingCompared", f"{message} {cause} Save it with its outputs.")
+    if comparison.has_compared_output:
         message += f" {comparison.matched} of {len(comparison.pairs)} cells were compared, and all match."
-    elif comparison:
+    else:
         message += " No output was compared, since the golden notebook has none that can be."
-        if checks.get("failIfNothingCompared"):
-            return Verdict("failed", "NothingCompared", f"{message} Save it with its outputs.")
+    reasons = Counter(pair.why_not_compared for pair in comparison.pairs if pair.why_not_compared)
+    if reasons:
+        message += f" Not compared: {', '.join(f'{count} {why}' for why, count in reasons.items())}."
+    if not comparison.has_compared_output and checks.get("failIfNothingCompared"):
+        return Verdict("failed", "NothingCompared", message)
     return Verdict("passed", "ValidationComplete", message)
 
 
