@@ -43,7 +43,7 @@ const mainEntry = '^src/index\\.ts$'
 const lightEntries = '^src/(observe|failure|workloads|schemas|git)/index\\.ts$'
 const kindsEntry = '^src/kube/kinds\\.ts$'
 // A system needs these for data that is stored already. Exporting them would make them everyone's API.
-const forStoredData = '^src/(kube/json-text|workloads/names|git/fetch-script)\\.ts$'
+const forStoredData = '^src/(kube/json-text|workloads/names|git/scripts)\\.ts$'
 const storesData = '/(earlier-releases|decide/names)\\.ts$'
 const systemCommands = `^src/(${systems.join('|')})/commands/`
 

@@ -13,7 +13,7 @@ RUN npm pkg delete devDependencies dependencies.modern-tar dependencies.fast-che
   && npm prune --ignore-scripts --no-audit --no-fund \
   && find node_modules -type f \( -name '*.ts' -o -name '*.[cm]ts' -o -name '*.map' -o -name '*.md' \) ! -iname '*licen*' -exec rm {} + \
   && rm -r src tsconfig*.json package-lock.json
-COPY src/git/fetch.sh dist/git/fetch.sh
+COPY src/git/scripts dist/git/scripts
 COPY src/notebooks/assets dist/notebooks/assets
 COPY LICENSE ./
 # Files keep the modes of the checkout, which a strict umask closes to the image's user.

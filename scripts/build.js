@@ -17,7 +17,7 @@ for (const entry of entries) {
   writeFileSync(entry.require, `module.exports = require('../loader/commonjs.cjs').requireModule(${file})\n`)
 }
 // Code reads these from beside itself. The Dockerfile copies them too.
-for (const asset of ['git/fetch.sh', 'notebooks/assets']) {
+for (const asset of ['git/scripts', 'notebooks/assets']) {
   // Or a file that has left src would still reach every notebook pod.
   rmSync(`dist/${asset}`, { recursive: true, force: true })
   cpSync(`src/${asset}`, `dist/${asset}`, {

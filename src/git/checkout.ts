@@ -1,20 +1,14 @@
 import type { Container, EnvVar, Pod, Volume, VolumeMount } from '../kube/kinds.js'
-import { escapeForKubelet } from '../workloads/pods.js'
-import { fetchScript } from './fetch-script.js'
+import { gitContainer, reportedCommit, terminationLog, type GitContainerOptions } from './container.js'
+import type { ScriptName } from './scripts.js'
 import type { GitSource } from './source.js'
 
 /** Options of {@link checkout}. */
-export interface CheckoutOptions {
-  /** The container's name. */
-  name: string
+export interface CheckoutOptions extends GitContainerOptions {
   /** The volume to check out into, as the main container mounts it too. */
   workspace: VolumeMount
   /** The checkout's folder within the workspace. */
   folder: string
-  /** It needs git, ssh and sh. Default: a release of `docker.io/alpine/git`. */
-  image?: string
-  /** `auto` leaves the user to the cluster. Default: 65534, since ssh needs a user that the image knows. */
-  runAsUser?: number | 'auto'
   /** The file to write the commit to. Default: the termination message, where `checkedOutCommit` reads it. */
   commitFile?: string
 }
@@ -33,34 +27,59 @@ export interface Checkout {
  * const workspace = { name: 'work', mountPath: '/workspace' }
  * const { container, volumes } = checkout(spec.git, { name: 'git-clone', workspace, folder: 'repo' })
  */
-export function checkout({ url, ref, credentialsSecret }: GitSource, options: CheckoutOptions): Checkout {
-  const { name, workspace, folder, runAsUser = 65_534, commitFile = '/dev/termination-log' } = options
-  const mount = { name: `evenkeel-${name}`, mountPath: `/evenkeel-${name}`, readOnly: true }
-  const mounts = credentialsSecret ? [mount] : []
-  const args = [url, ref, `${workspace.mountPath}/${folder}`, ...mounts.map(({ mountPath }) => mountPath)]
-  const container = {
-    name,
-    image: options.image ?? 'docker.io/alpine/git:v2.49.1',
-    command: ['sh', '-c', escapeForKubelet(fetchScript()), 'fetch.sh'],
-    args: args.map(escapeForKubelet),
-    env: [
-      { name: 'HOME', value: workspace.mountPath },
-      { name: 'COMMIT_FILE', value: commitFile },
-    ],
-    volumeMounts: [workspace, ...mounts],
-    terminationMessagePolicy: 'FallbackToLogsOnError',
-    securityContext: {
-      runAsUser: runAsUser === 'auto' ? undefined : runAsUser,
-      runAsNonRoot: true,
-      allowPrivilegeEscalation: false,
-      capabilities: { drop: ['ALL'] },
-      seccompProfile: { type: 'RuntimeDefault' },
-    },
-  }
-  return {
-    container,
-    volumes: mounts.map(({ name }) => ({ name, secret: { secretName: credentialsSecret } })),
-  }
+export const checkout = (source: GitSource, options: CheckoutOptions): Checkout =>
+  initContainer('fetch', source, options, {})
+
+/** The author of commits. */
+export interface GitAuthor {
+  name: string
+  email: string
+}
+
+/** Options of {@link clone}. */
+export interface CloneOptions extends CheckoutOptions {
+  /** A clone with this id that an earlier pod has left is kept as it is. Anything else in the folder is moved aside. */
+  id: string
+  author: GitAuthor
+  /** The branch to work on if the ref is not a branch. */
+  fallbackBranch: string
+  /** The branch to work on, whatever the ref is. The clone fails if a push to it would be rejected already. */
+  pushBranch?: string
+  /** The commit to start from, where the ref may have moved since an earlier clone. */
+  commit?: string
+}
+
+/**
+ * As {@link checkout}, for a repository to work in: it has a branch, the history, an author and the remote `origin`.
+ *
+ * @example
+ * const author = { name: 'Updater', email: 'updater@example.com' }
+ * const { container, volumes } = clone(spec.git, { ...options, id: metadata.uid, author, fallbackBranch: 'update' })
+ */
+export const clone = (source: GitSource, options: CloneOptions): Checkout =>
+  initContainer('clone', source, options, {
+    CLONE_ID: options.id,
+    AUTHOR_NAME: options.author.name,
+    AUTHOR_EMAIL: options.author.email,
+    FALLBACK_BRANCH: options.fallbackBranch,
+    PUSH_BRANCH: options.pushBranch,
+    COMMIT: options.commit,
+  })
+
+function initContainer(
+  script: ScriptName,
+  { url, ref, credentialsSecret }: GitSource,
+  options: CheckoutOptions,
+  env: Record<string, string | undefined>,
+): Checkout {
+  const { workspace, folder, commitFile = terminationLog } = options
+  return gitContainer(options, {
+    script,
+    args: [url, ref, `${workspace.mountPath}/${folder}`],
+    env: { HOME: workspace.mountPath, COMMIT_FILE: commitFile, ...env },
+    mounts: [workspace],
+    credentialsSecret,
+  })
 }
 
 /**
@@ -79,7 +98,5 @@ export const checkoutEnv = ({ mountPath }: VolumeMount): EnvVar[] => [
  * @example
  * return { status: { commit: checkedOutCommit(pod, 'git-clone') } }
  */
-export function checkedOutCommit({ status }: Pick<Pod, 'status'>, container: string): string | undefined {
-  const { state } = status?.initContainerStatuses?.find(({ name }) => name === container) ?? {}
-  return /^[0-9a-f]{40,64}$/.exec(state?.terminated?.message ?? '')?.[0]
-}
+export const checkedOutCommit = (pod: Pick<Pod, 'status'>, container: string): string | undefined =>
+  reportedCommit(pod, container)

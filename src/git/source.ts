@@ -39,3 +39,13 @@ export function gitSourceProblems({ url, ref, credentialsSecret }: GitSource): s
     /^[-+]|[\s\p{Cc}~^:?*[\\]|\.\.|@\{|\$\(/u.test(ref) && 'ref must name a branch, a tag or a commit',
   ].filter((problem) => typeof problem === 'string')
 }
+
+/**
+ * Whether git takes this as the short name of a branch.
+ *
+ * @example
+ * if (!isBranchName(spec.branch)) return { failed: 'spec.branch must name a branch, such as fix/login' }
+ */
+export const isBranchName = (name: string): boolean =>
+  !/^-|^refs\/|^(HEAD|@)$|[ \p{Cc}~^:?*[\\]|\.\.|@\{|\.$/u.test(name) &&
+  name.split('/').every((part) => part !== '' && !part.startsWith('.') && !part.endsWith('.lock'))

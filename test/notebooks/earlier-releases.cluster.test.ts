@@ -1,7 +1,7 @@
 import { ConfigMap, Pod } from 'evenkeel/kinds'
 import { createNotebookControllers } from 'evenkeel/notebooks'
 import { expect, test } from 'vitest'
-import { fetchScript } from '../../src/git/fetch-script.js'
+import { scriptText } from '../../src/git/scripts.js'
 import { filesOfEarlierRelease } from '../../src/notebooks/manifests/earlier-releases.js'
 import { startScriptedScene } from './support/scene.js'
 import { passes } from './support/scripted.js'
@@ -33,7 +33,9 @@ test('a pod of release 0.1.0 whose ConfigMap is lost gets the script that it clo
   await expect.poll(started).toHaveLength(2)
 
   await start(createNotebookControllers({ env: {} }))
-  await expect.poll(files).toMatchObject({ 'fetch.sh': fetchScript(), '__main__.py': expect.any(String) })
+  await expect
+    .poll(files)
+    .toMatchObject({ 'fetch.sh': scriptText('fetch'), '__main__.py': expect.any(String) })
   await pods.end(pods.started.at(-1), passes)
   await reach({ phase: 'Succeeded' })
   expect((await client.get(Pod, name)).metadata.uid).toBe(earlier.metadata.uid)

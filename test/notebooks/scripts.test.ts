@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { readPodFiles, runnerFolder } from '../../src/notebooks/runner/assets.js'
+import { scriptText } from '../../src/git/scripts.js'
 import { cloneFailure } from '../../src/notebooks/decide/progress.js'
 import { startGitServer } from './support/git-server.js'
 
@@ -21,8 +22,11 @@ function folderWith(files: Record<string, string> = {}) {
   return folder
 }
 
-async function script(name: string, args: string[], env = {}) {
-  const child = spawn('sh', [join(runnerFolder, '..', name), ...args], {
+const script = (name: string, args: string[], env = {}) =>
+  shell([join(runnerFolder, '..', name), ...args], env)
+
+async function shell(args: string[], env = {}) {
+  const child = spawn('sh', args, {
     env: { PATH: process.env.PATH, TMPDIR: root, ...env },
   })
   const [[code], ...said] = await Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)])
@@ -52,9 +56,8 @@ describe('fetch.sh', () => {
   async function fetch(url: string, ref: string, secret?: Record<string, string>) {
     const folder = folderWith()
     const env = { COMMIT_FILE: join(folder, 'commit') }
-    const { code, said } = await script(
-      '../../git/fetch.sh',
-      [url, ref, folder, secret ? folderWith(secret) : ''],
+    const { code, said } = await shell(
+      ['-c', scriptText('fetch'), 'sh', url, ref, folder, secret ? folderWith(secret) : ''],
       env,
     )
     if (code !== 0) return cloneFailure('Clone', code, said)

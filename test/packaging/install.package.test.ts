@@ -30,7 +30,11 @@ test.each(['jiti', 'undici'])('%s is pinned, since we use parts of it that are n
 
 test('the package has the files that pods run, and no compiled Python', () => {
   const files = readdirSync(project.path('node_modules/evenkeel/dist'), { recursive: true, encoding: 'utf8' })
-  const wanted = ['git/fetch.sh', 'notebooks/assets/Containerfile', 'notebooks/assets/runner/__main__.py']
+  const wanted = [
+    'git/scripts/fetch.sh',
+    'notebooks/assets/Containerfile',
+    'notebooks/assets/runner/__main__.py',
+  ]
   expect(files).toEqual(expect.arrayContaining(wanted))
   expect(files.filter((name) => name.includes('__pycache__'))).toEqual([])
 })

@@ -1,5 +1,5 @@
 // What the objects that earlier releases stored need from this one.
-import { fetchScript } from '../../git/fetch-script.js'
+import { scriptText } from '../../git/scripts.js'
 import type { KubeObject } from '../../index.js'
 import { codeFolder } from './children.js'
 
@@ -10,5 +10,5 @@ import { codeFolder } from './children.js'
 export function filesOfEarlierRelease(work: KubeObject | undefined): Record<string, string> {
   // A pod has the command in an init container, and a build in a step.
   const runsScript = JSON.stringify(work ?? {}).includes(`["sh","${codeFolder}/fetch.sh"]`)
-  return runsScript ? { 'fetch.sh': fetchScript() } : {}
+  return runsScript ? { 'fetch.sh': scriptText('fetch') } : {}
 }

@@ -1,11 +1,6 @@
-#!/bin/sh
-# Checks out one branch, tag or commit. Exit code 78 means that trying again cannot help.
-#
-#   fetch.sh URL REF FOLDER [CREDENTIALS]   CREDENTIALS is a mounted Secret
-#
-# The commit is written to COMMIT_FILE, if that is set. $HOME/.gitconfig gets what git needs to use the checkout.
-set -eu
-url=$1 ref=$2 folder=$3 credentials=${4:-}
+# shellcheck shell=sh
+# The start of each script in this folder. Exit code 78 means that trying again cannot help.
+# shellcheck disable=SC2154 # each script sets $url and $credentials
 
 refuse() {
   echo "$1" >&2
@@ -51,41 +46,37 @@ use_credentials() {
   esac
 }
 
-fetch() {
-  code=0
-  timeout 300 git fetch --quiet --no-recurse-submodules "$@" || code=$?
-  case $code in 124 | 143) echo 'The clone timed out after 5 minutes.' && exit 1 ;; esac
+# git_within MINUTES COMMAND [ARGUMENT...]
+git_within() {
+  minutes=$1 code=0
+  shift
+  # A container's first process ignores a signal that it has no trap for, and a trap waits for a foreground command.
+  trap 'exit 143' TERM
+  timeout $((minutes * 60)) git "$@" &
+  wait $! || code=$?
+  case $code in 124 | 143) echo "git $1 timed out after $minutes minutes." && exit 1 ;; esac
   return $code
 }
 
-# git refuses a repository that another user owns, unless its configuration lists the repository as safe.
-if [ -w "${HOME:-}" ]; then
-  git config --file "$HOME/.gitconfig" include.path /etc/gitconfig
-  git config --file "$HOME/.gitconfig" --add safe.directory "$folder"
-fi
+# From here on git reads no configuration that another container could have written.
+use_private_home() {
+  shared_home=${HOME:-}
+  HOME=$(mktemp -d)
+  export HOME GIT_TERMINAL_PROMPT=0 GIT_ALLOW_PROTOCOL=http:https:ssh:git LC_ALL=C
+  cd "$HOME" || exit
+  [ -z "${credentials:-}" ] || { umask 077 && use_credentials; }
+  git config --global safe.directory '*'
+}
 
-umask 077
-HOME=$(mktemp -d)
-export HOME GIT_TERMINAL_PROMPT=0 GIT_ALLOW_PROTOCOL=http:https:ssh:git LC_ALL=C
-[ -z "$credentials" ] || use_credentials
-git config --global safe.directory '*'
+# Lets any user work in the folder. git refuses another user's repository unless its configuration lists it as safe.
+share() {
+  umask 000
+  [ -w "$shared_home" ] || return 0
+  git config --file "$HOME/shared" include.path /etc/gitconfig
+  git config --file "$HOME/shared" safe.directory "$1"
+  cat "$HOME/shared" >>"$shared_home/.gitconfig"
+}
 
-# The notebook runs as another user, and may write beside itself.
-umask 000
-git init --quiet "$folder" 2>/dev/null
-cd "$folder"
-revision=FETCH_HEAD
-case $ref in
-  *[!0-9a-fA-F]*) fetch --depth=1 -- "$url" "$ref" ;;
-  *)
-    # A short commit id cannot be asked for by name, and some servers give out no commit that way.
-    if ! fetch --depth=1 -- "$url" "$ref" 2>/dev/null; then
-      fetch --tags -- "$url" '+refs/heads/*:refs/remotes/origin/*'
-      revision=$ref
-    fi
-    ;;
-esac
-commit=$(git rev-parse --quiet --verify "$revision^{commit}") || refuse "The repository has no commit $ref."
-git checkout --quiet --detach "$commit"
-[ -z "${COMMIT_FILE:-}" ] || printf %s "$commit" >"$COMMIT_FILE"
-echo "Checked out $commit"
+report() {
+  [ -z "${COMMIT_FILE:-}" ] || printf %s "$1" >"$COMMIT_FILE"
+}
