@@ -4,8 +4,8 @@ import { createClient } from '../../kube/client.js'
 import { PersistentVolume, PersistentVolumeClaim } from '../../kube/kinds.js'
 import { createLogger } from '../../observe/index.js'
 
-/** The name that kind and minikube use. A claim that names no class is left alone. */
-const storageClassName = 'standard'
+/** The name that kind and minikube use. As there, it is the default. */
+const defaultClass = 'standard'
 
 /** Gives each claim of that class a folder of its own, until the returned function is called. */
 export function provisionVolumes(kubeconfig: string, folder: string): () => Promise<void> {
@@ -16,11 +16,11 @@ export function provisionVolumes(kubeconfig: string, folder: string): () => Prom
     metadata: { namespace, name, uid },
     spec,
   }: PersistentVolumeClaim): Promise<void> {
-    if (spec?.storageClassName !== storageClassName || spec.volumeName) return
+    if (!spec || spec.volumeName || (spec.storageClassName ?? defaultClass) !== defaultClass) return
     const path = join(folder, uid)
     await mkdir(path, { recursive: true })
     await chmod(path, 0o777)
-    const { accessModes, resources } = spec
+    const { accessModes, resources, storageClassName } = spec
     await client.apply(PersistentVolume, {
       metadata: { name: `pvc-${uid}` },
       spec: {
