@@ -241,6 +241,7 @@ const security = {
 }
 const guarded = (objects) => ({ agent: { security }, ...objects })
 const ref = { name: 'x' }
+const git = { url: 'https://h/r', ref: 'a' }
 const huge = { ...inline({ text: '${a}'.repeat(100) }), parameters: { a: 'x'.repeat(2000) } }
 
 test.each([
@@ -274,6 +275,22 @@ test.each([
     'InvalidField',
     'git.url holds a password',
     { spec: { workspace: { git: { url: 'https://me:pw@h/r', ref: 'a' } } } },
+  ],
+  ['InvalidField', 'git.push is "a b"', { spec: { workspace: { git: { ...git, push: 'a b' } } } }],
+  [
+    'InvalidField',
+    'Use spec.workspace.storage',
+    {
+      spec: {
+        workspace: { git: { ...git, push: 'a' } },
+        ...volumes({ ...scratch, mountPath: '/workspace/' }),
+      },
+    },
+  ],
+  [
+    'InvalidField',
+    'git.author',
+    { spec: { workspace: { git: { ...git, author: { name: 'A', email: '<a@b>' } } } } },
   ],
   ['InvalidQuantity', 'storage.size', { spec: { workspace: { storage: { size: '1GB' } } } }],
   ['InvalidField', 'job-name', { spec: config({ podLabels: { 'job-name': 'other' } }) }],

@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process'
-import { mkdirSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { Readable } from 'node:stream'
 import { fileURLToPath } from 'node:url'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { rulesFor } from 'evenkeel'
@@ -8,6 +9,9 @@ import { AgentRun, createAgentControllers } from 'evenkeel/agents'
 import { Job, Namespace, PersistentVolumeClaim, Pod, Role, RoleBinding, Secret } from 'evenkeel/kinds'
 import { applyManifests, startCluster, whyNoNode } from 'evenkeel/testing'
 import { prepareRepositoryDemo } from '../../scripts/demo/repository.js'
+import { nodeAddress } from '../../src/testing/node/config.js'
+import { runProgram } from '../../src/testing/programs/run.js'
+import { startGitServer } from '../notebooks/support/git-server.js'
 import { imageOf, loadImages } from '../notebooks/support/images.js'
 import { whyNoImages } from '../notebooks/support/packages.js'
 import { lacks } from '../support/requires.js'
@@ -35,10 +39,9 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
         roleRef: { kind: 'Role', ...metadata },
         subjects: [{ kind: 'ServiceAccount', namespace, ...metadata }],
       })
-      await agents.restart(
-        { gitImage: imageOf('git') },
-        { kubeconfig: await cluster.kubeconfigFor({ serviceAccount: metadata.name, namespace }) },
-      )
+      const kubeconfig = await cluster.kubeconfigFor({ serviceAccount: metadata.name, namespace })
+      const restart = () => agents.restart({ gitImage: imageOf('git') }, { kubeconfig })
+      await restart()
       const podsOf = (job) => client.list(Pod, { namespace, selector: { 'job-name': job } })
       const cli = (...args) =>
         new Promise((resolve) => {
@@ -47,7 +50,14 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
             resolve({ exitCode: error?.code ?? 0, stdout, stderr }),
           )
         })
-      return { ...agents, cli, podsOf, logOf: async (job) => client.logs((await podsOf(job))[0]) }
+      return {
+        ...agents,
+        restart,
+        crash: () => agents.manager.abort(),
+        cli,
+        podsOf,
+        logOf: async (job) => client.logs((await podsOf(job))[0]),
+      }
     }
 
     test('the example run reads its prompt', async () => {
@@ -124,10 +134,15 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
 
     test('the example workflow changes a repository and tests it, and a failed step can be resumed', async () => {
       const { client, namespace, reach, cli, untilGone } = await startOnNode()
-      const { manifests, stop } = await prepareRepositoryDemo(cluster)
+      const { manifests, server, stop } = await prepareRepositoryDemo(cluster)
       onTestFinished(stop)
       await applyManifests({ kubeconfig: cluster.kubeconfig, namespace }, manifests)
-      const { status, spec } = await reach('fix-and-test', 'Succeeded', { timeout: 300_000 })
+      const { status, spec: pushing } = await reach('fix-and-test', 'Succeeded', { timeout: 300_000 })
+      expect(await server.git('project', 'diff', '--name-only', 'main', status.push.commit)).toBe('add.sh')
+      const spec = {
+        ...pushing,
+        workspace: { ...pushing.workspace, git: { ...pushing.workspace.git, push: undefined } },
+      }
       expect(status.workspace).toEqual({
         claimName: 'fix-and-test-workspace',
         commit: expect.stringMatching(/^\w{40}$/),
@@ -180,6 +195,87 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
       ).toBeUndefined()
     })
 
+    const kubectl = (args: string[], input = '') =>
+      runProgram(cluster.programs.kubectl, ['--kubeconfig', cluster.kubeconfig, ...args], {
+        input: Readable.from([input]),
+      })
+    const evict = ({ metadata: { name, namespace } }) =>
+      kubectl(
+        ['create', '--raw', `/api/v1/namespaces/${namespace}/pods/${name}/eviction`, '-f', '-'],
+        JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } }),
+      )
+
+    test("an agent's branch is pushed once to a private repository, through evictions and crashes, and its token stays in its Secret", async () => {
+      const { client, namespace, provider, agent, cli, reach, podsOf, logOf, crash, restart } =
+        await startOnNode()
+      const token = 'made-up-c0a81f5e93d7'
+      const server = await startGitServer({ host: nodeAddress, username: 'bot', password: token })
+      onTestFinished(server.stop)
+      await server.commit('shop', { price: '1\n' })
+      const base = await server.commit('shop', { price: '2\n' })
+      await server.git('shop', 'config', 'http.receivepack', 'true')
+      // The server takes the push and holds its reply back, for as long as its folder exists.
+      const pushes = join(server.folder, 'pushes')
+      const hook = `#!/bin/sh\ncat >>${pushes}\nfor _ in $(seq 300); do [ -d ${server.folder} ] && sleep 1; done`
+      writeFileSync(join(server.folder, 'shop/.git/hooks/post-receive'), hook, { mode: 0o755 })
+      await client.create(Secret, {
+        metadata: { name: 'shop-git' },
+        stringData: { username: 'bot', token, 'ca.crt': server.ca },
+      })
+      await client.create(Secret, { metadata: { name: 'model' }, stringData: { MODEL_KEY: 'made-up-key' } })
+      const script = `
+      env; cat .git/config ../.gitconfig; ls /evenkeel-* || true
+      if [ "$(cat price)" = 2 ]; then
+        echo 3 >price; git commit -qam 'Raise the price'
+        sh -c 'trap "sleep 1; echo saved >notes; exit" TERM; (echo committed; exec sleep 600) & wait' | cat
+      fi
+      test -n "$MODEL_KEY"; chmod 600 notes
+      echo '{"outputs": {"price": 3}}' >/workspace/.agent/status.json`
+      await provider({ argsTemplate: ['-ec', script], workload: { image: imageOf('git') } })
+      await agent({
+        defaults: { systemPrompt: 'Be brief.', retryLimit: 1 },
+        security: { allowedSecrets: ['shop-git', 'model'] },
+      })
+      const url = `https://${await cluster.node.expose(server.port)}/shop`
+      const flags = `--name raise --repo ${url} --git-credentials shop-git --secret model --push agent/raise`
+      const command = cli('agent', 'run', 'helper', 'Raise it.', ...flags.split(' '))
+
+      await expect.poll(() => logOf('raise-job').catch(String), { timeout: 180_000 }).toContain('committed')
+      await crash()
+      await evict((await podsOf('raise-job'))[0])
+      await restart()
+      const pushOrStatus = async () =>
+        existsSync(pushes) || (await client.get(AgentRun, 'raise')).status.message
+      await expect.poll(pushOrStatus, { timeout: 180_000 }).toBe(true)
+      await crash()
+      await evict((await podsOf('raise-push'))[0])
+      await restart()
+
+      const { status } = await reach('raise', 'Succeeded', { timeout: 180_000 })
+      const commit = await server.git('shop', 'rev-parse', 'agent/raise')
+      expect(status).toMatchObject({ disruptions: 1, workspace: { commit: base }, push: { commit } })
+      expect(readFileSync(pushes, 'utf8')).toBe(`${'0'.repeat(40)} ${commit} refs/heads/agent/raise\n`)
+      expect(await server.git('shop', 'log', '--format=%an: %s', 'main..agent/raise')).toBe(
+        'helper: Add the changes of agent run raise\nhelper: Raise the price',
+      )
+      expect(await server.git('shop', 'show', 'agent/raise:notes')).toBe('saved')
+      const printed = await command
+      expect(printed).toMatchObject({
+        exitCode: 0,
+        stderr: expect.stringContaining(`Output price: 3\nCommit: ${commit}\n`),
+      })
+
+      const kinds = (await kubectl(['api-resources', '--verbs=list', '-oname'])).trim().split('\n')
+      const { items } = JSON.parse(await kubectl(['get', kinds.join(), '--all-namespaces', '-ojson']))
+      const logs = await kubectl(['logs', '-n', namespace, '-l', 'job-name', '--all-containers', '--tail=-1'])
+      expect(logs).toContain(`Pushed ${commit}`)
+      const holdsToken = (value) =>
+        [token, btoa(token), btoa(`bot:${token}`)].some((form) => JSON.stringify(value).includes(form))
+      expect([...items, logs, printed].filter(holdsToken)).toMatchObject([
+        { kind: 'Secret', metadata: { name: 'shop-git' } },
+      ])
+    })
+
     test("a user other than root works in a restricted namespace, with the image's files, git and a long report", async () => {
       const { client, namespace, provider, agent, submit, reach, cli, podsOf } = await startOnNode()
       await client.patch(Namespace, namespace, {
@@ -189,7 +285,7 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
       mkdirSync(join(folder, 'workspace'), { recursive: true })
       writeFileSync(join(folder, 'workspace/baked'), 'from the image\n')
       await cluster.node.loadImage({ name: 'localhost/baked:1', folder, busybox: true })
-      const { manifests, stop } = await prepareRepositoryDemo(cluster)
+      const { manifests, server, stop } = await prepareRepositoryDemo(cluster)
       onTestFinished(stop)
       const script = `
       mkdir /workspace/mine
@@ -209,10 +305,17 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
         podAnnotations: { 'example.com/team': 'tools' },
       }
       const runtime = { type: 'job', config }
-      const { git } = manifests.at(-1).spec.workspace
+      const git = { ...manifests.at(-1).spec.workspace.git, push: undefined }
       await submit('baked', { runtime })
       await submit('cloned', { runtime, workspace: { git }, workload: { image: imageOf('git') } })
       await submit('no-branch', { runtime, workspace: { git: { ...git, ref: 'nope' } } })
+      await provider({ argsTemplate: ['-c', 'umask 077; echo private >mine'] }, 'writer')
+      await agent({ providerRef: { name: 'writer' } }, 'writer')
+      await submit('pushed', {
+        runtime,
+        agentRef: { name: 'writer' },
+        workspace: { git: { ...git, push: 'mine' } },
+      })
       for (const [name, printed] of [
         ['baked', 'from the image\n'],
         ['cloned', 'Change files\n'],
@@ -223,6 +326,8 @@ describe.skipIf(lacks(whyNoNode() ?? whyNoImages()))(
       expect((await reach('no-branch', 'CloneFailed')).status.message).toContain(
         "couldn't find remote ref nope",
       )
+      await reach('pushed', 'Succeeded', { timeout: 180_000 })
+      expect(await server.git('project', 'show', 'mine:mine')).toBe('private')
       expect((await podsOf('baked-job'))[0].metadata).toMatchObject({
         labels: config.podLabels,
         annotations: config.podAnnotations,

@@ -30,8 +30,8 @@ export async function startAgents({ script, options, kubeconfig, realNode = fals
       await agents.manager?.abort()
       agents.manager = await scene.start(createAgentControllers({ env: {}, ...settings }), managerOptions)
     },
-    provider: (spec = {}) =>
-      client.apply(AgentProvider, { metadata: { name: 'shell' }, spec: { ...providerSpec, ...spec } }),
+    provider: (spec = {}, name = 'shell') =>
+      client.apply(AgentProvider, { metadata: { name }, spec: { ...providerSpec, ...spec } }),
     agent: (spec = {}, name = 'helper') =>
       client.apply(Agent, {
         metadata: { name },

@@ -519,6 +519,26 @@ spec:
                         credentialsSecret:
                           type: string
                           description: A Secret with username and password or token, or with ssh-privatekey and known_hosts.
+                        push:
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                          description: A branch to push the work to after a success, never by force.
+                        author:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 255
+                            email:
+                              type: string
+                              minLength: 1
+                              maxLength: 255
+                          required:
+                            - name
+                            - email
+                          description: "Of the commits. Default: the Agent's name."
                       required:
                         - url
                         - ref
@@ -547,7 +567,7 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                   required:
                     - name
-                  description: A finished workflow whose successful steps and workspace this run takes over.
+                  description: A finished run whose successful work and workspace this run takes over.
                 secrets:
                   type: array
                   items:
@@ -632,8 +652,8 @@ spec:
                   message: Only the Agent may set the system prompt, in its spec.defaults.
                 - rule: self.runtime.type != 'workflow' || (has(self.workflow) && has(self.workflow.steps) && size(self.workflow.steps) > 0)
                   message: The workflow runtime needs workflow.steps.
-                - rule: "!has(self.resumeFrom) || self.runtime.type == 'workflow'"
-                  message: Only a workflow can resume another.
+                - rule: "!has(self.resumeFrom) || self.runtime.type == 'workflow' || (has(self.workspace) && has(self.workspace.git) && has(self.workspace.git.push))"
+                  message: Only a workflow, or a run that pushes, can resume another.
             status:
               type: object
               properties:
@@ -862,6 +882,23 @@ spec:
                       type: string
                     commit:
                       type: string
+                push:
+                  type: object
+                  properties:
+                    branch:
+                      type: string
+                    startedAt:
+                      type: string
+                      description: An RFC 3339 time.
+                    jobName:
+                      type: string
+                    commit:
+                      type: string
+                      description: What was pushed. There is none if nothing has changed.
+                  required:
+                    - branch
+                    - startedAt
+                  description: The push to spec.workspace.git.push, once the agent has succeeded.
                 resumedAtStep:
                   type: string
                   description: The first step that was not taken from spec.resumeFrom.

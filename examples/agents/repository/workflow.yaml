@@ -1,5 +1,6 @@
-# Clones a repository, changes it in one step and tests it in the next. `npm start` runs it, as root.
-# Elsewhere, put this folder's `project` in a repository of yours, and give its url below.
+# Clones a repository, changes it in one step, tests it in the next and pushes it. `npm start` runs it, as root.
+# Elsewhere, put this folder's `project` in a repository of yours, and give its url below. Put a token in a Secret,
+# and name that in `credentialsSecret` beside the url and in the Agent's `security.allowedSecrets`.
 apiVersion: agents.proompteng.ai/v1alpha1
 kind: AgentProvider
 metadata:
@@ -52,6 +53,7 @@ spec:
     git:
       url: https://git.example.com/project.git
       ref: main
+      push: fix-addition
     storage:
       size: 100Mi
       storageClassName: standard

@@ -1,9 +1,12 @@
 import { AgentRun } from '../index.js'
-import { runSpec } from '../resources/run-spec.js'
+import type { RunSpec } from '../resources/run-spec.js'
 import { UsageError } from '../../base/usage-error.js'
-import { ApiError, createClient, type AccessOptions, type Client, type ManifestOf } from '../../index.js'
-import { readManifests } from '../../testing/manifests.js'
+import { isBranchName } from '../../git/index.js'
+import { ApiError, createClient, type AccessOptions, type Client } from '../../index.js'
+import { printable } from '../../observe/log-format.js'
+import { getRun } from './get-run.js'
 import { printLogs } from './logs.js'
+import { readRunFile, type Manifest } from './run-file.js'
 
 export interface RunFlags extends AccessOptions {
   namespace?: string
@@ -11,11 +14,15 @@ export interface RunFlags extends AccessOptions {
   resume?: string
   name?: string
   parameter?: string[]
+  secret?: string[]
+  serviceAccount?: string
+  /** In milliseconds. */
+  gracePeriod?: number
   repo?: string
   ref?: string
+  gitCredentials?: string
+  push?: string
 }
-
-type Manifest = Pick<AgentRun, 'spec'> & Pick<ManifestOf<typeof AgentRun>, 'metadata'>
 
 export async function startRun(
   agent: string | undefined,
@@ -28,17 +35,29 @@ export async function startRun(
   const client = createClient({ kubeconfig, context, namespace })
   try {
     const base = file
-      ? fromFile(file)
+      ? readRunFile(file)
       : resume
-        ? await resuming(client, resume)
+        ? resuming(await getRun(client, resume), flags)
         : fromPrompt(agent ?? '', prompt ?? '')
     const created = await create(client, withFlags(base, flags))
     console.error(`Created AgentRun ${created.metadata.name}. It goes on if you press Ctrl-C.`)
     const run = await printLogs(client, created, true)
+    for (const line of resultsOf(run?.status)) console.error(printable(line))
     process.exitCode = run?.status?.phase === 'Succeeded' ? 0 : 1
   } finally {
     await client.close()
   }
+}
+
+function resultsOf({ outputs, workflow, artifacts = [], push }: AgentRun['status'] = {}): string[] {
+  const all = [outputs, ...(workflow?.steps ?? []).map((step) => step.outputs)].flatMap((each) =>
+    Object.entries(each ?? {}),
+  )
+  return [
+    ...[...new Map(all)].map(([name, value]) => `Output ${name}: ${value}`),
+    ...artifacts.map(({ name, url, key, path }) => `Artifact ${name}: ${url ?? key ?? path ?? ''}`),
+    ...(push?.commit ? [`Commit: ${push.commit}`] : []),
+  ]
 }
 
 async function create(client: Client, manifest: Manifest): Promise<AgentRun> {
@@ -57,26 +76,9 @@ const fromPrompt = (name: string, text: string): Manifest => ({
   spec: { agentRef: { name }, implementation: { inline: { text } }, runtime: { type: 'job' } },
 })
 
-function fromFile(file: string): Manifest {
-  const [manifest, ...others] = readManifests([file])
-  if (manifest?.kind !== AgentRun.kind || manifest.apiVersion !== AgentRun.apiVersion || others.length > 0) {
-    const found = manifest
-      ? [manifest, ...others].map(({ kind, apiVersion }) => `${kind} (${apiVersion})`)
-      : ['nothing']
-    throw new UsageError(
-      `${file} must hold one AgentRun (${AgentRun.apiVersion}), and holds ${found.join(', ')}. Apply other objects with kubectl first.`,
-    )
-  }
-  const { data: spec, error } = runSpec.strict().safeParse(manifest.spec)
-  if (spec) return { metadata: manifest.metadata, spec }
-  const problems = error.issues.map(({ path, message }) => `${['spec', ...path].join('.')}: ${message}`)
-  throw new UsageError(`In ${file}, ${problems.join('; ')}`)
-}
-
-async function resuming(client: Client, name: string): Promise<Manifest> {
-  const earlier = await client.get(AgentRun, name)
-  if (!earlier) throw new UsageError(`There is no AgentRun ${name}. Check its name and namespace.`)
-  if (earlier.status?.phase === 'Succeeded')
+function resuming(earlier: AgentRun, { push }: RunFlags): Manifest {
+  const { name } = earlier.metadata
+  if (earlier.status?.phase === 'Succeeded' && push === undefined)
     throw new UsageError(`AgentRun ${name} has succeeded, so there is nothing to resume.`)
   return {
     metadata: {
@@ -87,29 +89,61 @@ async function resuming(client: Client, name: string): Promise<Manifest> {
   }
 }
 
-function withFlags(
-  { metadata, spec }: Manifest,
-  { name, namespace, parameter = [], repo, ref }: RunFlags,
-): Manifest {
+function withFlags({ metadata, spec }: Manifest, flags: RunFlags): Manifest {
+  const { name, namespace, parameter = [], secret = [] } = flags
   const given = parameter.map((assignment) => {
     const [, key, value] = /^([^=]+)=(.*)$/s.exec(assignment) ?? []
     if (key === undefined || value === undefined)
       throw new UsageError(`--parameter ${assignment} has no name or no value. Write NAME=VALUE.`)
     return [key, value] as const
   })
-  const url = repo ?? spec.workspace?.git?.url
-  if (ref !== undefined && url === undefined)
-    throw new UsageError('--ref needs a repository. Add --repo URL.')
-  const git =
-    url === undefined
-      ? undefined
-      : { ...spec.workspace?.git, url, ref: ref ?? spec.workspace?.git?.ref ?? 'HEAD' }
   return {
     metadata: { ...metadata, ...(name && { name }), ...(namespace && { namespace }) },
     spec: {
       ...spec,
       ...(given.length > 0 && { parameters: { ...spec.parameters, ...Object.fromEntries(given) } }),
-      ...(git && { workspace: { ...spec.workspace, git } }),
+      ...(secret.length > 0 && { secrets: [...new Set([...(spec.secrets ?? []), ...secret])] }),
+      runtime: runtimeWith(spec.runtime, flags),
+      workspace: workspaceWith(spec.workspace, flags),
+    },
+  }
+}
+
+function runtimeWith(
+  runtime: RunSpec['runtime'],
+  { serviceAccount, gracePeriod }: RunFlags,
+): RunSpec['runtime'] {
+  const config = {
+    ...runtime.config,
+    ...(serviceAccount !== undefined && { serviceAccount, serviceAccountName: undefined }),
+    ...(gracePeriod !== undefined && { terminationGracePeriodSeconds: Math.ceil(gracePeriod / 1000) }),
+  }
+  return Object.keys(config).length > 0 ? { ...runtime, config } : runtime
+}
+
+function workspaceWith(
+  workspace: RunSpec['workspace'],
+  { repo, ref, gitCredentials, push }: RunFlags,
+): RunSpec['workspace'] {
+  const { git } = workspace ?? {}
+  const url = repo ?? git?.url
+  if (url === undefined) {
+    const stray = Object.entries({ '--ref': ref, '--git-credentials': gitCredentials, '--push': push }).find(
+      ([, value]) => value !== undefined,
+    )
+    if (stray) throw new UsageError(`${stray[0]} needs a repository. Add --repo URL.`)
+    return workspace
+  }
+  if (push !== undefined && !isBranchName(push))
+    throw new UsageError(`--push is ${JSON.stringify(push)}. Give the name of a branch, such as fix/login.`)
+  return {
+    ...workspace,
+    git: {
+      ...git,
+      url,
+      ref: ref ?? git?.ref ?? 'HEAD',
+      credentialsSecret: gitCredentials ?? git?.credentialsSecret,
+      push: push ?? git?.push,
     },
   }
 }

@@ -121,5 +121,5 @@ export async function stopPods(run: AgentRun, jobName: string, ctx: Ctx): Promis
   return notYetDeleted.length > 0 ? podsOf(run, jobName, ctx, true) : pods
 }
 
-const podsOf = (run: AgentRun, jobName: string, ctx: Ctx, live: boolean): Promise<Pod[]> =>
+export const podsOf = (run: AgentRun, jobName: string, ctx: Ctx, live: boolean): Promise<Pod[]> =>
   ctx.list(Pod, { live, selector: podSelectorOf(run, jobName), index: { name: 'job', value: jobName } })

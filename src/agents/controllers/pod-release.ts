@@ -1,6 +1,6 @@
 import { defineController, type Context, type Controller } from '../../index.js'
 import { Pod } from '../../kube/kinds.js'
-import { currentAttempt } from '../decide/attempt.js'
+import { isUnderWay } from '../decide/attempt.js'
 import { childSelector, jobNameLabel, podFinalizer, runAnnotation } from '../decide/names.js'
 import { isLive } from '../decide/pod-result.js'
 import { AgentRun, isFinished } from '../resources/run.js'
@@ -36,8 +36,7 @@ async function isNeeded(
   const isNeededBy = (run: AgentRun | undefined): boolean =>
     run !== undefined &&
     !run.metadata.deletionTimestamp &&
-    !isFinished(run) &&
-    currentAttempt(run).jobName === labels?.[jobNameLabel]
+    isUnderWay(run, { jobName: labels?.[jobNameLabel] ?? '' })
   const cached = await ctx.get(AgentRun, name)
   if (cached && isFinished(cached)) return false
   // The cache may not have the run's latest attempt yet, and then this pod would seem to be of an old one.

@@ -13,6 +13,7 @@ import { childSelector, claimName, jobNameLabel, labelsFor } from '../decide/nam
 import { isLive } from '../decide/pod-result.js'
 import { mustResume } from '../decide/resume.js'
 import { plan } from '../decide/plan.js'
+import { pushJobName } from '../decide/push.js'
 import { wait } from '../decide/refusal.js'
 import { asTemplate, limitsFor, onFailure, finishedResult, timeToLive } from '../decide/lifecycle.js'
 import { implementationFor, type Definitions } from '../decide/task.js'
@@ -26,6 +27,7 @@ import { CreationOrder } from './creation-order.js'
 import { claimKey } from './idempotency.js'
 import { observeJob, stopPods } from './observe.js'
 import { releasePod } from './pod-release.js'
+import { advancePush, releaseClaim } from './push.js'
 import { awaitSystemPrompt, submit, takeOver } from './submit.js'
 
 type Ctx = Context<AgentRun>
@@ -85,6 +87,7 @@ async function reconcile(run: AgentRun, ctx: Ctx, deps: Deps): Promise<Result<Ag
   const { settings, order } = deps
   if (isFinished(run)) {
     const left = timeToLive(run, run.status?.finishedAt, settings, ctx.now())
+    await releaseClaim(run, ctx)
     if (left === 0) await ctx.delete(AgentRun, run)
     return { ...finishedResult(run), requeueAfter: left }
   }
@@ -113,7 +116,7 @@ async function reconcile(run: AgentRun, ctx: Ctx, deps: Deps): Promise<Result<Ag
   }
 }
 
-/** Creates the attempt's Job if it has none yet, or returns what prevents that. */
+/** Creates the attempt's Job if it has none yet, or returns what prevents that. After the last attempt, it pushes. */
 async function start(
   run: AgentRun,
   attempt: Attempt,
@@ -121,6 +124,11 @@ async function start(
   ctx: Ctx,
   { settings, order }: Deps,
 ): Promise<Observation | undefined> {
+  const { push } = run.status ?? {}
+  if (push) {
+    const duplicate = hasStarted(run) || run.spec.cancel ? undefined : await claimKey(run, order, ctx)
+    return duplicate ?? advancePush(run, push, definitions, ctx, settings)
+  }
   if (jobNamesOf(run).has(attempt.jobName)) return undefined
   if (run.spec.cancel) return { is: 'cancelledBeforeJob' }
   const pause = pauseBefore(run, attempt, ctx.now())
@@ -185,8 +193,9 @@ async function addLabels(run: AgentRun, { agent }: Definitions, ctx: Ctx): Promi
  */
 async function cleanup(run: AgentRun, ctx: Ctx): Promise<CleanupResult> {
   for (const name of jobNamesOf(run)) await ctx.deleteChild(Job, name)
+  if (run.status?.push) await ctx.deleteChild(Job, pushJobName(run))
   if (!hasStarted(run) || isFinished(run)) return {}
-  const pods = await stopPods(run, currentAttempt(run).jobName, ctx)
+  const pods = await stopPods(run, run.status?.push ? pushJobName(run) : currentAttempt(run).jobName, ctx)
   for (const pod of pods) await releasePod(pod, ctx)
   const deadlines = pods
     .filter(isLive)

@@ -32,7 +32,7 @@ export async function submit(
 
 /** Takes over from the run in `spec.resumeFrom`, and joins it as an owner of its workspace. */
 export async function takeOver(run: AgentRun, ctx: Ctx): Promise<Resumed | Refusal | Wait> {
-  const resumed = resume(run, await ctx.get(AgentRun, run.spec.resumeFrom?.name ?? ''))
+  const resumed = resume(run, await ctx.get(AgentRun, run.spec.resumeFrom?.name ?? ''), ctx.now())
   const claimName = resumed.is === 'resumed' && resumed.fields.workspace?.claimName
   if (!claimName) return resumed
   const {

@@ -6,6 +6,7 @@ import type { Attempt } from './attempt.js'
 import { conditionsFor, warningFor, type RunState } from './conditions.js'
 import { cancelRequested } from './job-state.js'
 import { fingerprint } from './names.js'
+import { firstPushStatus, pushing, type Pushing } from './push.js'
 import type { Refusal, Wait } from './refusal.js'
 import type { Resumed } from './resume.js'
 import type { Progress } from './startup.js'
@@ -33,7 +34,7 @@ export interface Ended extends Submitted {
 }
 
 /** The observed state of the current attempt. */
-export type Observation = Wait | Refusal | Resumed | Active | Ended | { is: 'cancelledBeforeJob' }
+export type Observation = Wait | Refusal | Resumed | Active | Ended | Pushing | { is: 'cancelledBeforeJob' }
 
 interface Change {
   runState: RunState
@@ -54,7 +55,11 @@ export function advance(
   now: number,
 ): Result<AgentRun> {
   const time = new Date(now).toISOString()
-  const { runState, step, fields, requeueAfter } = changeFor(run, attempt, observed, definitions, now)
+  const { runState, step, fields, requeueAfter } = pushFirst(
+    run,
+    changeFor(run, attempt, observed, definitions, now),
+    now,
+  )
   const { phase, reason, message } = runState
   const submitted =
     observed.is === 'active' || observed.is === 'ended' ? submission(run, attempt, observed, time) : undefined
@@ -87,6 +92,14 @@ export function advance(
   }
 }
 
+/** A run that asks for a push has not succeeded until that has. */
+function pushFirst(run: AgentRun, change: Change, now: number): Change {
+  const push = change.runState.phase === 'Succeeded' && !run.status?.push && firstPushStatus(run, now)
+  return push
+    ? { ...change, runState: pushing(push), fields: { ...change.fields, push }, requeueAfter: 0 }
+    : change
+}
+
 function changeFor(
   run: AgentRun,
   attempt: Attempt,
@@ -97,10 +110,11 @@ function changeFor(
   const finishedAt = new Date(now).toISOString()
   const stop = (runState: RunState, phase: StepStatus['phase']): Change => ({
     runState,
-    // If the run never started, its steps stay Pending.
-    step: hasStarted(run)
-      ? { phase, message: runState.message, finishedAt, nextRetryAt: undefined }
-      : undefined,
+    // If the run never started, its steps stay Pending. Once it pushes, they have succeeded.
+    step:
+      hasStarted(run) && !run.status?.push
+        ? { phase, message: runState.message, finishedAt, nextRetryAt: undefined }
+        : undefined,
   })
   switch (observed.is) {
     case 'waiting':
@@ -113,7 +127,8 @@ function changeFor(
     case 'cancelledBeforeJob':
       return stop({ ...cancelRequested, phase: 'Cancelled' }, 'Cancelled')
     case 'resumed': {
-      const message = `Resuming at step ${observed.fields.resumedAtStep}`
+      const { resumedAtStep: name } = observed.fields
+      const message = name ? `Resuming at step ${name}` : 'Resuming at the push'
       return {
         runState: { phase: 'Pending', reason: 'Queued', message },
         fields: observed.fields,
@@ -132,6 +147,12 @@ function changeFor(
         step: { phase: 'Running', message },
         requeueAfter: recheckMs,
       }
+    }
+    case 'pushing': {
+      const { runState, push, recheckMs } = observed
+      const fields = { push, startedAt: run.status?.startedAt ?? push.startedAt }
+      // The claim is released only once the success is stored.
+      return { runState, fields, requeueAfter: runState.phase === 'Succeeded' ? 0 : recheckMs }
     }
     case 'ended':
       return afterEnd(

@@ -44,8 +44,8 @@ export function currentAttempt(run: AgentRun): Attempt {
   return attemptAt(run, index, phase === 'Retrying' ? attempt + 1 : Math.max(1, attempt))
 }
 
-export const isUnderWay = (run: AgentRun, { jobName }: Attempt): boolean =>
-  !isFinished(run) && currentAttempt(run).jobName === jobName
+export const isUnderWay = (run: AgentRun, { jobName }: Pick<Attempt, 'jobName'>): boolean =>
+  !isFinished(run) && !run.status?.push && currentAttempt(run).jobName === jobName
 
 /** The attempts that have been given a Job, in order. */
 export function attemptsOf(run: AgentRun): Attempt[] {

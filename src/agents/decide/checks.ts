@@ -1,4 +1,4 @@
-import { gitSourceProblems } from '../../git/index.js'
+import { gitSourceProblems, isBranchName } from '../../git/index.js'
 import type { Agent, AgentProvider } from '../resources/definitions.js'
 import { isQuantity } from '../../workloads/index.js'
 import { api, type Implementation, type Resources } from '../resources/fields.js'
@@ -6,6 +6,7 @@ import { longestParameter } from '../resources/run-spec.js'
 import { checkAccess } from './access.js'
 import { invalid, type Refusal } from './refusal.js'
 import { pullSecretsOf, type Task } from './task.js'
+import { givenWorkspace } from './workspace.js'
 
 // Validation that the CRD schema cannot express. Each message names the field.
 
@@ -85,10 +86,27 @@ function checkWorkload(task: Task): Refusal | undefined {
   )
 }
 
-function checkWorkspace({ run }: Task): Refusal | undefined {
-  const { git, storage } = run.spec.workspace ?? {}
+function checkWorkspace(task: Task): Refusal | undefined {
+  const { git, storage } = task.run.spec.workspace ?? {}
   const [problem] = git ? gitSourceProblems(git) : []
   if (problem) return invalid('InvalidField', `spec.workspace.git.${problem}.`)
+  if (git?.push && !isBranchName(git.push))
+    return invalid(
+      'InvalidField',
+      `spec.workspace.git.push is ${JSON.stringify(git.push)}. Give the name of a branch, such as fix/login.`,
+    )
+  if (git?.push && givenWorkspace(task))
+    return invalid(
+      'InvalidField',
+      `spec.workspace.git.push needs /workspace to be the run's own, and ${workloadField(task)}.volumes mounts it. Use spec.workspace.storage.`,
+    )
+  if (
+    Object.values(git?.author ?? {}).some((text) => /[<>\p{Cc}]/u.test(text) || !/[\p{L}\p{N}]/u.test(text))
+  )
+    return invalid(
+      'InvalidField',
+      'The name and the email of spec.workspace.git.author must each have a letter, and no <, > or line break.',
+    )
   return checkQuantity(storage?.size ?? 0, 'spec.workspace.storage.size')
 }
 

@@ -4,6 +4,7 @@ import type {
   EnvVar,
   Job,
   PersistentVolumeClaim,
+  Pod,
   ResourceRequirements,
   Volume,
   VolumeMount,
@@ -16,7 +17,7 @@ import { implementationFor, pullSecretsOf, type Task } from './task.js'
 import { escapeForKubelet } from '../../workloads/index.js'
 import { fillPrompt, render, renderForKubelet } from './template.js'
 import { backoffLimitOf } from './workflow.js'
-import { claimFor, workspaceFor } from './workspace.js'
+import { claimFor, claimGroupOf, workspaceFor } from './workspace.js'
 
 const paths = {
   run: '/workspace/run.json',
@@ -61,8 +62,8 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
     terminationMessagePath: messagePathOf(shell, workspace.otherWriters),
   }
   const pod = {
+    ...podSettingsOf(task, settings),
     restartPolicy: 'Never',
-    serviceAccountName: task.serviceAccount,
     // The kubelet enforces it, so it applies while this controller is down, and not while the pod waits for quota.
     activeDeadlineSeconds: (step?.timeoutSeconds ?? defaults?.timeoutSeconds) || undefined,
     terminationGracePeriodSeconds: config.terminationGracePeriodSeconds,
@@ -70,16 +71,6 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
     initContainers: workspace.initContainers.map((init) => ({ ...init, resources })),
     containers: [container],
     volumes: [...workspace.volumes, ...mounts.map(({ volume }) => volume)],
-    nodeSelector: config.nodeSelector,
-    tolerations: config.tolerations,
-    affinity: config.affinity,
-    topologySpreadConstraints: config.topologySpreadConstraints,
-    securityContext: workspace.fsGroup
-      ? { fsGroup: workspace.fsGroup, ...config.podSecurityContext }
-      : config.podSecurityContext,
-    priorityClassName: config.priorityClassName,
-    schedulerName: config.schedulerName,
-    imagePullSecrets: config.imagePullSecrets && pullSecretsOf(task).map((name) => ({ name })),
   }
   const inputs = provider.spec.inputFiles?.map(
     ({ content }, k) => [`input-${k}`, render(content, scope)] as const,
@@ -110,6 +101,23 @@ export function manifestsFor(task: Task, settings: Settings): Manifests {
         template: { metadata: podMetadata, spec: pod },
       },
     },
+  }
+}
+
+/** Where and as whom each pod of a run is started. */
+export function podSettingsOf(task: Task, settings: Settings): Partial<NonNullable<Pod['spec']>> {
+  const { run, config } = task
+  const fsGroup = claimGroupOf(run, settings)
+  return {
+    serviceAccountName: task.serviceAccount,
+    securityContext: fsGroup ? { fsGroup, ...config.podSecurityContext } : config.podSecurityContext,
+    nodeSelector: config.nodeSelector,
+    tolerations: config.tolerations,
+    affinity: config.affinity,
+    topologySpreadConstraints: config.topologySpreadConstraints,
+    priorityClassName: config.priorityClassName,
+    schedulerName: config.schedulerName,
+    imagePullSecrets: config.imagePullSecrets && pullSecretsOf(task).map((name) => ({ name })),
   }
 }
 
@@ -197,7 +205,10 @@ function environment({ agent, provider }: Task, scope: Scope, ofWorkspace: EnvVa
   return [...new Map(variables.map((variable) => [variable.name, variable])).values()]
 }
 
-function mergedResources({ provider, config, workload }: Task, settings: Settings): ResourceRequirements {
+export function mergedResources(
+  { provider, config, workload }: Task,
+  settings: Settings,
+): ResourceRequirements {
   const layers = [settings.resources, provider.spec.workload?.resources, config.resources, workload.resources]
   const merged = (list: 'requests' | 'limits'): Record<string, string> =>
     Object.fromEntries(

@@ -1,6 +1,7 @@
 import type { RunStatus, StepStatus } from '../resources/run-status.js'
 import { isFinished, type AgentRun } from '../resources/run.js'
 import { stepsOf } from './attempt.js'
+import { firstPushStatus } from './push.js'
 import { invalid, wait, type Refusal, type Wait } from './refusal.js'
 import { stepStatuses } from './workflow.js'
 
@@ -11,10 +12,13 @@ export interface Resumed {
 }
 
 export const mustResume = ({ spec, status }: AgentRun): boolean =>
-  spec.resumeFrom !== undefined && status?.resumedAtStep === undefined
+  spec.resumeFrom !== undefined && status?.resumedAtStep === undefined && !status?.push
 
-/** Takes over the first steps, for as long as the earlier run has a success of the same name in the same place. */
-export function resume(run: AgentRun, earlier: AgentRun | undefined): Resumed | Refusal | Wait {
+/**
+ * Takes over the first steps, for as long as the earlier run has a success of the same name in the same place.
+ * If that leaves no step, only the push is left.
+ */
+export function resume(run: AgentRun, earlier: AgentRun | undefined, now: number): Resumed | Refusal | Wait {
   const name = run.spec.resumeFrom?.name
   const refuse = (why: string): Refusal => invalid('InvalidField', `spec.resumeFrom names ${name}, ${why}`)
   if (name === run.metadata.name) return refuse('which is this run. Name an earlier one.')
@@ -23,17 +27,25 @@ export function resume(run: AgentRun, earlier: AgentRun | undefined): Resumed | 
   // Its workspace may hold what that Agent's Secrets gave access to.
   if (earlier.spec.agentRef.name !== run.spec.agentRef.name) return refuse('which is a run of another Agent.')
 
-  const { workflow, workspace, artifacts } = earlier.status ?? {}
+  const { workflow, workspace, artifacts, outputs } = earlier.status ?? {}
   const before = workflow?.steps ?? []
   const first = stepsOf(run).findIndex(
     (step, at) => before[at]?.name !== step.name || before[at].phase !== 'Succeeded',
   )
-  if (first < 0) return refuse('in which every step has succeeded. There is nothing left to run.')
   const steps = stepStatuses(run).map((step, at): StepStatus =>
-    at < first
+    first < 0 || at < first
       ? { ...step, phase: 'Succeeded', message: `Done in AgentRun ${name}`, outputs: before[at]?.outputs }
       : step,
   )
+  if (first < 0) {
+    const push = firstPushStatus(run, now)
+    if (!push) return refuse('in which every step has succeeded. There is nothing left to run.')
+    if (!earlier.status?.push && earlier.status?.phase !== 'Succeeded')
+      return refuse('whose agent did not succeed. Start a run without it.')
+    if (!workspace?.claimName) return refuse('which has kept no workspace to push from.')
+    const done = steps.length > 0 ? { workflow: { phase: 'Pending' as const, steps } } : { outputs }
+    return { is: 'resumed', fields: { ...done, workspace, artifacts, push } }
+  }
   // With no step to build on, the run starts afresh.
   const inherited = first > 0 && { workspace, artifacts }
   return {

@@ -15,7 +15,7 @@ export interface Progress {
 }
 
 /** Only Events say why a Job has no pod or a pod no volume, and no watch tells of those. */
-const pollMs = 10_000
+export const pollMs = 10_000
 const firstPollMs = 1000
 
 /** The Job or the pod whose Events or status may name a problem. It is none while a start takes its usual course. */
@@ -41,7 +41,7 @@ export function progressOf(
 ): Progress | Verdict {
   const pod = pods.find(isLive)
   if (pod && hasAgentStarted(pod)) return { reason: 'Running', message: `Job ${name} is running` }
-  const cause = problem && describe(problem)
+  const cause = problem && describeProblem(problem)
   if (cause && !pod && /exceeded quota|status unknown for quota/.test(cause))
     return { reason: 'QuotaExceeded', message: `Job ${name} waits for quota: ${cause}`, recheckMs: pollMs }
 
@@ -71,7 +71,7 @@ const waitedMs = ({ status }: AgentRun, now: number): number =>
   now - Date.parse(status?.runtimeRef?.waitingSince ?? '') || 0
 
 /** Without the pod's random name or a quota's present use, either of which would cost a status write at each try. */
-const describe = ({ reason, message }: StartProblem): string =>
+export const describeProblem = ({ reason, message }: StartProblem): string =>
   reason === 'FailedCreate'
     ? message
         .replace(/^.*?Error creating: (pods "[^"]*" is forbidden: )?/, '')

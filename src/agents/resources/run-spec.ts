@@ -110,7 +110,19 @@ export const runtimeConfig = z.looseObject({
 })
 
 const workspace = z.object({
-  git: gitSource.optional().describe('Checked out at /workspace/repo before the agent starts.'),
+  git: gitSource
+    .extend({
+      push: text
+        .max(255)
+        .optional()
+        .describe('A branch to push the work to after a success, never by force.'),
+      author: z
+        .object({ name: text.max(255), email: text.max(255) })
+        .optional()
+        .describe("Of the commits. Default: the Agent's name."),
+    })
+    .optional()
+    .describe('Checked out at /workspace/repo before the agent starts.'),
   storage: z
     .object({
       size: z.union([z.int(), z.string()]),
@@ -144,7 +156,7 @@ export const runSpec = z
     workspace: workspace.optional(),
     resumeFrom: reference
       .optional()
-      .describe('A finished workflow whose successful steps and workspace this run takes over.'),
+      .describe('A finished run whose successful work and workspace this run takes over.'),
     secrets: z.array(objectName).optional().describe('Secrets whose keys become environment variables.'),
     idempotencyKey: z.string().optional().describe('Of the runs of one Agent with this key, only one runs.'),
     ttlSecondsAfterFinished: count
@@ -172,7 +184,10 @@ export const runSpec = z
         "self.runtime.type != 'workflow' || (has(self.workflow) && has(self.workflow.steps) && size(self.workflow.steps) > 0)",
         'The workflow runtime needs workflow.steps.',
       ),
-      rule("!has(self.resumeFrom) || self.runtime.type == 'workflow'", 'Only a workflow can resume another.'),
+      rule(
+        "!has(self.resumeFrom) || self.runtime.type == 'workflow' || (has(self.workspace) && has(self.workspace.git) && has(self.workspace.git.push))",
+        'Only a workflow, or a run that pushes, can resume another.',
+      ),
     ],
   })
 

@@ -78,6 +78,15 @@ export const runStatus = z.object({
     .optional()
     .describe('How the latest attempt has ended, while its pods are being stopped.'),
   workspace: z.object({ claimName: optionalText, commit: optionalText }).optional(),
+  push: z
+    .object({
+      branch: z.string(),
+      startedAt: time,
+      jobName: optionalText,
+      commit: optionalText.describe('What was pushed. There is none if nothing has changed.'),
+    })
+    .optional()
+    .describe('The push to spec.workspace.git.push, once the agent has succeeded.'),
   resumedAtStep: optionalText.describe('The first step that was not taken from spec.resumeFrom.'),
   firstSeenVersion: optionalText.describe(
     'Orders runs with one idempotencyKey that were created in one second.',

@@ -59,7 +59,7 @@ export const isFinished = ({ status }: AgentRun): boolean =>
 
 /** Whether a Job has been created for the run, even if a crash prevented the phase from being updated. */
 export const hasStarted = ({ status }: AgentRun): boolean =>
-  Boolean(status?.runtimeRef ?? status?.createdOnce)
+  Boolean(status?.runtimeRef ?? status?.createdOnce ?? status?.push?.jobName)
 
 /** The phase of an unfinished run, where nothing has changed it. */
 export const activePhase = ({ status }: AgentRun): 'Pending' | 'Running' =>

@@ -1,0 +1,171 @@
+// What the controller makes of a push. The scripts are in test/git, and both together in real.node.test.ts.
+import { describe, expect, test } from 'vitest'
+import { AgentRun } from 'evenkeel/agents'
+import { Job, PersistentVolumeClaim, Pod } from 'evenkeel/kinds'
+import { faults } from 'evenkeel/testing'
+import { cli } from '../cli/support.js'
+import { jobOf, startAgents, workflow } from './support.js'
+
+const [base, commit] = ['a', 'b'].map((digit) => digit.repeat(40))
+const git = { url: 'https://git.example.com/shop', ref: 'main', push: 'work' }
+const workspace = { git }
+const cloned = { containers: { 'git-clone': { message: base } } }
+
+/** A push's pod follows `pushes`, in order, and then succeeds. */
+async function start({ pushes = [], agent = () => ({}) } = {}) {
+  const script = (pod) =>
+    jobOf(pod).endsWith('-push')
+      ? (pushes.shift() ?? { message: commit })
+      : { ...(pod.spec.initContainers && cloned), ...agent(jobOf(pod)) }
+  const agents = await startAgents({ script })
+  const { client, kubeconfig, namespace, pods } = agents
+  return {
+    ...agents,
+    started: () => pods.started.map(jobOf),
+    hasClaim: (name) =>
+      client
+        .get(PersistentVolumeClaim, name)
+        .then((claim) => Boolean(claim && !claim.metadata.deletionTimestamp)),
+    command: (...args) => cli(['agent', ...args, '-n', namespace, '--kubeconfig', kubeconfig]),
+  }
+}
+
+test('a workflow pushes once, after its last step, and then gives up a claim that it did not ask for', async () => {
+  const { submit, reach, started, hasClaim } = await start({
+    agent: (job) => (job === 'flow-step-2-attempt-1' ? { exitCode: 1 } : {}),
+  })
+  await submit('flow', { workspace, ...workflow({ name: 'a' }, { name: 'b', retries: 1 }) })
+  expect((await reach('flow', 'Succeeded')).status).toMatchObject({
+    push: { branch: 'work', commit },
+    workflow: { phase: 'Succeeded' },
+  })
+  expect(started()).toEqual(
+    ['1-attempt-1', '2-attempt-1', '2-attempt-2'].map((s) => `flow-step-${s}`).concat('flow-push'),
+  )
+  await submit('stored', { workspace: { git, storage: { size: '1Gi' } } })
+  await reach('stored', 'Succeeded')
+  await expect.poll(() => hasClaim('flow-workspace')).toBe(false)
+  expect(await hasClaim('stored-workspace')).toBe(true)
+})
+
+test.each([
+  ['RunnerFailed', { message: '{"status":"failed"}' }],
+  ['RunnerCancelled', { message: '{"status":"cancelled"}' }],
+  ['BackoffLimitExceeded', { exitCode: 1 }],
+  ['Disrupted', { ends: 'eviction', exitCode: 0 }],
+])('a run that ends as %s pushes nothing, nor does one that resumes it', async (reason, outcome) => {
+  const { submit, reach, started } = await start({ agent: () => outcome })
+  await submit('one', { workspace })
+  await reach('one', reason)
+  await submit('two', { workspace, resumeFrom: { name: 'one' } })
+  expect((await reach('two', 'InvalidField')).status.message).toContain('did not succeed')
+  expect(started()).toEqual(['one-job'])
+})
+
+test('no change is a success with no commit', async () => {
+  const { submit, reach } = await start({ pushes: [{ message: base }] })
+  await submit('one', { workspace })
+  const { status } = await reach('one', 'Succeeded')
+  expect([status.message, status.push.commit]).toEqual([
+    expect.stringContaining('changed nothing'),
+    undefined,
+  ])
+})
+
+test.each([
+  ['job', {}],
+  ['workflow', workflow({ name: 'a' })],
+])('the work of a %s whose branch has moved is kept, and can be pushed elsewhere', async (_, spec) => {
+  const { submit, reach, started, command } = await start({
+    pushes: [{ exitCode: 78, message: 'The branch work is at c' }],
+    agent: () => ({ message: '{"outputs":{"n":"1\\u001b[2J"}}' }),
+  })
+  await submit('one', { workspace, ...spec })
+  expect((await reach('one', 'PushFailed')).status.message).toMatch(/is at c\n.*one-workspace.*--resume one/)
+  const { code, stderr } = await command('run', '--resume', 'one', '--push', 'other', '--name', 'two')
+  expect([code, stderr]).toEqual([0, expect.stringMatching(`Output n: 1[^\x1b]+\nCommit: ${commit}\n$`)])
+  expect(started().slice(1)).toEqual(['one-push', 'two-push'])
+  expect((await command('list')).stdout).toMatch(
+    /^NAME +AGENT +PHASE +REASON +AGE +PUSHED\none +helper +Failed +PushFailed +\d+[sm] +-\ntwo .* other@b{12}\n$/,
+  )
+})
+
+test('a run that only pushes needs its credentials listed too', async () => {
+  const { submit, reach, agent } = await start({ pushes: [{ exitCode: 78 }] })
+  await agent({ security: undefined })
+  await submit('one', { workspace })
+  await reach('one', 'PushFailed')
+  await submit('two', { workspace: { git: { ...git, credentialsSecret: 'x' } }, resumeFrom: { name: 'one' } })
+  await reach('two', 'SecretNotAllowed')
+})
+
+test('a push that may get better says why it waits, and the agent does not run again', async () => {
+  const { submit, reach, started } = await start({
+    pushes: [{ exitCode: 128, message: 'Could not connect' }],
+  })
+  await submit('one', { workspace })
+  await reach('one', 'Pushing to the branch work: trying again after: Could not connect')
+  await reach('one', 'Succeeded')
+  expect(started()).toEqual(['one-job', 'one-push', 'one-push'])
+})
+
+describe('while a push is under way', () => {
+  async function startPushing() {
+    const agents = await start({ pushes: [{ ends: 'never' }] })
+    await agents.submit('one', { workspace })
+    const pod = await agents.podOf('one-push')
+    await agents.reach('one', 'Pushing')
+    return { ...agents, pod }
+  }
+
+  test("the agent's pod is released, and a deleted Job is made again", async () => {
+    const { client, reach, podOf } = await startPushing()
+    const { name } = (await podOf('one-job')).metadata
+    await expect.poll(async () => (await client.get(Pod, name)).metadata.finalizers).toBeUndefined()
+    await client.delete(Job, 'one-push')
+    expect((await reach('one', 'Succeeded')).status.push.commit).toBe(commit)
+  })
+
+  test('a result that is lost with its pod is fetched again', async () => {
+    const agents = await startPushing()
+    const { client, pods, pod, reach, restart, clock, proxy } = agents
+    const down = proxy.inject({ verb: 'write', subresource: 'status', name: 'one' }, faults.lostRequest())
+    await pods.end(pod, { message: commit })
+    await down.reached
+    await expect.poll(async () => (await client.get(Job, 'one-push')).status.completionTime).toBeDefined()
+    await client.delete(Pod, pod)
+    await agents.untilGone(Pod, pod.metadata.name)
+    await restart()
+    down.remove()
+    await expect
+      .poll(() => clock.advance('1s').then(agents.started))
+      .toEqual(['one-job', 'one-push', 'one-push'])
+    expect((await reach('one', 'Succeeded')).status.push.commit).toBe(commit)
+  })
+
+  test('a cancel stops it, and says that the branch may have the work', async () => {
+    const { command, jobs } = await startPushing()
+    expect(await command('cancel', 'one', 'absent')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('absent'),
+    })
+    expect((await command('list', '--active', '--agent', 'helper')).stdout).toContain('Pushing')
+    expect(await command('cancel', 'agentrun/one')).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^AgentRun one: Cancelled: .*Check whether the branch work/),
+    })
+    expect(await jobs()).toEqual(['one-job'])
+    expect((await command('cancel', 'one')).stdout).toBe('AgentRun one is not running: Cancelled\n')
+    expect(await command('list', '--active')).toMatchObject({
+      stdout: '',
+      stderr: expect.stringContaining('No runs'),
+    })
+  })
+
+  test('deleting the run stops it', async () => {
+    const { client, untilGone, jobs } = await startPushing()
+    await client.delete(AgentRun, 'one')
+    await untilGone(AgentRun, 'one')
+    expect(await jobs()).toEqual([])
+  })
+})
