@@ -1,11 +1,12 @@
 // The last step of a write: the kind's own rules, and validation.
-import { equal } from '../../../kube/json.js'
+import { clone, equal, valueAt } from '../../../kube/json.js'
+import { checkEnums } from './built-in/checks.js'
+import { shapeOf } from './resource-types.js'
 import { timestamp } from './built-in/decode.js'
 import { invalid, Problems } from './errors.js'
 import { checkMetadata, checkMetadataUpdate } from './metadata.js'
 import { shared, withField, withValueAt } from './sharing.js'
 import { hasStatus, keptInStatusWrite, strategyOf } from './strategies.js'
-import { valueAt } from '../../../kube/json.js'
 import type { ResourceType, Stored, WriteContext } from './types.js'
 
 /** The object to store, with the resource version of `current`. It is `current` itself if nothing changes. */
@@ -26,6 +27,7 @@ export function prepared(
   if (current) checkMetadataUpdate(object.metadata, current.metadata, problems)
   if (current && subresource === 'status') strategy.checkStatus?.(object, problems, current)
   else strategy.check?.(object, problems, current, subresource)
+  if (!type.custom) checkEnums(object, current, shapeOf(type), '', problems)
   if (problems.causes.length > 0) throw invalid(type, object.metadata.name ?? '', problems.causes)
   return object
 }
@@ -46,7 +48,7 @@ function forCreate(type: ResourceType, next: Stored, context: WriteContext): Sto
   if (strategy.generation) metadata.generation = 1
   let object: Stored = { ...next, metadata }
   if (hasStatus(type)) object = withField(object, 'status', strategy.firstStatus?.(object, context))
-  return shared(strategy.create?.(object, context) ?? object, {})
+  return strategy.create || strategy.firstStatus ? clone(strategy.create?.(object, context) ?? object) : object
 }
 
 function forUpdate(

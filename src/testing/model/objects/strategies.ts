@@ -12,7 +12,7 @@ const strategies = new WeakMap<ResourceType, Strategy<Stored>>()
 export function strategyOf(type: ResourceType): Strategy<Stored> {
   let strategy = strategies.get(type)
   if (!strategy)
-    strategies.set(type, (strategy = type.custom ? customStrategy(type, type.custom) : builtInStrategy(type)))
+    strategies.set(type, (strategy = type.custom ? customStrategy(type.custom) : builtInStrategy(type)))
   return strategy
 }
 

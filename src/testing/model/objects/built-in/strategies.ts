@@ -1,18 +1,174 @@
+// The strategy of each built-in kind that has one. The short ones are here.
+import { equal, fieldOf } from '../../../../kube/json.js'
 import type { KubeObject } from '../../../../kube/kind.js'
-import { pathSegment } from '../names.js'
+import type { Event, HorizontalPodAutoscaler, Ingress, Lease, NetworkPolicy, PersistentVolume, PodDisruptionBudget, PodTemplate } from '../../../../kube/kinds.js'
+import { checkName, dnsSubdomain, pathSegment, serviceName } from '../names.js'
 import { specOf, type Strategy } from '../strategy.js'
+import { binding, role, webhookConfiguration } from './access.js'
+import { controllerRevision, daemonSet, deployment, replicaSet, statefulSet } from './apps.js'
+import { cronJob, job } from './batch.js'
+import { checkCountOrPercent, checkImmutable, checkNotNegative, checkPort, checkSelector } from './checks.js'
+import { claim, configMap, namespace, quota, secret } from './core.js'
+import { crd } from './crd.js'
+import { timestamp } from './decode.js'
+import { checkTemplate } from './pod-spec.js'
+import { pod } from './pod.js'
+import { service } from './service.js'
+
+const pathTypes = ['Exact', 'ImplementationSpecific', 'Prefix']
+
+const ingress: Strategy<Ingress> = {
+  generation: specOf,
+  check({ spec = {} }, problems) {
+    if (!spec.rules && !spec.defaultBackend) problems.invalid('spec', null, 'either `defaultBackend` or `rules` must be specified')
+    const checkBackend = ({ service, resource }: NonNullable<typeof spec.defaultBackend>, field: string): void => {
+      if (!service) return resource ? undefined : problems.invalid(field, '', 'resource or service backend is required')
+      if (service.name) checkName(service.name, serviceName, `${field}.service.name`, problems)
+      else problems.required(`${field}.service.name`)
+      const { name, number } = service.port ?? {}
+      if (name && number) problems.invalid(field, '', 'cannot set both port name & port number')
+      else if (name ?? number) checkPort(name ?? number, `${field}.service.port.${name ? 'name' : 'number'}`, problems)
+      else problems.required(field, 'port name or number is required')
+    }
+    if (spec.defaultBackend) checkBackend(spec.defaultBackend, 'spec.defaultBackend')
+    spec.rules?.forEach(({ host, http }, index) => {
+      if (host) checkName(host.replace(/^\*\./, ''), dnsSubdomain, `spec.rules[${index}].host`, problems)
+      if (http && !http.paths) problems.required(`spec.rules[${index}].http.paths`)
+      http?.paths?.forEach(({ path = '', pathType, backend }, at) => {
+        const field = `spec.rules[${index}].http.paths[${at}]`
+        if (pathType === undefined) return problems.required(`${field}.pathType`, 'pathType must be specified')
+        if (!pathTypes.includes(pathType)) problems.unsupported(`${field}.pathType`, pathType, pathTypes)
+        else if (!path.startsWith('/') && (path || pathType !== 'ImplementationSpecific')) problems.invalid(`${field}.path`, path, 'must be an absolute path')
+        checkBackend(backend, `${field}.backend`)
+      })
+    })
+  },
+}
+
+const networkPolicy: Strategy<NetworkPolicy> = {
+  generation: specOf,
+  check({ spec }, problems) {
+    checkSelector(spec?.podSelector, 'spec.podSelector', problems)
+    for (const direction of ['ingress', 'egress'] as const)
+      for (const [index, { ports }] of spec?.[direction]?.entries() ?? [])
+        ports?.forEach(({ port }, at) => checkPort(port, `spec.${direction}[${index}].ports[${at}].port`, problems))
+  },
+}
+
+const disruptionBudget: Strategy<PodDisruptionBudget> = {
+  nameRule: pathSegment,
+  generation: specOf,
+  check({ spec = {} }, problems) {
+    if (spec.minAvailable !== undefined && spec.maxUnavailable !== undefined) problems.invalid('spec', spec, 'minAvailable and maxUnavailable cannot be both set')
+    for (const name of ['minAvailable', 'maxUnavailable'] as const) checkCountOrPercent(spec[name], `spec.${name}`, problems)
+    checkSelector(spec.selector, 'spec.selector', problems)
+  },
+}
+
+const autoscaler: Strategy<HorizontalPodAutoscaler> = {
+  check({ spec }, problems) {
+    if (!spec) return
+    const { minReplicas = 1, maxReplicas, scaleTargetRef } = spec
+    if (minReplicas < 1) problems.invalid('spec.minReplicas', minReplicas, 'must be greater than or equal to 1')
+    if (maxReplicas < 1) problems.invalid('spec.maxReplicas', maxReplicas, 'must be greater than 0')
+    if (maxReplicas < minReplicas) problems.invalid('spec.maxReplicas', maxReplicas, 'must be greater than or equal to `minReplicas`')
+    for (const part of ['kind', 'name'] as const) if (!scaleTargetRef[part]) problems.required(`spec.scaleTargetRef.${part}`)
+    if (minReplicas === 0 && !spec.metrics?.some(({ type }) => type === 'Object' || type === 'External'))
+      problems.forbidden('spec.metrics', 'must specify at least one Object or External metric to support scaling to zero replicas')
+  },
+}
+
+const lease: Strategy<Lease> = {
+  check({ spec }, problems) {
+    if (Number(spec?.leaseDurationSeconds) <= 0) problems.invalid('spec.leaseDurationSeconds', spec?.leaseDurationSeconds, 'must be greater than 0')
+    checkNotNegative(spec, ['leaseTransitions'], 'spec', problems)
+  },
+}
+
+/** The fields of an Event that cannot change, with the names that errors give them. */
+const fixedInEvent = Object.entries({
+  regarding: 'involvedObject',
+  note: 'message',
+  deprecatedCount: 'count',
+  ...Object.fromEntries(['reason', 'type', 'eventTime', 'action', 'related', 'reportingController', 'reportingInstance'].map((name) => [name, name])),
+})
+
+/** Only `events.k8s.io` is strict. */
+const event: Strategy<Event> = {
+  nameRule: pathSegment,
+  check(object, problems, current) {
+    if (object.apiVersion === 'v1') return
+    const { metadata, regarding, series, note = '', type = '' } = object
+    if (series && !equal(series, current?.series)) {
+      if (series.count < 2) problems.invalid('series.count', '', 'should be at least 2')
+      if (!series.lastObservedTime) problems.required('series.lastObservedTime')
+    }
+    if (current) {
+      for (const [name, field] of fixedInEvent) checkImmutable(fieldOf(object, name), fieldOf(current, name), field, problems)
+      return
+    }
+    if (metadata.name) checkName(metadata.name, dnsSubdomain, 'metadata.name', problems)
+    if (type !== 'Normal' && type !== 'Warning') problems.invalid('type', '', `has invalid value: ${type}`)
+    if (!object.eventTime) return problems.required('eventTime')
+    if (!regarding?.namespace && metadata.namespace !== 'default' && metadata.namespace !== 'kube-system')
+      problems.invalid('involvedObject.namespace', '', 'does not match event.namespace')
+    if (!object.reportingController) problems.required('reportingComponent')
+    for (const name of ['reportingInstance', 'action', 'reason'] as const) {
+      if (!object[name]) problems.required(name)
+      else if (Buffer.byteLength(object[name]) > 128) problems.invalid(name, '', 'can have at most 128 characters')
+    }
+    if (Buffer.byteLength(note) > 1024) problems.invalid('message', '', 'can have at most 1024 characters')
+  },
+}
+
+const podTemplate: Strategy<PodTemplate> = {
+  generation: ({ template }) => template,
+  check: ({ template = {} }, problems) => checkTemplate(template, 'template', problems),
+}
+
+const volume: Strategy<PersistentVolume> = {
+  firstStatus: (_object, context) => ({ phase: 'Pending', lastPhaseTransitionTime: timestamp(context.now()) }),
+}
+
+const counted: Strategy<KubeObject> = { generation: specOf }
 
 export const builtInStrategies: Record<string, Strategy<KubeObject>> = {
-  ...Object.fromEntries(
-    ['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding', 'Event'].map((kind) => [
-      kind,
-      { nameRule: pathSegment },
-    ]),
-  ),
-  ...Object.fromEntries(
-    ['Deployment', 'ReplicaSet', 'StatefulSet', 'Job', 'Pod', 'CustomResourceDefinition'].map((kind) => [
-      kind,
-      { generation: specOf },
-    ]),
-  ),
+  ClusterRole: role,
+  ClusterRoleBinding: binding,
+  ConfigMap: configMap,
+  ControllerRevision: controllerRevision,
+  CronJob: cronJob,
+  CustomResourceDefinition: crd,
+  DaemonSet: daemonSet,
+  Deployment: deployment,
+  EndpointSlice: { generation: (slice) => ({ ...slice, metadata: slice.metadata.labels }) },
+  Event: event,
+  FlowSchema: counted,
+  HorizontalPodAutoscaler: autoscaler,
+  Ingress: ingress,
+  IngressClass: counted,
+  Job: job,
+  Lease: lease,
+  MutatingWebhookConfiguration: webhookConfiguration,
+  Namespace: namespace,
+  NetworkPolicy: networkPolicy,
+  Node: { firstStatus: (node) => fieldOf(node, 'status') },
+  PersistentVolume: volume,
+  PersistentVolumeClaim: claim,
+  Pod: pod,
+  PodDisruptionBudget: disruptionBudget,
+  PodTemplate: podTemplate,
+  PriorityClass: counted,
+  PriorityLevelConfiguration: counted,
+  ReplicaSet: replicaSet,
+  ReplicationController: counted,
+  ResourceQuota: quota,
+  Role: role,
+  RoleBinding: binding,
+  Secret: secret,
+  Service: service,
+  StatefulSet: statefulSet,
+  ValidatingAdmissionPolicy: counted,
+  ValidatingAdmissionPolicyBinding: counted,
+  ValidatingWebhookConfiguration: webhookConfiguration,
 }
