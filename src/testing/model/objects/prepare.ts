@@ -48,7 +48,9 @@ function forCreate(type: ResourceType, next: Stored, context: WriteContext): Sto
   if (strategy.generation) metadata.generation = 1
   let object: Stored = { ...next, metadata }
   if (hasStatus(type)) object = withField(object, 'status', strategy.firstStatus?.(object, context))
-  return strategy.create || strategy.firstStatus ? clone(strategy.create?.(object, context) ?? object) : object
+  return strategy.create || strategy.firstStatus
+    ? clone(strategy.create?.(object, context) ?? object)
+    : object
 }
 
 function forUpdate(

@@ -1,5 +1,11 @@
 import { equal } from '../../../../kube/json.js'
-import type { ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet } from '../../../../kube/kinds.js'
+import type {
+  ControllerRevision,
+  DaemonSet,
+  Deployment,
+  ReplicaSet,
+  StatefulSet,
+} from '../../../../kube/kinds.js'
 import { compileSelector, type LabelSelector } from '../../../../kube/selector.js'
 import type { Problems } from '../errors.js'
 import { dnsLabel } from '../names.js'
@@ -21,27 +27,55 @@ function checkWorkload(kind: string, spec: Workload, before: Workload | undefine
   if (before && kind !== 'statefulset') checkImmutable(selector, before.selector, 'spec.selector', problems)
   if (selector === before?.selector && template === before.template) return
   if (!selector && kind !== 'daemonset') problems.required('spec.selector')
-  if (selector && isEmpty(selector)) problems.invalid('spec.selector', selector, `empty selector is invalid for ${kind}`)
+  if (selector && isEmpty(selector))
+    problems.invalid('spec.selector', selector, `empty selector is invalid for ${kind}`)
   if (!checkSelector(selector, 'spec.selector', problems) && kind !== 'daemonset')
     return problems.invalid('spec.selector', selector, kind === 'statefulset' ? '' : 'invalid label selector')
   if (!selector || !compileSelector(selector).matches(template.metadata?.labels))
-    problems.invalid('spec.template.metadata.labels', template.metadata?.labels, '`selector` does not match template `labels`')
+    problems.invalid(
+      'spec.template.metadata.labels',
+      template.metadata?.labels,
+      '`selector` does not match template `labels`',
+    )
   checkTemplate(template, 'spec.template', problems)
   const { restartPolicy, activeDeadlineSeconds } = template.spec ?? {}
-  if (restartPolicy !== 'Always') problems.unsupported('spec.template.spec.restartPolicy', restartPolicy, ['Always'])
+  if (restartPolicy !== 'Always')
+    problems.unsupported('spec.template.spec.restartPolicy', restartPolicy, ['Always'])
   if (activeDeadlineSeconds !== undefined)
-    problems.forbidden('spec.template.spec.activeDeadlineSeconds', `activeDeadlineSeconds in ${kind === 'daemonset' ? 'DaemonSet' : kind === 'statefulset' ? 'StatefulSet' : 'ReplicaSet'} is not Supported`)
+    problems.forbidden(
+      'spec.template.spec.activeDeadlineSeconds',
+      `activeDeadlineSeconds in ${kind === 'daemonset' ? 'DaemonSet' : kind === 'statefulset' ? 'StatefulSet' : 'ReplicaSet'} is not Supported`,
+    )
 }
 
-type Counts = Partial<Record<'replicas' | 'updatedReplicas' | 'readyReplicas' | 'availableReplicas' | 'fullyLabeledReplicas' | 'currentReplicas' | 'observedGeneration', number>>
+type Counts = Partial<
+  Record<
+    | 'replicas'
+    | 'updatedReplicas'
+    | 'readyReplicas'
+    | 'availableReplicas'
+    | 'fullyLabeledReplicas'
+    | 'currentReplicas'
+    | 'observedGeneration',
+    number
+  >
+>
 
 function checkCounts({ status = {} }: { status?: Counts }, problems: Problems): void {
-  const parts = ['updatedReplicas', 'fullyLabeledReplicas', 'currentReplicas', 'readyReplicas', 'availableReplicas'] as const
+  const parts = [
+    'updatedReplicas',
+    'fullyLabeledReplicas',
+    'currentReplicas',
+    'readyReplicas',
+    'availableReplicas',
+  ] as const
   const { replicas = 0, readyReplicas = 0, availableReplicas = 0 } = status
   checkNotNegative(status, ['replicas', 'observedGeneration', ...parts], 'status', problems)
   for (const name of parts)
-    if ((status[name] ?? 0) > replicas) problems.invalid(`status.${name}`, status[name], 'cannot be greater than status.replicas')
-  if (availableReplicas > readyReplicas) problems.invalid('status.availableReplicas', availableReplicas, 'cannot be greater than readyReplicas')
+    if ((status[name] ?? 0) > replicas)
+      problems.invalid(`status.${name}`, status[name], 'cannot be greater than status.replicas')
+  if (availableReplicas > readyReplicas)
+    problems.invalid('status.availableReplicas', availableReplicas, 'cannot be greater than readyReplicas')
 }
 
 const isZero = (value: number | string | undefined): boolean => value === 0 || value === '0%'
@@ -59,12 +93,19 @@ export const deployment: Strategy<Deployment> = {
       const { maxUnavailable, maxSurge } = rollingUpdate ?? {}
       checkCountOrPercent(maxUnavailable, `${field}.maxUnavailable`, problems)
       checkCountOrPercent(maxSurge, `${field}.maxSurge`, problems, false)
-      if (isZero(maxUnavailable) && isZero(maxSurge)) problems.invalid(`${field}.maxUnavailable`, maxUnavailable, 'may not be 0 when `maxSurge` is 0')
-    } else if (type !== 'Recreate') problems.unsupported('spec.strategy', spec.strategy, ['Recreate', 'RollingUpdate'])
-    else if (rollingUpdate) problems.forbidden(field, "may not be specified when strategy `type` is 'Recreate'")
+      if (isZero(maxUnavailable) && isZero(maxSurge))
+        problems.invalid(`${field}.maxUnavailable`, maxUnavailable, 'may not be 0 when `maxSurge` is 0')
+    } else if (type !== 'Recreate')
+      problems.unsupported('spec.strategy', spec.strategy, ['Recreate', 'RollingUpdate'])
+    else if (rollingUpdate)
+      problems.forbidden(field, "may not be specified when strategy `type` is 'Recreate'")
     checkNotNegative(spec, ['revisionHistoryLimit', 'progressDeadlineSeconds'], 'spec', problems)
     if (Number(spec.progressDeadlineSeconds) <= (spec.minReadySeconds ?? 0))
-      problems.invalid('spec.progressDeadlineSeconds', spec.progressDeadlineSeconds, 'must be greater than minReadySeconds')
+      problems.invalid(
+        'spec.progressDeadlineSeconds',
+        spec.progressDeadlineSeconds,
+        'must be greater than minReadySeconds',
+      )
   },
   checkStatus: checkCounts,
 }
@@ -75,7 +116,15 @@ export const replicaSet: Strategy<ReplicaSet> = {
   checkStatus: checkCounts,
 }
 
-const changeable = ['replicas', 'ordinals', 'template', 'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy', 'minReadySeconds']
+const changeable = [
+  'replicas',
+  'ordinals',
+  'template',
+  'updateStrategy',
+  'revisionHistoryLimit',
+  'persistentVolumeClaimRetentionPolicy',
+  'minReadySeconds',
+]
 const withoutChangeable = Object.fromEntries(changeable.map((name) => [name, undefined]))
 
 export const statefulSet: Strategy<StatefulSet> = {
@@ -87,16 +136,29 @@ export const statefulSet: Strategy<StatefulSet> = {
     const { template, volumeClaimTemplates = [] } = spec
     const claims = volumeClaimTemplates.map(({ metadata }) => metadata?.name ?? '')
     const others = template.spec?.volumes?.filter(({ name }) => !claims.includes(name)) ?? []
-    const volumes = [...claims.map((name) => ({ name, persistentVolumeClaim: { claimName: name } })), ...others]
+    const volumes = [
+      ...claims.map((name) => ({ name, persistentVolumeClaim: { claimName: name } })),
+      ...others,
+    ]
     const withClaims = { ...template, spec: template.spec && { ...template.spec, volumes } }
     checkWorkload('statefulset', { ...spec, template: withClaims }, current?.spec, problems)
     const { type, rollingUpdate } = spec.updateStrategy ?? {}
-    if (type === 'RollingUpdate') checkNotNegative(rollingUpdate, ['partition'], 'spec.updateStrategy.rollingUpdate', problems)
-    else if (type !== 'OnDelete') problems.invalid('spec.updateStrategy', spec.updateStrategy, "must be 'RollingUpdate' or 'OnDelete'")
-    else if (rollingUpdate) problems.invalid('spec.updateStrategy.rollingUpdate', rollingUpdate, "only allowed for updateStrategy 'RollingUpdate'")
+    if (type === 'RollingUpdate')
+      checkNotNegative(rollingUpdate, ['partition'], 'spec.updateStrategy.rollingUpdate', problems)
+    else if (type !== 'OnDelete')
+      problems.invalid('spec.updateStrategy', spec.updateStrategy, "must be 'RollingUpdate' or 'OnDelete'")
+    else if (rollingUpdate)
+      problems.invalid(
+        'spec.updateStrategy.rollingUpdate',
+        rollingUpdate,
+        "only allowed for updateStrategy 'RollingUpdate'",
+      )
     if (current && !equal({ ...spec, ...withoutChangeable }, { ...current.spec, ...withoutChangeable })) {
       const names = changeable.map((name) => `'${name}'`)
-      problems.forbidden('spec', `updates to statefulset spec for fields other than ${names.slice(0, -1).join(', ')} and ${names.at(-1)} are forbidden`)
+      problems.forbidden(
+        'spec',
+        `updates to statefulset spec for fields other than ${names.slice(0, -1).join(', ')} and ${names.at(-1)} are forbidden`,
+      )
     }
   },
   checkStatus: checkCounts,
@@ -106,22 +168,30 @@ const templateGeneration = 'deprecated.daemonset.template.generation'
 
 const withTemplateGeneration = (object: DaemonSet, generation: number): DaemonSet => ({
   ...object,
-  metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [templateGeneration]: String(generation) } },
+  metadata: {
+    ...object.metadata,
+    annotations: { ...object.metadata.annotations, [templateGeneration]: String(generation) },
+  },
 })
 
-const templateGenerationOf = ({ metadata }: DaemonSet): number => Number(metadata.annotations?.[templateGeneration] ?? 1)
+const templateGenerationOf = ({ metadata }: DaemonSet): number =>
+  Number(metadata.annotations?.[templateGeneration] ?? 1)
 
 export const daemonSet: Strategy<DaemonSet> = {
   generation: specOf,
   create: (object) => withTemplateGeneration(object, templateGenerationOf(object)),
   update: (object, current) =>
-    withTemplateGeneration(object, templateGenerationOf(current) + (equal(object.spec?.template, current.spec?.template) ? 0 : 1)),
+    withTemplateGeneration(
+      object,
+      templateGenerationOf(current) + (equal(object.spec?.template, current.spec?.template) ? 0 : 1),
+    ),
   updateStatus: (object, current) => withTemplateGeneration(object, templateGenerationOf(current)),
   check({ spec }, problems, current) {
     if (!spec || spec === current?.spec) return
     checkWorkload('daemonset', spec, current?.spec, problems)
     const type = spec.updateStrategy?.type
-    if (type !== 'RollingUpdate' && type !== 'OnDelete') problems.unsupported('spec.updateStrategy', spec.updateStrategy, ['RollingUpdate', 'OnDelete'])
+    if (type !== 'RollingUpdate' && type !== 'OnDelete')
+      problems.unsupported('spec.updateStrategy', spec.updateStrategy, ['RollingUpdate', 'OnDelete'])
   },
 }
 

@@ -1,5 +1,11 @@
 import { equal } from '../../../../kube/json.js'
-import type { ConfigMap, Namespace, PersistentVolumeClaim, ResourceQuota, Secret } from '../../../../kube/kinds.js'
+import type {
+  ConfigMap,
+  Namespace,
+  PersistentVolumeClaim,
+  ResourceQuota,
+  Secret,
+} from '../../../../kube/kinds.js'
 import type { Problems } from '../errors.js'
 import { configKey, dnsLabel } from '../names.js'
 import type { Strategy } from '../strategy.js'
@@ -8,7 +14,12 @@ import { amountOf, checkImmutable } from './checks.js'
 const mostDataBytes = 2 ** 20
 
 /** Checks the keys of a ConfigMap's or a Secret's data, and returns its size. */
-function checkData(data: Record<string, string> = {}, encoding: BufferEncoding, field: string, problems: Problems): number {
+function checkData(
+  data: Record<string, string> = {},
+  encoding: BufferEncoding,
+  field: string,
+  problems: Problems,
+): number {
   let bytes = 0
   for (const [key, value] of Object.entries(data)) {
     for (const problem of configKey(key)) problems.invalid(`${field}[${key}]`, key, problem)
@@ -17,17 +28,26 @@ function checkData(data: Record<string, string> = {}, encoding: BufferEncoding, 
   return bytes
 }
 
-function checkFrozen<T extends { immutable?: boolean }>(object: T, current: T | undefined, names: (keyof T & string)[], problems: Problems): void {
+function checkFrozen<T extends { immutable?: boolean }>(
+  object: T,
+  current: T | undefined,
+  names: (keyof T & string)[],
+  problems: Problems,
+): void {
   for (const name of current?.immutable ? ['immutable' as const, ...names] : [])
-    if (!equal(object[name], current?.[name])) problems.forbidden(name, 'field is immutable when `immutable` is set')
+    if (!equal(object[name], current?.[name]))
+      problems.forbidden(name, 'field is immutable when `immutable` is set')
 }
 
 export const configMap: Strategy<ConfigMap> = {
   check(object, problems, current) {
     const { data = {}, binaryData } = object
     checkFrozen(object, current, ['data', 'binaryData'], problems)
-    for (const key in binaryData) if (Object.hasOwn(data, key)) problems.invalid(`data[${key}]`, key, 'duplicate of key present in binaryData')
-    const bytes = checkData(data, 'utf8', 'data', problems) + checkData(binaryData, 'base64', 'binaryData', problems)
+    for (const key in binaryData)
+      if (Object.hasOwn(data, key))
+        problems.invalid(`data[${key}]`, key, 'duplicate of key present in binaryData')
+    const bytes =
+      checkData(data, 'utf8', 'data', problems) + checkData(binaryData, 'base64', 'binaryData', problems)
     if (bytes > mostDataBytes) problems.tooLong('[]', mostDataBytes)
   },
 }
@@ -47,9 +67,11 @@ export const secret: Strategy<Secret> = {
     checkFrozen(object, current, ['data'], problems)
     if (checkData(data, 'base64', 'data', problems) > mostDataBytes) problems.tooLong('data', mostDataBytes)
     const missing = requiredKeys.get(type)?.filter((key) => data?.[key] === undefined) ?? []
-    if (type !== 'kubernetes.io/basic-auth' || missing.length === 2) for (const key of missing) problems.required(`data[${key}]`)
+    if (type !== 'kubernetes.io/basic-auth' || missing.length === 2)
+      for (const key of missing) problems.required(`data[${key}]`)
     const account = 'kubernetes.io/service-account.name'
-    if (type === 'kubernetes.io/service-account-token' && !metadata.annotations?.[account]) problems.required(`metadata.annotations[${account}]`)
+    if (type === 'kubernetes.io/service-account-token' && !metadata.annotations?.[account])
+      problems.required(`metadata.annotations[${account}]`)
   },
 }
 
@@ -58,18 +80,30 @@ export const namespace: Strategy<Namespace> = {
   create: (object) => ({
     ...object,
     // A name may have been generated since the defaults were set.
-    metadata: { ...object.metadata, labels: { ...object.metadata.labels, 'kubernetes.io/metadata.name': object.metadata.name } },
+    metadata: {
+      ...object.metadata,
+      labels: { ...object.metadata.labels, 'kubernetes.io/metadata.name': object.metadata.name },
+    },
     spec: { finalizers: [...new Set([...(object.spec?.finalizers ?? []), 'kubernetes'])] },
   }),
-  update: (object, { spec }, _context, subresource) => (subresource === 'finalize' ? object : { ...object, spec }),
+  update: (object, { spec }, _context, subresource) =>
+    subresource === 'finalize' ? object : { ...object, spec },
   checkStatus({ metadata: { deletionTimestamp }, status }, problems) {
     const wanted = deletionTimestamp ? 'Terminating' : 'Active'
     if (status?.phase !== wanted)
-      problems.invalid('status.Phase', status?.phase, `may only be '${wanted}' if \`deletionTimestamp\` is ${deletionTimestamp ? 'not ' : ''}empty`)
+      problems.invalid(
+        'status.Phase',
+        status?.phase,
+        `may only be '${wanted}' if \`deletionTimestamp\` is ${deletionTimestamp ? 'not ' : ''}empty`,
+      )
   },
 }
 
-function checkClaimUpdate({ spec = {} }: PersistentVolumeClaim, { spec: before = {}, status }: PersistentVolumeClaim, problems: Problems): void {
+function checkClaimUpdate(
+  { spec = {} }: PersistentVolumeClaim,
+  { spec: before = {}, status }: PersistentVolumeClaim,
+  problems: Problems,
+): void {
   const size = spec.resources?.requests?.storage
   const allowed = {
     ...before,
@@ -81,9 +115,15 @@ function checkClaimUpdate({ spec = {} }: PersistentVolumeClaim, { spec: before =
     }),
   }
   if (!equal(spec, allowed))
-    problems.forbidden('spec', 'spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims')
+    problems.forbidden(
+      'spec',
+      'spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims',
+    )
   const amount = amountOf(size ?? '0')
-  if (amount < amountOf(before.resources?.requests?.storage ?? '0') && amount <= amountOf(status?.capacity?.storage ?? '0'))
+  if (
+    amount < amountOf(before.resources?.requests?.storage ?? '0') &&
+    amount <= amountOf(status?.capacity?.storage ?? '0')
+  )
     problems.forbidden('spec.resources.requests.storage', 'field can not be less than status.capacity')
   checkImmutable(spec.volumeMode, before.volumeMode, 'volumeMode', problems)
 }
@@ -94,7 +134,8 @@ export const claim: Strategy<PersistentVolumeClaim> = {
     const size = resources?.requests?.storage
     if (!accessModes) problems.required('spec.accessModes', 'at least 1 access mode is required')
     if (size === undefined) problems.required('spec.resources[storage]')
-    else if (amountOf(size) <= 0n) problems.invalid('spec.resources[storage]', size, 'must be greater than zero')
+    else if (amountOf(size) <= 0n)
+      problems.invalid('spec.resources[storage]', size, 'must be greater than zero')
     if (current && object.spec !== current.spec) checkClaimUpdate(object, current, problems)
   },
 }
@@ -112,6 +153,7 @@ export const quota: Strategy<ResourceQuota> = {
       }
       if (amount.startsWith('-')) problems.invalid(field, amount, 'must be greater than or equal to 0')
     }
-    if (current) checkImmutable(spec.scopes?.toSorted(), current.spec?.scopes?.toSorted(), 'spec.scopes', problems)
+    if (current)
+      checkImmutable(spec.scopes?.toSorted(), current.spec?.scopes?.toSorted(), 'spec.scopes', problems)
   },
 }

@@ -15,7 +15,11 @@ export function checkTemplate({ metadata, spec }: Template, field: string, probl
   checkLabels(metadata?.labels, `${field}.labels`, problems)
   checkAnnotations(metadata?.annotations, `${field}.annotations`, problems)
   if (spec) checkPodSpec(spec, `${field}.spec`, problems)
-  if (spec?.ephemeralContainers) problems.forbidden(`${field}.spec.ephemeralContainers`, 'ephemeral containers not allowed in pod template')
+  if (spec?.ephemeralContainers)
+    problems.forbidden(
+      `${field}.spec.ephemeralContainers`,
+      'ephemeral containers not allowed in pod template',
+    )
 }
 
 export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): void {
@@ -33,9 +37,15 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
   checkLabels(spec.nodeSelector, `${field}.nodeSelector`, problems)
   for (const name of ['serviceAccountName', 'nodeName', 'priorityClassName', 'runtimeClassName'] as const)
     if (spec[name]) checkName(spec[name], dnsSubdomain, `${field}.${name}`, problems)
-  for (const name of ['hostname', 'subdomain'] as const) if (spec[name]) checkName(spec[name], dnsLabel, `${field}.${name}`, problems)
+  for (const name of ['hostname', 'subdomain'] as const)
+    if (spec[name]) checkName(spec[name], dnsLabel, `${field}.${name}`, problems)
   const deadline = spec.activeDeadlineSeconds ?? 1
-  if (deadline < 1 || deadline >= 2 ** 31) problems.invalid(`${field}.activeDeadlineSeconds`, deadline, 'must be between 1 and 2147483647, inclusive')
+  if (deadline < 1 || deadline >= 2 ** 31)
+    problems.invalid(
+      `${field}.activeDeadlineSeconds`,
+      deadline,
+      'must be between 1 and 2147483647, inclusive',
+    )
 }
 
 /** Returns the names of the volumes that are valid. */
@@ -49,7 +59,8 @@ function checkVolumes(volumes: Wire<k8s.V1Volume>[], field: string, problems: Pr
     if (source === 'configMap' && !volume.configMap?.name) problems.required(`${path}.configMap.name`)
     if (source === 'secret' && !volume.secret?.secretName) problems.required(`${path}.secret.secretName`)
     if (source === 'hostPath' && !volume.hostPath?.path) problems.required(`${path}.hostPath.path`)
-    if (source === 'persistentVolumeClaim' && !volume.persistentVolumeClaim?.claimName) problems.required(`${path}.persistentVolumeClaim.claimName`)
+    if (source === 'persistentVolumeClaim' && !volume.persistentVolumeClaim?.claimName)
+      problems.required(`${path}.persistentVolumeClaim.claimName`)
     if (volume.name) checkName(volume.name, dnsLabel, `${path}.name`, problems)
     else problems.required(`${path}.name`)
     if (names.has(volume.name)) problems.duplicate(`${path}.name`, volume.name)
@@ -59,8 +70,18 @@ function checkVolumes(volumes: Wire<k8s.V1Volume>[], field: string, problems: Pr
 }
 
 /** Of several sources, the server takes the first in this order, and refuses the others. */
-const sourceOrder = ['emptyDir', 'hostPath', 'secret', 'nfs', 'persistentVolumeClaim', 'downwardAPI', 'configMap', 'projected']
-const rankOf = (source: string): number => (sourceOrder.includes(source) ? sourceOrder.indexOf(source) : sourceOrder.length)
+const sourceOrder = [
+  'emptyDir',
+  'hostPath',
+  'secret',
+  'nfs',
+  'persistentVolumeClaim',
+  'downwardAPI',
+  'configMap',
+  'projected',
+]
+const rankOf = (source: string): number =>
+  sourceOrder.includes(source) ? sourceOrder.indexOf(source) : sourceOrder.length
 
 function checkContainer(container: Container, volumes: Set<string>, field: string, problems: Problems): void {
   if (container.name) checkName(container.name, dnsLabel, `${field}.name`, problems)
@@ -95,10 +116,18 @@ function checkPorts(ports: Wire<k8s.V1ContainerPort>[], field: string, problems:
   })
 }
 
-function checkVariable({ name, value, valueFrom }: Wire<k8s.V1EnvVar>, field: string, problems: Problems): void {
+function checkVariable(
+  { name, value, valueFrom }: Wire<k8s.V1EnvVar>,
+  field: string,
+  problems: Problems,
+): void {
   if (!name) problems.required(`${field}.name`)
   else if (/[^ -<>-~]/.test(name))
-    problems.invalid(`${field}.name`, name, "a valid environment variable name must consist only of printable ASCII characters other than '='")
+    problems.invalid(
+      `${field}.name`,
+      name,
+      "a valid environment variable name must consist only of printable ASCII characters other than '='",
+    )
   if (!valueFrom) return
   const path = `${field}.valueFrom`
   for (const source of ['configMapKeyRef', 'secretKeyRef'] as const) {
@@ -109,12 +138,21 @@ function checkVariable({ name, value, valueFrom }: Wire<k8s.V1EnvVar>, field: st
     else problems.required(`${path}.${source}.key`)
   }
   const sources = Object.keys(valueFrom).length
-  if (sources === 0) problems.invalid(path, '', 'must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`')
+  if (sources === 0)
+    problems.invalid(
+      path,
+      '',
+      'must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`',
+    )
   else if (value) problems.invalid(path, '', 'may not be specified when `value` is not empty')
   else if (sources > 1) problems.invalid(path, '', 'may not have more than one field specified at a time')
 }
 
-function checkResources({ limits = {}, requests = {} }: Wire<k8s.V1ResourceRequirements>, field: string, problems: Problems): void {
+function checkResources(
+  { limits = {}, requests = {} }: Wire<k8s.V1ResourceRequirements>,
+  field: string,
+  problems: Problems,
+): void {
   for (const [list, amounts] of Object.entries({ limits, requests })) {
     for (const [name, amount] of Object.entries(amounts)) {
       const path = `${field}.${list}[${name}]`
@@ -130,18 +168,34 @@ function checkResources({ limits = {}, requests = {} }: Wire<k8s.V1ResourceRequi
     const limit = limits[name]
     const mustEqual = /^hugepages-|(?<!kubernetes\.io)\//.test(name)
     if (limit === undefined) {
-      if (mustEqual) problems.required(`${field}.limits`, 'Limit must be set for non overcommitable resources')
+      if (mustEqual)
+        problems.required(`${field}.limits`, 'Limit must be set for non overcommitable resources')
     } else if (mustEqual ? amountOf(request) !== amountOf(limit) : amountOf(request) > amountOf(limit))
-      problems.invalid(`${field}.requests`, request, `must be ${mustEqual ? '' : 'less than or '}equal to ${name} limit of ${limit}`)
+      problems.invalid(
+        `${field}.requests`,
+        request,
+        `must be ${mustEqual ? '' : 'less than or '}equal to ${name} limit of ${limit}`,
+      )
   }
 }
 
-function checkProbe(probe: Wire<k8s.V1Probe>, succeedsOnce: boolean, field: string, problems: Problems): void {
+function checkProbe(
+  probe: Wire<k8s.V1Probe>,
+  succeedsOnce: boolean,
+  field: string,
+  problems: Problems,
+): void {
   const [handler, ...more] = (['exec', 'httpGet', 'tcpSocket', 'grpc'] as const).filter((name) => probe[name])
   if (!handler) problems.required(field, 'must specify a handler type')
   else if (handler !== 'exec') checkPort(probe[handler]?.port, `${field}.${handler}.port`, problems)
   else if (!probe.exec?.command) problems.required(`${field}.exec.command`)
   for (const name of more) problems.forbidden(`${field}.${name}`, 'may not specify more than 1 handler type')
-  checkNotNegative(probe, ['initialDelaySeconds', 'timeoutSeconds', 'periodSeconds', 'successThreshold', 'failureThreshold'], field, problems)
-  if (succeedsOnce && probe.successThreshold !== 1) problems.invalid(`${field}.successThreshold`, probe.successThreshold, 'must be 1')
+  checkNotNegative(
+    probe,
+    ['initialDelaySeconds', 'timeoutSeconds', 'periodSeconds', 'successThreshold', 'failureThreshold'],
+    field,
+    problems,
+  )
+  if (succeedsOnce && probe.successThreshold !== 1)
+    problems.invalid(`${field}.successThreshold`, probe.successThreshold, 'must be 1')
 }

@@ -8,9 +8,13 @@ import { timestamp } from './decode.js'
 import { checkPodSpec, type PodSpec } from './pod-spec.js'
 
 function qosClassOf({ containers, initContainers = [], resources }: PodSpec): string {
-  const all = resources ? [resources] : [...(containers ?? []), ...initContainers].map((each) => each.resources)
+  const all = resources
+    ? [resources]
+    : [...(containers ?? []), ...initContainers].map((each) => each.resources)
   const amounts = all.flatMap((each) =>
-    ['cpu', 'memory'].map((name) => [each?.requests?.[name], each?.limits?.[name]].map((amount = '0') => amountOf(amount))),
+    ['cpu', 'memory'].map((name) =>
+      [each?.requests?.[name], each?.limits?.[name]].map((amount = '0') => amountOf(amount)),
+    ),
   )
   if (amounts.flat().every((amount) => amount <= 0n)) return 'BestEffort'
   return amounts.every(([request, limit]) => limit && request === limit) ? 'Guaranteed' : 'Burstable'
@@ -26,17 +30,37 @@ const changeable = [
 
 function checkUpdate(spec: PodSpec, before: PodSpec, problems: Problems): void {
   for (const list of ['containers', 'initContainers'] as const) {
-    if (spec[list]?.length !== before[list]?.length) return problems.forbidden(`spec.${list}`, 'pod updates may not add or remove containers')
+    if (spec[list]?.length !== before[list]?.length)
+      return problems.forbidden(`spec.${list}`, 'pod updates may not add or remove containers')
   }
   const [deadline, earlier] = [spec.activeDeadlineSeconds, before.activeDeadlineSeconds]
-  if (earlier !== undefined && deadline === undefined) problems.invalid('spec.activeDeadlineSeconds', null, 'must not update from a positive integer to nil value')
-  if (Number(deadline) > Number(earlier)) return problems.invalid('spec.activeDeadlineSeconds', deadline, 'must be less than or equal to previous value')
-  const isKept = (old: object) => spec.tolerations?.some((each) => equal({ ...each, tolerationSeconds: 0 }, { ...old, tolerationSeconds: 0 }))
+  if (earlier !== undefined && deadline === undefined)
+    problems.invalid(
+      'spec.activeDeadlineSeconds',
+      null,
+      'must not update from a positive integer to nil value',
+    )
+  if (Number(deadline) > Number(earlier))
+    return problems.invalid(
+      'spec.activeDeadlineSeconds',
+      deadline,
+      'must be less than or equal to previous value',
+    )
+  const isKept = (old: object) =>
+    spec.tolerations?.some((each) =>
+      equal({ ...each, tolerationSeconds: 0 }, { ...old, tolerationSeconds: 0 }),
+    )
   if (before.tolerations?.every(isKept) === false)
-    problems.forbidden('spec.tolerations', 'existing toleration can not be modified except its tolerationSeconds')
+    problems.forbidden(
+      'spec.tolerations',
+      'existing toleration can not be modified except its tolerationSeconds',
+    )
   spec.schedulingGates?.forEach(({ name }, index) => {
     if (!before.schedulingGates?.some((gate) => gate.name === name))
-      problems.forbidden(`spec.schedulingGates[${index}].name`, `only deletion is allowed, but found new scheduling gate '${name}'`)
+      problems.forbidden(
+        `spec.schedulingGates[${index}].name`,
+        `only deletion is allowed, but found new scheduling gate '${name}'`,
+      )
   })
   const fixedPart = (each: PodSpec) => ({
     ...each,
@@ -47,7 +71,8 @@ function checkUpdate(spec: PodSpec, before: PodSpec, problems: Problems): void {
     schedulingGates: undefined,
     ...(before.schedulingGates && { nodeSelector: undefined, affinity: undefined }),
   })
-  if (!equal(fixedPart(spec), fixedPart(before))) problems.forbidden('spec', `pod updates may not change fields other than ${changeable.join()}`)
+  if (!equal(fixedPart(spec), fixedPart(before)))
+    problems.forbidden('spec', `pod updates may not change fields other than ${changeable.join()}`)
 }
 
 export const pod: Strategy<Pod> = {
@@ -73,12 +98,17 @@ export const pod: Strategy<Pod> = {
   },
   updateStatus: (object, { status }) => ({
     ...object,
-    status: { qosClass: status?.qosClass, ...object.status, observedGeneration: object.status?.observedGeneration || status?.observedGeneration },
+    status: {
+      qosClass: status?.qosClass,
+      ...object.status,
+      observedGeneration: object.status?.observedGeneration || status?.observedGeneration,
+    },
   }),
   check({ spec }, problems, current) {
     if (!spec || spec === current?.spec) return
     checkPodSpec(spec, 'spec', problems)
     if (current?.spec) checkUpdate(spec, current.spec, problems)
   },
-  checkStatus: ({ status }, problems, current) => checkImmutable(status?.qosClass, current.status?.qosClass, 'status.qosClass', problems),
+  checkStatus: ({ status }, problems, current) =>
+    checkImmutable(status?.qosClass, current.status?.qosClass, 'status.qosClass', problems),
 }

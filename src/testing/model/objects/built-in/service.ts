@@ -14,7 +14,8 @@ type Spec = NonNullable<Service['spec']>
 
 const hasAddress = ({ type }: Spec): boolean => type !== 'ExternalName'
 const hasNodePorts = ({ type }: Spec): boolean => type === 'NodePort' || type === 'LoadBalancer'
-const hasHealthCheck = (spec: Spec): boolean => spec.type === 'LoadBalancer' && spec.externalTrafficPolicy === 'Local'
+const hasHealthCheck = (spec: Spec): boolean =>
+  spec.type === 'LoadBalancer' && spec.externalTrafficPolicy === 'Local'
 const nodePortsOf = (spec: Spec): number[] => spec.ports?.flatMap(({ nodePort }) => nodePort ?? []) ?? []
 
 /** What was allocated stays though an update leaves it out, and goes when the type has no more use for it. */
@@ -26,10 +27,18 @@ function carriedOver(given: Spec, before: Spec): Spec {
   if (hasAddress(before) && hasAddress(spec)) {
     spec.clusterIP ??= before.clusterIP
     spec.clusterIPs ??= before.clusterIPs
-    if (spec.clusterIP && spec.clusterIP !== before.clusterIP && equal(spec.clusterIPs, before.clusterIPs)) spec.clusterIPs = [spec.clusterIP]
+    if (spec.clusterIP && spec.clusterIP !== before.clusterIP && equal(spec.clusterIPs, before.clusterIPs))
+      spec.clusterIPs = [spec.clusterIP]
   } else if (hasAddress(before)) {
     if (!spec.clusterIP) drop('clusterIPs')
-    for (const name of ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy', 'internalTrafficPolicy'] as const) drop(name)
+    for (const name of [
+      'clusterIP',
+      'clusterIPs',
+      'ipFamilies',
+      'ipFamilyPolicy',
+      'internalTrafficPolicy',
+    ] as const)
+      drop(name)
   }
   const stated = nodePortsOf(spec)
   if (hasNodePorts(before) && hasNodePorts(spec)) {
@@ -58,7 +67,8 @@ class Allocator {
     for (const other of context.list?.('services') ?? []) {
       const spec = other.spec as Spec
       if (other.metadata.uid === service.metadata.uid) continue
-      for (const each of [spec.clusterIP, spec.healthCheckNodePort, ...nodePortsOf(spec)]) this.#taken.add(each)
+      for (const each of [spec.clusterIP, spec.healthCheckNodePort, ...nodePortsOf(spec)])
+        this.#taken.add(each)
     }
   }
 
@@ -73,7 +83,11 @@ class Allocator {
   port(wanted: number | undefined, field: string): number {
     if (wanted && this.#taken.has(wanted)) this.#refuse(field, wanted, 'provided port is already allocated')
     if (wanted && (wanted < 30_000 || wanted > 32_767))
-      this.#refuse(field, wanted, 'provided port is not in the valid range. The range of valid ports is 30000-32767')
+      this.#refuse(
+        field,
+        wanted,
+        'provided port is not in the valid range. The range of valid ports is 30000-32767',
+      )
     return wanted ?? this.#free(2682, (index) => 30_086 + index)
   }
 
@@ -107,11 +121,16 @@ function allocated(object: Service, before: Spec | undefined, context: WriteCont
   spec.ipFamilies ??= takesAnyFamily && spec.ipFamilyPolicy !== 'SingleStack' ? ['IPv4', 'IPv6'] : ['IPv4']
   const early = new Problems()
   if (spec.clusterIP && spec.clusterIP !== 'None' && !isIP(spec.clusterIP))
-    early.invalid('spec.clusterIPs[0]', spec.clusterIP, 'must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)')
+    early.invalid(
+      'spec.clusterIPs[0]',
+      spec.clusterIP,
+      'must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)',
+    )
   if (early.causes.length > 0) throw invalid(Service, object.metadata.name, early.causes)
 
   const allocator = new Allocator(object, context)
-  if (spec.clusterIP !== 'None' && !before?.clusterIP) spec.clusterIPs = [(spec.clusterIP = allocator.address(spec.clusterIP))]
+  if (spec.clusterIP !== 'None' && !before?.clusterIP)
+    spec.clusterIPs = [(spec.clusterIP = allocator.address(spec.clusterIP))]
   if (hasNodePorts(spec)) {
     const byPort = new Map<number, number>()
     spec.ports &&= spec.ports.map((port, index) => {
@@ -122,7 +141,8 @@ function allocated(object: Service, before: Spec | undefined, context: WriteCont
       return { ...port, nodePort: port.nodePort ?? byPort.get(port.port) ?? nodePort }
     })
   }
-  if (hasHealthCheck(spec)) spec.healthCheckNodePort = allocator.port(spec.healthCheckNodePort, 'spec.healthCheckNodePort')
+  if (hasHealthCheck(spec))
+    spec.healthCheckNodePort = allocator.port(spec.healthCheckNodePort, 'spec.healthCheckNodePort')
   return { ...object, spec }
 }
 
@@ -137,8 +157,10 @@ function checkPorts({ ports = [], type }: Spec, problems: Problems): void {
     if (name && isRepeated(name)) problems.duplicate(`${field}.name`, name)
     checkPort(port, `${field}.port`, problems)
     checkPort(targetPort, `${field}.targetPort`, problems)
-    if (nodePort && type === 'ClusterIP') problems.forbidden(`${field}.nodePort`, "may not be used when `type` is 'ClusterIP'")
-    if (nodePort && isRepeated(`node ${nodePort}/${protocol}`)) problems.duplicate(`${field}.nodePort`, nodePort)
+    if (nodePort && type === 'ClusterIP')
+      problems.forbidden(`${field}.nodePort`, "may not be used when `type` is 'ClusterIP'")
+    if (nodePort && isRepeated(`node ${nodePort}/${protocol}`))
+      problems.duplicate(`${field}.nodePort`, nodePort)
     if (isRepeated(`${port}/${protocol}`)) problems.duplicate(field, each)
   })
 }
@@ -148,25 +170,36 @@ export const service: Strategy<Service> = {
   create: (object, context) => allocated(object, undefined, context),
   update(object, current, context) {
     const next = allocated(object, current.spec, context)
-    return next.spec?.type === 'LoadBalancer' || current.spec?.type !== 'LoadBalancer' ? next : { ...next, status: { ...next.status, loadBalancer: {} } }
+    return next.spec?.type === 'LoadBalancer' || current.spec?.type !== 'LoadBalancer'
+      ? next
+      : { ...next, status: { ...next.status, loadBalancer: {} } }
   },
   check({ spec }, problems, current) {
     if (!spec || spec === current?.spec) return
     const isHeadless = spec.clusterIP === 'None'
     if (!spec.ports && !isHeadless && hasAddress(spec)) problems.required('spec.ports')
-    if (isHeadless && hasNodePorts(spec)) problems.invalid('spec.clusterIPs[0]', 'None', `may not be set to 'None' for ${spec.type} services`)
+    if (isHeadless && hasNodePorts(spec))
+      problems.invalid('spec.clusterIPs[0]', 'None', `may not be set to 'None' for ${spec.type} services`)
     if (!hasAddress(spec)) {
       for (const name of ['clusterIPs', 'ipFamilies', 'ipFamilyPolicy'] as const)
         if (spec[name]) problems.forbidden(`spec.${name}`, 'may not be set for ExternalName services')
-      if (spec.externalName) checkName(spec.externalName.replace(/\.$/, ''), dnsSubdomain, 'spec.externalName', problems)
+      if (spec.externalName)
+        checkName(spec.externalName.replace(/\.$/, ''), dnsSubdomain, 'spec.externalName', problems)
       else problems.required('spec.externalName')
     }
     checkPorts(spec, problems)
     checkLabels(spec.selector, 'spec.selector', problems)
     if (spec.externalTrafficPolicy && !isReachedFromOutside(spec))
-      problems.invalid('spec.externalTrafficPolicy', spec.externalTrafficPolicy, 'may only be set for externally-accessible services')
+      problems.invalid(
+        'spec.externalTrafficPolicy',
+        spec.externalTrafficPolicy,
+        'may only be set for externally-accessible services',
+      )
     if (spec.allocateLoadBalancerNodePorts !== undefined && spec.type !== 'LoadBalancer')
-      problems.forbidden('spec.allocateLoadBalancerNodePorts', "may only be used when `type` is 'LoadBalancer'")
+      problems.forbidden(
+        'spec.allocateLoadBalancerNodePorts',
+        "may only be used when `type` is 'LoadBalancer'",
+      )
     if (current?.spec?.clusterIP && hasAddress(spec) && spec.clusterIP !== current.spec.clusterIP)
       problems.invalid('spec.clusterIPs[0]', spec.clusterIPs, 'may not change once set')
   },

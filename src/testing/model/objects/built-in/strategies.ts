@@ -1,7 +1,16 @@
 // The strategy of each built-in kind that has one. The short ones are here.
 import { equal, fieldOf } from '../../../../kube/json.js'
 import type { KubeObject } from '../../../../kube/kind.js'
-import type { Event, HorizontalPodAutoscaler, Ingress, Lease, NetworkPolicy, PersistentVolume, PodDisruptionBudget, PodTemplate } from '../../../../kube/kinds.js'
+import type {
+  Event,
+  HorizontalPodAutoscaler,
+  Ingress,
+  Lease,
+  NetworkPolicy,
+  PersistentVolume,
+  PodDisruptionBudget,
+  PodTemplate,
+} from '../../../../kube/kinds.js'
 import { checkName, dnsSubdomain, pathSegment, serviceName } from '../names.js'
 import { specOf, type Strategy } from '../strategy.js'
 import { binding, role, webhookConfiguration } from './access.js'
@@ -20,14 +29,20 @@ const pathTypes = ['Exact', 'ImplementationSpecific', 'Prefix']
 const ingress: Strategy<Ingress> = {
   generation: specOf,
   check({ spec = {} }, problems) {
-    if (!spec.rules && !spec.defaultBackend) problems.invalid('spec', null, 'either `defaultBackend` or `rules` must be specified')
-    const checkBackend = ({ service, resource }: NonNullable<typeof spec.defaultBackend>, field: string): void => {
-      if (!service) return resource ? undefined : problems.invalid(field, '', 'resource or service backend is required')
+    if (!spec.rules && !spec.defaultBackend)
+      problems.invalid('spec', null, 'either `defaultBackend` or `rules` must be specified')
+    const checkBackend = (
+      { service, resource }: NonNullable<typeof spec.defaultBackend>,
+      field: string,
+    ): void => {
+      if (!service)
+        return resource ? undefined : problems.invalid(field, '', 'resource or service backend is required')
       if (service.name) checkName(service.name, serviceName, `${field}.service.name`, problems)
       else problems.required(`${field}.service.name`)
       const { name, number } = service.port ?? {}
       if (name && number) problems.invalid(field, '', 'cannot set both port name & port number')
-      else if (name ?? number) checkPort(name ?? number, `${field}.service.port.${name ? 'name' : 'number'}`, problems)
+      else if (name ?? number)
+        checkPort(name ?? number, `${field}.service.port.${name ? 'name' : 'number'}`, problems)
       else problems.required(field, 'port name or number is required')
     }
     if (spec.defaultBackend) checkBackend(spec.defaultBackend, 'spec.defaultBackend')
@@ -36,9 +51,11 @@ const ingress: Strategy<Ingress> = {
       if (http && !http.paths) problems.required(`spec.rules[${index}].http.paths`)
       http?.paths?.forEach(({ path = '', pathType, backend }, at) => {
         const field = `spec.rules[${index}].http.paths[${at}]`
-        if (pathType === undefined) return problems.required(`${field}.pathType`, 'pathType must be specified')
+        if (pathType === undefined)
+          return problems.required(`${field}.pathType`, 'pathType must be specified')
         if (!pathTypes.includes(pathType)) problems.unsupported(`${field}.pathType`, pathType, pathTypes)
-        else if (!path.startsWith('/') && (path || pathType !== 'ImplementationSpecific')) problems.invalid(`${field}.path`, path, 'must be an absolute path')
+        else if (!path.startsWith('/') && (path || pathType !== 'ImplementationSpecific'))
+          problems.invalid(`${field}.path`, path, 'must be an absolute path')
         checkBackend(backend, `${field}.backend`)
       })
     })
@@ -51,7 +68,9 @@ const networkPolicy: Strategy<NetworkPolicy> = {
     checkSelector(spec?.podSelector, 'spec.podSelector', problems)
     for (const direction of ['ingress', 'egress'] as const)
       for (const [index, { ports }] of spec?.[direction]?.entries() ?? [])
-        ports?.forEach(({ port }, at) => checkPort(port, `spec.${direction}[${index}].ports[${at}].port`, problems))
+        ports?.forEach(({ port }, at) =>
+          checkPort(port, `spec.${direction}[${index}].ports[${at}].port`, problems),
+        )
   },
 }
 
@@ -59,8 +78,10 @@ const disruptionBudget: Strategy<PodDisruptionBudget> = {
   nameRule: pathSegment,
   generation: specOf,
   check({ spec = {} }, problems) {
-    if (spec.minAvailable !== undefined && spec.maxUnavailable !== undefined) problems.invalid('spec', spec, 'minAvailable and maxUnavailable cannot be both set')
-    for (const name of ['minAvailable', 'maxUnavailable'] as const) checkCountOrPercent(spec[name], `spec.${name}`, problems)
+    if (spec.minAvailable !== undefined && spec.maxUnavailable !== undefined)
+      problems.invalid('spec', spec, 'minAvailable and maxUnavailable cannot be both set')
+    for (const name of ['minAvailable', 'maxUnavailable'] as const)
+      checkCountOrPercent(spec[name], `spec.${name}`, problems)
     checkSelector(spec.selector, 'spec.selector', problems)
   },
 }
@@ -69,18 +90,25 @@ const autoscaler: Strategy<HorizontalPodAutoscaler> = {
   check({ spec }, problems) {
     if (!spec) return
     const { minReplicas = 1, maxReplicas, scaleTargetRef } = spec
-    if (minReplicas < 1) problems.invalid('spec.minReplicas', minReplicas, 'must be greater than or equal to 1')
+    if (minReplicas < 1)
+      problems.invalid('spec.minReplicas', minReplicas, 'must be greater than or equal to 1')
     if (maxReplicas < 1) problems.invalid('spec.maxReplicas', maxReplicas, 'must be greater than 0')
-    if (maxReplicas < minReplicas) problems.invalid('spec.maxReplicas', maxReplicas, 'must be greater than or equal to `minReplicas`')
-    for (const part of ['kind', 'name'] as const) if (!scaleTargetRef[part]) problems.required(`spec.scaleTargetRef.${part}`)
+    if (maxReplicas < minReplicas)
+      problems.invalid('spec.maxReplicas', maxReplicas, 'must be greater than or equal to `minReplicas`')
+    for (const part of ['kind', 'name'] as const)
+      if (!scaleTargetRef[part]) problems.required(`spec.scaleTargetRef.${part}`)
     if (minReplicas === 0 && !spec.metrics?.some(({ type }) => type === 'Object' || type === 'External'))
-      problems.forbidden('spec.metrics', 'must specify at least one Object or External metric to support scaling to zero replicas')
+      problems.forbidden(
+        'spec.metrics',
+        'must specify at least one Object or External metric to support scaling to zero replicas',
+      )
   },
 }
 
 const lease: Strategy<Lease> = {
   check({ spec }, problems) {
-    if (Number(spec?.leaseDurationSeconds) <= 0) problems.invalid('spec.leaseDurationSeconds', spec?.leaseDurationSeconds, 'must be greater than 0')
+    if (Number(spec?.leaseDurationSeconds) <= 0)
+      problems.invalid('spec.leaseDurationSeconds', spec?.leaseDurationSeconds, 'must be greater than 0')
     checkNotNegative(spec, ['leaseTransitions'], 'spec', problems)
   },
 }
@@ -90,7 +118,11 @@ const fixedInEvent = Object.entries({
   regarding: 'involvedObject',
   note: 'message',
   deprecatedCount: 'count',
-  ...Object.fromEntries(['reason', 'type', 'eventTime', 'action', 'related', 'reportingController', 'reportingInstance'].map((name) => [name, name])),
+  ...Object.fromEntries(
+    ['reason', 'type', 'eventTime', 'action', 'related', 'reportingController', 'reportingInstance'].map(
+      (name) => [name, name],
+    ),
+  ),
 })
 
 /** Only `events.k8s.io` is strict. */
@@ -104,7 +136,8 @@ const event: Strategy<Event> = {
       if (!series.lastObservedTime) problems.required('series.lastObservedTime')
     }
     if (current) {
-      for (const [name, field] of fixedInEvent) checkImmutable(fieldOf(object, name), fieldOf(current, name), field, problems)
+      for (const [name, field] of fixedInEvent)
+        checkImmutable(fieldOf(object, name), fieldOf(current, name), field, problems)
       return
     }
     if (metadata.name) checkName(metadata.name, dnsSubdomain, 'metadata.name', problems)
@@ -115,7 +148,8 @@ const event: Strategy<Event> = {
     if (!object.reportingController) problems.required('reportingComponent')
     for (const name of ['reportingInstance', 'action', 'reason'] as const) {
       if (!object[name]) problems.required(name)
-      else if (Buffer.byteLength(object[name]) > 128) problems.invalid(name, '', 'can have at most 128 characters')
+      else if (Buffer.byteLength(object[name]) > 128)
+        problems.invalid(name, '', 'can have at most 128 characters')
     }
     if (Buffer.byteLength(note) > 1024) problems.invalid('message', '', 'can have at most 1024 characters')
   },
@@ -127,7 +161,10 @@ const podTemplate: Strategy<PodTemplate> = {
 }
 
 const volume: Strategy<PersistentVolume> = {
-  firstStatus: (_object, context) => ({ phase: 'Pending', lastPhaseTransitionTime: timestamp(context.now()) }),
+  firstStatus: (_object, context) => ({
+    phase: 'Pending',
+    lastPhaseTransitionTime: timestamp(context.now()),
+  }),
 }
 
 const counted: Strategy<KubeObject> = { generation: specOf }

@@ -23,7 +23,11 @@ function hasField({ args: [selection] }: { args: [Selection] }): object {
   const [of, field] = selection.args
   return {
     async: false,
-    typeCheck(checker: { check(node: unknown, scope: unknown): void; getType(name: string): unknown }, _macro: unknown, scope: unknown) {
+    typeCheck(
+      checker: { check(node: unknown, scope: unknown): void; getType(name: string): unknown },
+      _macro: unknown,
+      scope: unknown,
+    ) {
       checker.check(of, scope)
       return checker.getType('bool')
     },
@@ -42,8 +46,12 @@ const newEnvironment = (): Environment =>
     .registerVariable('self', 'dyn')
     .registerVariable('oldSelf', 'dyn')
     .registerFunction('hasField(ast): bool', hasField)
-    .registerFunction('string.matchesAsInGo(string): bool', (text: string, pattern: string) => patternOf(pattern).test(text))
-    .registerFunction('string.replace(string, string): string', (text: string, old: string, next: string) => text.replaceAll(old, () => next))
+    .registerFunction('string.matchesAsInGo(string): bool', (text: string, pattern: string) =>
+      patternOf(pattern).test(text),
+    )
+    .registerFunction('string.replace(string, string): string', (text: string, old: string, next: string) =>
+      text.replaceAll(old, () => next),
+    )
     .registerFunction('isQuantity(string): bool', (text: string) => nanosOf(text) !== undefined)
 
 const textOrCall = /[rR](?:"[^"]*"|'[^']*')|"(?:\\.|[^\\"])*"|'(?:\\.|[^\\'])*'|\b(has|matches)\s*\(/g
@@ -53,7 +61,9 @@ function compiled(source: string): ParseResult {
   let program = programs.get(source)
   if (!program) {
     // A function of the library cannot be replaced, so calls are renamed.
-    const renamed = source.replace(textOrCall, (text, name?: string) => (name ? (name === 'has' ? 'hasField(' : 'matchesAsInGo(') : text))
+    const renamed = source.replace(textOrCall, (text, name?: string) =>
+      name ? (name === 'has' ? 'hasField(' : 'matchesAsInGo(') : text,
+    )
     programs.set(source, (program = (environment ??= newEnvironment()).parse(renamed)))
   }
   return program
@@ -61,10 +71,21 @@ function compiled(source: string): ParseResult {
 
 const sharedErrors = /^(no_such_key|index_out_of_\w+|\w+_by_zero|optional_value_missing|numeric_overflow)$/
 
-export function evaluate(source: string, schema: OpenApiSchema, self: unknown, oldSelf: unknown, optionalOldSelf = false): Outcome {
+export function evaluate(
+  source: string,
+  schema: OpenApiSchema,
+  self: unknown,
+  oldSelf: unknown,
+  optionalOldSelf = false,
+): Outcome {
   try {
     const old = oldSelf !== undefined && source.includes('oldSelf') ? typed(oldSelf, schema, self) : undefined
-    return { value: compiled(source)({ self: typed(self, schema), oldSelf: optionalOldSelf ? Optional.of(old) : old }) }
+    return {
+      value: compiled(source)({
+        self: typed(self, schema),
+        oldSelf: optionalOldSelf ? Optional.of(old) : old,
+      }),
+    }
   } catch (error) {
     const summary = messageOf(error).replace(/\n[^]*/, '')
     if (!(error instanceof EvaluationError) || !sharedErrors.test(error.code)) return { unknown: summary }
@@ -72,18 +93,22 @@ export function evaluate(source: string, schema: OpenApiSchema, self: unknown, o
   }
 }
 
-const reserved = /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/
+const reserved =
+  /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/
 const converted = new WeakMap<object, { schema: OpenApiSchema; value: unknown }>()
 
 /** Sets and lists with keys are equal in any order. The library does not know that, so they take the order of `like`. */
 function typed(value: unknown, schema: OpenApiSchema, like: unknown = value): unknown {
-  if (typeof value === 'number') return schema.type !== 'number' && Number.isInteger(value) ? BigInt(value) : value
+  if (typeof value === 'number')
+    return schema.type !== 'number' && Number.isInteger(value) ? BigInt(value) : value
   if (isLargeInteger(value)) return schema.type === 'number' ? Number(value) : value.valueOf()
   if (typeof value === 'string') return typedText(value, schema.format)
   if (!isList(value) && !isFields(value)) return value
   const known = like === value ? converted.get(value) : undefined
   if (known?.schema === schema) return known.value
-  const result = isList(value) ? typedList(value, schema, isList(like) ? like : value) : typedMap(value, schema, isFields(like) ? like : value)
+  const result = isList(value)
+    ? typedList(value, schema, isList(like) ? like : value)
+    : typedMap(value, schema, isFields(like) ? like : value)
   if (like === value) converted.set(value, { schema, value: result })
   return result
 }

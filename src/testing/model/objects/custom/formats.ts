@@ -9,12 +9,16 @@ export function patternOf(source: string): RegExp {
   let pattern = patterns.get(source)
   if (pattern) return pattern
   const [, flags = '', body = ''] = /^(?:\(\?([ims]+)\))?(.*)$/s.exec(source) ?? []
-  const respelled = body.replace(/\\x\{(\w+)\}|\\([^a-zA-Z\d])|\\([Az])|\\.|\(\?P</gs, (all, code?: string, mark?: string, anchor?: string) => {
-    if (anchor) return anchor === 'A' ? '(?<![^])' : '(?![^])'
-    return (code ?? mark) ? `\\u{${code ?? mark?.codePointAt(0)?.toString(16)}}` : all.replace('?P', '?')
-  })
+  const respelled = body.replace(
+    /\\x\{(\w+)\}|\\([^a-zA-Z\d])|\\([Az])|\\.|\(\?P</gs,
+    (all, code?: string, mark?: string, anchor?: string) => {
+      if (anchor) return anchor === 'A' ? '(?<![^])' : '(?![^])'
+      return (code ?? mark) ? `\\u{${code ?? mark?.codePointAt(0)?.toString(16)}}` : all.replace('?P', '?')
+    },
+  )
   try {
-    if (/\[:\^?[a-z]+:\]/.test(body)) throw new SyntaxError('JavaScript reads a POSIX class as plain characters.')
+    if (/\[:\^?[a-z]+:\]/.test(body))
+      throw new SyntaxError('JavaScript reads a POSIX class as plain characters.')
     patterns.set(source, (pattern = new RegExp(respelled, `u${flags}`)))
     return pattern
   } catch (error) {
@@ -23,11 +27,17 @@ export function patternOf(source: string): RegExp {
 }
 
 const matching = (pattern: RegExp) => (text: string) => pattern.test(text)
-const isDate = (text: string): boolean => /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text) === true
+const isDate = (text: string): boolean =>
+  /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text) === true
 
 const formats = new Map<string, (text: string) => boolean>([
   ['date', isDate],
-  ['datetime', (text) => isDate(text.slice(0, 10)) && /^t([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)$/i.test(text.slice(10))],
+  [
+    'datetime',
+    (text) =>
+      isDate(text.slice(0, 10)) &&
+      /^t([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)$/i.test(text.slice(10)),
+  ],
   ['byte', matching(/^([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=|[A-Za-z\d+/]{4})$/)],
   ['uuid', matching(/^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i)],
   ['ipv4', isIPv4],
@@ -42,11 +52,13 @@ const usualValues = new Map([
   ['duration', /^(\d+(\.\d+)?(ns|us|ms|s|m|h))+$/],
   ['cidr', /^((25[0-5]|2[0-4]\d|1?\d?\d)(\.|(?=\/))){4}\/(3[0-2]|[12]?\d)$/],
 ])
-const otherFormats = /^(bsonobjectid|mac|uuid[345]|isbn(10|13)?|creditcard|ssn|hexcolor|rgbcolor|k8s(short|long)name)$/
+const otherFormats =
+  /^(bsonobjectid|mac|uuid[345]|isbn(10|13)?|creditcard|ssn|hexcolor|rgbcolor|k8s(short|long)name)$/
 
 /** The server ignores a format that it does not know. */
 export function hasFormat(text: string, format: string): boolean {
   const name = format.replaceAll('-', '')
-  if (otherFormats.test(name) || usualValues.get(name)?.test(text) === false) throw new NotModelled(`whether ${JSON.stringify(text)} has the format ${format}`)
+  if (otherFormats.test(name) || usualValues.get(name)?.test(text) === false)
+    throw new NotModelled(`whether ${JSON.stringify(text)} has the format ${format}`)
   return formats.get(name)?.(text) ?? true
 }

@@ -16,38 +16,74 @@ export function hasAnyRule(schema: OpenApiSchema): boolean {
 }
 
 /** `isUnchanged` is for the items of a list without keys, which have no `before` but may be in an unchanged list. */
-export function checkRules(value: unknown, before: unknown, schema: OpenApiSchema, field: string, problems: Problems, isUnchanged = false): void {
+export function checkRules(
+  value: unknown,
+  before: unknown,
+  schema: OpenApiSchema,
+  field: string,
+  problems: Problems,
+  isUnchanged = false,
+): void {
   if (value === null || !hasAnyRule(schema)) return
   isUnchanged ||= equal(value, before)
   for (const rule of schema[validations] ?? []) {
     const isTransition = /\boldSelf\b/.test(rule.rule)
-    if (isTransition ? (before ?? null) !== null || rule.optionalOldSelf : !isUnchanged) checkRule(rule, value, before ?? undefined, schema, field, problems)
+    if (isTransition ? (before ?? null) !== null || rule.optionalOldSelf : !isUnchanged)
+      checkRule(rule, value, before ?? undefined, schema, field, problems)
   }
   if (isList(value)) {
     const { items = {} } = schema
     const earlier = earlierItems(before, schema)
-    value.forEach((item, index) => checkRules(item, earlier(item), items, `${field}[${index}]`, problems, isUnchanged))
+    value.forEach((item, index) =>
+      checkRules(item, earlier(item), items, `${field}[${index}]`, problems, isUnchanged),
+    )
   } else if (isFields(value)) {
     for (const name in value) {
       const inner = childNamed(schema, name)
       const path = schema.properties ? within(field, name) : `${field}[${name}]`
-      if (inner) checkRules(value[name], isFields(before) ? own(before, name) : undefined, inner, path, problems, isUnchanged)
+      if (inner)
+        checkRules(
+          value[name],
+          isFields(before) ? own(before, name) : undefined,
+          inner,
+          path,
+          problems,
+          isUnchanged,
+        )
     }
   }
 }
 
-function checkRule(rule: ValidationRule, self: unknown, oldSelf: unknown, schema: OpenApiSchema, field: string, problems: Problems): void {
+function checkRule(
+  rule: ValidationRule,
+  self: unknown,
+  oldSelf: unknown,
+  schema: OpenApiSchema,
+  field: string,
+  problems: Problems,
+): void {
   const run = (expression: string) => {
     const outcome = evaluate(expression, schema, self, oldSelf, rule.optionalOldSelf)
-    if ('unknown' in outcome) throw new NotModelled(`the CEL expression ${quoted(expression)}: ${outcome.unknown}`)
+    if ('unknown' in outcome)
+      throw new NotModelled(`the CEL expression ${quoted(expression)}: ${outcome.unknown}`)
     return outcome
   }
   const outcome = run(rule.rule)
   const stated = rule.message?.trim()
-  if ('error' in outcome) return problems.invalid(field || '<nil>', schema.type, `${outcome.error} evaluating rule: ${stated || rule.rule.trim()}`)
+  if ('error' in outcome)
+    return problems.invalid(
+      field || '<nil>',
+      schema.type,
+      `${outcome.error} evaluating rule: ${stated || rule.rule.trim()}`,
+    )
   if (outcome.value === true) return
   const made = rule.messageExpression ? run(rule.messageExpression) : undefined
-  const text = made && 'value' in made && typeof made.value === 'string' && !made.value.includes('\n') && made.value.trim()
+  const text =
+    made &&
+    'value' in made &&
+    typeof made.value === 'string' &&
+    !made.value.includes('\n') &&
+    made.value.trim()
   const message = text || stated || `failed rule: ${rule.rule.trim()}`
   const path = (field + (rule.fieldPath ?? '').replace(/\['(.*?)'\]/g, '[$1]')).replace(/^\./, '') || '<nil>'
   const shown = typeof self === 'object' ? undefined : quoted(self)

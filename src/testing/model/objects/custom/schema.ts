@@ -44,18 +44,33 @@ export function earlierItems(before: unknown, schema: OpenApiSchema): (item: unk
 
 export const within = (field: string, name: string): string => (field ? `${field}.${name}` : name)
 
-export function checkSchema(value: unknown, before: unknown, schema: Schema, field: string, problems: Problems): void {
+export function checkSchema(
+  value: unknown,
+  before: unknown,
+  schema: Schema,
+  field: string,
+  problems: Problems,
+): void {
   if (value === before || (value === null && schema.nullable)) return
   const type = typeOf(value)
   const wanted = schema[intOrString] ? 'integer,string' : schema.type
   const refuse = (detail: string) => problems.invalid(field || '<nil>', value, `${field} in body ${detail}`)
   const wrongType = (name: string, found: string) =>
-    problems.add('FieldValueTypeInvalid', field, 'Invalid value', quoted(found), `${field} in body must be of type ${name}`, quoted(found))
-  if (wanted && !wanted.includes(type) && !(wanted === 'number' && type === 'integer')) wrongType(wanted, type)
+    problems.add(
+      'FieldValueTypeInvalid',
+      field,
+      'Invalid value',
+      quoted(found),
+      `${field} in body must be of type ${name}`,
+      quoted(found),
+    )
+  if (wanted && !wanted.includes(type) && !(wanted === 'number' && type === 'integer'))
+    wrongType(wanted, type)
   if (value !== null) checkAlternatives(value, schema, field, problems)
   if (typeof value === 'string') {
     const { maxLength = Infinity, minLength = 0, pattern, format } = schema
-    const length = value.length <= maxLength && value.length >= 2 * minLength ? value.length : [...value].length
+    const length =
+      value.length <= maxLength && value.length >= 2 * minLength ? value.length : [...value].length
     if (length > maxLength) problems.tooLong(field, maxLength)
     else if (length < minLength) refuse(`should be at least ${minLength} chars long`)
     else if (pattern && !patternOf(pattern).test(value)) refuse(`should match '${pattern}'`)
@@ -71,30 +86,41 @@ export function checkSchema(value: unknown, before: unknown, schema: Schema, fie
     if (value.length < minItems) refuse(`should have at least ${minItems} items`)
     if (value.length > maxItems) problems.tooMany(field, value.length, maxItems)
   } else if (isFields(value)) checkObject(value, isFields(before) ? before : {}, schema, field, problems)
-  if (schema.enum?.some((each) => equal(each, value)) === false) problems.unsupported(field, value, schema.enum)
+  if (schema.enum?.some((each) => equal(each, value)) === false)
+    problems.unsupported(field, value, schema.enum)
 }
 
 function checkNumber(value: number, schema: Schema, refuse: (detail: string) => void): void {
   const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum, exclusiveMaximum, multipleOf } = schema
-  if (multipleOf && Math.abs(value / multipleOf - Math.round(value / multipleOf)) > 1e-9) refuse(`should be a multiple of ${multipleOf}`)
-  if (exclusiveMinimum ? value <= minimum : value < minimum) refuse(`should be greater than ${exclusiveMinimum ? '' : 'or equal to '}${minimum}`)
-  if (exclusiveMaximum ? value >= maximum : value > maximum) refuse(`should be less than ${exclusiveMaximum ? '' : 'or equal to '}${maximum}`)
+  if (multipleOf && Math.abs(value / multipleOf - Math.round(value / multipleOf)) > 1e-9)
+    refuse(`should be a multiple of ${multipleOf}`)
+  if (exclusiveMinimum ? value <= minimum : value < minimum)
+    refuse(`should be greater than ${exclusiveMinimum ? '' : 'or equal to '}${minimum}`)
+  if (exclusiveMaximum ? value >= maximum : value > maximum)
+    refuse(`should be less than ${exclusiveMaximum ? '' : 'or equal to '}${maximum}`)
 }
 
 function checkObject(value: Fields, before: Fields, schema: Schema, field: string, problems: Problems): void {
   const { minProperties = 0, maxProperties = Infinity, required = [] } = schema
   const names = Object.keys(value)
-  if (names.length < minProperties) return problems.invalid(field, value, `${field} in body should have at least ${minProperties} properties`)
+  if (names.length < minProperties)
+    return problems.invalid(field, value, `${field} in body should have at least ${minProperties} properties`)
   if (names.length > maxProperties) return problems.tooMany(field, names.length, maxProperties)
   for (const name of names) {
     const inner = childNamed(schema, name)
     if (inner) checkSchema(value[name], own(before, name), inner, within(field, name), problems)
   }
   for (const name of required) if (!Object.hasOwn(value, name)) problems.required(within(field, name))
-  if (schema[embedded]) for (const name of ['apiVersion', 'kind']) if (!value[name]) problems.required(within(field, name))
+  if (schema[embedded])
+    for (const name of ['apiVersion', 'kind']) if (!value[name]) problems.required(within(field, name))
 }
 
-function checkAlternatives(value: unknown, { anyOf, oneOf, allOf, not }: Schema, field: string, problems: Problems): void {
+function checkAlternatives(
+  value: unknown,
+  { anyOf, oneOf, allOf, not }: Schema,
+  field: string,
+  problems: Problems,
+): void {
   if (!anyOf && !oneOf && !allOf && !not) return
   const causesFor = (schema: Schema) => {
     const found = new Problems()
@@ -109,19 +135,34 @@ function checkAlternatives(value: unknown, { anyOf, oneOf, allOf, not }: Schema,
   if (ofAny?.every((causes) => causes.length > 0)) refuse('validate at least one schema (anyOf)', ofAny[0])
   const valid = ofOne?.filter((causes) => causes.length === 0).length ?? 1
   if (valid !== 1)
-    refuse(`validate one and only one schema (oneOf). Found ${valid ? `${valid} valid alternatives` : 'none valid'}`, valid ? [] : ofOne?.[0])
+    refuse(
+      `validate one and only one schema (oneOf). Found ${valid ? `${valid} valid alternatives` : 'none valid'}`,
+      valid ? [] : ofOne?.[0],
+    )
   if (ofAll?.some((causes) => causes.length > 0)) refuse('validate all the schemas (allOf)', ofAll.flat())
   if (not && causesFor(not).length === 0) refuse('not validate the schema (not)')
 }
 
 /** Refuses an item that a set or a list with keys has twice. */
-export function checkRepeats(value: unknown, before: unknown, schema: OpenApiSchema | undefined, field: string, problems: Problems): void {
+export function checkRepeats(
+  value: unknown,
+  before: unknown,
+  schema: OpenApiSchema | undefined,
+  field: string,
+  problems: Problems,
+): void {
   if (!schema || value === before) return
   if (isFields(value)) {
     for (const name in value) {
       if (typeof value[name] !== 'object') continue
       const path = schema.properties ? within(field, name) : `${field}[${name}]`
-      checkRepeats(value[name], isFields(before) ? own(before, name) : undefined, childNamed(schema, name), path, problems)
+      checkRepeats(
+        value[name],
+        isFields(before) ? own(before, name) : undefined,
+        childNamed(schema, name),
+        path,
+        problems,
+      )
     }
   }
   if (!isList(value)) return

@@ -21,8 +21,13 @@ export function customStrategy({ schema, scale }: CustomType): Strategy<Stored> 
     if (repeats.causes.length > 0) checkRepeats(current, undefined, schema, '', earlier)
     if (earlier.causes.length === 0) problems.causes.push(...repeats.causes)
     if (!hasAnyRule(schema)) return
-    if (!problems.causes.some(({ reason }) => blocking.test(reason))) return checkRules(object, current, schema, '', problems)
-    problems.invalid('<nil>', null, 'some validation rules were not checked because the object was invalid; correct the existing errors to complete validation')
+    if (!problems.causes.some(({ reason }) => blocking.test(reason)))
+      return checkRules(object, current, schema, '', problems)
+    problems.invalid(
+      '<nil>',
+      null,
+      'some validation rules were not checked because the object was invalid; correct the existing errors to complete validation',
+    )
   }
 
   return {
@@ -30,11 +35,13 @@ export function customStrategy({ schema, scale }: CustomType): Strategy<Stored> 
     keptInStatusWrite: ['metadata'],
     check(object, problems, current) {
       checkSchema(object, current, schema, '', problems)
-      for (const path of [scale?.specReplicasPath, scale?.statusReplicasPath]) checkReplicas(object, path, problems)
+      for (const path of [scale?.specReplicasPath, scale?.statusReplicasPath])
+        checkReplicas(object, path, problems)
       checkListsAndRules(object, problems, current)
     },
     checkStatus(object, problems, current) {
-      if (object.status !== undefined) checkSchema(object.status, current.status, schema.properties?.status ?? {}, 'status', problems)
+      if (object.status !== undefined)
+        checkSchema(object.status, current.status, schema.properties?.status ?? {}, 'status', problems)
       checkReplicas(object, scale?.statusReplicasPath, problems)
       checkListsAndRules(object, problems, current)
     },
