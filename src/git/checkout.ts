@@ -76,7 +76,8 @@ function initContainer(
   return gitContainer(options, {
     script,
     args: [url, ref, `${workspace.mountPath}/${folder}`],
-    env: { HOME: workspace.mountPath, COMMIT_FILE: commitFile, ...env },
+    env: { HOME: workspace.mountPath, ...env },
+    commitFile,
     mounts: [workspace],
     credentialsSecret,
   })

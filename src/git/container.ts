@@ -18,13 +18,14 @@ interface Invocation {
   args: string[]
   env: Record<string, string | undefined>
   mounts: VolumeMount[]
+  commitFile?: string
   credentialsSecret?: string
 }
 
 /** A container that meets the `restricted` Pod Security Standard, and the volume of its credentials. */
 export function gitContainer(
   { name, image = 'docker.io/alpine/git:v2.49.1', runAsUser = 65_534 }: GitContainerOptions,
-  { script, args, env, mounts, credentialsSecret }: Invocation,
+  { script, args, env, mounts, commitFile, credentialsSecret }: Invocation,
 ): { container: Container; volumes: Volume[] } {
   const mount = { name: `evenkeel-${name}`, mountPath: `/evenkeel-${name}`, readOnly: true }
   const credentials = credentialsSecret ? [mount] : []
@@ -33,9 +34,13 @@ export function gitContainer(
     image,
     command: ['sh', '-c', escapeForKubelet(scriptText(script)), `${script}.sh`],
     args: [...args, ...credentials.map(({ mountPath }) => mountPath)].map(escapeForKubelet),
-    env: Object.entries(env).flatMap(([name, value]) =>
-      value === undefined ? [] : { name, value: escapeForKubelet(value) },
-    ),
+    env: [
+      ...Object.entries(env).flatMap(([name, value]) =>
+        value === undefined ? [] : { name, value: escapeForKubelet(value) },
+      ),
+      // Not escaped, since it may be a reference such as Tekton's to a result.
+      ...(commitFile ? [{ name: 'COMMIT_FILE', value: commitFile }] : []),
+    ],
     volumeMounts: [...mounts, ...credentials],
     terminationMessagePolicy: 'FallbackToLogsOnError',
     securityContext: {

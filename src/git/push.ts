@@ -53,7 +53,8 @@ export function push({ url, credentialsSecret }: GitSource, options: PushOptions
   const pusher = gitContainer(options, {
     script: 'push',
     args: [url, branch, handover.mountPath, base],
-    env: { COMMIT_FILE: terminationLog },
+    env: {},
+    commitFile: terminationLog,
     mounts: [{ ...handover, readOnly: true }],
     credentialsSecret,
   })
