@@ -1,0 +1,191 @@
+import {
+  ConfigMap,
+  DaemonSet,
+  Deployment,
+  Event,
+  Job,
+  Pod,
+  ResourceQuota,
+  Secret,
+  StatefulSet,
+} from 'evenkeel/kinds'
+import { describe, expect, test } from 'vitest'
+import { startActors } from '../../../../src/testing/model/actors/actors.js'
+import { readinessOf } from '../../../../src/workloads/readiness.js'
+import { job, scenarios, workload } from './scenarios.js'
+import { playOnModel, startModel } from './support.js'
+
+const image = (image) => ({ spec: { template: { spec: { containers: [{ name: 'main', image }] } } } })
+
+describe.for(Object.keys(scenarios))('%s', (name) => {
+  test('ends alike in whatever order the actors work, and leaves no timer', async () => {
+    const { snapshots, clock, run } = await playOnModel(scenarios[name])
+    for (const seed of [1, 2]) expect((await playOnModel(scenarios[name], seed)).snapshots).toEqual(snapshots)
+    await run(6000)
+    expect(clock.pending()).toEqual([])
+  })
+})
+
+test('one seed gives the same objects, versions and times', async () => {
+  const play = async () => [
+    ...(await playOnModel(scenarios['a Deployment rolls out, and back'], 3)).server.store.all(),
+  ]
+  expect(await play()).toEqual(await play())
+})
+
+test('objects that are none of their business give the actors no work', async () => {
+  const { client, due } = await startModel()
+  const { apiVersion, kind, metadata } = await client.create(Secret, { metadata: { name: 'owner' } })
+  const ownerReferences = [{ apiVersion, kind, name: 'owner', uid: metadata.uid }]
+  await client.create(ConfigMap, { metadata: { name: 'child', ownerReferences } })
+  await client.delete(ConfigMap, 'child')
+  expect(due).toEqual([])
+})
+
+test('actors that have stopped do nothing, and new ones take up what is stored', async () => {
+  const { server, client, clock, actors, run } = await startModel()
+  await client.create(Deployment, workload('stuck', {}, 'missing'))
+  await run()
+  await client.create(Job, job('task', 'exit-0'))
+  actors.stop()
+  await run()
+  expect([clock.pending(), (await client.get(Job, 'task')).status]).toEqual([[], {}])
+  startActors(server, { clock, random: Math.random, later: (_, work) => void work() })
+  await run(1)
+  await run(1)
+  expect(readinessOf(await client.get(Job, 'task')).reason).toBe('Complete')
+})
+
+test.for([
+  [DaemonSet, workload('agent'), 'the controller of each DaemonSet'],
+  [
+    Job,
+    job('task', 'exit-0', { completionMode: 'Indexed', completions: 1 }),
+    'a Job whose completionMode is Indexed',
+  ],
+])('what is not modelled is reported, and gets no pod: %#', async ([kind, object, what]) => {
+  const { client, unknown, run } = await startModel()
+  await client.create(kind, object)
+  await run()
+  expect([unknown, await client.list(Pod)]).toEqual([[what], []])
+})
+
+test('a Job waits twice as long after each failed pod', async () => {
+  const { client, pods, run } = await startModel()
+  await client.create(Job, job('task', 'exit-1', { backoffLimit: 3 }))
+  await run(3600)
+  const times = pods.started.map(({ metadata }) => metadata.creationTimestamp.slice(14, 19))
+  expect(times).toEqual(['00:00', '00:10', '00:30', '01:10'])
+})
+
+test('a rollout keeps within its surge and its unavailable pods, in any order of work', async () => {
+  const { server, client, run } = await startModel({ seed: 5 })
+  const strategy = { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } }
+  await client.create(Deployment, workload('web', { replicas: 5, strategy }))
+  await run()
+  const [wanted, ready] = [[], []]
+  server.store.subscribe(() => {
+    wanted.push(server.store.list('replicasets.apps').reduce((sum, { spec }) => sum + spec.replicas, 0))
+    ready.push(server.store.list('pods').filter((pod) => readinessOf(pod).state === 'Ready').length)
+  })
+  await client.patch(Deployment, 'web', image('two'))
+  await run()
+  expect([Math.max(...wanted), Math.min(...ready), ready.at(-1)]).toEqual([6, 4, 5])
+})
+
+test('a refused pod is tried ever more seldom, and its Events are combined', async () => {
+  const { client, clock, run } = await startModel()
+  await client.create(ResourceQuota, { metadata: { name: 'none' }, spec: { hard: { pods: '0' } } })
+  await run()
+  await client.create(Deployment, workload('web'))
+  await run(3600)
+  const notes = (await client.list(Event)).map(({ note }) => note.split(':')[0])
+  expect(notes).toEqual([...Array(9).fill('Error creating'), '(combined from similar events)'])
+  expect(clock.pending('retry')).toHaveLength(1)
+  expect(readinessOf(await client.get(Deployment, 'web')).reason).toBe('QuotaExceeded')
+})
+
+describe('the kubelet', () => {
+  const pod = (spec?) => ({
+    metadata: { name: 'p' },
+    spec: { containers: [{ name: 'main', image: 'one' }], ...spec },
+  })
+
+  test('starts a pod as late as it is let, and then serves its log', async () => {
+    const { client, pods, run } = await startModel({ script: () => ({ ends: 'never', log: 'one\ntwo\n' }) })
+    const created = await client.create(Pod, pod())
+    await run(60, 'kubelet')
+    expect([(await client.get(Pod, 'p')).status.phase, pods.hasPendingWrite(created)]).toEqual([
+      'Pending',
+      true,
+    ])
+    await run()
+    expect([await client.logs('p', { tailLines: 1 }), pods.hasPendingWrite(created)]).toEqual([
+      'two\n',
+      false,
+    ])
+  })
+
+  test('refuses the log of a container that has not started', async () => {
+    const { client, run } = await startModel({ script: () => ({ waiting: 'ImagePullBackOff' }) })
+    await client.create(Pod, pod())
+    await run()
+    await expect(client.logs('p')).rejects.toMatchObject({ code: 400, message: /is waiting to start/ })
+  })
+
+  test('restarts a container for a new image', async () => {
+    const { client, run } = await startModel()
+    await client.create(Pod, pod())
+    await run()
+    await client.patch(
+      Pod,
+      'p',
+      { spec: { containers: [{ name: 'main', image: 'two' }] } },
+      { strategic: true },
+    )
+    await run()
+    expect((await client.get(Pod, 'p')).status.containerStatuses).toMatchObject([
+      { image: 'two', restartCount: 1 },
+    ])
+  })
+
+  test('turns a pod unready and ready, and evicts it', async () => {
+    const { client, pods, run } = await startModel()
+    await client.create(StatefulSet, workload('db'))
+    await run()
+    async function readyAfter(change) {
+      await Promise.all([change, run()])
+      return (await client.get(StatefulSet, 'db')).status.readyReplicas
+    }
+    const address = { namespace: 'shop', name: 'db-0' }
+    expect(await readyAfter(pods.setReady(address, false))).toBeUndefined()
+    expect(await readyAfter(pods.setReady(address, true))).toBe(1)
+    expect([await readyAfter(pods.evict(address)), pods.started.length]).toEqual([1, 2])
+  })
+
+  test.for([
+    { stopsInMs: 5000, seconds: 5, exitCode: 143 },
+    { stopsInMs: Infinity, seconds: 20, exitCode: 137 },
+  ])('stops a deleted pod after $seconds s, with $exitCode', async ({ stopsInMs, seconds, exitCode }) => {
+    const { client, clock, run } = await startModel({ stopsInMs: () => stopsInMs })
+    const spec = { terminationGracePeriodSeconds: 20, activeDeadlineSeconds: 100 }
+    await client.create(Pod, { ...pod(spec), metadata: { name: 'p', finalizers: ['example.com/hold'] } })
+    await run()
+    await client.delete(Pod, 'p')
+    await run(seconds - 1)
+    expect((await client.get(Pod, 'p')).status.phase).toBe('Running')
+    await run(1)
+    expect((await client.get(Pod, 'p')).status.containerStatuses[0].state.terminated.exitCode).toBe(exitCode)
+    expect(clock.pending()).toEqual([])
+  })
+
+  test('leaves no timer for a pod that is deleted by force', async () => {
+    const { client, clock, run } = await startModel({ stopsInMs: () => Infinity })
+    await client.create(Pod, pod({ activeDeadlineSeconds: 100 }))
+    await run()
+    await client.delete(Pod, 'p')
+    expect(clock.pending()).toEqual([30_000, 100_000])
+    await client.delete(Pod, 'p', { gracePeriodSeconds: 0 })
+    expect(clock.pending()).toEqual([])
+  })
+})

@@ -1,0 +1,309 @@
+// Stories that are played on the model and on a real cluster. Each `settle` is a point at which the two must agree.
+import {
+  ClusterRole,
+  ConfigMap,
+  Deployment,
+  Job,
+  Namespace,
+  PersistentVolumeClaim,
+  Pod,
+  ResourceQuota,
+  Secret,
+  Service,
+  ServiceAccount,
+  StatefulSet,
+} from 'evenkeel/kinds'
+
+/** A pod does what the name of its image says. */
+export const script = (pod) => {
+  const [, verb, code] = /^([a-z]+)-?(\d*)/.exec(pod.spec.containers[0].image)
+  return {
+    missing: { waiting: 'ImagePullBackOff' },
+    endless: { ends: 'never' },
+    exit: { exitCode: Number(code) },
+  }[verb]
+}
+
+const containers = (image, more?) => [{ name: 'main', image, ...more }]
+const withImage = (image) => ({ template: { spec: { containers: containers(image) } } })
+const named = (name, more?) => ({ metadata: { name, ...more } })
+const held = { finalizers: ['example.com/hold'] }
+const released = { metadata: { finalizers: null } }
+const owner = ({ apiVersion, kind, metadata: { name, uid } }, more?) => ({
+  apiVersion,
+  kind,
+  name,
+  uid,
+  ...more,
+})
+const ownedBy = (...ownerReferences) => ({ ownerReferences })
+const blocking = { blockOwnerDeletion: true }
+
+export const workload = (name, spec = {}, image = 'one') => ({
+  metadata: { name, annotations: { team: 'shop' } },
+  spec: {
+    selector: { matchLabels: { app: name } },
+    template: { metadata: { labels: { app: name } }, spec: { containers: containers(image) } },
+    ...spec,
+  },
+})
+
+export const job = (name, image, spec = {}, restartPolicy = 'Never') => ({
+  metadata: { name },
+  spec: { template: { spec: { restartPolicy, containers: containers(image) } }, ...spec },
+})
+
+const storage = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } }
+const volumeClaimTemplates = [{ metadata: { name: 'data', labels: { tier: 'disk' } }, spec: storage }]
+const quota = (hard, name = 'room', more?) => ({ metadata: { name }, spec: { hard, ...more } })
+
+export const scenarios = {
+  async 'deletion in the background'({ client, settle }) {
+    const [first, second] = [
+      await client.create(Secret, named('first')),
+      await client.create(Secret, named('second')),
+    ]
+    const child = await client.create(ConfigMap, named('child', ownedBy(owner(first))))
+    await client.create(ConfigMap, named('grandchild', { ...held, ...ownedBy(owner(child)) }))
+    await client.create(ConfigMap, named('shared', ownedBy(owner(first), owner(second))))
+    await client.create(ConfigMap, named('stray', ownedBy(owner(second, { name: 'other', uid: 'none' }))))
+    await client.create(
+      ConfigMap,
+      named('foreign', ownedBy({ apiVersion: 'x.io/v1', kind: 'X', name: 'x', uid: 'x' })),
+    )
+    await client.delete(Secret, 'first')
+    await settle()
+  },
+
+  async 'deletion in the foreground'({ client, settle }) {
+    const root = await client.create(Secret, named('root'))
+    const child = await client.create(ConfigMap, named('child', ownedBy(owner(root, blocking))))
+    await client.create(ConfigMap, named('grandchild', { ...held, ...ownedBy(owner(child, blocking)) }))
+    await client.create(ConfigMap, named('loose', { ...held, ...ownedBy(owner(root)) }))
+    const egg = await client.create(ConfigMap, named('egg'))
+    const hen = await client.create(ConfigMap, named('hen', ownedBy(owner(egg, blocking))))
+    await client.patch(ConfigMap, egg, { metadata: ownedBy(owner(hen, blocking)) })
+    await settle()
+    await client.delete(Secret, root, { propagation: 'Foreground' })
+    await client.delete(ConfigMap, egg, { propagation: 'Foreground' })
+    await settle()
+    await client.patch(ConfigMap, 'grandchild', released)
+    await settle()
+  },
+
+  async 'orphans, and their adoption'({ client, settle }) {
+    await client.create(Deployment, workload('web'))
+    await client.create(StatefulSet, workload('db'))
+    await client.create(Job, job('task', 'endless'))
+    await settle()
+    for (const [kind, name] of [
+      [Deployment, 'web'],
+      [StatefulSet, 'db'],
+      [Job, 'task'],
+    ])
+      await client.delete(kind, name, { propagation: 'Orphan' })
+    await settle()
+    await client.create(Deployment, workload('web'))
+    await client.create(StatefulSet, workload('db'))
+    await settle()
+  },
+
+  async 'owners in the wrong namespace'({ client, namespace, settle }) {
+    const far = await client.get(ServiceAccount, { namespace: 'kube-public', name: 'default' })
+    const near = await client.create(Secret, named('near'))
+    await client.create(ConfigMap, named('child', ownedBy(owner(far))))
+    await client.create(ClusterRole, named(namespace, ownedBy(owner(near))))
+    await settle()
+    await client.delete(Secret, near)
+    await settle()
+    await client.delete(ClusterRole, namespace)
+  },
+
+  async 'a namespace is furnished and emptied'({ client, namespace, settle }) {
+    await client.delete(ServiceAccount, 'default')
+    await client.delete(ConfigMap, 'kube-root-ca.crt')
+    await settle()
+    await client.create(ConfigMap, named('kept', held))
+    await client.create(Deployment, workload('web'))
+    await settle()
+    await client.delete(Namespace, namespace)
+    await settle()
+    await client.patch(ConfigMap, 'kept', released)
+    await settle()
+  },
+
+  async 'a quota counts, and gives room back'({ client, settle }) {
+    const hard = { pods: '5', 'requests.cpu': '2', 'limits.memory': '1Gi', 'requests.storage': '5Gi' }
+    const counts = { services: '2', secrets: '2', 'count/jobs.batch': '2', 'count/xs.x.io': '1' }
+    await client.create(ResourceQuota, quota({ ...hard, ...counts }))
+    await client.create(ResourceQuota, quota({ pods: '3' }, 'timed', { scopes: ['Terminating'] }))
+    await settle()
+    const resources = { requests: { cpu: '250m' }, limits: { memory: '128Mi' } }
+    const spec = { restartPolicy: 'Never', containers: containers('endless', { resources }) }
+    await client.create(Pod, { ...named('one'), spec })
+    await client.create(Pod, { ...named('two'), spec: { ...spec, activeDeadlineSeconds: 6000 } })
+    await client.create(Service, { ...named('web'), spec: { clusterIP: 'None' } })
+    await client.create(Secret, named('key'))
+    await client.create(PersistentVolumeClaim, { ...named('disk'), spec: storage })
+    await settle()
+    await client.delete(Pod, 'two')
+    await client.delete(Secret, 'key')
+    await client.patch(ResourceQuota, 'room', { spec: { hard: { pods: '7', services: null } } })
+    await settle()
+  },
+
+  async 'a claim outlives its deletion while a pod uses it'({ client, settle }) {
+    await client.create(PersistentVolumeClaim, { ...named('disk'), spec: storage })
+    const volumes = [{ name: 'disk', persistentVolumeClaim: { claimName: 'disk' } }]
+    await client.create(Pod, { ...named('user'), spec: { volumes, containers: containers('one') } })
+    await settle()
+    await client.delete(PersistentVolumeClaim, 'disk')
+    await settle()
+    await client.delete(Pod, 'user')
+    await settle()
+  },
+
+  async 'Jobs end in each way'({ client, settle }) {
+    const rules = [{ action: 'FailJob', onExitCodes: { operator: 'In', values: [3] } }]
+    await client.create(Job, job('good', 'exit-0', { completions: 3, parallelism: 2 }))
+    await client.create(Job, job('queue', 'exit-0', { parallelism: 2 }))
+    await client.create(Job, job('retried', 'exit-1', { backoffLimit: 1 }))
+    await client.create(Job, job('restarted', 'exit-1', { backoffLimit: 1 }, 'OnFailure'))
+    await client.create(Job, job('fatal', 'exit-3', { podFailurePolicy: { rules } }))
+    await client.create(Job, job('late', 'endless', { activeDeadlineSeconds: 4 }))
+    await client.create(Job, job('brief', 'exit-0', { ttlSecondsAfterFinished: 1 }))
+    await settle()
+  },
+
+  async 'a Job is suspended, resumed and deleted'({ client, settle }) {
+    await client.create(Job, job('task', 'endless', { suspend: true, parallelism: 2, completions: 2 }))
+    await settle()
+    for (const spec of [{ suspend: false }, { parallelism: 1 }, { suspend: true }, { suspend: false }]) {
+      await client.patch(Job, 'task', { spec })
+      await settle()
+    }
+    await client.delete(Job, 'task', { propagation: 'Foreground' })
+    await settle()
+  },
+
+  async "Jobs' pods are taken away"({ client, namespace, pods, settle }) {
+    const rules = [{ action: 'Ignore', onPodConditions: [{ type: 'DisruptionTarget' }] }]
+    await client.create(Job, job('patient', 'endless', { backoffLimit: 0, podFailurePolicy: { rules } }))
+    await client.create(Job, job('strict', 'endless', { backoffLimit: 0 }))
+    await client.create(Job, job('waiting', 'endless', { podReplacementPolicy: 'Failed' }))
+    await settle()
+    const podOf = async (name) => (await client.list(Pod, { namespace, selector: { 'job-name': name } }))[0]
+    await pods.end(await podOf('patient'), { ends: 'eviction' })
+    await client.delete(Pod, await podOf('strict'))
+    await client.delete(Pod, await podOf('waiting'))
+    await settle()
+  },
+
+  async 'workloads wait for a full quota'({ client, settle }) {
+    await client.create(ResourceQuota, quota({ pods: '0' }))
+    await settle()
+    await client.create(Job, job('task', 'exit-0'))
+    await client.create(Deployment, workload('web'))
+    await client.create(StatefulSet, workload('db'))
+    await settle()
+    await client.delete(ResourceQuota, 'room')
+    await settle()
+  },
+
+  async 'a Deployment rolls out, and back'({ client, settle }) {
+    await client.create(
+      Deployment,
+      workload('web', { replicas: 3, revisionHistoryLimit: 1, minReadySeconds: 1 }),
+    )
+    await settle()
+    for (const spec of [
+      withImage('two'),
+      { ...withImage('one'), minReadySeconds: null },
+      withImage('three'),
+      { replicas: 1 },
+    ]) {
+      await client.patch(Deployment, 'web', { spec })
+      await settle()
+    }
+  },
+
+  async 'a stuck rollout is scaled, and mended'({ client, settle }) {
+    const strategy = { rollingUpdate: { maxSurge: 2, maxUnavailable: 1 } }
+    await client.create(Deployment, workload('web', { replicas: 4, strategy }))
+    await settle()
+    for (const spec of [
+      withImage('missing'),
+      { replicas: 6 },
+      { replicas: 2 },
+      { progressDeadlineSeconds: 1 },
+      { ...withImage('two'), progressDeadlineSeconds: 600 },
+    ]) {
+      await client.patch(Deployment, 'web', { spec })
+      await settle()
+    }
+  },
+
+  async 'a Deployment is paused, and recreates its pods'({ client, namespace, pods, settle }) {
+    await client.create(Deployment, workload('web', { strategy: { type: 'Recreate' } }))
+    await settle()
+    for (const spec of [{ paused: true, replicas: 2, ...withImage('two') }, { paused: false }]) {
+      await client.patch(Deployment, 'web', { spec })
+      await settle()
+    }
+    const [first, second] = await client.list(Pod, { namespace })
+    await pods.end(first, { ends: 'eviction' })
+    await client.patch(Pod, second, { metadata: { labels: { app: 'debugged' } } })
+    await settle()
+    await client.delete(Deployment, 'web', { propagation: 'Foreground' })
+    await settle()
+  },
+
+  async 'a StatefulSet rolls out by partitions'({ client, settle }) {
+    const spec = { replicas: 3, serviceName: 'db', volumeClaimTemplates, revisionHistoryLimit: 0 }
+    await client.create(StatefulSet, workload('db', spec))
+    await settle()
+    const from = (partition) => ({ updateStrategy: { rollingUpdate: { partition } } })
+    await client.patch(StatefulSet, 'db', { spec: { ...from(2), ...withImage('two') } })
+    await settle()
+    await client.delete(Pod, 'db-0')
+    await settle()
+    for (const spec of [from(0), { replicas: 1 }]) {
+      await client.patch(StatefulSet, 'db', { spec })
+      await settle()
+    }
+  },
+
+  async 'a StatefulSet stays stuck on a pod that is down'({ client, settle }) {
+    await client.create(StatefulSet, workload('db', { replicas: 2 }))
+    await client.create(StatefulSet, workload('never', { replicas: 2 }, 'missing'))
+    await settle()
+    for (const image of ['missing', 'one']) {
+      await client.patch(StatefulSet, 'db', { spec: withImage(image) })
+      await settle()
+    }
+    await client.delete(Pod, 'db-1')
+    await settle()
+  },
+
+  async 'a parallel StatefulSet lets its claims go'({ client, pods, settle }) {
+    const persistentVolumeClaimRetentionPolicy = { whenDeleted: 'Delete', whenScaled: 'Delete' }
+    const spec = {
+      replicas: 3,
+      podManagementPolicy: 'Parallel',
+      ordinals: { start: 5 },
+      volumeClaimTemplates,
+    }
+    const updateStrategy = { type: 'OnDelete' }
+    await client.create(
+      StatefulSet,
+      workload('db', { ...spec, updateStrategy, persistentVolumeClaimRetentionPolicy }, 'missing'),
+    )
+    await settle()
+    await client.patch(StatefulSet, 'db', { spec: { replicas: 2, ...withImage('one') } })
+    await settle()
+    await pods.end({ namespace: client.namespace, name: 'db-6' }, { ends: 'eviction' })
+    await settle()
+    await client.delete(StatefulSet, 'db')
+    await settle()
+  },
+}
