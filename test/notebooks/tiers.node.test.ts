@@ -227,7 +227,7 @@ describe.skipIf(lacks(whyNoStage() ?? whyNoPython()))('on a real node', () => {
 
   test('each way to fail names its cause, and spends no retry', async () => {
     const { run } = await start()
-    const [raises, noRef, noFile, noPython, build] = await Promise.all([
+    const [raises, noRef, noFile, noPython, build, noBase] = await Promise.all([
       run('raises', { notebook: from(oddPath) }),
       run('no-ref', { notebook: from('a.ipynb', { ref: `no'such"branch` }) }),
       run('no-file', { notebook: from('missing.ipynb') }),
@@ -238,6 +238,10 @@ describe.skipIf(lacks(whyNoStage() ?? whyNoPython()))('on a real node', () => {
       run('build', {
         notebook: from('plain/a.ipynb'),
         podConfig: { buildConfig: { enabled: true, dockerfile: 'broken/Dockerfile' } },
+      }),
+      run('no-base', {
+        notebook: from('plain/a.ipynb'),
+        podConfig: { buildConfig: { enabled: true, baseImage: stage.baseImage.replace(/:\w+$/, ':absent') } },
       }),
     ])
     const failed = (message: RegExp) => ({
@@ -251,6 +255,8 @@ describe.skipIf(lacks(whyNoStage() ?? whyNoPython()))('on a real node', () => {
     expect(noFile).toMatchObject(failed(/missing.ipynb: No such file/))
     expect(noPython).toMatchObject(failed(/python3 on its PATH/))
     expect(build).toMatchObject(failed(/failed in step build: [^]*no-such-file/))
+    // The registry tells only the step with credentials that the image does not exist.
+    expect(noBase).toMatchObject(failed(/failed in step build: [^]*manifest unknown/))
     expect(build.buildStatus).toMatchObject({ phase: 'Failed', completionTime: expect.any(String) })
     expect(build.validationPodName).toBeUndefined()
   })

@@ -104,7 +104,9 @@ class Session:
     async def run_cells(self, injected: InjectedCell | None) -> None:
         if self.kernel.language == "python" and self.runs:
             # In a namespace of its own, so that the notebook sees none of its names.
-            source = f"exec({SHELL_COMMANDS.read_text(encoding='utf-8')!r}, {{'__name__': 'evenkeel'}})"
+            call = f"exec({SHELL_COMMANDS.read_text(encoding='utf-8')!r}, {{'__name__': 'evenkeel'}})"
+            # The kernel's Python may be too old to read it.
+            source = f"if __import__('sys').version_info >= (3, 7): {call}"
             await self.set_up(source, "KernelFailed", "The kernel could not be prepared")
         for run in self.runs:
             if injected and injected.position == run.cell.position:
