@@ -514,7 +514,7 @@ spec:
                       description: Lets every cell raise.
                     strictMode:
                       type: boolean
-                      description: Fails on stderr, on warnings, and if the golden copy has no output to compare.
+                      description: Fails on stderr, on warnings, if a raises-exception cell does not raise, and if the golden copy has no output to compare.
                     failOnStderr:
                       type: boolean
                     failOnWarnings:

@@ -46,7 +46,7 @@ const validateCommand = (): Command =>
     .option('--allow-errors', 'let every cell raise, and go on')
     .option('--fail-on-stderr', 'fail a cell that writes to stderr')
     .option('--fail-on-warnings', 'fail a cell that gives a warning')
-    .option('--strict', 'both of those, and fail if the golden copy has no output to compare')
+    .option('--strict', 'both of those; fail if a tagged cell does not raise, or none is compared')
     .option('-j, --jobs <count>', 'how many notebooks run at once (default: one for each CPU)', parseCount)
     .option('-o, --output <path>', 'write the executed notebook to this file; for many notebooks, a folder')
     .option('--html <file>', 'write a page with each cell, and its golden and new outputs')

@@ -134,7 +134,9 @@ const validationConfig = z.object({
   level: z.enum(['learning', 'development', 'staging', 'production']).optional(),
   cellTimeout: duration.optional(),
   allowErrors: flag.describe('Lets every cell raise.'),
-  strictMode: flag.describe('Fails on stderr, on warnings, and if the golden copy has no output to compare.'),
+  strictMode: flag.describe(
+    'Fails on stderr, on warnings, if a raises-exception cell does not raise, and if the golden copy has no output to compare.',
+  ),
   failOnStderr: flag,
   failOnWarnings: flag,
   detectSilentFailures: flag,
