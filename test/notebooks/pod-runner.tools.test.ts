@@ -88,6 +88,16 @@ describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => 
     })
   })
 
+  test("leaves out the widgets' state if that is what does not fit in the log", async () => {
+    const cells = [
+      'import ipywidgets, os; big = ipywidgets.Image(value=os.urandom(6_000_000)); print("kept")',
+    ]
+    const { report, executed } = await inPod(cells)
+    expect(report.loggedNotebook.outputsLeftOut).toBe(1)
+    expect(executed.metadata).not.toHaveProperty('widgets')
+    expect(executed.cells[0].outputs).toMatchObject([{ text: ['kept\n'] }])
+  })
+
   test("keeps its log under the kubelet's 10 MiB, and leaves out only the largest outputs", async () => {
     const image = (bytes) =>
       `display({"image/png": base64.b64encode(os.urandom(${bytes})).decode()}, raw=True)`

@@ -5,7 +5,7 @@
 #   build.sh build PLAN BASE_IMAGE SOURCE PULLED    builds SOURCE into ARCHIVE. PULLED is the first step's STORAGE.
 #   build.sh push IMAGE                             pushes ARCHIVE, and writes the digest to DIGEST_FILE
 #
-# A RUN line can leave buildah's chroot, and do all that its container can. So only the first and last steps have
+# A RUN line may leave buildah's chroot, and do all that its container can. So only the first and last steps have
 # credentials, in REGISTRY_AUTH_FILE, and the second cannot write to their STORAGE.
 # INSECURE_REGISTRY names a host that has no trusted TLS.
 set -eu
