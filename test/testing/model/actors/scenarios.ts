@@ -40,7 +40,7 @@ const ownedBy = (...ownerReferences) => ({ ownerReferences })
 const blocking = { blockOwnerDeletion: true }
 
 export const workload = (name, spec = {}, image = 'one') => ({
-  metadata: { name, annotations: { team: 'shop' } },
+  metadata: { name, annotations: { team: 'sales' } },
   spec: {
     selector: { matchLabels: { app: name } },
     template: { metadata: { labels: { app: name } }, spec: { containers: containers(image) } },

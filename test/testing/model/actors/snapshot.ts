@@ -60,6 +60,8 @@ function essenceOf(stored) {
       subresource === 'status' ? Object.keys(fieldsV1).sort() : fieldsV1,
     ]),
   )
+  // Admission and the quota controller race to write the same counts.
+  if (kind === 'ResourceQuota') delete metadata.managedFields['kube-apiserver Update status']
   if (kind !== 'Job') status?.conditions?.sort((a, b) => a.type.localeCompare(b.type))
   if (kind === 'ReplicaSet') {
     status.observedGeneration -= metadata.generation
