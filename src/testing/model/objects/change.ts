@@ -3,6 +3,7 @@ import { ApiError } from '../../../failure/api-error.js'
 import { clone, equal, isFields, merge, valueAt, type Fields } from '../../../kube/json.js'
 import { Decoder } from './built-in/decode.js'
 import { Pruner } from './custom/prune.js'
+import { emptyPartsOf, withEmptyParts } from './empty-parts.js'
 import { badRequest, DecodingError, invalid, Problems, quoted, serverError } from './errors.js'
 import { jsonPatched } from './json-patch.js'
 import { rewritten, type Entry } from './managed-fields/entries.js'
@@ -12,6 +13,12 @@ import { shared, withField } from './sharing.js'
 import { strategicallyMerged } from './strategic-merge.js'
 import { ignoredFields } from './strategies.js'
 import { NotModelled, type Change, type ResourceType, type Stored, type WriteContext } from './types.js'
+
+interface Decoded {
+ object: Stored
+ /** The paths of its empty parts. */
+ empty: string[]
+}
 
 /** Decodes the body, or applies it as a patch. `current` is in `type`'s version. The result is not validated yet. */
 export function changed(
@@ -23,8 +30,9 @@ export function changed(
   const subresource = change.subresource || undefined
   const manager = new FieldManager(type, subresource, ignoredFields(type, subresource), context)
   const write = change.verb === 'apply' ? applied : updated
-  const next = write(type, current, change, manager, context)
-  return current ? withOldTimes(shared(next, current), current) : next
+  const { object, empty } = write(type, current, change, manager, context)
+  const next = current ? shared(object, current) : object
+  return withEmptyParts(current && empty.length === 0 ? withOldTimes(next, current) : next, empty)
 }
 
 function updated(
@@ -33,12 +41,12 @@ function updated(
   change: Change,
   manager: FieldManager,
   context: WriteContext,
-): Stored {
+): Decoded {
   const body = clone(change.body)
   const given = change.verb === 'patch' && current ? patched(type, current, body, change.contentType) : body
-  let next = placed(type, decodedRequest(type, given, current, change, context), change)
-  if (!current) next = withoutSystemFields(next)
-  else next = shared(next, current)
+  const { object, empty } = decodedRequest(type, given, current, change, context)
+ const inPlace = placed(type, object, change)
+ const next = current ? shared(inPlace, current) : withoutSystemFields(inPlace)
   const stored = current?.metadata.managedFields
   const isRewritten = !change.subresource && next.metadata.managedFields !== stored
   const entries =
@@ -48,11 +56,12 @@ function updated(
     stored ??
     []
   // An object that has lost its entries gets none until it is applied.
-  if (current && entries.length === 0) return withEntries(next, [])
+  if (current && entries.length === 0) return { object: withEntries(next, []), empty }
   try {
-    return withEntries(next, manager.update(current ?? emptyObject(type), next, entries, change.fieldManager))
+    const owners = manager.update(current ?? emptyObject(type), next, entries, change.fieldManager)
+ return { object: withEntries(next, owners), empty }
   } catch (error) {
-    if (error instanceof DecodingError) return withEntries(next, [])
+    if (error instanceof DecodingError) return { object: withEntries(next, []), empty }
     throw error
   }
 }
@@ -83,7 +92,7 @@ function applied(
   change: Change,
   manager: FieldManager,
   context: WriteContext,
-): Stored {
+): Decoded {
   const body = clone(change.body)
   if (!isFields(body)) throw badRequest('error decoding YAML: the body is not an object')
   if (body.apiVersion !== type.apiVersion || body.kind !== type.kind) {
@@ -106,8 +115,13 @@ function applied(
       ? (current.metadata.managedFields ?? manager.update(emptyObject(type), live, [], 'before-first-apply'))
       : []
     const { object, entries } = manager.apply(live, body, owners, change.fieldManager, change.force === true)
-    const next = placed(type, decode(type, object, current, true).object, change)
-    return withEntries(current ? next : withoutSystemFields(next, next.metadata.uid), entries)
+    const result = decode(type, object, current, true)
+    const next = placed(type, result.object, change)
+    return {
+      object: withEntries(current ? next : withoutSystemFields(next, next.metadata.uid), entries),
+      // Only an apply stores the metadata of a custom resource as it was given.
+      empty: type.custom ? Object.keys(object.metadata).filter((name) => !(name in result.object.metadata)).sort() : result.empty,
+    }
   } catch (error) {
     if (!(error instanceof DecodingError)) throw error
     const subject = `${change.namespace ?? ''}/${change.name}; ${type.group}/${type.version}, Kind=${type.kind}`
@@ -123,7 +137,7 @@ function decode(
   known?: Stored,
 
   keepsNulls = false,
-): { object: Stored; unknown: string[] } {
+): Decoded & { unknown: string[] } {
   const { apiVersion, kind, custom } = type
   const whole = { apiVersion, kind, ...value, metadata: value.metadata ?? {} }
   whole.apiVersion = apiVersion
@@ -132,16 +146,14 @@ function decode(
     throw new DecodingError('json: cannot unmarshal a scalar into Go value of type v1.ObjectMeta')
   if (custom) {
     const pruner = new Pruner(keepsNulls)
-    return { object: pruner.object(whole, custom.schema, known, true) as Stored, unknown: pruner.unknown }
+    return { object: pruner.object(whole, custom.schema, known, true) as Stored, unknown: pruner.unknown, empty: [] }
   }
   const decoder = new Decoder()
-  return { object: decoder.struct(whole, shapeOf(type), known) as Stored, unknown: decoder.unknown }
+  return { object: decoder.struct(whole, shapeOf(type), known) as Stored, unknown: decoder.unknown, empty: decoder.empty }
 }
 
 /** An object with its type's pruning and defaults, as after a webhook or on the way from storage. It is the same object if they change nothing. */
-export function decoded(type: ResourceType, object: Fields): Stored {
-  try {
-    return shared(decode(type, object).object, object)
+export function decoded(type: ResourceType, object: Fields): Stored { try { return withEmptyParts(shared(decode(type, object).object, object), emptyPartsOf(object))
   } catch (error) {
     throw error instanceof DecodingError ? serverError(`Internal error occurred: ${error.message}`) : error
   }
@@ -153,7 +165,7 @@ function decodedRequest(
   current: Stored | undefined,
   change: Change,
   context: WriteContext,
-): Stored {
+): Decoded {
   const refusal = (problem: string): ApiError => {
     if (change.verb !== 'patch')
       return badRequest(
@@ -171,12 +183,12 @@ function decodedRequest(
     )
   if (given.kind && given.kind !== type.kind) throw refusal(`its kind is ${quoted(given.kind)}`)
   try {
-    const { object, unknown } = decode(type, given, current)
+    const { object, unknown, empty } = decode(type, given, current)
     const texts = unknown.map((path) => `unknown field ${quoted(path)}`)
     if (texts.length > 0 && change.fieldValidation === 'Strict')
       throw refusal(`strict decoding error: ${texts.join(', ')}`)
     if (change.fieldValidation !== 'Ignore') for (const text of texts) context.warn(text)
-    return object
+ return { object, empty }
   } catch (error) {
     throw error instanceof DecodingError ? refusal(error.message) : error
   }

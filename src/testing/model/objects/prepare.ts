@@ -3,6 +3,7 @@ import { clone, equal, valueAt } from '../../../kube/json.js'
 import { checkEnums } from './built-in/checks.js'
 import { shapeOf } from './resource-types.js'
 import { timestamp } from './built-in/decode.js'
+import { emptyPartsOf, withEmptyParts } from './empty-parts.js'
 import { invalid, Problems } from './errors.js'
 import { checkMetadata, checkMetadataUpdate } from './metadata.js'
 import { shared, withField, withValueAt } from './sharing.js'
@@ -28,8 +29,9 @@ export function prepared(
   if (current && subresource === 'status') strategy.checkStatus?.(object, problems, current)
   else strategy.check?.(object, problems, current, subresource)
   if (!type.custom) checkEnums(object, current, shapeOf(type), '', problems)
-  if (problems.causes.length > 0) throw invalid(type, object.metadata.name ?? '', problems.causes)
-  return object
+  if (problems.causes.length > 0) throw invalid(type.kind === 'Event' && !type.custom ? { ...type, group: '' } : type, object.metadata.name ?? '', problems.causes)
+ if (type.custom && !subresource) return withEmptyParts(object, emptyPartsOf(next))
+ return withEmptyParts(object, (!current && strategy.storedWithout?.(next)) || [])
 }
 
 const nameLetters = 'bcdfghjklmnpqrstvwxz2456789'

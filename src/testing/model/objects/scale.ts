@@ -72,8 +72,13 @@ export function withScale(type: ResourceType, current: Stored, scale: Stored): S
     if (owner) owners.delete(owner)
     if (fieldsV1) entries.push({ ...entry, fieldsV1 })
   }
-  for (const owner of owners)
-    entries.push({ ...owner, apiVersion: type.apiVersion, fieldsV1: replicasFor(type, type) })
+  for (const owner of owners) {
+    // The server loses the time of an update here.
+    const time = owner.operation === 'Apply' ? owner.time : undefined
+    const entry = { ...owner, apiVersion: type.apiVersion, time, fieldsV1: replicasFor(type, type) }
+    const index = entries.findIndex((each) => isSameManager(each, entry))
+    entries.splice(index, index < 0 ? 0 : 1, entry)
+  }
   const metadata = {
     ...current.metadata,
     resourceVersion: scale.metadata.resourceVersion,

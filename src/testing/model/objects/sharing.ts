@@ -20,7 +20,8 @@ export function shared<T>(next: T, previous: unknown): T {
     isSame &&= value === before
     size++
   }
-  return (isSame && size === Object.keys(previous).length ? previous : fields) as T
+  if (isSame) for (const name in previous) if (previous[name] !== undefined) size--
+  return (isSame && size === 0 ? previous : fields) as T
 }
 
 export function isEmpty(fields: object): boolean {

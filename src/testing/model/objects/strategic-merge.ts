@@ -16,6 +16,8 @@ export function strategicallyMerged(original: Fields, patch: Fields, shape: Shap
   for (const [name, change] of Object.entries(changes)) {
     if (name.startsWith(orderPrefix) || name.startsWith(deletePrefix)) continue
     const field = shape && shapeAt(shape, name)
+    if (!field && [isFields, isList].some((is) => is(change) && is(own(result, name))))
+      throw serverError(`unable to find api field in struct ${shape?.name ?? 'RawExtension'} for the json field ${quoted(name)}`)
     const value = mergedValue(
       own(result, name),
       change,

@@ -98,6 +98,8 @@ export const webhookConfiguration: Strategy<ValidatingWebhookConfiguration> = {
           clientConfig.url.replace(/:.*/, ''),
           "'https' is the only allowed URL scheme; desired format: https://host[/path]",
         )
+      for (const part of ['name', 'namespace'] as const)
+        if (clientConfig.service?.[part] === '') problems.required(`${field}.clientConfig.service.${part}`)
       for (const selector of ['namespaceSelector', 'objectSelector'] as const)
         checkSelector(webhook[selector], `${field}.${selector}`, problems)
       webhook.rules?.forEach((rule, at) => {

@@ -12,6 +12,7 @@ import { dnsLabel } from '../names.js'
 import { isEmpty } from '../sharing.js'
 import { specOf, type Strategy } from '../strategy.js'
 import { checkCountOrPercent, checkImmutable, checkNotNegative, checkSelector } from './checks.js'
+import { templateGeneration } from './defaults.js'
 import { checkTemplate, type Template } from './pod-spec.js'
 
 interface Workload {
@@ -164,7 +165,6 @@ export const statefulSet: Strategy<StatefulSet> = {
   checkStatus: checkCounts,
 }
 
-const templateGeneration = 'deprecated.daemonset.template.generation'
 
 const withTemplateGeneration = (object: DaemonSet, generation: number): DaemonSet => ({
   ...object,
@@ -175,7 +175,7 @@ const withTemplateGeneration = (object: DaemonSet, generation: number): DaemonSe
 })
 
 const templateGenerationOf = ({ metadata }: DaemonSet): number =>
-  Number(metadata.annotations?.[templateGeneration] ?? 1)
+  Number(metadata.annotations?.[templateGeneration]) || 1
 
 export const daemonSet: Strategy<DaemonSet> = {
   generation: specOf,

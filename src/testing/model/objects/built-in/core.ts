@@ -129,6 +129,7 @@ function checkClaimUpdate(
 }
 
 export const claim: Strategy<PersistentVolumeClaim> = {
+ storedWithout: () => ['status.phase'],
   check(object, problems, current) {
     const { accessModes, resources } = object.spec ?? {}
     const size = resources?.requests?.storage

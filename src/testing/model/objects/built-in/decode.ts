@@ -24,7 +24,9 @@ const timePattern = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.(\d+))?(?:Z|[+-]\d\d:\d
 export class Decoder {
   /** The paths of the fields that the kind does not have. */
   readonly unknown: string[] = []
-  readonly #path: (string | number)[]
+  /** The paths of the lists and maps that were dropped for being empty. */
+ readonly empty: string[] = []
+ readonly #path: (string | number)[]
 
   constructor(
     private readonly withDefaults = true,
@@ -43,6 +45,7 @@ export class Decoder {
       if (!field || given === null || given === undefined) continue
       const decoded = this.#at(name, given, field, before?.[name])
       if (!isDropped(decoded, field)) result[name] = decoded
+ else if (field.items) this.empty.push(pathText([...this.#path, name]))
     }
     for (const [name, field] of filledIn(shape)) {
       if (result[name] !== undefined) continue

@@ -168,6 +168,7 @@ function crdSpec(spec: Wire<k8s.V1CustomResourceDefinitionSpec>): void {
   spec.conversion ??= { strategy: 'None' }
 }
 
+export const templateGeneration = 'deprecated.daemonset.template.generation'
 const rbacGroup = 'rbac.authorization.k8s.io'
 const webhook = {
   failurePolicy: 'Fail',
@@ -244,6 +245,9 @@ const defaulters: Record<string, Defaulter> = {
   ReplicaSetSpec: fixed({ replicas: 1 }),
   StatefulSetSpec: statefulSetSpec,
   StatefulSetUpdateStrategy: statefulSetStrategy,
+  DaemonSet(set: Wire<k8s.V1DaemonSet>) {
+    set.metadata = { ...set.metadata, annotations: { [templateGeneration]: '0', ...set.metadata?.annotations } }
+  },
   DaemonSetSpec: fixed({ revisionHistoryLimit: 10 }),
   DaemonSetUpdateStrategy: rollingUpdate({ maxUnavailable: 1, maxSurge: 0 }),
   Job: job,

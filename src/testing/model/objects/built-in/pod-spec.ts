@@ -11,6 +11,8 @@ export type PodSpec = Wire<k8s.V1PodSpec>
 export type Template = Wire<k8s.V1PodTemplateSpec>
 type Container = Wire<k8s.V1Container>
 
+const probes = ['livenessProbe', 'readinessProbe', 'startupProbe'] as const
+
 export function checkTemplate({ metadata, spec }: Template, field: string, problems: Problems): void {
   checkLabels(metadata?.labels, `${field}.labels`, problems)
   checkAnnotations(metadata?.annotations, `${field}.annotations`, problems)
@@ -30,6 +32,10 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
     spec[list]?.forEach((container, index) => {
       const path = `${field}.${list}[${index}]`
       checkContainer(container, volumes, path, problems)
+      if (list === 'initContainers' && container.restartPolicy !== 'Always') {
+        for (const name of [...probes, 'lifecycle'] as const)
+          if (container[name]) problems.forbidden(`${path}.${name}`, 'may not be set for init containers without restartPolicy=Always')
+      } else for (const name of probes) if (container[name]) checkProbe(container[name], name !== 'readinessProbe', `${path}.${name}`, problems)
       if (names.has(container.name)) problems.duplicate(`${path}.name`, container.name)
       names.add(container.name)
     })
@@ -99,8 +105,6 @@ function checkContainer(container: Container, volumes: Set<string>, field: strin
     mountPaths.add(mountPath)
   })
   checkResources(container.resources ?? {}, `${field}.resources`, problems)
-  for (const name of ['livenessProbe', 'readinessProbe', 'startupProbe'] as const)
-    if (container[name]) checkProbe(container[name], name !== 'readinessProbe', `${field}.${name}`, problems)
 }
 
 function checkPorts(ports: Wire<k8s.V1ContainerPort>[], field: string, problems: Problems): void {

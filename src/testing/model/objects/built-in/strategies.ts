@@ -11,7 +11,9 @@ import type {
   PodDisruptionBudget,
   PodTemplate,
 } from '../../../../kube/kinds.js'
-import { checkName, dnsSubdomain, pathSegment, serviceName } from '../names.js'
+import { checkName, dnsSubdomain, pathSegment, qualifiedName, serviceName } from '../names.js'
+import { emptyPartsOf } from '../empty-parts.js'
+import { isEmpty } from '../sharing.js'
 import { specOf, type Strategy } from '../strategy.js'
 import { binding, role, webhookConfiguration } from './access.js'
 import { controllerRevision, daemonSet, deployment, replicaSet, statefulSet } from './apps.js'
@@ -63,14 +65,18 @@ const ingress: Strategy<Ingress> = {
 }
 
 const networkPolicy: Strategy<NetworkPolicy> = {
-  generation: specOf,
-  check({ spec }, problems) {
-    checkSelector(spec?.podSelector, 'spec.podSelector', problems)
-    for (const direction of ['ingress', 'egress'] as const)
-      for (const [index, { ports }] of spec?.[direction]?.entries() ?? [])
-        ports?.forEach(({ port }, at) =>
-          checkPort(port, `spec.${direction}[${index}].ports[${at}].port`, problems),
-        )
+  // The server tells an empty list from an absent one here, and stores neither. So each write of one counts.
+  generation: (policy) => [policy.spec, emptyPartsOf(policy).some((path) => path.startsWith('spec.'))],
+  check({ spec = {} }, problems) {
+    checkSelector(spec.podSelector, 'spec.podSelector', problems)
+    const rules = [
+      ...(spec.ingress ?? []).map(({ ports, from }, index) => ({ ports, peers: from, field: `spec.ingress[${index}]`, side: 'from' })),
+      ...(spec.egress ?? []).map(({ ports, to }, index) => ({ ports, peers: to, field: `spec.egress[${index}]`, side: 'to' })),
+    ]
+    for (const { ports, peers, field, side } of rules) {
+      ports?.forEach(({ port }, index) => checkPort(port, `${field}.ports[${index}].port`, problems))
+      peers?.forEach((peer, index) => isEmpty(peer) && problems.required(`${field}.${side}[${index}]`, 'must specify a peer'))
+    }
   },
 }
 
@@ -135,21 +141,22 @@ const event: Strategy<Event> = {
       if (series.count < 2) problems.invalid('series.count', '', 'should be at least 2')
       if (!series.lastObservedTime) problems.required('series.lastObservedTime')
     }
-    if (current) {
-      for (const [name, field] of fixedInEvent)
-        checkImmutable(fieldOf(object, name), fieldOf(current, name), field, problems)
-      return
+    if (current) for (const [name, field] of fixedInEvent) checkImmutable(fieldOf(object, name), fieldOf(current, name), field, problems)
+    else {
+      if (metadata.name) checkName(metadata.name, dnsSubdomain, 'metadata.name', problems)
+      if (type !== 'Normal' && type !== 'Warning') problems.invalid('type', '', `has invalid value: ${type}`)
+      if (!object.eventTime) problems.required('eventTime')
     }
-    if (metadata.name) checkName(metadata.name, dnsSubdomain, 'metadata.name', problems)
-    if (type !== 'Normal' && type !== 'Warning') problems.invalid('type', '', `has invalid value: ${type}`)
-    if (!object.eventTime) return problems.required('eventTime')
-    if (!regarding?.namespace && metadata.namespace !== 'default' && metadata.namespace !== 'kube-system')
-      problems.invalid('involvedObject.namespace', '', 'does not match event.namespace')
-    if (!object.reportingController) problems.required('reportingComponent')
+    const isAtHome = regarding?.namespace
+      ? object.eventTime || regarding.namespace === metadata.namespace
+      : metadata.namespace === 'default' || (object.eventTime && metadata.namespace === 'kube-system')
+    if (!isAtHome) problems.invalid('involvedObject.namespace', regarding?.namespace ?? '', 'does not match event.namespace')
+    if (!object.eventTime) return
+    if (!object.reportingController) problems.required('reportingController')
+    checkName(object.reportingController ?? '', qualifiedName, 'reportingController', problems)
     for (const name of ['reportingInstance', 'action', 'reason'] as const) {
       if (!object[name]) problems.required(name)
-      else if (Buffer.byteLength(object[name]) > 128)
-        problems.invalid(name, '', 'can have at most 128 characters')
+      else if (Buffer.byteLength(object[name]) > 128) problems.invalid(name, '', 'can have at most 128 characters')
     }
     if (Buffer.byteLength(note) > 1024) problems.invalid('message', '', 'can have at most 1024 characters')
   },

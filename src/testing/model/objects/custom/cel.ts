@@ -39,12 +39,12 @@ function hasField({ args: [selection] }: { args: [Selection] }): object {
   }
 }
 
-let environment: Environment | undefined
+const environments = new Map<string, Environment>()
 
-const newEnvironment = (): Environment =>
+const newEnvironment = (oldSelfType: string): Environment =>
   new Environment({ enableOptionalTypes: true, homogeneousAggregateLiterals: false })
     .registerVariable('self', 'dyn')
-    .registerVariable('oldSelf', 'dyn')
+    .registerVariable('oldSelf', oldSelfType)
     .registerFunction('hasField(ast): bool', hasField)
     .registerFunction('string.matchesAsInGo(string): bool', (text: string, pattern: string) =>
       patternOf(pattern).test(text),
@@ -57,14 +57,14 @@ const newEnvironment = (): Environment =>
 const textOrCall = /[rR](?:"[^"]*"|'[^']*')|"(?:\\.|[^\\"])*"|'(?:\\.|[^\\'])*'|\b(has|matches)\s*\(/g
 const programs = new Map<string, ParseResult>()
 
-function compiled(source: string): ParseResult {
-  let program = programs.get(source)
+function compiled(source: string, oldSelfType = 'dyn'): ParseResult {
+  let program = programs.get(oldSelfType + source)
   if (!program) {
+    const environment = environments.get(oldSelfType) ?? newEnvironment(oldSelfType)
+    environments.set(oldSelfType, environment)
     // A function of the library cannot be replaced, so calls are renamed.
-    const renamed = source.replace(textOrCall, (text, name?: string) =>
-      name ? (name === 'has' ? 'hasField(' : 'matchesAsInGo(') : text,
-    )
-    programs.set(source, (program = (environment ??= newEnvironment()).parse(renamed)))
+    const renamed = source.replace(textOrCall, (text, name?: string) => (name ? (name === 'has' ? 'hasField(' : 'matchesAsInGo(') : text))
+    programs.set(oldSelfType + source, (program = environment.parse(renamed)))
   }
   return program
 }
@@ -81,7 +81,7 @@ export function evaluate(
   try {
     const old = oldSelf !== undefined && source.includes('oldSelf') ? typed(oldSelf, schema, self) : undefined
     return {
-      value: compiled(source)({
+      value: compiled(source, optionalOldSelf ? 'optional<dyn>' : 'dyn')({
         self: typed(self, schema),
         oldSelf: optionalOldSelf ? Optional.of(old) : old,
       }),

@@ -1,11 +1,11 @@
 // The CEL rules of a CRD's schema.
-import { equal, isFields, isList, own } from '../../../../kube/json.js'
+import { isFields, isList, own } from '../../../../kube/json.js'
 import type { ValidationRule } from '../../../../resource/annotations.js'
 import { childNamed, hasRules, validations, type OpenApiSchema } from '../../../../resource/open-api.js'
 import { quoted, type Problems } from '../errors.js'
 import { NotModelled } from '../types.js'
 import { evaluate } from './cel.js'
-import { earlierItems, within } from './schema.js'
+import { earlierItems, isUnchanged, within } from './schema.js'
 
 const rulesBelow = new WeakMap<OpenApiSchema, boolean>()
 
@@ -15,27 +15,27 @@ export function hasAnyRule(schema: OpenApiSchema): boolean {
   return known
 }
 
-/** `isUnchanged` is for the items of a list without keys, which have no `before` but may be in an unchanged list. */
+/** `isExcused` is for the items of a list without keys, which have no `before` but may be in an unchanged list. */
 export function checkRules(
   value: unknown,
   before: unknown,
   schema: OpenApiSchema,
   field: string,
   problems: Problems,
-  isUnchanged = false,
+  isExcused = false,
 ): void {
   if (value === null || !hasAnyRule(schema)) return
-  isUnchanged ||= equal(value, before)
+  isExcused ||= isUnchanged(value, before, schema)
   for (const rule of schema[validations] ?? []) {
     const isTransition = /\boldSelf\b/.test(rule.rule)
-    if (isTransition ? (before ?? null) !== null || rule.optionalOldSelf : !isUnchanged)
+    if (isTransition ? (before ?? null) !== null || rule.optionalOldSelf : !isExcused)
       checkRule(rule, value, before ?? undefined, schema, field, problems)
   }
   if (isList(value)) {
     const { items = {} } = schema
     const earlier = earlierItems(before, schema)
     value.forEach((item, index) =>
-      checkRules(item, earlier(item), items, `${field}[${index}]`, problems, isUnchanged),
+      checkRules(item, earlier(item), items, `${field}[${index}]`, problems, isExcused),
     )
   } else if (isFields(value)) {
     for (const name in value) {
@@ -48,7 +48,7 @@ export function checkRules(
           inner,
           path,
           problems,
-          isUnchanged,
+          isExcused,
         )
     }
   }
@@ -86,7 +86,7 @@ function checkRule(
     made.value.trim()
   const message = text || stated || `failed rule: ${rule.rule.trim()}`
   const path = (field + (rule.fieldPath ?? '').replace(/\['(.*?)'\]/g, '[$1]')).replace(/^\./, '') || '<nil>'
-  const shown = typeof self === 'object' ? undefined : quoted(self)
+  const shown = quoted(schema.type ?? '')
   if (rule.reason === 'FieldValueForbidden') problems.forbidden(path, message)
   else if (rule.reason === 'FieldValueRequired') problems.required(path, message)
   else if (rule.reason === 'FieldValueDuplicate') problems.add(rule.reason, path, 'Duplicate value', shown)

@@ -42,6 +42,21 @@ export function earlierItems(before: unknown, schema: OpenApiSchema): (item: unk
   return (item) => items.get(itemKey(item, keys))
 }
 
+/** Whether the server sees a value as unchanged. It cannot follow a field that the schema does not declare. */
+export function isUnchanged(value: unknown, before: unknown, schema: OpenApiSchema): boolean {
+  if (isFields(value) && isFields(before)) {
+    const names = Object.keys(value)
+    const isSame = (name: string): boolean => {
+      const inner = childNamed(schema, name)
+      return inner !== undefined && isUnchanged(value[name], own(before, name), inner)
+    }
+    return names.length === Object.keys(before).length && names.every(isSame)
+  }
+  if (!isList(value) || !isList(before) || schema['x-kubernetes-list-type'] !== 'map') return equal(value, before)
+  const earlier = value === before ? (item: unknown) => item : earlierItems(before, schema)
+  return value.length === before.length && value.every((item) => isUnchanged(item, earlier(item), schema.items ?? {}))
+}
+
 export const within = (field: string, name: string): string => (field ? `${field}.${name}` : name)
 
 export function checkSchema(
@@ -51,7 +66,7 @@ export function checkSchema(
   field: string,
   problems: Problems,
 ): void {
-  if (value === before || (value === null && schema.nullable)) return
+  if ((value === null && schema.nullable) || isUnchanged(value, before, schema)) return
   const type = typeOf(value)
   const wanted = schema[intOrString] ? 'integer,string' : schema.type
   const refuse = (detail: string) => problems.invalid(field || '<nil>', value, `${field} in body ${detail}`)
@@ -80,8 +95,7 @@ export function checkSchema(
     const { items, minItems = 0, maxItems = Infinity } = schema
     const earlier = earlierItems(before, schema)
     value.forEach((item, index) => {
-      const old = earlier(item)
-      if (items && !equal(item, old)) checkSchema(item, old, items, `${field}[${index}]`, problems)
+      if (items) checkSchema(item, earlier(item), items, `${field}[${index}]`, problems)
     })
     if (value.length < minItems) refuse(`should have at least ${minItems} items`)
     if (value.length > maxItems) problems.tooMany(field, value.length, maxItems)

@@ -44,7 +44,7 @@ export class FieldManager {
   /** The entries after a write that is no apply. It takes each field that it changes from its owners. */
   update(live: Stored, next: Stored, entries: readonly Entry[], manager: string): Entry[] {
     if (this.type.custom) for (const object of [next, live]) this.#check(object, this.#shape)
-    const comparison = this.#compare(live, next, this.#shape)
+    const comparison = this.#compare(live, next)
     const result = this.#afterChange(entries, live, next, comparison, true)
     const changed = minus(comparison.changed, neverOwned)
     if (!changed) return sorted(capped(result))
@@ -78,7 +78,7 @@ export class FieldManager {
     let object = merged(live, applied, this.#shape) as Stored
     if (previous && (previous.apiVersion !== self.apiVersion || minus(previous.fieldsV1, paths)))
       object = this.#pruned(object, previous, [...others, { ...self, fieldsV1: paths }])
-    const result = this.#afterChange(others, live, object, this.#compare(live, object, this.#shape), force)
+    const result = this.#afterChange(others, live, object, this.#compare(live, object), force)
     const time = equal(live, object) ? previous?.time : timestamp(this.context.now())
     if (self.fieldsV1) result.push(this.#entry(manager, 'Apply', time, self.fieldsV1))
     return { object, entries: sorted(result) }
@@ -102,8 +102,8 @@ export class FieldManager {
     if (problem) throw new DecodingError(problem)
   }
 
-  #compare(before: Stored, after: Stored, shape: Shape): Comparison {
-    const { changed, removed } = compare(before, after, shape)
+  /** The server ignores no field when it compares in another version. */
+#compare(before: Stored, after: Stored): Comparison { const { changed, removed } = compare(before, after, this.#shape)
     return { changed: outside(changed, this.ignored), removed: outside(removed, this.ignored) }
   }
 
@@ -123,7 +123,7 @@ export class FieldManager {
       const { changed, removed } =
         type === this.type
           ? comparison
-          : this.#compare(this.#inVersion(before, type), this.#inVersion(after, type), shapeOf(type))
+          : compare(this.#inVersion(before, type), this.#inVersion(after, type), shapeOf(type))
       const taken = intersection(entry.fieldsV1, changed)
       if (taken && !force) conflicts.push({ ...entry, fieldsV1: taken })
       const fieldsV1 = minus(minus(entry.fieldsV1, taken), removed)
