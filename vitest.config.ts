@@ -15,7 +15,7 @@ const sharedCluster = 'test/support/shared-cluster.ts'
 
 /** These run in `test:all` too. In `test:long` they try every plan and variant, at full size. */
 const scalable = [
-  'test/**/{convergence,load,shard-chaos}.cluster.test.ts',
+  'test/**/{convergence,differential,load,shard-chaos}.cluster.test.ts',
   'test/testing/check/{examples,exec,manual,right}.cluster.test.ts',
   'test/webhooks/upgrade.cluster.test.ts',
   'test/notebooks/{tiers.node,tekton.node,runner.tools}.test.ts',

@@ -7,6 +7,7 @@ import { isDryRun, type Call } from './call.js'
 import { converted, convertedAll } from './conversion.js'
 import { asTerminating } from './crds.js'
 import { respond, respondWith, respondWithList } from './encoding.js'
+import { withEmptyParts } from './objects/empty-parts.js'
 import type { Stored } from './objects/types.js'
 import { target } from './read.js'
 import { isOn } from './route.js'
@@ -91,7 +92,7 @@ export function* deleteOne(call: Call): Steps<{ object: Stored; isRemoved: boole
   const isRemoved = !marked.metadata.deletionTimestamp || isReleased(marked)
   if (isDryRun(call)) return { object: marked, isRemoved }
   const storage = storageTypeOf(type)
-  const object = equal(marked, stored) ? stored : store.put(storage, marked)
+  const object = equal(marked, stored) ? stored : store.put(storage, withEmptyParts(marked, []))
   if (!isRemoved) return { object, isRemoved }
   const revision = store.revision + 1
   store.remove(storage, object)

@@ -8,9 +8,9 @@ import { isDryRun, type Call } from './call.js'
 import { converted, noteDecoded, withConversions } from './conversion.js'
 import { isReleased } from './deletion.js'
 import { jsonOf, respondWith } from './encoding.js'
-import { scaleOf, scaleType, withScale } from './objects/scale.js'
+import { changedScale, scaleOf, withScale } from './objects/scale.js'
 import type { Change, Stored, WriteContext } from './objects/types.js'
-import { changed, prepared } from './objects/write.js'
+import { changed, checkPatchType, prepared } from './objects/write.js'
 import { accessOf, authorize } from './rbac.js'
 import { isOn } from './route.js'
 import { storageTypeOf } from './served.js'
@@ -29,6 +29,7 @@ const updatedConditionally =
   /^(Lease|PodDisruptionBudget|CustomResourceDefinition|APIService|RuntimeClass|\w+WebhookConfiguration|ValidatingAdmissionPolicy\w*|CSI\w+|VolumeAttachment)$/
 
 export function* write(call: Call, verb: Change['verb']): Steps<Response> {
+  if (verb === 'patch') checkPatchType(call.type, call.request.contentType)
   const change = changeOf(call, verb)
   const { store, resource, route, type } = call
   for (;;) {
@@ -36,7 +37,7 @@ export function* write(call: Call, verb: Change['verb']): Steps<Response> {
     if (!stored && verb !== 'create') {
       const creates =
         verb === 'apply' || (verb === 'update' && !type.custom && createdByUpdate.test(type.kind))
-      if (!creates || route.subresource) throw notFound(type, route.name)
+      if (!creates || (route.subresource && resource !== 'services')) throw notFound(type, route.name)
       authorize(store, call.user, { ...accessOf(route), verb: 'create' })
     }
     const response = stored ? yield* update(call, change, stored) : yield* create(call, change)
@@ -109,9 +110,9 @@ function* update(call: Call, change: Change, stored: Stored): Steps<Response | u
   const { store, type, resource, route } = call
   const isScale = change.subresource === 'scale'
   const current = yield* converted(call, stored, type)
-  const [shownType, shown] = isScale ? [scaleType, scaleOf(type, current)] : [type, current]
+  const shown = isScale ? scaleOf(type, current) : current
   const given = yield* withConversions(call, (convert) =>
-    changed(shownType, shown, change, contextOf(call, convert)),
+    (isScale ? changedScale : changed)(type, shown, change, contextOf(call, convert)),
   )
   checkPreconditions(call, change, given, current)
   const admitted = yield* mutated(call, { operation: 'UPDATE', object: given, oldObject: shown })
@@ -132,7 +133,12 @@ function* update(call: Call, change: Change, stored: Stored): Steps<Response | u
 function checkPreconditions(call: Call, change: Change, given: Stored, { metadata }: Stored): void {
   const { type } = call
   const { uid, resourceVersion } = given.metadata
-  if (change.verb === 'update' && uid && uid !== metadata.uid) throw uidPrecondition(call, uid, metadata.uid)
+  if (
+    (change.verb === 'update' || (change.subresource === 'scale' && !type.custom)) &&
+    uid &&
+    uid !== metadata.uid
+  )
+    throw uidPrecondition(call, uid, metadata.uid)
   if (resourceVersion && resourceVersion !== '0') {
     if (resourceVersion === metadata.resourceVersion) return
     const why = 'the object has been modified; please apply your changes to the latest version and try again'

@@ -8,7 +8,7 @@ import { withClaimDefaults } from './claims.js'
 import { refuseEscalation } from './escalation.js'
 import { checkLifecycle } from './lifecycle.js'
 import { checkLimits, withDefaultLimits } from './limit-range.js'
-import { checkPodSecurity, withPodDefaults } from './pods.js'
+import { checkPodSecurity, withDefaultTolerations, withPodDefaults } from './pods.js'
 import { chargeQuota } from './quota.js'
 import { callMutatingWebhooks, callValidatingWebhooks, checkPolicies } from './webhooks.js'
 
@@ -23,6 +23,8 @@ export function* mutated(call: Call, attempt: Attempt): Steps<Stored | undefined
     else object = withClaimDefaults(call, object)
     if (attempt.object && object !== attempt.object) object = admitted(call.type, attempt.object, object)
   }
+  if (object && attempt.operation === 'UPDATE' && call.resource === 'pods' && !call.route.subresource)
+    object = withDefaultTolerations(object)
   return yield* callMutatingWebhooks(call, { ...attempt, object })
 }
 

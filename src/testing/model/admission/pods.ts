@@ -82,6 +82,12 @@ function withPriority({ store }: Call, spec: PodSpec, refuse: Refuse): PodSpec {
   return { ...spec, priority, preemptionPolicy, priorityClassName: found?.metadata.name }
 }
 
+/** Unlike the others, this plug-in also sees updates. */
+export function withDefaultTolerations(pod: Stored): Stored {
+  const { spec } = pod as Stored & Pod
+  return spec ? { ...pod, spec: withTolerations(spec) } : pod
+}
+
 function withTolerations(spec: PodSpec): PodSpec {
   const { tolerations = [] } = spec
   const missing = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable']

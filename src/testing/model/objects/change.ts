@@ -1,6 +1,6 @@
 // The first step of a write: what the request asks the object to be, and who then owns its fields.
 import { ApiError } from '../../../failure/api-error.js'
-import { clone, equal, isFields, merge, valueAt, type Fields } from '../../../kube/json.js'
+import { clone, isFields, merge, valueAt, type Fields } from '../../../kube/json.js'
 import { Decoder } from './built-in/decode.js'
 import { Pruner } from './custom/prune.js'
 import { emptyPartsOf, withEmptyParts } from './empty-parts.js'
@@ -8,16 +8,17 @@ import { badRequest, DecodingError, invalid, Problems, quoted, serverError } fro
 import { jsonPatched } from './json-patch.js'
 import { rewritten, type Entry } from './managed-fields/entries.js'
 import { FieldManager } from './managed-fields/field-manager.js'
+import { withDistinctOwners } from './metadata.js'
 import { shapeOf } from './resource-types.js'
-import { shared, withField } from './sharing.js'
+import { shared, withField, withValueAt } from './sharing.js'
 import { strategicallyMerged } from './strategic-merge.js'
 import { ignoredFields } from './strategies.js'
 import { NotModelled, type Change, type ResourceType, type Stored, type WriteContext } from './types.js'
 
 interface Decoded {
- object: Stored
- /** The paths of its empty parts. */
- empty: string[]
+  object: Stored
+  /** The paths of its empty parts. */
+  empty: string[]
 }
 
 /** Decodes the body, or applies it as a patch. `current` is in `type`'s version. The result is not validated yet. */
@@ -31,8 +32,7 @@ export function changed(
   const manager = new FieldManager(type, subresource, ignoredFields(type, subresource), context)
   const write = change.verb === 'apply' ? applied : updated
   const { object, empty } = write(type, current, change, manager, context)
-  const next = current ? shared(object, current) : object
-  return withEmptyParts(current && empty.length === 0 ? withOldTimes(next, current) : next, empty)
+  return withEmptyParts(current ? shared(object, current) : object, empty)
 }
 
 function updated(
@@ -45,45 +45,63 @@ function updated(
   const body = clone(change.body)
   const given = change.verb === 'patch' && current ? patched(type, current, body, change.contentType) : body
   const { object, empty } = decodedRequest(type, given, current, change, context)
- const inPlace = placed(type, object, change)
- const next = current ? shared(inPlace, current) : withoutSystemFields(inPlace)
+  const inPlace = placed(type, change.verb === 'patch' ? object : withDistinctOwners(object), change)
+  const next = current ? shared(inPlace, current) : withoutSystemFields(inPlace)
   const stored = current?.metadata.managedFields
-  const isRewritten = !change.subresource && next.metadata.managedFields !== stored
-  const entries =
-    (isRewritten
-      ? rewritten(valueAt(given, ['metadata', 'managedFields']), next.metadata.managedFields)
-      : stored) ??
-    stored ??
-    []
+  const { managedFields } = next.metadata
+  // An empty list clears the entries, but that of a custom resource is dropped before it is seen.
+  const isCleared = !type.custom && empty.includes('metadata.managedFields')
+  const own = isCleared
+    ? []
+    : managedFields && managedFields !== stored
+      ? rewritten(managedFields)
+      : undefined
+  const entries = (change.subresource ? undefined : own) ?? stored ?? []
   // An object that has lost its entries gets none until it is applied.
   if (current && entries.length === 0) return { object: withEntries(next, []), empty }
   try {
-    const owners = manager.update(current ?? emptyObject(type), next, entries, change.fieldManager)
- return { object: withEntries(next, owners), empty }
+    const owners = manager.update(
+      current ?? emptyObject(type),
+      withEmptyLists(next, empty),
+      entries,
+      change.fieldManager,
+    )
+    return { object: withEntries(next, owners), empty }
   } catch (error) {
     if (error instanceof DecodingError) return { object: withEntries(next, []), empty }
     throw error
   }
 }
 
+/** An empty list that is stored as null is still another value for the one who wrote it. */
+function withEmptyLists(object: Stored, empty: string[]): Stored {
+  const paths = empty.map((path) => path.split('.')).filter((path) => valueAt(object, path) === null)
+  return paths.reduce((result, path) => withValueAt(result, path, []), object)
+}
+
+/** Refuses a patch of a sort that the type does not take. */
+export function checkPatchType({ custom }: ResourceType, contentType = ''): void {
+  const sorts = [
+    'json-patch+json',
+    'merge-patch+json',
+    ...(custom ? [] : ['strategic-merge-patch+json']),
+    'apply-patch+yaml',
+  ]
+  const accepted = sorts.map((sort) => `application/${sort}`)
+  if (accepted.some((each) => contentType.startsWith(each))) return
+  const message = `the body of the request was in an unknown format - accepted media types include: ${accepted.join(', ')}`
+  throw new ApiError({ code: 415, message })
+}
+
 function patched(type: ResourceType, current: Stored, patch: unknown, contentType = ''): unknown {
   if (contentType.startsWith('application/json-patch')) return jsonPatched(current, patch)
-  const isStrategic = contentType.startsWith('application/strategic-merge-patch') && !type.custom
-  if (!isStrategic && !contentType.startsWith('application/merge-patch')) {
-    const accepted = [
-      'json-patch+json',
-      'merge-patch+json',
-      ...(type.custom ? [] : ['strategic-merge-patch+json']),
-      'apply-patch+yaml',
-    ]
-    const message = `the body of the request was in an unknown format - accepted media types include: application/${accepted.join(', application/')}`
-    throw new ApiError({ code: 415, message })
-  }
   if (!isFields(patch))
     throw badRequest(
       'error decoding patch: json: cannot unmarshal array into Go value of type map[string]interface {}',
     )
-  return isStrategic ? strategicallyMerged(current, patch, shapeOf(type)) : merge(current, patch)
+  return contentType.includes('strategic')
+    ? strategicallyMerged(current, patch, shapeOf(type))
+    : merge(current, patch)
 }
 
 function applied(
@@ -120,7 +138,11 @@ function applied(
     return {
       object: withEntries(current ? next : withoutSystemFields(next, next.metadata.uid), entries),
       // Only an apply stores the metadata of a custom resource as it was given.
-      empty: type.custom ? Object.keys(object.metadata).filter((name) => !(name in result.object.metadata)).sort() : result.empty,
+      empty: type.custom
+        ? Object.keys(object.metadata)
+            .filter((name) => !(name in result.object.metadata))
+            .sort()
+        : result.empty,
     }
   } catch (error) {
     if (!(error instanceof DecodingError)) throw error
@@ -146,14 +168,24 @@ function decode(
     throw new DecodingError('json: cannot unmarshal a scalar into Go value of type v1.ObjectMeta')
   if (custom) {
     const pruner = new Pruner(keepsNulls)
-    return { object: pruner.object(whole, custom.schema, known, true) as Stored, unknown: pruner.unknown, empty: [] }
+    return {
+      object: pruner.object(whole, custom.schema, known, true) as Stored,
+      unknown: pruner.unknown,
+      empty: [],
+    }
   }
   const decoder = new Decoder()
-  return { object: decoder.struct(whole, shapeOf(type), known) as Stored, unknown: decoder.unknown, empty: decoder.empty }
+  return {
+    object: decoder.struct(whole, shapeOf(type), known) as Stored,
+    unknown: decoder.unknown,
+    empty: decoder.empty,
+  }
 }
 
 /** An object with its type's pruning and defaults, as after a webhook or on the way from storage. It is the same object if they change nothing. */
-export function decoded(type: ResourceType, object: Fields): Stored { try { return withEmptyParts(shared(decode(type, object).object, object), emptyPartsOf(object))
+export function decoded(type: ResourceType, object: Fields): Stored {
+  try {
+    return withEmptyParts(shared(decode(type, object).object, object), emptyPartsOf(object))
   } catch (error) {
     throw error instanceof DecodingError ? serverError(`Internal error occurred: ${error.message}`) : error
   }
@@ -188,7 +220,7 @@ function decodedRequest(
     if (texts.length > 0 && change.fieldValidation === 'Strict')
       throw refusal(`strict decoding error: ${texts.join(', ')}`)
     if (change.fieldValidation !== 'Ignore') for (const text of texts) context.warn(text)
- return { object, empty }
+    return { object, empty }
   } catch (error) {
     throw error instanceof DecodingError ? refusal(error.message) : error
   }
@@ -223,14 +255,6 @@ const withEntries = (object: Stored, entries: Entry[]): Stored =>
     withField(object.metadata, 'managedFields', entries.length > 0 ? entries : undefined),
   )
 
-/** A write that would change only the times of its entries changes nothing. */
-function withOldTimes(next: Stored, current: Stored): Stored {
-  const [now, before] = [next.metadata.managedFields, current.metadata.managedFields]
-  if (now === before || now?.length !== before?.length) return next
-  const asBefore = now?.map((entry, index) => ({ ...entry, time: before?.[index]?.time }))
-  return equal(withEntries(next, asBefore ?? []), current) ? current : next
-}
-
 const emptyObjects = new WeakMap<ResourceType, Stored>()
 
 /** What a new object is compared with. That of a built-in kind has its structs already, so nobody comes to own them. */
@@ -249,6 +273,6 @@ export function admitted(type: ResourceType, before: Stored, after: unknown): St
   if (!isFields(after)) throw serverError('Internal error occurred: the patched value is not an object')
   const object = shared(decoded(type, after), before)
   const entries = object.metadata.managedFields
-  const isValid = !entries || entries === before.metadata.managedFields || rewritten(entries, entries)?.length
+  const isValid = !entries || entries === before.metadata.managedFields || rewritten(entries)?.length
   return isValid ? object : withEntries(object, before.metadata.managedFields ?? [])
 }

@@ -9,5 +9,9 @@ type Marked = object & { [emptyParts]?: readonly string[] }
 /** Their paths. */
 export const emptyPartsOf = (object: Marked): readonly string[] => object[emptyParts] ?? []
 
+/** For a kind whose generation counts an empty part of this field as a change, although it is not stored. */
+export const hasEmptyPartIn = (object: Marked, field: string): boolean =>
+  emptyPartsOf(object).some((path) => path.startsWith(field))
+
 export const withEmptyParts = <T extends Marked>(object: T, paths: readonly string[]): T =>
   emptyPartsOf(object).join() === paths.join() ? object : { ...object, [emptyParts]: paths }

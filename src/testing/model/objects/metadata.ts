@@ -1,7 +1,8 @@
+import { equal } from '../../../kube/json.js'
 import type { ObjectMeta, OwnerReference } from '../../../kube/kind.js'
 import { quoted, type Problems } from './errors.js'
 import { checkName, dnsSubdomain, labelValue, qualifiedName, type NameRule } from './names.js'
-import type { ResourceType } from './types.js'
+import type { ResourceType, Stored } from './types.js'
 
 const annotationBytes = 256 * 1024
 const standardFinalizers = ['kubernetes', 'orphan', 'foregroundDeletion']
@@ -44,6 +45,18 @@ export function checkAnnotations(
     bytes += key.length + Buffer.byteLength(value)
   }
   if (bytes > annotationBytes) problems.tooLong(field, annotationBytes)
+}
+
+/** The server drops a reference that repeats another in every field. */
+export function withDistinctOwners(object: Stored): Stored {
+  const owners = object.metadata.ownerReferences
+  if (!owners || owners.length < 2) return object
+  const ownerReferences = owners.filter(
+    (owner, index) => owners.findIndex((each) => equal(each, owner)) === index,
+  )
+  return ownerReferences.length === owners.length
+    ? object
+    : { ...object, metadata: { ...object.metadata, ownerReferences } }
 }
 
 function checkOwners(owners: OwnerReference[], problems: Problems): void {

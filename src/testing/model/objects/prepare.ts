@@ -3,9 +3,10 @@ import { clone, equal, valueAt } from '../../../kube/json.js'
 import { checkEnums } from './built-in/checks.js'
 import { shapeOf } from './resource-types.js'
 import { timestamp } from './built-in/decode.js'
+import { decoded } from './change.js'
 import { emptyPartsOf, withEmptyParts } from './empty-parts.js'
 import { invalid, Problems } from './errors.js'
-import { checkMetadata, checkMetadataUpdate } from './metadata.js'
+import { checkMetadata, checkMetadataUpdate, withDistinctOwners } from './metadata.js'
 import { shared, withField, withValueAt } from './sharing.js'
 import { hasStatus, keptInStatusWrite, strategyOf } from './strategies.js'
 import type { ResourceType, Stored, WriteContext } from './types.js'
@@ -14,13 +15,14 @@ import type { ResourceType, Stored, WriteContext } from './types.js'
 export function prepared(
   type: ResourceType,
   current: Stored | undefined,
-  next: Stored,
+  given: Stored,
   subresource: string | undefined,
   context: WriteContext,
 ): Stored {
+  const next = withDistinctOwners(given)
   const strategy = strategyOf(type)
   const object = current
-    ? shared(forUpdate(type, current, next, subresource, context), current)
+    ? withOldTimes(shared(forUpdate(type, current, next, subresource, context), current), current)
     : forCreate(type, next, context)
   const problems = new Problems()
   if (!current || object.metadata !== current.metadata)
@@ -29,9 +31,26 @@ export function prepared(
   if (current && subresource === 'status') strategy.checkStatus?.(object, problems, current)
   else strategy.check?.(object, problems, current, subresource)
   if (!type.custom) checkEnums(object, current, shapeOf(type), '', problems)
-  if (problems.causes.length > 0) throw invalid(type.kind === 'Event' && !type.custom ? { ...type, group: '' } : type, object.metadata.name ?? '', problems.causes)
- if (type.custom && !subresource) return withEmptyParts(object, emptyPartsOf(next))
- return withEmptyParts(object, (!current && strategy.storedWithout?.(next)) || [])
+  if (problems.causes.length > 0)
+    throw invalid(
+      type.kind === 'Event' && !type.custom ? { ...type, group: '' } : type,
+      object.metadata.name ?? '',
+      problems.causes,
+    )
+  // The server compares with what it reads, which never has these parts. So to store them is always a change.
+  if (type.custom?.storage && !subresource && emptyPartsOf(next).length > 0)
+    return withEmptyParts({ ...object }, emptyPartsOf(next))
+  if (current) return withEmptyParts(object, [])
+  const lacking = strategy.storedWithout?.(next) ?? []
+  return lacking.length > 0 ? withEmptyParts(decoded(type, object), lacking) : withEmptyParts(object, [])
+}
+
+/** A write that would change only the times of its entries changes nothing. */
+function withOldTimes(next: Stored, current: Stored): Stored {
+  const [now, before] = [next.metadata.managedFields, current.metadata.managedFields]
+  if (now === before || now?.length !== before?.length) return next
+  const managedFields = now?.map((entry, index) => ({ ...entry, time: before?.[index]?.time }))
+  return equal({ ...next, metadata: { ...next.metadata, managedFields } }, current) ? current : next
 }
 
 const nameLetters = 'bcdfghjklmnpqrstvwxz2456789'
@@ -49,10 +68,8 @@ function forCreate(type: ResourceType, next: Stored, context: WriteContext): Sto
   if (!metadata.name && metadata.generateName) metadata.name = generatedName(metadata.generateName, context)
   if (strategy.generation) metadata.generation = 1
   let object: Stored = { ...next, metadata }
-  if (hasStatus(type)) object = withField(object, 'status', strategy.firstStatus?.(object, context))
-  return strategy.create || strategy.firstStatus
-    ? clone(strategy.create?.(object, context) ?? object)
-    : object
+  if (hasStatus(type)) object = withField(object, 'status', clone(strategy.firstStatus?.(object, context)))
+  return strategy.create ? clone(strategy.create(object, context)) : object
 }
 
 function forUpdate(
@@ -85,7 +102,7 @@ function forUpdate(
     if (type.custom)
       return {
         ...current,
-        status: next.status,
+        status: next.status === null && !current.status ? undefined : next.status,
         metadata: { ...current.metadata, managedFields: metadata.managedFields },
       }
     for (const path of keptInStatusWrite(type).map((text) => text.split('.')))

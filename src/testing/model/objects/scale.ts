@@ -1,12 +1,13 @@
 // The `scale` subresource: a small view of an object, whose `spec.replicas` has the owners of the object's own field.
-import { isFields, valueAt } from '../../../kube/json.js'
+import { equal, isFields, merge, valueAt } from '../../../kube/json.js'
 import { compileSelector, type LabelSelector } from '../../../kube/selector.js'
-import { invalid, Problems } from './errors.js'
-import { isSameManager, sorted, type Entry } from './managed-fields/entries.js'
-import { intersection, minus, pathsOf, union, type Paths } from './managed-fields/field-set.js'
+import { changed } from './change.js'
+import { invalid, Problems, serverError } from './errors.js'
+import { distinct, isSameManager, sorted, type Entry } from './managed-fields/entries.js'
+import { intersection, minus, pathsOf, type Paths } from './managed-fields/field-set.js'
 import { scaleType } from './resource-types.js'
 import { shared, withValueAt } from './sharing.js'
-import type { ResourceType, Stored } from './types.js'
+import type { Change, ResourceType, Stored, WriteContext } from './types.js'
 
 export { scaleType }
 
@@ -31,8 +32,8 @@ function selectorOf({ custom }: ResourceType, object: Stored): unknown {
 /** An object's Scale. It has `managedFields` for the sake of a write, and a response leaves them out. */
 export function scaleOf(type: ResourceType, object: Stored): Stored {
   const { name, namespace, uid, resourceVersion, creationTimestamp } = object.metadata
-  const owners = object.metadata.managedFields
-    ?.filter((entry) => intersection(entry.fieldsV1, replicasFor(type, entry)))
+  const owners = distinct(object.metadata.managedFields ?? [])
+    .filter((entry) => intersection(entry.fieldsV1, replicasFor(type, entry)))
     .map((entry) => ({ ...entry, apiVersion: scaleType.apiVersion, fieldsV1: inScale }))
   const scale = {
     apiVersion: scaleType.apiVersion,
@@ -43,7 +44,7 @@ export function scaleOf(type: ResourceType, object: Stored): Stored {
       uid,
       resourceVersion,
       creationTimestamp,
-      managedFields: owners?.length ? owners : undefined,
+      managedFields: owners.length > 0 ? owners : undefined,
     },
     spec: { replicas: valueAt(object, stepsOf(replicasPath(type))) || undefined },
     status: {
@@ -52,6 +53,29 @@ export function scaleOf(type: ResourceType, object: Stored): Stored {
     },
   }
   return shared(scale, { metadata: {}, spec: {}, status: {} })
+}
+
+/** As `changed`, for the Scale of an object of this type. */
+export function changedScale(
+  type: ResourceType,
+  scale: Stored,
+  change: Change,
+  context: WriteContext,
+): Stored {
+  if (!type.custom) return changed(scaleType, scale, change, context)
+  if (change.verb !== 'apply') return changed(scaleType, scale, change, context)
+  // For a custom resource the server fails wherever an apply makes it build a new Scale.
+  const failure = (step: string) =>
+    serverError(
+      `failed to ${step} to proper version: request to convert CR to an invalid group/version: autoscaling/v1`,
+    )
+  if (!scale.metadata.managedFields)
+    throw failure(
+      'create manager for existing fields: failed to convert live object (/; autoscaling/v1, Kind=Scale)',
+    )
+  const next = changed(scaleType, scale, change, context)
+  if (equal(merge(scale, change.body), scale) && next.spec === scale.spec) return next
+  throw failure(`convert new object (/${scale.metadata.name}; autoscaling/v1, Kind=Scale)`)
 }
 
 /** An object with the replicas of a Scale that was written, and with their owners. */
@@ -65,19 +89,20 @@ export function withScale(type: ResourceType, current: Stored, scale: Stored): S
   const owners = new Set(
     scale.metadata.managedFields?.filter((entry) => intersection(entry.fieldsV1, inScale)),
   )
+  const before = current.metadata.managedFields ?? []
   const entries: Entry[] = []
-  for (const entry of current.metadata.managedFields ?? []) {
-    const owner = [...owners].find((each) => isSameManager(each, { ...entry, apiVersion: each.apiVersion }))
-    const fieldsV1 = (owner ? union : minus)(entry.fieldsV1, replicasFor(type, entry))
+  for (const entry of distinct(before)) {
+    const replicas = replicasFor(type, entry)
+    const owner =
+      intersection(entry.fieldsV1, replicas) && [...owners].find((each) => isSameManager(each, entry))
+    const fieldsV1 = owner ? entry.fieldsV1 : minus(entry.fieldsV1, replicas)
     if (owner) owners.delete(owner)
     if (fieldsV1) entries.push({ ...entry, fieldsV1 })
   }
+  // An update of a Scale counts as one in another version, so it gets an entry of its own, and with no time.
   for (const owner of owners) {
-    // The server loses the time of an update here.
-    const time = owner.operation === 'Apply' ? owner.time : undefined
-    const entry = { ...owner, apiVersion: type.apiVersion, time, fieldsV1: replicasFor(type, type) }
-    const index = entries.findIndex((each) => isSameManager(each, entry))
-    entries.splice(index, index < 0 ? 0 : 1, entry)
+    const { time } = before.find((entry) => isSameManager(entry, owner)) ?? {}
+    entries.push({ ...owner, apiVersion: type.apiVersion, time, fieldsV1: replicasFor(type, type) })
   }
   const metadata = {
     ...current.metadata,

@@ -3,7 +3,7 @@
 //   atomic      is owned and replaced whole       merge=a    a strategic merge patch merges the list by this key
 //   zero        a 0, false or "" is stored        replace    a strategic merge patch replaces it whole
 //   always      is written as zero when absent    null       is written as null when absent
-import { own } from '../../../kube/json.js'
+import { own, type Fields } from '../../../kube/json.js'
 import { intOrString, preserve, type OpenApiSchema } from '../../../resource/open-api.js'
 import { definitions } from './catalogue.js'
 
@@ -42,6 +42,17 @@ const shape = (given: Shape): Shape => ({
   absent: given.absent,
 })
 
+export const zeros: Fields = {
+  string: '',
+  bytes: '',
+  int32: 0,
+  int64: 0,
+  number: 0,
+  boolean: false,
+  intOrString: 0,
+  quantity: '0',
+}
+
 export const anyShape = shape({ type: 'any' })
 
 /** The shape of what a map holds under a name. */
@@ -78,7 +89,7 @@ function parseField(text: string): Shape {
     keys: flags.get('keys')?.split(',').filter(Boolean).sort(),
     mergeKey: flags.get('merge'),
     replace: flags.has('replace'),
-    default: given && (JSON.parse(given) as unknown),
+    default: given ? (JSON.parse(given) as unknown) : flags.has('always') ? zeros[type] : undefined,
     enum: flags.get('enum')?.split(','),
     keepsZero: flags.has('zero'),
     absent: flags.has('always') ? 'zero' : flags.has('null') ? 'null' : undefined,

@@ -17,7 +17,9 @@ export function strategicallyMerged(original: Fields, patch: Fields, shape: Shap
     if (name.startsWith(orderPrefix) || name.startsWith(deletePrefix)) continue
     const field = shape && shapeAt(shape, name)
     if (!field && [isFields, isList].some((is) => is(change) && is(own(result, name))))
-      throw serverError(`unable to find api field in struct ${shape?.name ?? 'RawExtension'} for the json field ${quoted(name)}`)
+      throw serverError(
+        `unable to find api field in struct ${shape?.name ?? 'RawExtension'} for the json field ${quoted(name)}`,
+      )
     const value = mergedValue(
       own(result, name),
       change,
@@ -35,6 +37,8 @@ export function strategicallyMerged(original: Fields, patch: Fields, shape: Shap
     const keyOf = keyReader(shape?.fields?.get(name)?.mergeKey)
     if (key.startsWith(orderPrefix) && isList(given)) checkOrder(given, listed, keyOf)
     if (!isList(list)) continue
+    if (key.startsWith(orderPrefix) && list.length === 0 && !(isList(before) && before.length > 0))
+      throw serverError('no elements in any of the given slices')
     result[name] = key.startsWith(deletePrefix)
       ? list.filter((item) => !listed.includes(item))
       : ordered(list, listed, isList(before) ? before : [], keyOf)

@@ -14,8 +14,8 @@ export interface Strategy<T extends KubeObject> {
   /** The status of a new object. */
   firstStatus?(object: T, context: WriteContext): unknown
   /** The paths of the defaults that a new object is stored without, and gets when it is read. */
- storedWithout?(object: T): string[]
- create?(object: T, context: WriteContext): T
+  storedWithout?(object: T): string[]
+  create?(object: T, context: WriteContext): T
   update?(object: T, current: T, context: WriteContext, subresource?: string): T
   updateStatus?(object: T, current: T): T
   /** Parts that did not change are the same objects as in `current`. */

@@ -7,19 +7,35 @@ const group = 'differential.example'
 const text = { type: 'string', maxLength: 20 }
 const integer = { type: 'integer' }
 const object = (properties: object, more?: object) => ({ type: 'object', properties, ...more })
-const list = (items: object, type: string, keys?: string[]) => ({ type: 'array', items, maxItems: 5, 'x-kubernetes-list-type': type, 'x-kubernetes-list-map-keys': keys })
+const list = (items: object, type: string, keys?: string[]) => ({
+  type: 'array',
+  items,
+  maxItems: 5,
+  'x-kubernetes-list-type': type,
+  'x-kubernetes-list-map-keys': keys,
+})
 const rules = (...all: object[]) => ({ 'x-kubernetes-validations': all })
 
 const status = object({
   replicas: integer,
   phase: { ...text, enum: ['Up', 'Down'] },
-  conditions: list(object({ type: text, status: text, since: { type: 'string', format: 'date-time' } }, { required: ['type', 'status'] }), 'map', ['type']),
+  conditions: list(
+    object(
+      { type: text, status: text, since: { type: 'string', format: 'date-time' } },
+      { required: ['type', 'status'] },
+    ),
+    'map',
+    ['type'],
+  ),
 })
 
 /** What only the strict version has. The lax one stores values that break it, and later writes must ratchet. */
 function gadget(isStrict: boolean) {
   const strict = (more: object) => (isStrict ? more : {})
-  const port = object({ port: { ...integer, ...strict({ maximum: 100 }) }, protocol: { ...text, default: 'TCP' }, name: text }, { required: ['port'] })
+  const port = object(
+    { port: { ...integer, ...strict({ maximum: 100 }) }, protocol: { ...text, default: 'TCP' }, name: text },
+    { required: ['port'] },
+  )
   const spec = object(
     {
       replicas: { ...integer, default: 1, ...strict({ minimum: 0, maximum: 5 }) },
@@ -33,10 +49,19 @@ function gadget(isStrict: boolean) {
       ports: list(port, 'map', ['port', 'protocol']),
       settings: { type: 'object', additionalProperties: text, ...strict({ maxProperties: 2 }) },
       whole: object({ a: text, b: text }, { 'x-kubernetes-map-type': 'atomic' }),
-      nested: object({ on: { type: 'boolean', default: false }, inner: object({ depth: { ...integer, default: 3 } }, { default: {} }) }),
+      nested: object({
+        on: { type: 'boolean', default: false },
+        inner: object({ depth: { ...integer, default: 3 } }, { default: {} }),
+      }),
       free: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
     },
-    strict(rules({ rule: "!has(self.name) || self.name != 'nobody'", message: 'needs another name', fieldPath: '.name' })),
+    strict(
+      rules({
+        rule: "!has(self.name) || self.name != 'nobody'",
+        message: 'needs another name',
+        fieldPath: '.name',
+      }),
+    ),
   )
   return object({ spec, status })
 }
@@ -50,17 +75,32 @@ const ruled = object(
         most: integer,
         'max-age': { type: 'number', ...rules({ rule: 'self < 9.5' }) },
         zones: { ...list(text, 'set'), ...rules({ rule: 'self == oldSelf || size(self) > size(oldSelf)' }) },
-        steps: list(object({ name: text, run: { ...text, ...rules({ rule: 'self == oldSelf' }) } }, { required: ['name'], ...rules({ rule: "self.name.matches('^[a-c]$')" }) }), 'map', ['name']),
-        from: { type: 'string', format: 'date-time', ...rules({ rule: "self < timestamp('2021-01-01T00:00:00Z')" }) },
+        steps: list(
+          object(
+            { name: text, run: { ...text, ...rules({ rule: 'self == oldSelf' }) } },
+            { required: ['name'], ...rules({ rule: "self.name.matches('^[a-c]$')" }) },
+          ),
+          'map',
+          ['name'],
+        ),
+        from: {
+          type: 'string',
+          format: 'date-time',
+          ...rules({ rule: "self < timestamp('2021-01-01T00:00:00Z')" }),
+        },
       },
       rules(
         { rule: 'self.least <= self.most', messageExpression: "'most is too small'" },
-        { rule: "self.?max__dash__age.orValue(1.0) > 0.0 && (!has(self.steps) || self.steps.all(s, s.name != 'x'))" },
+        {
+          rule: "self.?max__dash__age.orValue(1.0) > 0.0 && (!has(self.steps) || self.steps.all(s, s.name != 'x'))",
+        },
       ),
     ),
     status,
   },
-  rules(ratcheted({ rule: '!has(self.spec) || !has(self.spec.most) || self.spec.most != 7' }), { rule: "!self.metadata.name.endsWith('z')" }),
+  rules(ratcheted({ rule: '!has(self.spec) || !has(self.spec.most) || self.spec.most != 7' }), {
+    rule: "!self.metadata.name.endsWith('z')",
+  }),
 )
 
 const crd = (kind: string, scope: string, versions: object[]) => ({
@@ -70,8 +110,17 @@ const crd = (kind: string, scope: string, versions: object[]) => ({
   spec: { group, scope, names: { kind, plural: `${kind.toLowerCase()}s` }, versions },
 })
 
-const version = (name: string, openAPIV3Schema: object, subresources?: object) => ({ name, served: true, storage: name === 'v1', schema: { openAPIV3Schema }, subresources })
-const both = { status: {}, scale: { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' } }
+const version = (name: string, openAPIV3Schema: object, subresources?: object) => ({
+  name,
+  served: true,
+  storage: name === 'v1',
+  schema: { openAPIV3Schema },
+  subresources,
+})
+const both = {
+  status: {},
+  scale: { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' },
+}
 
 export const crds = [
   crd('Gadget', 'Namespaced', [version('v1', gadget(true), both), version('v2', gadget(false), both)]),
@@ -88,7 +137,15 @@ const anything = (d: Dice) => ({
 const statusSample = (d: Dice) => ({
   replicas: d.mostly(d.maybe(2), -1),
   phase: d.mostly(d.maybe(d.pick('Up', 'Down')), 'Sideways'),
-  conditions: d.maybe(d.some(...['Ready', 'Stalled'].map((type) => ({ type, status: d.pick('True', 'False'), since: d.mostly(d.maybe('2020-01-02T03:04:05Z'), 'today') })))),
+  conditions: d.maybe(
+    d.some(
+      ...['Ready', 'Stalled'].map((type) => ({
+        type,
+        status: d.pick('True', 'False'),
+        since: d.mostly(d.maybe('2020-01-02T03:04:05Z'), 'today'),
+      })),
+    ),
+  ),
 })
 
 export const customSamples: Sample[] = [
@@ -106,7 +163,13 @@ export const customSamples: Sample[] = [
         size: d.pick<unknown>(undefined, 1, '1', '50%'),
         tags: d.maybe(d.some('a', 'b', 'c')),
         args: d.maybe(d.some('a', 'b', d.pick('c', 'd', '')), 0.3),
-        ports: d.maybe(d.some<object>({ port: 80, name: d.maybe('http') }, { port: 53, protocol: d.pick(undefined, 'TCP', 'UDP') }, { port: d.pick(1, 2, 443), name: d.maybe('x') })),
+        ports: d.maybe(
+          d.some<object>(
+            { port: 80, name: d.maybe('http') },
+            { port: 53, protocol: d.pick(undefined, 'TCP', 'UDP') },
+            { port: d.pick(1, 2, 443), name: d.maybe('x') },
+          ),
+        ),
         settings: d.maybe({ a: d.maybe(d.pick('1', '2')), b: d.maybe('1'), c: d.maybe('1', 0.2) }),
         whole: d.maybe({ a: d.maybe('1'), b: d.maybe('2') }, 0.3),
         nested: d.maybe({ on: d.maybe(true), inner: d.maybe({ depth: d.maybe(1) }) }),
@@ -126,11 +189,18 @@ export const customSamples: Sample[] = [
         most: d.mostly(d.pick(2, 5, 6, 8, 9, 7), undefined),
         'max-age': d.maybe(d.mostly(d.pick(1, 2.5), 0, 10)),
         zones: d.maybe(d.some('a', 'b', 'c')),
-        steps: d.maybe(d.some({ name: 'a', run: d.pick('1', '2') }, { name: d.mostly('b', 'x', 'y'), run: d.maybe('1') })),
+        steps: d.maybe(
+          d.some({ name: 'a', run: d.pick('1', '2') }, { name: d.mostly('b', 'x', 'y'), run: d.maybe('1') }),
+        ),
         from: d.maybe(d.mostly('2020-01-02T03:04:05+02:00', '2022-01-02T03:04:05Z')),
       },
     }),
     status: statusSample,
   },
-  { apiVersion: `${group}/v1`, kind: 'Blob', weight: 3, body: (d) => ({ spec: d.maybe(anything(d), 0.9), status: d.maybe(anything(d), 0.3) }) },
+  {
+    apiVersion: `${group}/v1`,
+    kind: 'Blob',
+    weight: 3,
+    body: (d) => ({ spec: d.maybe(anything(d), 0.9), status: d.maybe(anything(d), 0.3) }),
+  },
 ]

@@ -6,15 +6,22 @@ type Path = (string | number)[]
 
 /** In an order that does not depend on how a server wrote the object. */
 const entriesOf = (value: unknown): [string | number, unknown][] =>
-  isList(value) ? [...value.entries()] : isFields(value) ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : []
+  isList(value)
+    ? [...value.entries()]
+    : isFields(value)
+      ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
+      : []
 
 /** The server's own fields have requests of their own. */
-const isOffLimits = /^(apiVersion|kind|metadata\.(?!labels|annotations|finalizers|ownerReferences).*|.*automountServiceAccountToken)$/
+const isOffLimits =
+  /^(apiVersion|kind|metadata\.(?!labels|annotations|finalizers|ownerReferences).*|.*automountServiceAccountToken)$/
 
 function pathsIn(value: unknown, path: Path = []): Path[] {
   return entriesOf(value).flatMap(([step, inner]) => {
     const next = [...path, step]
-    return isOffLimits.test(next.join('.')) ? [] : [...(next.join() === 'metadata' ? [] : [next]), ...pathsIn(inner, next)]
+    return isOffLimits.test(next.join('.'))
+      ? []
+      : [...(next.join() === 'metadata' ? [] : [next]), ...pathsIn(inner, next)]
   })
 }
 
@@ -25,7 +32,10 @@ const listKeys = /^(name|port|containerPort|mountPath|type|uid)$/
 export function partial<T>(d: Dice, value: T, isItem = false): T {
   if (isList(value)) return value.map((item) => partial(d, item, true)) as T
   if (!isFields(value)) return value
-  const kept = entriesOf(value).filter(([name]) => (isItem && listKeys.test(String(name))) || d.chance(name === 'spec' || name === 'status' ? 0.85 : 0.5))
+  const kept = entriesOf(value).filter(
+    ([name]) =>
+      (isItem && listKeys.test(String(name))) || d.chance(name === 'spec' || name === 'status' ? 0.85 : 0.5),
+  )
   return Object.fromEntries(kept.map(([name, field]) => [name, partial(d, field)])) as T
 }
 
@@ -37,8 +47,18 @@ export function irregular(d: Dice, body: Fields): Fields {
   const [parent, step] = [at(copy, path.slice(0, -1)), path.at(-1)!]
   const value = parent[step]
   const how = d.pick('null', 'null', 'empty', 'empty', 'type', 'more', 'more', 'missing')
-  if (how === 'null' && !isList(parent)) parent[step] = null
-  else if (how === 'empty') parent[step] = isList(value) ? [] : isFields(value) ? {} : typeof value === 'string' ? '' : typeof value === 'number' ? 0 : false
+  if (how === 'null' && !isList(parent) && !/^(data|binaryData)$/.test(String(path.at(-2))))
+    parent[step] = null
+  else if (how === 'empty')
+    parent[step] = isList(value)
+      ? []
+      : isFields(value)
+        ? {}
+        : typeof value === 'string'
+          ? ''
+          : typeof value === 'number'
+            ? 0
+            : false
   else if (how === 'type') parent[step] = typeof value === 'string' ? true : 'text'
   else if (how === 'more' && isList(value) && value.length > 0) value.push(clone(value[0]))
   else if (how === 'more' && isFields(value)) value.unheardOf = 'x'
@@ -52,32 +72,50 @@ export function withRemoval(d: Dice, patch: Fields, stored: unknown): Fields {
   const path = d.pick(...pathsIn(stored).filter((each) => each.every((step) => typeof step === 'string')))
   const copy = clone(patch)
   let parent: any = copy
-  for (const step of path?.slice(0, -1) ?? []) parent = isFields(parent[step]) ? parent[step] : (parent[step] = {})
+  for (const step of path?.slice(0, -1) ?? [])
+    parent = isFields(parent[step]) ? parent[step] : (parent[step] = {})
   if (path) parent[path.at(-1)!] = null
   return copy
 }
 
-const mergeKeys: Record<string, string> = { containers: 'name', env: 'name', volumes: 'name', webhooks: 'name', secrets: 'name', ownerReferences: 'uid' }
+const mergeKeys: Record<string, string> = {
+  containers: 'name',
+  env: 'name',
+  volumes: 'name',
+  webhooks: 'name',
+  secrets: 'name',
+  ownerReferences: 'uid',
+}
 
 /** A strategic merge patch with one of its directives, where one fits. */
 export function withDirective(d: Dice, patch: Fields): Fields {
   const copy = clone(patch)
-  const path = d.pick(...pathsIn(copy).filter((each) => /^(finalizers|strategy|labels|data)$/.test(String(each.at(-1))) || each.at(-1)! in mergeKeys))
+  const path = d.pick(
+    ...pathsIn(copy).filter(
+      (each) => /^(finalizers|strategy|labels|data)$/.test(String(each.at(-1))) || each.at(-1)! in mergeKeys,
+    ),
+  )
   if (!path) return copy
   const [parent, name] = [at(copy, path.slice(0, -1)), String(path.at(-1))]
   const [value, key] = [parent[name], mergeKeys[name]]
-  if (isFields(value)) Object.assign(value, d.pick<object>({ $patch: 'replace' }, { $patch: 'delete' }, { $retainKeys: Object.keys(value) }))
+  if (isFields(value))
+    Object.assign(
+      value,
+      d.pick<object>({ $patch: 'replace' }, { $patch: 'delete' }, { $retainKeys: Object.keys(value) }),
+    )
   if (!isList(value)) return copy
   const how = d.pick('order', 'delete', 'replace')
   const keyOf = (item: any) => (key ? { [key]: item[key] } : item)
-  if (how === 'order') Object.assign(parent, { [`$setElementOrder/${name}`]: value.map(keyOf), [name]: d.maybe(value.slice(1)) })
+  if (how === 'order')
+    Object.assign(parent, { [`$setElementOrder/${name}`]: value.map(keyOf), [name]: d.maybe(value.slice(1)) })
   else if (!key) Object.assign(parent, { [`$deleteFromPrimitiveList/${name}`]: value, [name]: undefined })
   else if (how === 'replace') value.push({ $patch: 'replace' })
   else if (value.length > 0) value.push({ ...keyOf(value.pop()), $patch: 'delete' })
   return copy
 }
 
-const pointer = (path: Path = ['nowhere']) => path.map((step) => `/${String(step).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
+const pointer = (path: Path = ['nowhere']) =>
+  path.map((step) => `/${String(step).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
 
 export function jsonPatch(d: Dice, sample: Fields, stored: unknown): object[] {
   const operation = () => {
@@ -88,8 +126,16 @@ export function jsonPatch(d: Dice, sample: Fields, stored: unknown): object[] {
       { op: 'add', path: pointer(wanted), value: at(sample, wanted ?? []) },
       { op: 'replace', path: pointer(wanted), value: at(sample, wanted ?? []) },
       { op: 'remove', path: pointer(d.pick(present, present, wanted)) },
-      { op: 'test', path: pointer(present), value: d.pick(at(stored, present ?? []), at(stored, present ?? []), 'other', null) },
-      { op: 'add', path: pointer(['metadata', 'finalizers', d.pick('-', '0', '-1', '7')]), value: 'example.com/c' },
+      {
+        op: 'test',
+        path: pointer(present),
+        value: d.pick(at(stored, present ?? []), at(stored, present ?? []), 'other', null),
+      },
+      {
+        op: 'add',
+        path: pointer(['metadata', 'finalizers', d.pick('-', '0', '-1', '7')]),
+        value: 'example.com/c',
+      },
       { op: d.pick('copy', 'move'), from: pointer([...labels, 'team']), path: pointer([...labels, 'owner']) },
     )
   }

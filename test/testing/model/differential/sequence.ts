@@ -16,21 +16,36 @@ import { Requests, type Step } from './requests.js'
 
 export const requestsInSequence = 25
 
-const samples = [...builtInSamples, ...customSamples].flatMap((sample) => Array.from({ length: sample.weight ?? 1 }, () => sample))
+const samples = [...builtInSamples, ...customSamples].flatMap((sample) =>
+  Array.from({ length: sample.weight ?? 1 }, () => sample),
+)
 const timeoutMs = 120_000
 
 async function ask(send: Send, step: Step) {
   const warnings: string[] = []
   const { code, body } = await send({ ...step, timeoutMs, onWarning: (text) => warnings.push(text) })
-  return { code, body: JSON.parse(body), warnings: warnings.filter((text) => text.startsWith('unknown field')).sort() }
+  return {
+    code,
+    body: JSON.parse(body),
+    warnings: warnings.filter((text) => text.startsWith('unknown field')).sort(),
+  }
 }
 
 /** Gives the real server the samples' CRDs, and returns a model that has them too. */
 export async function prepare(real: Send): Promise<ApiServer> {
   const model = new ApiServer({ clock: systemClock, random: Math.random, id: randomUUID })
   for (const body of crds)
-    for (const send of [real, model.send]) await ask(send, { method: 'POST', path: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', body })
-  for (const { spec } of crds) while ((await ask(real, { method: 'GET', path: `/apis/${spec.group}/v1/${spec.names.plural}` })).code !== 200) await sleep(50)
+    for (const send of [real, model.send])
+      await ask(send, {
+        method: 'POST',
+        path: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
+        body,
+      })
+  for (const { spec } of crds)
+    while (
+      (await ask(real, { method: 'GET', path: `/apis/${spec.group}/v1/${spec.names.plural}` })).code !== 200
+    )
+      await sleep(50)
   return model
 }
 
@@ -47,11 +62,20 @@ class Side {
     readonly scope: string,
   ) {}
 
-  #isOurs = ({ metadata }: any): boolean => metadata.name.startsWith(this.scope) && metadata.name !== this.scope
+  #isOurs = ({ metadata }: any): boolean =>
+    metadata.name.startsWith(this.scope) && metadata.name !== this.scope
 
   async start(): Promise<void> {
-    await ask(this.send, { method: 'POST', path: '/api/v1/namespaces', body: { metadata: { name: this.scope } } })
-    await ask(this.send, { method: 'POST', path: `/api/v1/namespaces/${this.scope}/serviceaccounts`, body: { metadata: { name: 'default' } } })
+    await ask(this.send, {
+      method: 'POST',
+      path: '/api/v1/namespaces',
+      body: { metadata: { name: this.scope } },
+    })
+    await ask(this.send, {
+      method: 'POST',
+      path: `/api/v1/namespaces/${this.scope}/serviceaccounts`,
+      body: { metadata: { name: 'default' } },
+    })
     const { body } = await ask(this.send, { method: 'GET', path: `${this.requests.collection()}?limit=1` })
     for (const selector of ['', 'team%3Dx']) {
       const [events, decoder] = [[] as any[], new StringDecoder()]
@@ -59,7 +83,11 @@ class Side {
       const onChunk = (chunk: Buffer) => {
         const lines = (rest + decoder.write(chunk)).split('\n')
         rest = lines.pop()!
-        events.push(...lines.map((line) => JSON.parse(line)).filter(({ type, object }) => type === 'ERROR' || this.#isOurs(object)))
+        events.push(
+          ...lines
+            .map((line) => JSON.parse(line))
+            .filter(({ type, object }) => type === 'ERROR' || this.#isOurs(object)),
+        )
         return void this.#arrivals.emit('event')
       }
       const path = `${this.requests.collection()}?watch=1&resourceVersion=${body.metadata.resourceVersion}&labelSelector=${selector}`
@@ -75,15 +103,25 @@ class Side {
     if (body.items) body.items = body.items.filter(this.#isOurs)
     if (code < 300 && !isDryRun) this.requests.note(body)
     const name = /[^/?]+(?=\?|$)/.exec(step.path)![0]
-    if (code === 404 || (code === 200 && step.method === 'DELETE' && !isDryRun && !body.metadata?.finalizers)) this.requests.forget(name)
-    return { ...answer, comparable: { answer: this.comparable.answer(code, body, isDryRun), warnings: code < 300 ? warnings : [] } }
+    if (code === 404 || (code === 200 && step.method === 'DELETE' && !isDryRun && !body.metadata?.finalizers))
+      this.requests.forget(name)
+    return {
+      ...answer,
+      comparable: {
+        answer: this.comparable.answer(code, body, isDryRun),
+        warnings: code < 300 ? warnings : [],
+      },
+    }
   }
 
   /** The events of both watches, once they are as many as expected or have stopped coming. */
   async events(expected: unknown[][] = []): Promise<unknown[][]> {
     while (expected.some((events, index) => events.length > this.#events[index]!.length))
-      if (!(await once(this.#arrivals, 'event', { signal: AbortSignal.timeout(30_000) }).catch(() => false))) break
-    return this.#events.map((events) => events.map(({ type, object }) => ({ type, object: this.comparable.object(object) })))
+      if (!(await once(this.#arrivals, 'event', { signal: AbortSignal.timeout(15_000) }).catch(() => false)))
+        break
+    return this.#events.map((events) =>
+      events.map(({ type, object }) => ({ type, object: this.comparable.object(object) })),
+    )
   }
 
   stop(): void {
@@ -99,13 +137,26 @@ export interface Result {
 }
 
 /** The same seed gives the same sequence. It ends at the first difference. */
-export async function compareSequence(realSend: Send, base: ApiServer, seed: string, onAnswers?: (step: Step, real: any, model: any) => void): Promise<Result> {
+export async function compareSequence(
+  realSend: Send,
+  base: ApiServer,
+  seed: string,
+  onAnswers?: (step: Step, real: any, model: any) => void,
+): Promise<Result> {
   const sample = Dice.seeded(`${seed}/kind`).pick(...samples)
-  const type = servedTypes(base.store).find(({ apiVersion, kind }) => apiVersion === sample.apiVersion && kind === sample.kind)!
+  const type = servedTypes(base.store).find(
+    ({ apiVersion, kind }) => apiVersion === sample.apiVersion && kind === sample.kind,
+  )!
   const scope = `s${randomUUID().slice(0, 8)}`
   let now = Date.now()
-  const server = base.fork({ clock: { ...systemClock, now: () => now }, random: seededRandom(seed), id: randomUUID })
-  const [real, model] = [realSend, server.send].map((send) => new Side(send, new Requests(seed, sample, type, scope), scope)) as [Side, Side]
+  const server = base.fork({
+    clock: { ...systemClock, now: () => now },
+    random: seededRandom(seed),
+    id: randomUUID,
+  })
+  const [real, model] = [realSend, server.send].map(
+    (send) => new Side(send, new Requests(seed, sample, type, scope), scope),
+  ) as [Side, Side]
   const result: Result = { outcomes: [], events: 0 }
   try {
     await Promise.all([real.start(), model.start()])
@@ -115,19 +166,39 @@ export async function compareSequence(realSend: Send, base: ApiServer, seed: str
       const fromReal = await real.take(step)
       // Entries are ordered by their time, so the model writes in the second in which the real server did.
       const isScale = fromReal.body.kind === 'Scale'
-      const written = isScale ? (await ask(realSend, { method: 'GET', path: step.path.replace(/\/scale.*/, '') })).body : fromReal.body
-      now = Math.max(started, ...(written.metadata?.managedFields ?? []).map(({ time }: any) => Date.parse(time) || 0))
+      const written = isScale
+        ? (await ask(realSend, { method: 'GET', path: step.path.replace(/\/scale.*/, '') })).body
+        : fromReal.body
+      now = Math.max(
+        started,
+        ...(written.metadata?.managedFields ?? []).map(({ time }: any) => Date.parse(time) || 0),
+      )
       const fromModel = await model.take(model.requests.next())
       onAnswers?.(step, fromReal, fromModel)
-      result.outcomes.push(`${type.kind} ${step.contentType?.replace(/.*\/|\+.*/g, '') ?? step.method} ${fromReal.code}`)
+      result.outcomes.push(
+        `${type.kind} ${step.contentType?.replace(/.*\/|\+.*/g, '') ?? step.method} ${fromReal.code}`,
+      )
       const difference = firstDifference(fromReal.comparable, fromModel.comparable)
       if (!difference) continue
-      const messages = [fromReal, fromModel].flatMap(({ body }, side) => (body.message ? `  ${side ? 'model' : 'real'} says: ${body.message}` : []))
-      return { ...result, difference: [`Seed ${seed}, ${type.kind}, request ${index}: ${difference}`, ...messages, `  ${JSON.stringify(step)}`].join('\n') }
+      const messages = [fromReal, fromModel].flatMap(({ body }, side) =>
+        body.message ? `  ${side ? 'model' : 'real'} says: ${body.message}` : [],
+      )
+      return {
+        ...result,
+        difference: [
+          `Seed ${seed}, ${type.kind}, request ${index}: ${difference}`,
+          ...messages,
+          `  ${JSON.stringify(step)}`,
+        ].join('\n'),
+      }
     }
     const expected = await model.events()
     const difference = firstDifference(await real.events(expected), expected)
-    return { ...result, events: expected.flat().length, difference: difference && `Seed ${seed}, ${type.kind}, watch events: ${difference}` }
+    return {
+      ...result,
+      events: expected.flat().length,
+      difference: difference && `Seed ${seed}, ${type.kind}, watch events: ${difference}`,
+    }
   } finally {
     real.stop()
     model.stop()

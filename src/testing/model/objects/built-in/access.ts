@@ -5,6 +5,7 @@ import type {
   ClusterRoleBinding,
   ValidatingWebhookConfiguration,
 } from '../../../../kube/kinds.js'
+import { hasEmptyPartIn } from '../empty-parts.js'
 import { checkName, dnsSubdomain, pathSegment } from '../names.js'
 import type { Strategy } from '../strategy.js'
 import { checkSelector } from './checks.js'
@@ -65,7 +66,7 @@ export const binding: Strategy<ClusterRoleBinding> = {
 }
 
 export const webhookConfiguration: Strategy<ValidatingWebhookConfiguration> = {
-  generation: ({ webhooks }) => webhooks,
+  generation: (object) => [object.webhooks, hasEmptyPartIn(object, 'webhooks')],
   check({ webhooks = [] }, problems) {
     webhooks.forEach((webhook, index) => {
       const { name, clientConfig, timeoutSeconds = 10 } = webhook
@@ -98,8 +99,9 @@ export const webhookConfiguration: Strategy<ValidatingWebhookConfiguration> = {
           clientConfig.url.replace(/:.*/, ''),
           "'https' is the only allowed URL scheme; desired format: https://host[/path]",
         )
-      for (const part of ['name', 'namespace'] as const)
-        if (clientConfig.service?.[part] === '') problems.required(`${field}.clientConfig.service.${part}`)
+      // The server names each of these two for the other.
+      if (clientConfig.service?.name === '') problems.required(`${field}.clientConfig.service.namespace`)
+      if (clientConfig.service?.namespace === '') problems.required(`${field}.clientConfig.service.name`)
       for (const selector of ['namespaceSelector', 'objectSelector'] as const)
         checkSelector(webhook[selector], `${field}.${selector}`, problems)
       webhook.rules?.forEach((rule, at) => {

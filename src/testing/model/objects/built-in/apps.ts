@@ -165,7 +165,6 @@ export const statefulSet: Strategy<StatefulSet> = {
   checkStatus: checkCounts,
 }
 
-
 const withTemplateGeneration = (object: DaemonSet, generation: number): DaemonSet => ({
   ...object,
   metadata: {
@@ -197,7 +196,7 @@ export const daemonSet: Strategy<DaemonSet> = {
 
 export const controllerRevision: Strategy<ControllerRevision> = {
   check({ data, revision }, problems, current) {
-    if (!data) problems.required('data', 'data is mandatory')
+    if (!data && !current) problems.required('data', 'data is mandatory')
     if (revision < 0) problems.invalid('revision', revision, 'must be greater than or equal to 0')
     if (current) checkImmutable(data, current.data, 'data', problems)
   },

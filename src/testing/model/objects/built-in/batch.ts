@@ -24,8 +24,8 @@ function withSelector(object: Job): Job {
   const labels = { ...generatedLabels(object), ...given }
   return {
     ...object,
-    // A Job without labels has those of its template.
-    metadata: metadata.labels === given || !metadata.labels ? { ...metadata, labels } : metadata,
+    // A Job without labels shares those of its template.
+    metadata: given && metadata.labels === given ? { ...metadata, labels } : metadata,
     spec: {
       ...spec,
       selector: {
@@ -58,8 +58,10 @@ function checkJobSpec(spec: JobSpec, field: string, problems: Problems): void {
 function checkGeneratedSelector(object: Job, { selector, template }: JobSpec, problems: Problems): void {
   const [labels = {}, wanted] = [template.metadata?.labels, generatedLabels(object)]
   for (const [key, value] of Object.entries(wanted))
-    if (labels[key] === undefined) problems.required(`spec.template.metadata.labels[${key}]`, `must be '${value}'`)
- else if (labels[key] !== value) problems.invalid(`spec.template.metadata.labels[${key}]`, labels, `must be '${value}'`)
+    if (labels[key] === undefined)
+      problems.required(`spec.template.metadata.labels[${key}]`, `must be '${value}'`)
+    else if (labels[key] !== value)
+      problems.invalid(`spec.template.metadata.labels[${key}]`, labels, `must be '${value}'`)
   if (selector && !compileSelector(selector).matches(wanted))
     problems.invalid('spec.selector', selector, '`selector` not auto-generated')
 }
@@ -139,10 +141,10 @@ function checkJobStatus({ status = {}, spec }: Job, problems: Problems, { status
 export const job: Strategy<Job> = {
   generation: specOf,
   create: withSelector,
- storedWithout: ({ metadata, spec }) => (metadata.labels || spec?.manualSelector ? [] : ['metadata.labels']),
+  storedWithout: ({ metadata, spec }) => (metadata.labels || spec?.manualSelector ? [] : ['metadata.labels']),
   check(object, problems, current) {
     const { spec } = object
-    if (!spec || spec === current?.spec) return
+    if (!spec || (spec === current?.spec && object.metadata.uid === current.metadata.uid)) return
     checkJobSpec(spec, 'spec', problems)
     if (!spec.selector) problems.required('spec.selector')
     if (checkSelector(spec.selector, 'spec.selector', problems)) {

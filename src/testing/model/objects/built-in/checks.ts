@@ -75,7 +75,7 @@ export function checkSelector(
 }
 
 /** The kinds that have these structs check them in their own words. */
-const checkedByKind = /Strategy$|Status$|^ObjectMeta$|^HTTPIngressPath$/
+const checkedByKind = /Strategy$|Status$|^ObjectMeta$|^HTTPIngressPath$|^PersistentVolumeClaimSpec$/
 
 /** Checks each field for which OpenAPI lists the values, unless it is shared with `before`. */
 export function checkEnums(

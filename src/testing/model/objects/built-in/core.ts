@@ -128,12 +128,16 @@ function checkClaimUpdate(
   checkImmutable(spec.volumeMode, before.volumeMode, 'volumeMode', problems)
 }
 
+const knownModes = ['ReadOnlyMany', 'ReadWriteMany', 'ReadWriteOnce', 'ReadWriteOncePod']
+
 export const claim: Strategy<PersistentVolumeClaim> = {
- storedWithout: () => ['status.phase'],
+  storedWithout: () => ['status.phase'],
   check(object, problems, current) {
     const { accessModes, resources } = object.spec ?? {}
     const size = resources?.requests?.storage
     if (!accessModes) problems.required('spec.accessModes', 'at least 1 access mode is required')
+    for (const mode of accessModes ?? [])
+      if (!knownModes.includes(mode)) problems.unsupported('spec.accessModes', mode, knownModes)
     if (size === undefined) problems.required('spec.resources[storage]')
     else if (amountOf(size) <= 0n)
       problems.invalid('spec.resources[storage]', size, 'must be greater than zero')

@@ -3,20 +3,10 @@ import { isFields, isList, own, put, type Fields } from '../../../../kube/json.j
 import { isLargeInteger } from '../../../../kube/large-integer.js'
 import { DecodingError } from '../errors.js'
 import { canonicalQuantity } from '../quantity.js'
-import type { Shape } from '../shapes.js'
+import { zeros, type Shape } from '../shapes.js'
 import { isEmpty } from '../sharing.js'
 import { setDefaults } from './defaults.js'
 
-const zeros: Fields = {
-  string: '',
-  bytes: '',
-  int32: 0,
-  int64: 0,
-  number: 0,
-  boolean: false,
-  intOrString: 0,
-  quantity: '0',
-}
 const base64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/
 const timePattern = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.(\d+))?(?:Z|[+-]\d\d:\d\d)$/
 
@@ -25,8 +15,8 @@ export class Decoder {
   /** The paths of the fields that the kind does not have. */
   readonly unknown: string[] = []
   /** The paths of the lists and maps that were dropped for being empty. */
- readonly empty: string[] = []
- readonly #path: (string | number)[]
+  readonly empty: string[] = []
+  readonly #path: (string | number)[]
 
   constructor(
     private readonly withDefaults = true,
@@ -45,7 +35,7 @@ export class Decoder {
       if (!field || given === null || given === undefined) continue
       const decoded = this.#at(name, given, field, before?.[name])
       if (!isDropped(decoded, field)) result[name] = decoded
- else if (field.items) this.empty.push(pathText([...this.#path, name]))
+      else if (field.items) this.empty.push(pathText([...this.#path, name]))
     }
     for (const [name, field] of filledIn(shape)) {
       if (result[name] !== undefined) continue

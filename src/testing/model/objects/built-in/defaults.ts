@@ -242,11 +242,17 @@ const defaulters: Record<string, Defaulter> = {
   },
   DeploymentSpec: fixed({ replicas: 1, revisionHistoryLimit: 10, progressDeadlineSeconds: 600 }),
   DeploymentStrategy: rollingUpdate({ maxUnavailable: '25%', maxSurge: '25%' }),
+  ScaleSpec(spec: Wire<k8s.V1ScaleSpec>) {
+    if (spec.replicas === 0) delete spec.replicas
+  },
   ReplicaSetSpec: fixed({ replicas: 1 }),
   StatefulSetSpec: statefulSetSpec,
   StatefulSetUpdateStrategy: statefulSetStrategy,
   DaemonSet(set: Wire<k8s.V1DaemonSet>) {
-    set.metadata = { ...set.metadata, annotations: { [templateGeneration]: '0', ...set.metadata?.annotations } }
+    set.metadata = {
+      ...set.metadata,
+      annotations: { [templateGeneration]: '0', ...set.metadata?.annotations },
+    }
   },
   DaemonSetSpec: fixed({ revisionHistoryLimit: 10 }),
   DaemonSetUpdateStrategy: rollingUpdate({ maxUnavailable: 1, maxSurge: 0 }),

@@ -34,8 +34,15 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
       checkContainer(container, volumes, path, problems)
       if (list === 'initContainers' && container.restartPolicy !== 'Always') {
         for (const name of [...probes, 'lifecycle'] as const)
-          if (container[name]) problems.forbidden(`${path}.${name}`, 'may not be set for init containers without restartPolicy=Always')
-      } else for (const name of probes) if (container[name]) checkProbe(container[name], name !== 'readinessProbe', `${path}.${name}`, problems)
+          if (container[name])
+            problems.forbidden(
+              `${path}.${name}`,
+              'may not be set for init containers without restartPolicy=Always',
+            )
+      } else
+        for (const name of probes)
+          if (container[name])
+            checkProbe(container[name], name !== 'readinessProbe', `${path}.${name}`, problems)
       if (names.has(container.name)) problems.duplicate(`${path}.name`, container.name)
       names.add(container.name)
     })
@@ -45,6 +52,18 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
     if (spec[name]) checkName(spec[name], dnsSubdomain, `${field}.${name}`, problems)
   for (const name of ['hostname', 'subdomain'] as const)
     if (spec[name]) checkName(spec[name], dnsLabel, `${field}.${name}`, problems)
+  spec.tolerations?.forEach(({ key, operator = '', value }, index) => {
+    const path = `${field}.tolerations[${index}]`
+    if (key) checkName(key, qualifiedName, `${path}.key`, problems)
+    else if (operator !== 'Exists')
+      problems.invalid(
+        `${path}.operator`,
+        operator,
+        'operator must be Exists when `key` is empty, which means "match all values and all keys"',
+      )
+    if (operator === 'Exists' && value)
+      problems.invalid(`${path}.operator`, value, "value must be empty when `operator` is 'Exists'")
+  })
   const deadline = spec.activeDeadlineSeconds ?? 1
   if (deadline < 1 || deadline >= 2 ** 31)
     problems.invalid(
@@ -141,6 +160,7 @@ function checkVariable(
     if (reference.key) checkName(reference.key, configKey, `${path}.${source}.key`, problems)
     else problems.required(`${path}.${source}.key`)
   }
+  if (valueFrom.fieldRef?.fieldPath === '') problems.required(`${path}.fieldRef.fieldPath`)
   const sources = Object.keys(valueFrom).length
   if (sources === 0)
     problems.invalid(

@@ -12,7 +12,7 @@ import type {
   PodTemplate,
 } from '../../../../kube/kinds.js'
 import { checkName, dnsSubdomain, pathSegment, qualifiedName, serviceName } from '../names.js'
-import { emptyPartsOf } from '../empty-parts.js'
+import { hasEmptyPartIn } from '../empty-parts.js'
 import { isEmpty } from '../sharing.js'
 import { specOf, type Strategy } from '../strategy.js'
 import { binding, role, webhookConfiguration } from './access.js'
@@ -53,7 +53,7 @@ const ingress: Strategy<Ingress> = {
       if (http && !http.paths) problems.required(`spec.rules[${index}].http.paths`)
       http?.paths?.forEach(({ path = '', pathType, backend }, at) => {
         const field = `spec.rules[${index}].http.paths[${at}]`
-        if (pathType === undefined)
+        if (typeof pathType !== 'string')
           return problems.required(`${field}.pathType`, 'pathType must be specified')
         if (!pathTypes.includes(pathType)) problems.unsupported(`${field}.pathType`, pathType, pathTypes)
         else if (!path.startsWith('/') && (path || pathType !== 'ImplementationSpecific'))
@@ -65,17 +65,29 @@ const ingress: Strategy<Ingress> = {
 }
 
 const networkPolicy: Strategy<NetworkPolicy> = {
-  // The server tells an empty list from an absent one here, and stores neither. So each write of one counts.
-  generation: (policy) => [policy.spec, emptyPartsOf(policy).some((path) => path.startsWith('spec.'))],
+  generation: (policy) => [policy.spec, hasEmptyPartIn(policy, 'spec')],
   check({ spec = {} }, problems) {
     checkSelector(spec.podSelector, 'spec.podSelector', problems)
     const rules = [
-      ...(spec.ingress ?? []).map(({ ports, from }, index) => ({ ports, peers: from, field: `spec.ingress[${index}]`, side: 'from' })),
-      ...(spec.egress ?? []).map(({ ports, to }, index) => ({ ports, peers: to, field: `spec.egress[${index}]`, side: 'to' })),
+      ...(spec.ingress ?? []).map(({ ports, from }, index) => ({
+        ports,
+        peers: from,
+        field: `spec.ingress[${index}]`,
+        side: 'from',
+      })),
+      ...(spec.egress ?? []).map(({ ports, to }, index) => ({
+        ports,
+        peers: to,
+        field: `spec.egress[${index}]`,
+        side: 'to',
+      })),
     ]
     for (const { ports, peers, field, side } of rules) {
       ports?.forEach(({ port }, index) => checkPort(port, `${field}.ports[${index}].port`, problems))
-      peers?.forEach((peer, index) => isEmpty(peer) && problems.required(`${field}.${side}[${index}]`, 'must specify a peer'))
+      peers?.forEach(
+        (peer, index) =>
+          isEmpty(peer) && problems.required(`${field}.${side}[${index}]`, 'must specify a peer'),
+      )
     }
   },
 }
@@ -92,6 +104,8 @@ const disruptionBudget: Strategy<PodDisruptionBudget> = {
   },
 }
 
+const metricTypes = ['ContainerResource', 'External', 'Object', 'Pods', 'Resource']
+
 const autoscaler: Strategy<HorizontalPodAutoscaler> = {
   check({ spec }, problems) {
     if (!spec) return
@@ -103,6 +117,44 @@ const autoscaler: Strategy<HorizontalPodAutoscaler> = {
       problems.invalid('spec.maxReplicas', maxReplicas, 'must be greater than or equal to `minReplicas`')
     for (const part of ['kind', 'name'] as const)
       if (!scaleTargetRef[part]) problems.required(`spec.scaleTargetRef.${part}`)
+    if (scaleTargetRef.kind !== 'ReplicationController' && !scaleTargetRef.apiVersion?.includes('/'))
+      problems.invalid(
+        'spec.scaleTargetRef.apiVersion',
+        scaleTargetRef.apiVersion ?? '',
+        'apiVersion must specify API group',
+      )
+    spec.metrics?.forEach((metric, index) => {
+      const [field, source] = [
+        `spec.metrics[${index}]`,
+        metric.type.replace(/^./, (first) => first.toLowerCase()),
+      ]
+      if (!metric.type) problems.required(`${field}.type`, 'must specify a metric source type')
+      if (!metricTypes.includes(metric.type)) problems.unsupported(`${field}.type`, metric.type, metricTypes)
+      else if (!fieldOf(metric, source))
+        problems.required(`${field}.${source}`, 'must populate information for the given metric source')
+      if (!metric.resource) return
+      const { name, target } = metric.resource
+      if (!name) problems.required(`${field}.resource.name`, 'must specify a resource name')
+      if (!target.type)
+        problems.required(`${field}.resource.target.type`, 'must specify a metric target type')
+      if (!/^(Utilization|Value|AverageValue)$/.test(target.type))
+        problems.invalid(
+          `${field}.resource.target.type`,
+          target.type,
+          'must be either Utilization, Value, or AverageValue',
+        )
+      if (Number(target.averageUtilization) < 1)
+        problems.invalid(
+          `${field}.resource.target.averageUtilization`,
+          target.averageUtilization,
+          'must be greater than 0',
+        )
+      if (target.averageUtilization === undefined && !target.averageValue)
+        problems.required(
+          `${field}.resource.target.averageUtilization`,
+          'must set either a target raw value or a target utilization',
+        )
+    })
     if (minReplicas === 0 && !spec.metrics?.some(({ type }) => type === 'Object' || type === 'External'))
       problems.forbidden(
         'spec.metrics',
@@ -141,7 +193,9 @@ const event: Strategy<Event> = {
       if (series.count < 2) problems.invalid('series.count', '', 'should be at least 2')
       if (!series.lastObservedTime) problems.required('series.lastObservedTime')
     }
-    if (current) for (const [name, field] of fixedInEvent) checkImmutable(fieldOf(object, name), fieldOf(current, name), field, problems)
+    if (current)
+      for (const [name, field] of fixedInEvent)
+        checkImmutable(fieldOf(object, name), fieldOf(current, name), field, problems)
     else {
       if (metadata.name) checkName(metadata.name, dnsSubdomain, 'metadata.name', problems)
       if (type !== 'Normal' && type !== 'Warning') problems.invalid('type', '', `has invalid value: ${type}`)
@@ -150,13 +204,19 @@ const event: Strategy<Event> = {
     const isAtHome = regarding?.namespace
       ? object.eventTime || regarding.namespace === metadata.namespace
       : metadata.namespace === 'default' || (object.eventTime && metadata.namespace === 'kube-system')
-    if (!isAtHome) problems.invalid('involvedObject.namespace', regarding?.namespace ?? '', 'does not match event.namespace')
+    if (!isAtHome)
+      problems.invalid(
+        'involvedObject.namespace',
+        regarding?.namespace ?? '',
+        'does not match event.namespace',
+      )
     if (!object.eventTime) return
     if (!object.reportingController) problems.required('reportingController')
     checkName(object.reportingController ?? '', qualifiedName, 'reportingController', problems)
     for (const name of ['reportingInstance', 'action', 'reason'] as const) {
       if (!object[name]) problems.required(name)
-      else if (Buffer.byteLength(object[name]) > 128) problems.invalid(name, '', 'can have at most 128 characters')
+      else if (Buffer.byteLength(object[name]) > 128)
+        problems.invalid(name, '', 'can have at most 128 characters')
     }
     if (Buffer.byteLength(note) > 1024) problems.invalid('message', '', 'can have at most 1024 characters')
   },

@@ -63,7 +63,9 @@ function compiled(source: string, oldSelfType = 'dyn'): ParseResult {
     const environment = environments.get(oldSelfType) ?? newEnvironment(oldSelfType)
     environments.set(oldSelfType, environment)
     // A function of the library cannot be replaced, so calls are renamed.
-    const renamed = source.replace(textOrCall, (text, name?: string) => (name ? (name === 'has' ? 'hasField(' : 'matchesAsInGo(') : text))
+    const renamed = source.replace(textOrCall, (text, name?: string) =>
+      name ? (name === 'has' ? 'hasField(' : 'matchesAsInGo(') : text,
+    )
     programs.set(oldSelfType + source, (program = environment.parse(renamed)))
   }
   return program
@@ -81,7 +83,10 @@ export function evaluate(
   try {
     const old = oldSelf !== undefined && source.includes('oldSelf') ? typed(oldSelf, schema, self) : undefined
     return {
-      value: compiled(source, optionalOldSelf ? 'optional<dyn>' : 'dyn')({
+      value: compiled(
+        source,
+        optionalOldSelf ? 'optional<dyn>' : 'dyn',
+      )({
         self: typed(self, schema),
         oldSelf: optionalOldSelf ? Optional.of(old) : old,
       }),

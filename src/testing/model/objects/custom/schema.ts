@@ -52,9 +52,13 @@ export function isUnchanged(value: unknown, before: unknown, schema: OpenApiSche
     }
     return names.length === Object.keys(before).length && names.every(isSame)
   }
-  if (!isList(value) || !isList(before) || schema['x-kubernetes-list-type'] !== 'map') return equal(value, before)
+  if (!isList(value) || !isList(before) || schema['x-kubernetes-list-type'] !== 'map')
+    return equal(value, before)
   const earlier = value === before ? (item: unknown) => item : earlierItems(before, schema)
-  return value.length === before.length && value.every((item) => isUnchanged(item, earlier(item), schema.items ?? {}))
+  return (
+    value.length === before.length &&
+    value.every((item) => isUnchanged(item, earlier(item), schema.items ?? {}))
+  )
 }
 
 export const within = (field: string, name: string): string => (field ? `${field}.${name}` : name)

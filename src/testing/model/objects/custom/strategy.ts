@@ -1,4 +1,4 @@
-import { valueAt } from '../../../../kube/json.js'
+import { isFields, valueAt } from '../../../../kube/json.js'
 import { Problems } from '../errors.js'
 import type { Strategy } from '../strategy.js'
 import type { CustomType, Stored } from '../types.js'
@@ -10,8 +10,15 @@ const blocking = /^FieldValue(NotSupported|Required|TooLong|TooMany|TypeInvalid)
 
 export function customStrategy({ schema, scale }: CustomType): Strategy<Stored> {
   function checkReplicas(object: Stored, path: string | undefined, problems: Problems): void {
-    const replicas = path && valueAt(object, path.split('.').slice(1))
-    if (path && Number(replicas) < 0) problems.invalid(path, replicas, 'should be a non-negative integer')
+    if (!path) return
+    const steps = path.split('.').slice(1)
+    const [holder = {}, replicas = 0] = [
+      valueAt(object, steps.slice(0, -1)) ?? undefined,
+      valueAt(object, steps),
+    ]
+    if (!isFields(holder) || !Number.isInteger(replicas))
+      problems.invalid(path, 0, `${path} accessor error: the value is of another type`)
+    else if (Number(replicas) < 0) problems.invalid(path, replicas, 'should be a non-negative integer')
   }
 
   function checkListsAndRules(object: Stored, problems: Problems, current: Stored | undefined): void {
@@ -32,7 +39,6 @@ export function customStrategy({ schema, scale }: CustomType): Strategy<Stored> 
 
   return {
     generation: (object) => ({ ...object, metadata: undefined }),
-    keptInStatusWrite: ['metadata'],
     check(object, problems, current) {
       checkSchema(object, current, schema, '', problems)
       for (const path of [scale?.specReplicasPath, scale?.statusReplicasPath])

@@ -1,5 +1,4 @@
 // The list in `metadata.managedFields`.
-import { isList } from '../../../../kube/json.js'
 import type { ManagedFieldsEntry } from '../../../../kube/kind.js'
 import { isEmpty } from '../sharing.js'
 import { parsePaths, union } from './field-set.js'
@@ -12,6 +11,10 @@ export const isSameManager = (a: Entry, b: Entry): boolean =>
   a.operation === b.operation &&
   a.subresource === b.subresource &&
   (a.operation === 'Apply' || a.apiVersion === b.apiVersion)
+
+/** Of two entries for one manager, the server reads the later. */
+export const distinct = (entries: readonly Entry[]): Entry[] =>
+  entries.filter((entry, index) => entries.findLastIndex((each) => isSameManager(each, entry)) === index)
 
 const order = (a = '', b = ''): number => (a < b ? -1 : a > b ? 1 : 0)
 
@@ -26,16 +29,13 @@ export const sorted = (entries: Entry[]): Entry[] =>
   )
 
 /** The entries that a client wrote, or `undefined` if the server keeps its own instead. */
-export function rewritten(given: unknown, decoded: Entry[] = []): Entry[] | undefined {
-  if (!isList(given)) return undefined
+export function rewritten(decoded: Entry[]): Entry[] | undefined {
   if (decoded.length <= 1 && isEmpty(decoded[0] ?? {})) return []
   const isValid = ({ operation, apiVersion, fieldsType }: Entry): boolean =>
     (operation === 'Apply' || operation === 'Update') && apiVersion !== undefined && fieldsType === 'FieldsV1'
   if (!decoded.every(isValid)) return undefined
   try {
-    return decoded
-      .map((entry) => ({ ...entry, fieldsV1: parsePaths(entry.fieldsV1 ?? {}) }))
-      .filter((entry, index) => !decoded.slice(index + 1).some((later) => isSameManager(entry, later)))
+    return distinct(decoded.map((entry) => ({ ...entry, fieldsV1: parsePaths(entry.fieldsV1 ?? {}) })))
   } catch (error) {
     if (error instanceof SyntaxError) return undefined
     throw error

@@ -6,7 +6,7 @@ import { shapeOf } from '../resource-types.js'
 import type { Shape } from '../shapes.js'
 import { NotModelled, type ResourceType, type Stored, type WriteContext } from '../types.js'
 import { compare, pathsIn, type Comparison } from './compare.js'
-import { capped, isSameManager, sorted, type Entry } from './entries.js'
+import { capped, distinct, isSameManager, sorted, type Entry } from './entries.js'
 import { intersection, minus, outside, pathsOf, pathTexts, union, type Paths } from './field-set.js'
 import { merged, misfit, withOwned, withoutApplied, withUnowned } from './merge.js'
 
@@ -43,9 +43,9 @@ export class FieldManager {
 
   /** The entries after a write that is no apply. It takes each field that it changes from its owners. */
   update(live: Stored, next: Stored, entries: readonly Entry[], manager: string): Entry[] {
-    if (this.type.custom) for (const object of [next, live]) this.#check(object, this.#shape)
+    if (this.type.custom) for (const object of [next, live]) this.#check(object, this.#shape, true)
     const comparison = this.#compare(live, next)
-    const result = this.#afterChange(entries, live, next, comparison, true)
+    const result = this.#afterChange(distinct(entries), live, next, comparison, true)
     const changed = minus(comparison.changed, neverOwned)
     if (!changed) return sorted(capped(result))
     const self = this.#entry(manager, 'Update', timestamp(this.context.now()), changed)
@@ -73,8 +73,8 @@ export class FieldManager {
 
     const paths = outside(pathsIn(applied, this.#shape), this.ignored)
     const self = this.#entry(manager, 'Apply', undefined, minus(paths, neverOwned))
-    const previous = entries.find((entry) => isSameManager(entry, self))
-    const others = entries.filter((entry) => entry !== previous)
+    const previous = entries.findLast((entry) => isSameManager(entry, self))
+    const others = distinct(entries).filter((entry) => entry !== previous)
     let object = merged(live, applied, this.#shape) as Stored
     if (previous && (previous.apiVersion !== self.apiVersion || minus(previous.fieldsV1, paths)))
       object = this.#pruned(object, previous, [...others, { ...self, fieldsV1: paths }])
@@ -97,13 +97,14 @@ export class FieldManager {
     return entry
   }
 
-  #check(object: Stored, shape: Shape): void {
-    const problem = misfit(object, shape, true)
+  #check(object: Stored, shape: Shape, allowsRepeats: boolean): void {
+    const problem = misfit(object, shape, allowsRepeats)
     if (problem) throw new DecodingError(problem)
   }
 
   /** The server ignores no field when it compares in another version. */
-#compare(before: Stored, after: Stored): Comparison { const { changed, removed } = compare(before, after, this.#shape)
+  #compare(before: Stored, after: Stored): Comparison {
+    const { changed, removed } = compare(before, after, this.#shape)
     return { changed: outside(changed, this.ignored), removed: outside(removed, this.ignored) }
   }
 
@@ -165,7 +166,7 @@ export class FieldManager {
       : { ...object, apiVersion }
     if (!converted)
       throw new NotModelled(`managed fields of a ${type.kind} in two versions that a webhook converts`)
-    this.#check(converted, shapeOf(type))
+    this.#check(converted, shapeOf(type), false)
     return converted
   }
 }

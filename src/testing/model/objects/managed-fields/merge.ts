@@ -24,7 +24,7 @@ export function misfit(value: unknown, shape: Shape, allowsRepeats: boolean): st
 }
 
 function misfits(value: unknown, shape: Shape, allowsRepeats: boolean): string[] | undefined {
-  if (value === null || shape.type === 'any' || shape.type === 'raw') return undefined
+  if (value === null || value === undefined || shape.type === 'any' || shape.type === 'raw') return undefined
   if (shape.type === 'list')
     return isList(value)
       ? itemMisfits(value, shape, allowsRepeats)
