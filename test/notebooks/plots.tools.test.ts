@@ -15,13 +15,13 @@ const prelude = `import io, numpy as np, matplotlib.pyplot as plt
 from IPython.display import Image
 from PIL import Image as Pillow
 x = np.linspace(0, 6, 40)
-def plot(draw=lambda ax: ax.plot(x, np.sin(x), label="tide"), title="Depth 12.3", count=1, format="png", rc={}):
+def plot(draw=lambda ax: ax.plot(x, np.sin(x), label="tide"), title="Depth 12.3", count=1, format="png", rc={}, **saving):
     with plt.rc_context({"figure.figsize": (5, 3.5), **rc}):
         figure, axes = plt.subplots(1, count, squeeze=False, layout="tight")
         for ax in axes[0]: draw(ax)
         ax.set(title=title, xlabel="hour")
         if ax.get_legend_handles_labels()[0]: ax.legend(loc="upper right")
-        figure.savefig(file := io.BytesIO(), format=format, bbox_inches="tight")
+        figure.savefig(file := io.BytesIO(), format=format, bbox_inches="tight", **saving)
         plt.close()
     display(Image(file.getvalue()))
 def pixels(array):
@@ -58,6 +58,7 @@ describe.skipIf(lacks(whyNoPython()))('plots', { timeout: 240_000 }, () => {
     expectPlots([
       ['a font', 'plot()', 'plot(rc=font)', true],
       ['a font that moves the panels', bars(5, 'count=2'), bars(5, 'count=2, rc=font'), true],
+      ['a pixel under another version', bars(5), bars(5.04, 'metadata={"Software": "next"}'), true],
       ['hinting', 'plot()', 'plot(rc={"text.hinting": "none"})', true],
       ['resolution', 'plot()', 'plot(rc={"savefig.dpi": 200})', true],
       ['a JPEG', 'plot(format="jpg")', 'plot(format="jpg", rc=font)', true],
@@ -75,6 +76,7 @@ describe.skipIf(lacks(whyNoPython()))('plots', { timeout: 240_000 }, () => {
     const heat = (value) => `plot(lambda ax: ax.imshow([[0, ${value}], [5, 9]]))`
     const report = await expectPlots([
       ['a bar', bars(5), bars(5.2), false],
+      ['by one pixel', bars(5), bars(5.04), false],
       ['a curve', 'plot()', curve('np.cos(x)'), false],
       ['one value', 'plot()', curve('np.sin(x) - 0.1 * (x == x[20])'), false],
       ['only the scale', 'plot()', curve('np.sin(x) * 100'), false],

@@ -27,6 +27,8 @@ class Leeway(NamedTuple):
     area: int
 
 
+#: One version of a library draws the same data the same way, so even a shift of one pixel counts.
+SAME_LIBRARY = Leeway(blur=0, reach=0, colour=6, area=4)
 SAME_LAYOUT = Leeway(blur=0.5, reach=1, colour=6, area=4)
 #: A new layout moves every line by part of a pixel, and so changes where lines meet or hide each other.
 NEW_LAYOUT = Leeway(blur=1.5, reach=2, colour=16, area=8)
@@ -61,6 +63,8 @@ class Overlay(NamedTuple):
     #: From the golden picture's pixels to these.
     zoom: float
     margin: int
+    #: How much they may differ if their font is the same.
+    leeway: Leeway
 
 
 def difference_of(expected: str, actual: str, is_exact: bool = False) -> PictureDifference | None:
@@ -91,11 +95,15 @@ def decode(text: str) -> Image.Image:
     image: Image.Image = Image.open(io.BytesIO(base64.b64decode(text)), formats=["PNG", "JPEG"])
     if getattr(image, "is_animated", False):
         raise ValueError("It has several frames.")
+    # matplotlib writes its version there.
+    software, is_png = image.info.get("Software"), image.format == "PNG"
     if image.mode.startswith("I"):
         # Pillow would cut 16 bits off at 255.
         image = image.convert("I").point(lambda value: value * (1 / 256))
     image = image.convert("RGBA")
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    image.info = {"software": software, "is_png": is_png}
+    return image
 
 
 def overlay_of(golden: Image.Image, new: Image.Image) -> Overlay:
@@ -114,9 +122,11 @@ def overlay_of(golden: Image.Image, new: Image.Image) -> Overlay:
     if sum(background_of(before)) < 3 * 128:
         before, after = ImageOps.invert(before), ImageOps.invert(after)
     panels = panels_of(before)
+    is_same_library = golden.size == new.size and golden.info == new.info and golden.info["is_png"]
+    leeway = SAME_LIBRARY if is_same_library else SAME_LAYOUT
     if before.size != after.size or not is_in_place(letters_of(before, panels), letters_of(after, panels)):
-        after = aligned(after, panels_of(after), before.size, panels)
-    return Overlay(before, after, panels, zoom, margin)
+        after, leeway = aligned(after, panels_of(after), before.size, panels), SAME_LAYOUT
+    return Overlay(before, after, panels, zoom, margin, leeway)
 
 
 def changed_regions(overlay: Overlay) -> list[Box]:
@@ -135,7 +145,7 @@ def changed_regions(overlay: Overlay) -> list[Box]:
 
     # Other data leaves some labels as they were. Another font, or another way to draw it, leaves none.
     usual = sorted(labels.values())[len(labels) // 4] if labels else 0
-    leeway = SAME_LAYOUT if usual < IDENTICAL else NEW_LAYOUT
+    leeway = overlay.leeway if usual < IDENTICAL else NEW_LAYOUT
     changed = changed_pixels(before, after, leeway)
     if usual < IDENTICAL:
         changed, limit = ImageChops.subtract(changed, dilated(text)), SAME_WORD
