@@ -156,6 +156,12 @@ describe.skipIf(lacks(whyNoPython()))('plots', { timeout: 240_000 }, () => {
     expect(differing(await check(notebook(cells)))).toEqual([1, 3])
   })
 
+  test('of a formula give way to its LaTeX, unless they are all that shows the object', async () => {
+    const formula = (plain, png) => ({ 'text/latex': '$x$', 'text/plain': plain, 'image/png': png })
+    const cells = ['x', '<Fit>'].map((plain) => showing(formula(plain, 'AAAA'), formula(plain, 'BBBB')))
+    expect(differing(await check(notebook(cells)))).toEqual([1])
+  })
+
   test('are never passed for want of Pillow, which a pod installs', async () => {
     const bare = join(folder, 'bare')
     const barePython = join(bare, 'bin/python3')

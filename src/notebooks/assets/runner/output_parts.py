@@ -54,6 +54,9 @@ def says_nothing_more(name: str, output: Output) -> bool:
         return parts[name].isspace()
     if name == "text/plain" and any(each in parts for each in (*PICTURES, SVG, PDF)):
         return bool(STAND_IN.fullmatch(parts[name]))
+    if name in PICTURES:
+        # SymPy adds a picture of each formula, which it draws with whichever tool is installed.
+        return "text/latex" in parts and not STAND_IN.fullmatch(parts.get("text/plain", "<>"))
     if name == SVG:
         return any(each in parts for each in PICTURES)
     return name == "text/html" and PLOTLY in parts
