@@ -179,6 +179,15 @@ describe('a push', () => {
     expect(await push()).toEqual(failure(false, 'Authentication failed'))
   })
 
+  test('does not repeat a token that the server quotes', async () => {
+    const { clone, agent, push, name } = await scene()
+    await clone()
+    await agent('echo mine >word')
+    const hook = `#!/bin/sh\necho '${login.password} may not write, ${login.password}!'; exit 1`
+    writeFileSync(join(server.folder, name, '.git/hooks/pre-receive'), hook, { mode: 0o755 })
+    expect(await push()).toEqual(failure(false, 'remote: *** may not write, ***!'))
+  })
+
   test("ignores the clone's hooks, remote and settings", async () => {
     const { clone, agent, push, remote, node, name } = await scene()
     await clone()

@@ -21,8 +21,9 @@ use_password() {
   password=$credentials/password
   [ -s "$password" ] || password=$credentials/token
   [ -s "$password" ] || return 1
+  secret=$(tr -d '\r' <"$password")
   username=$(cat "$credentials/username" 2>/dev/null || echo git)
-  printf 'username=%s\npassword=%s\n' "$username" "$(cat "$password")" | tr -d '\r' >"$HOME/answer"
+  printf 'username=%s\npassword=%s\n' "$username" "$secret" | tr -d '\r' >"$HOME/answer"
   # For this server alone, so that a redirect cannot take them elsewhere.
   server=${url#*://}
   server=${server%%/*}
@@ -46,14 +47,26 @@ use_credentials() {
   esac
 }
 
+# A server may quote the password in a refusal, which would reach the pod's log and status.
+without_password() {
+  while IFS= read -r line || [ -n "$line" ]; do
+    while [ -n "${secret:-}" ] && [ "${line#*"$secret"}" != "$line" ]; do
+      printf '%s***' "${line%%"$secret"*}"
+      line=${line#*"$secret"}
+    done
+    printf '%s\n' "$line"
+  done
+}
+
 # git_within MINUTES COMMAND [ARGUMENT...]
 git_within() {
   minutes=$1 code=0
   shift
   # A container's first process ignores a signal that it has no trap for, and a trap waits for a foreground command.
   trap 'exit 143' TERM
-  timeout $((minutes * 60)) git "$@" &
+  timeout $((minutes * 60)) git "$@" 2>"$HOME/said" &
   wait $! || code=$?
+  without_password <"$HOME/said" >&2
   case $code in 124 | 143) echo "git $1 timed out after $minutes minutes." && exit 1 ;; esac
   return $code
 }
