@@ -5,7 +5,7 @@ import { Node, Pod } from '../../kube/kinds.js'
 import { systemClock } from '../../observe/index.js'
 import { refuseUnknownOptions } from '../../base/options.js'
 import { listenOnFreePort } from '../ports.js'
-import { Kubelet } from './kubelet.js'
+import { Kubelet, type KubeletOptions } from './kubelet.js'
 import { createLogServer } from './log-server.js'
 import type { PodOutcome } from './outcome.js'
 import type { PodScript } from './pod-run.js'
@@ -52,13 +52,21 @@ export interface ScriptedKubelet extends ScriptedPods {
 
 /** As `startScriptedPods`, but only for the pods that `accepts` selects. */
 export async function startScriptedKubelet(
-  options: ScriptedPodsOptions,
+  options: ScriptedPodsOptions & Pick<KubeletOptions, 'stopsInMs'>,
   accepts: (pod: Pod) => boolean,
 ): Promise<ScriptedKubelet> {
-  const { kubeconfig, namespace, script } = options
+  const { kubeconfig, namespace, script, stopsInMs } = options
   const client = createClient({ kubeconfig, namespace, fieldManager: 'scripted-kubelet' })
   const node = `scripted-${randomBytes(4).toString('hex')}`
-  const kubelet = new Kubelet({ client, clock: systemClock, random: Math.random, node, script, accepts })
+  const kubelet = new Kubelet({
+    client,
+    clock: systemClock,
+    random: Math.random,
+    node,
+    script,
+    accepts,
+    stopsInMs,
+  })
   const { signal } = kubelet
 
   async function watchPods(): Promise<void> {

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
 import { beforeAll, inject, test, vi } from 'vitest'
 import { startScriptedKubelet } from '../../../../src/testing/pods/scripted-pods.js'
-import { scenarios, script } from './scenarios.js'
+import { scenarios, script, stopsInMs } from './scenarios.js'
 import { comparedKinds, snapshotOf } from './snapshot.js'
 import { playOnModel } from './support.js'
 
@@ -18,7 +18,7 @@ let pods
 beforeAll(async () => {
   const client = createClient({ kubeconfig })
   const isOurs = ({ metadata }) => (metadata.namespace ?? metadata.name).startsWith(prefix)
-  pods = await startScriptedKubelet({ kubeconfig, script }, isOurs)
+  pods = await startScriptedKubelet({ kubeconfig, script, stopsInMs }, isOurs)
   const watching = Promise.allSettled(
     comparedKinds.map(async (kind) => {
       for await (const { type, object } of client.watch(kind))
@@ -54,7 +54,7 @@ test.concurrent.for(Object.keys(scenarios))(
           await setTimeout(1200)
           agrees()
         },
-        { timeout: 90_000, interval: 200 },
+        { timeout: 22_000, interval: 200 },
       )
     }
     await scenarios[name]({ client, namespace, pods, settle })

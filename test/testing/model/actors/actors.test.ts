@@ -1,5 +1,6 @@
 import {
   ConfigMap,
+  CustomResourceDefinition,
   DaemonSet,
   Deployment,
   Event,
@@ -10,8 +11,10 @@ import {
   StatefulSet,
 } from 'evenkeel/kinds'
 import { describe, expect, test } from 'vitest'
+import { crdOf } from '../../../../src/resource/crd.js'
 import { startActors } from '../../../../src/testing/model/actors/actors.js'
 import { readinessOf } from '../../../../src/workloads/readiness.js'
+import { Widget } from '../../../support/widget.js'
 import { job, scenarios, workload } from './scenarios.js'
 import { playOnModel, startModel } from './support.js'
 
@@ -40,6 +43,49 @@ test('objects that are none of their business give the actors no work', async ()
   await client.create(ConfigMap, { metadata: { name: 'child', ownerReferences } })
   await client.delete(ConfigMap, 'child')
   expect(due).toEqual([])
+})
+
+test('a late garbage collector deletes the dependents of an owner whose kind has gone too', async () => {
+  const { client, run } = await startModel()
+  const { apiVersion, kind, metadata } = await client.create(Widget, { metadata: { name: 'w' }, spec: {} })
+  const ownedBy = (uid) => [{ apiVersion, kind, name: 'w', uid }]
+  const names = async () => (await client.list(Secret)).map(({ metadata }) => metadata.name)
+  await client.create(Secret, { metadata: { name: 'child', ownerReferences: ownedBy(metadata.uid) } })
+  await client.delete(CustomResourceDefinition, crdOf(Widget))
+  await client.create(Secret, { metadata: { name: 'stray', ownerReferences: ownedBy('unseen') } })
+  await run(60, 'garbage-collector')
+  expect(await names()).toEqual(['child', 'stray'])
+  await run()
+  expect(await names()).toEqual(['stray'])
+  await client.create(CustomResourceDefinition, crdOf(Widget))
+  await run()
+  expect(await names()).toEqual([])
+})
+
+test('a Job with no controller at work keeps its pod until that is counted', async () => {
+  const { client, pods, run } = await startModel()
+  await client.create(Job, job('task', 'endless'))
+  await run()
+  await Promise.all([pods.end(pods.started[0]), run(0, 'job')])
+  await client.delete(Pod, pods.started[0])
+  await run(60, 'job')
+  expect(await client.list(Pod)).toHaveLength(1)
+  await run()
+  expect([await client.list(Pod), (await client.get(Job, 'task')).status.succeeded]).toEqual([[], 1])
+})
+
+test('an ordered StatefulSet stops its pods one at a time, from the highest', async () => {
+  const { client, run } = await startModel({ stopsInMs: () => 10_000 })
+  await client.create(StatefulSet, workload('db', { replicas: 3 }))
+  await run()
+  await client.patch(StatefulSet, 'db', { spec: { replicas: 0 } })
+  const stopping = []
+  for (const seconds of [5, 10, 10]) {
+    await run(seconds)
+    const pods = (await client.list(Pod)).filter(({ metadata }) => metadata.deletionTimestamp)
+    stopping.push(...pods.map(({ metadata }) => `${metadata.name} of ${pods.length}`))
+  }
+  expect(stopping).toEqual(['db-2 of 1', 'db-1 of 1', 'db-0 of 1'])
 })
 
 test('actors that have stopped do nothing, and new ones take up what is stored', async () => {
@@ -130,7 +176,10 @@ describe('the kubelet', () => {
     const { client, run } = await startModel({ script: () => ({ waiting: 'ImagePullBackOff' }) })
     await client.create(Pod, pod())
     await run()
-    await expect(client.logs('p')).rejects.toMatchObject({ code: 400, message: /is waiting to start/ })
+    await expect(client.logs('p')).rejects.toMatchObject({
+      code: 400,
+      message: expect.stringMatching(/is waiting to start/),
+    })
   })
 
   test('restarts a container for a new image', async () => {

@@ -13,6 +13,7 @@ import {
   ServiceAccount,
   StatefulSet,
 } from 'evenkeel/kinds'
+import { Widget } from '../../../support/widget.js'
 
 /** A pod does what the name of its image says. */
 export const script = (pod) => {
@@ -22,6 +23,19 @@ export const script = (pod) => {
     endless: { ends: 'never' },
     exit: { exitCode: Number(code) },
   }[verb]
+}
+
+/** A pod with a long grace period stops only when a scenario ends it. */
+export const stopsInMs = (pod) => (pod.spec.terminationGracePeriodSeconds > 30 ? Infinity : 0)
+
+function slowToStop(manifest) {
+  manifest.spec.template.spec.terminationGracePeriodSeconds = 3000
+  return manifest
+}
+
+async function stopDeletedPods({ client, namespace, pods }) {
+  for (const pod of await client.list(Pod, { namespace }))
+    if (pod.metadata.deletionTimestamp) await pods.end(pod, { exitCode: 143 })
 }
 
 const containers = (image, more?) => [{ name: 'main', image, ...more }]
@@ -88,6 +102,23 @@ export const scenarios = {
     await client.delete(ConfigMap, egg, { propagation: 'Foreground' })
     await settle()
     await client.patch(ConfigMap, 'grandchild', released)
+    await settle()
+  },
+
+  async 'custom resources own, and are owned'({ client, settle }) {
+    const root = await client.create(Secret, named('root'))
+    for (const name of ['Background', 'Foreground', 'Orphan', 'Owned']) {
+      const metadata = name === 'Owned' ? ownedBy(owner(root)) : {}
+      const widget = await client.create(Widget, { ...named(name.toLowerCase(), metadata), spec: {} })
+      await client.create(
+        ConfigMap,
+        named(name.toLowerCase(), { ...held, ...ownedBy(owner(widget, blocking)) }),
+      )
+    }
+    await settle()
+    for (const propagation of ['Background', 'Foreground', 'Orphan'])
+      await client.delete(Widget, propagation.toLowerCase(), { propagation })
+    await client.delete(Secret, root)
     await settle()
   },
 
@@ -196,6 +227,59 @@ export const scenarios = {
     await pods.end(await podOf('patient'), { ends: 'eviction' })
     await client.delete(Pod, await podOf('strict'))
     await client.delete(Pod, await podOf('waiting'))
+    await settle()
+  },
+
+  async 'Jobs wait for pods that are slow to stop'({ client, namespace, pods, settle }) {
+    await client.create(Job, slowToStop(job('eager', 'endless')))
+    await client.create(
+      Job,
+      slowToStop(job('waiting', 'endless', { podReplacementPolicy: 'Failed', backoffLimit: 0 })),
+    )
+    await client.create(Job, slowToStop(job('late', 'endless')))
+    await settle()
+    await client.patch(Job, 'late', { spec: { activeDeadlineSeconds: 1 } })
+    for (const pod of await client.list(Pod, { namespace, selector: 'job-name!=late' }))
+      await client.delete(Pod, pod)
+    await settle()
+    await stopDeletedPods({ client, namespace, pods })
+    await settle()
+  },
+
+  async 'rollouts meet pods that are slow to stop'({ client, namespace, pods, settle }) {
+    await client.create(Deployment, slowToStop(workload('rolling')))
+    await client.create(Deployment, slowToStop(workload('anew', { strategy: { type: 'Recreate' } })))
+    await client.create(StatefulSet, slowToStop(workload('db', { replicas: 2 })))
+    await settle()
+    for (const name of ['rolling', 'anew']) await client.patch(Deployment, name, { spec: withImage('two') })
+    await client.patch(StatefulSet, 'db', { spec: withImage('two') })
+    await settle()
+    await stopDeletedPods({ client, namespace, pods })
+    await settle()
+  },
+
+  async 'workloads that are being deleted make nothing more'({ client, namespace, settle }) {
+    const all = [
+      [Deployment, workload('web')],
+      [StatefulSet, workload('db')],
+      [Job, job('task', 'endless')],
+    ]
+    for (const [kind, { metadata, spec }] of all)
+      await client.create(kind, { metadata: { ...metadata, ...held }, spec })
+    await settle()
+    for (const [kind, manifest] of all) await client.delete(kind, manifest)
+    await settle()
+    for (const pod of await client.list(Pod, { namespace })) await client.delete(Pod, pod)
+    await settle()
+  },
+
+  async 'a quota refuses a ReplicaSet and a claim'({ client, settle }) {
+    await client.create(ResourceQuota, quota({ 'count/replicasets.apps': '0', persistentvolumeclaims: '0' }))
+    await settle()
+    await client.create(Deployment, workload('web'))
+    await client.create(StatefulSet, workload('db', { volumeClaimTemplates }))
+    await settle()
+    await client.delete(ResourceQuota, 'room')
     await settle()
   },
 

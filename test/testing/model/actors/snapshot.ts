@@ -1,4 +1,5 @@
 import * as kinds from 'evenkeel/kinds'
+import { Widget } from '../../../support/widget.js'
 
 export const comparedKinds = [
   ...[
@@ -11,7 +12,9 @@ export const comparedKinds = [
     'PersistentVolumeClaim',
   ],
   ...['Pod', 'Job', 'Deployment', 'ReplicaSet', 'StatefulSet', 'ControllerRevision', 'Event'],
-].map((name) => kinds[name])
+]
+  .map((name) => kinds[name])
+  .concat(Widget)
 
 const modelledWarnings =
   /^(FailedCreate|OwnerRefInvalidNamespace|BackoffLimitExceeded|DeadlineExceeded|PodFailurePolicy)$/
@@ -43,7 +46,8 @@ export function snapshotOf(all, namespace) {
           object.deprecatedSource.component
     } else (snapshot[plain(`${object.kind} ${object.metadata.name}`)] ??= []).push(plain(essenceOf(object)))
   }
-  const order = ({ status, metadata }) => `${status?.phase} ${metadata.ownerReferences?.length ?? 0}`
+  const order = ({ status, metadata }) =>
+    `${status?.phase} ${metadata.ownerReferences?.length} ${metadata.deletionTimestamp}`
   for (const twins of Object.values(snapshot))
     if (Array.isArray(twins)) twins.sort((a, b) => order(a).localeCompare(order(b)))
   return snapshot

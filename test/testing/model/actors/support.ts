@@ -1,12 +1,14 @@
-import { Namespace } from 'evenkeel/kinds'
+import { CustomResourceDefinition, Namespace } from 'evenkeel/kinds'
 import { ApiClient } from '../../../../src/kube/client.js'
 import { Transport } from '../../../../src/kube/transport/transport.js'
 import { ManualClock } from '../../../../src/observe/manual-clock.js'
+import { crdOf } from '../../../../src/resource/crd.js'
 import { startActors } from '../../../../src/testing/model/actors/actors.js'
 import { startKubelet } from '../../../../src/testing/model/actors/kubelet.js'
 import { ApiServer } from '../../../../src/testing/model/api-server.js'
 import { seededRandom } from '../../../../src/testing/random.js'
-import { script } from './scenarios.js'
+import { Widget } from '../../../support/widget.js'
+import { script, stopsInMs } from './scenarios.js'
 import { comparedKinds, snapshotOf } from './snapshot.js'
 
 /** The model with its actors. They work only during `run`: in turn, or with a seed in any order. */
@@ -24,7 +26,7 @@ export async function startModel({ seed = 0, namespace = 'shop', ...forKubelet }
     readLog: (...request) => pods.readLog(...request),
   })
   const actors = startActors(server, options)
-  const pods = startKubelet(server, { ...options, script, ...forKubelet })
+  const pods = startKubelet(server, { ...options, script, stopsInMs, ...forKubelet })
   const world = { ...options, connectionClock: clock, processClock: clock, send: server.send }
   const client = new ApiClient(new Transport(world, { url: new URL('https://model'), namespace }))
 
@@ -42,6 +44,7 @@ export async function startModel({ seed = 0, namespace = 'shop', ...forKubelet }
     throw new Error('The actors do not come to rest')
   }
 
+  await client.create(CustomResourceDefinition, crdOf(Widget))
   await client.create(Namespace, { metadata: { name: namespace } })
   await run()
   return { server, client, namespace, clock, pods, actors, unknown, due, run }

@@ -65,7 +65,8 @@ export async function claim<T extends KubeObject>(
   const { uid, namespace, deletionTimestamp } = workload.metadata
   const isOurs = (child: T): boolean => controllerOf(child)?.uid === uid
   const isSelected = (child: T): boolean => selects(workload, child) && (fits?.(child) ?? true)
-  for (const child of deletionTimestamp ? [] : context.list(kind, namespace)) {
+  let children = context.list(kind, namespace)
+  for (const child of deletionTimestamp ? [] : children) {
     const adopts = !controllerOf(child) && !child.metadata.deletionTimestamp && isSelected(child)
     if (!adopts && !(isOurs(child) && !isSelected(child))) continue
     const ownerReferences = (child.metadata.ownerReferences ?? []).filter((owner) => owner.uid !== uid)
@@ -76,6 +77,7 @@ export async function claim<T extends KubeObject>(
       ownerReferences,
       finalizers: finalizer ? finalizers : undefined,
     })
+    children = context.list(kind, namespace)
   }
-  return context.list(kind, namespace).filter((child) => isOurs(child) && isSelected(child))
+  return children.filter((child) => isOurs(child) && isSelected(child))
 }

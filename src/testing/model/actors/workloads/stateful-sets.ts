@@ -7,14 +7,14 @@ import { Recorder } from '../events.js'
 import { claim, watchWorkloads } from './ownership.js'
 import { availableFrom, isReady, nextOf, podFrom, unlessZero } from './pods.js'
 import { pruneRevisions, recordRevisions, templateOf, type Revisions } from './revisions.js'
-import { applyRetention, claimsFor } from './volume-claims.js'
+import { applyRetention, claimsFor, type VolumeClaim } from './volume-claims.js'
 
 /** Keeps each StatefulSet's pods, claims and revisions. */
 export function runStatefulSets(context: ActorContext): void {
   const events = new Recorder(context, 'statefulset-controller')
   const queue = context.queueOf('stateful-set', StatefulSet, async (set) => {
     // A set that is being deleted may have lost its revisions, and must not make them again.
-    if (set.metadata.deletionTimestamp) return
+    if (set.metadata.deletionTimestamp) return report(context, set)
     return new StatefulSetSync(context, events, set, await recordRevisions(context, set)).run()
   })
   watchWorkloads(context, StatefulSet, [Pod, ControllerRevision], queue)
@@ -41,7 +41,7 @@ class StatefulSetSync {
 
   async run(): Promise<number | undefined> {
     const { context, set } = this
-    const pods = await this.#pods()
+    const pods = await podsOf(context, set)
     const members = new Map(pods.map((pod) => [indexIn(set, pod), pod]))
     const surplus = pods
       .filter((pod) => this.#isSurplus(pod))
@@ -50,7 +50,7 @@ class StatefulSetSync {
       for (const pod of pods) await applyRetention(context, set, pod, this.#isSurplus(pod))
       if ((await this.#fill(members)) && (await this.#shrink(surplus))) await this.#update(members)
     } finally {
-      await this.#report(await this.#pods())
+      await report(context, set, this.revisions)
     }
     await pruneRevisions(context, set, this.revisions, pods.map(revisionOf))
     return nextOf(
@@ -59,22 +59,14 @@ class StatefulSetSync {
     )
   }
 
-  #pods(): Promise<Pod[]> {
-    const fits = ({ metadata }: Pod) => /^(.*)-\d+$/.exec(metadata.name)?.[1] === this.set.metadata.name
-    return claim(this.context, this.set, Pod, { fits })
-  }
-
   #isSurplus(pod: Pod): boolean {
     const index = indexIn(this.set, pod)
     return index < 0 || index >= this.#replicas
   }
 
-  #isAvailable(pod: Pod): boolean {
-    return availableFrom(pod, this.set.spec?.minReadySeconds) <= this.context.clock.now()
-  }
-
   #isServing(pod: Pod | undefined): boolean {
-    return pod !== undefined && !pod.metadata.deletionTimestamp && this.#isAvailable(pod)
+    if (!pod || pod.metadata.deletionTimestamp) return false
+    return availableFrom(pod, this.set.spec?.minReadySeconds) <= this.context.clock.now()
   }
 
   /** Makes the missing pods, and deletes those that have ended. Resolves to whether the pass may go on. */
@@ -142,48 +134,64 @@ class StatefulSetSync {
       ...(spec.volumes ?? []).filter(({ name }) => !claims.some(({ volume }) => volume === name)),
     ]
     try {
-      for (const { name, manifest } of claims) {
-        const existing = context.get(PersistentVolumeClaim, { namespace, name })
-        if (existing?.metadata.deletionTimestamp)
-          throw new ApiError({ message: `pvc ${name} is being deleted` })
-        if (existing) continue
-        await context.client.create(PersistentVolumeClaim, manifest).catch((error: unknown) => {
-          if (!(error instanceof ApiError)) throw error
-          throw new ApiError({ code: error.code, message: `failed to create PVC ${name}: ${error.message}` })
-        })
-      }
+      for (const each of claims) await this.#createClaim(each, name)
       await context.client.create(Pod, {
         metadata: { ...metadata, name, labels },
         spec: { ...spec, hostname: name, subdomain: serviceName, volumes },
       })
     } catch (error) {
-      if (error instanceof ApiError && error.reason !== 'AlreadyExists') {
-        const message = `create Pod ${name} in StatefulSet ${set.metadata.name} failed error: ${error.message}`
-        await this.events.warn(set, 'FailedCreate', message)
-      }
+      if (error instanceof ApiError && error.reason !== 'AlreadyExists')
+        await this.#warn(`Pod ${name}`, error)
       throw error
     }
   }
 
-  async #report(pods: Pod[]): Promise<void> {
-    const { set, revisions } = this
-    const countOf = ({ metadata }: ControllerRevision) =>
-      pods.filter((pod) => !pod.metadata.deletionTimestamp && revisionOf(pod) === metadata.name).length
-    const ready = pods.filter(isReady)
-    const isRolledOut =
-      set.spec?.updateStrategy?.type === 'RollingUpdate' &&
-      Math.min(countOf(revisions.update), ready.length) >= this.#replicas
-    const current = isRolledOut ? revisions.update : revisions.current
-    await this.context.setStatus(StatefulSet, set, {
-      observedGeneration: set.metadata.generation,
-      replicas: pods.length,
-      readyReplicas: unlessZero(ready.length),
-      availableReplicas: ready.filter((pod) => this.#isAvailable(pod)).length,
-      currentReplicas: unlessZero(countOf(current)),
-      updatedReplicas: unlessZero(countOf(revisions.update)),
-      currentRevision: current.metadata.name,
-      updateRevision: revisions.update.metadata.name,
-      collisionCount: revisions.collisionCount,
-    })
+  async #createClaim({ name, manifest }: VolumeClaim, pod: string): Promise<void> {
+    const existing = this.context.get(PersistentVolumeClaim, { namespace: this.set.metadata.namespace, name })
+    if (existing?.metadata.deletionTimestamp) throw new ApiError({ message: `pvc ${name} is being deleted` })
+    try {
+      if (!existing) await this.context.client.create(PersistentVolumeClaim, manifest)
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error
+      await this.#warn(`Claim ${name} for Pod ${pod}`, error)
+      throw new ApiError({ code: error.code, message: `failed to create PVC ${name}: ${error.message}` })
+    }
   }
+
+  #warn(what: string, { message }: ApiError): Promise<void> {
+    const text = `create ${what} in StatefulSet ${this.set.metadata.name} failed error: ${message}`
+    return this.events.warn(this.set, 'FailedCreate', text)
+  }
+}
+
+function podsOf(context: ActorContext, set: StatefulSet): Promise<Pod[]> {
+  const fits = ({ metadata }: Pod) => /^(.*)-\d+$/.exec(metadata.name)?.[1] === set.metadata.name
+  return claim(context, set, Pod, { fits })
+}
+
+/** Without `revisions`, the status keeps those that it names. */
+async function report(context: ActorContext, set: StatefulSet, revisions?: Revisions): Promise<void> {
+  const { replicas = 1, updateStrategy, minReadySeconds } = set.spec ?? {}
+  const pods = await podsOf(context, set)
+  const countOf = (revision?: string) =>
+    pods.filter((pod) => !pod.metadata.deletionTimestamp && revisionOf(pod) === revision).length
+  const ready = pods.filter(isReady)
+  const updateRevision = revisions?.update.metadata.name ?? set.status?.updateRevision
+  const isRolledOut =
+    updateStrategy?.type === 'RollingUpdate' && Math.min(countOf(updateRevision), ready.length) >= replicas
+  const currentRevision = isRolledOut
+    ? updateRevision
+    : (revisions?.current.metadata.name ?? set.status?.currentRevision)
+  await context.setStatus(StatefulSet, set, {
+    observedGeneration: set.metadata.generation,
+    replicas: pods.length,
+    readyReplicas: unlessZero(ready.length),
+    availableReplicas: ready.filter((pod) => availableFrom(pod, minReadySeconds) <= context.clock.now())
+      .length,
+    currentReplicas: unlessZero(countOf(currentRevision)),
+    updatedReplicas: unlessZero(countOf(updateRevision)),
+    currentRevision,
+    updateRevision,
+    collisionCount: revisions?.collisionCount ?? set.status?.collisionCount,
+  })
 }
