@@ -13,6 +13,7 @@ import { secondTime } from '../../../kube/time.js'
 import type { Clock } from '../../../observe/clock.js'
 import type { ApiServer } from '../api-server.js'
 import type { ResourceType } from '../objects/types.js'
+import { versionsOf } from '../served.js'
 import { clientOf } from './client.js'
 import type { Actor, ActorOptions } from './options.js'
 import { WorkQueue, type Sync } from './work-queue.js'
@@ -59,6 +60,12 @@ export class ActorContext {
 
   list<T extends KubeObject>(kind: Kind<T>, namespace?: string): T[] {
     return this.server.store.list(resourceName(kind), namespace) as KubeObject[] as T[]
+  }
+
+  /** A CRD may no longer serve the version in which an object is stored. */
+  served(type: ResourceType): ResourceType {
+    const versions = versionsOf(this.server.store, resourceName(type))
+    return versions.find(({ version }) => version === type.version) ?? versions[0] ?? type
   }
 
   on<T extends KubeObject>(kind: Kind<T>, listener: Listener<T>): void {

@@ -100,7 +100,7 @@ export class GarbageCollector {
     const item = this.#items.get(uid)
     if (!item) return
     const { object } = item
-    const kind = item.type
+    const kind = this.context.served(item.type)
     if (isOrphaning(object)) return this.#orphanDependents(kind, object)
     if (isWaiting(object)) return this.#stopWaiting(kind, object)
     if (!object.metadata.deletionTimestamp) return this.#collect(kind, object)
@@ -109,7 +109,7 @@ export class GarbageCollector {
   async #orphanDependents(kind: Kind, owner: KubeObject): Promise<void> {
     for (const { type, object } of this.#dependentsOf(owner)) {
       const ownerReferences = ownersOf(object).filter(({ uid }) => uid !== owner.metadata.uid)
-      await this.context.setMetadata(type, object, { ownerReferences })
+      await this.context.setMetadata(this.context.served(type), object, { ownerReferences })
     }
     await this.context.removeFinalizer(kind, owner, 'orphan')
   }

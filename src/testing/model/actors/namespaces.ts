@@ -58,7 +58,7 @@ export function emptyNamespaces(context: ActorContext): void {
       return pods.length > 0 ? pods : contents
     }
     for (const { type, object } of remaining())
-      if (!object.metadata.deletionTimestamp) await context.client.delete(type, object)
+      if (!object.metadata.deletionTimestamp) await context.client.delete(context.served(type), object)
 
     const left = remaining()
     if (left.some(({ object }) => !object.metadata.deletionTimestamp)) return

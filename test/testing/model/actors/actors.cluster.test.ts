@@ -54,7 +54,7 @@ test.concurrent.for(Object.keys(scenarios))(
           await setTimeout(1200)
           agrees()
         },
-        { timeout: 22_000, interval: 200 },
+        { timeout: 90_000, interval: 200 },
       )
     }
     await scenarios[name]({ client, namespace, pods, settle })

@@ -62,7 +62,21 @@ test('a late garbage collector deletes the dependents of an owner whose kind has
   expect(await names()).toEqual([])
 })
 
-test('a Job with no controller at work keeps its pod until that is counted', async () => {
+test('a dependent is collected though its stored version is no longer served', async () => {
+  const { server, client, run } = await startModel()
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'Secret', name: 'gone', uid: 'gone' }]
+  await client.create(Widget, { metadata: { name: 'w', ownerReferences }, spec: {} })
+  const [first] = crdOf(Widget).spec.versions
+  const versions = [
+    { ...first, served: false, storage: false },
+    { ...first, name: 'v2' },
+  ]
+  await client.patch(CustomResourceDefinition, crdOf(Widget), { spec: { versions } })
+  await run()
+  expect(server.store.list('widgets.test.evenkeel.dev')).toEqual([])
+})
+
+test('a deleted pod stays until a late Job controller has counted it', async () => {
   const { client, pods, run } = await startModel()
   await client.create(Job, job('task', 'endless'))
   await run()

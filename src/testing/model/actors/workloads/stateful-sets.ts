@@ -113,7 +113,6 @@ class StatefulSetSync {
 
   async #createPod(index: number): Promise<void> {
     const { context, set } = this
-    const { namespace } = set.metadata
     const { ordinals, serviceName, updateStrategy } = set.spec ?? {}
     const ordinal = index + (ordinals?.start ?? 0)
     const name = `${set.metadata.name}-${ordinal}`
