@@ -182,7 +182,8 @@ function* commit(call: Call, object: Stored): Steps<Stored> {
   const storage = storageTypeOf(call.type)
   // With its version set here, the text that is measured also serves the watches and the response.
   const versioned = fitting(call, withVersion(object, call.store.revision + 1))
-  noteDecoded(storage, versioned)
+  // A status that the write dropped gets its default when it is read.
+  if (versioned.status) noteDecoded(storage, versioned)
   return yield* converted(call, call.store.put(storage, versioned), call.type)
 }
 
