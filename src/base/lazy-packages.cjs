@@ -7,9 +7,6 @@ exports.loadYaml = () => require('yaml')
 /** @returns {typeof import('@opentelemetry/api')} */
 exports.loadOpenTelemetry = () => require('@opentelemetry/api')
 
-/** @returns {typeof import('@marcbachmann/cel-js')} */
-exports.loadCel = () => require('@marcbachmann/cel-js')
-
 /** @returns {typeof import('undici').ProxyAgent} */
 exports.loadProxyAgent = () => require('undici').ProxyAgent
 

@@ -1,10 +1,12 @@
 import { ApiError } from '../../failure/api-error.js'
 import type { Request, Response, Send } from '../../kube/send.js'
 import { newClusterStore } from './bootstrap.js'
+import type { User } from './call.js'
 import { requestsFor } from './crds.js'
 import { respond } from './encoding.js'
 import { NotModelled } from './objects/types.js'
 import type { ModelOptions } from './options.js'
+import { administrator, userOf } from './rbac.js'
 import { handle } from './router.js'
 import { crdOf, crds } from './served.js'
 import { refusal, statusOf } from './statuses.js'
@@ -31,9 +33,12 @@ export class ApiServer {
    * Acts as an administrator, or as the user in the header `impersonate-user`. Unless a webhook must be called, the
    * request has been carried out when this returns.
    */
-  readonly send: Send = async (request) => {
+  readonly send: Send = (request) => this.sendAs(userOf(request), request)
+
+  /** As {@link send}, for a user who has signed in. */
+  async sendAs(user: User, request: Request): Promise<Response> {
     request.signal?.throwIfAborted()
-    return run(this.#answer(request))
+    return run(this.#answer(user, request))
   }
 
   /** Another server with the same objects, and with no watches and no history. */
@@ -41,19 +46,19 @@ export class ApiServer {
     return new ApiServer(options, this.store.fork())
   }
 
-  *#answer(request: Request): Steps<Response> {
-    const response = yield* this.#respond(request)
+  *#answer(user: User, request: Request): Steps<Response> {
+    const response = yield* this.#respond(user, request)
     for (const name of this.#changedCrds) {
       this.#changedCrds.delete(name)
       for (const next of requestsFor(this.store, name, this.options.clock.now()))
-        yield* this.#respond({ ...next, timeoutMs: request.timeoutMs })
+        yield* this.#respond(administrator, { ...next, timeoutMs: request.timeoutMs })
     }
     return response
   }
 
-  *#respond(request: Request): Steps<Response> {
+  *#respond(user: User, request: Request): Steps<Response> {
     try {
-      return yield* handle(this.store, this.options, request)
+      return yield* handle(this.store, this.options, user, request)
     } catch (error) {
       if (request.signal?.aborted && error === request.signal.reason) throw error
       if (error instanceof ApiError) return responseTo(error)
@@ -74,7 +79,7 @@ export class ApiServer {
   }
 }
 
-function responseTo(error: ApiError): Response {
+export function responseTo(error: ApiError): Response {
   const response = respond(statusOf(error), error.code)
   const seconds = error.details?.retryAfterSeconds
   return seconds ? { ...response, retryAfter: String(seconds) } : response

@@ -8,6 +8,7 @@ import type { Store } from './store.js'
 export interface User {
   username: string
   groups: readonly string[]
+  extra?: Record<string, string[]>
 }
 
 /** A request for objects, once it has been routed and authorized. */

@@ -8,12 +8,13 @@ import { converted, convertedAll } from './conversion.js'
 import { asTerminating } from './crds.js'
 import { respond, respondWith, respondWithList } from './encoding.js'
 import { withEmptyParts } from './objects/empty-parts.js'
+import { Problems } from './objects/errors.js'
 import type { Stored } from './objects/types.js'
 import { target } from './read.js'
 import { isOn } from './route.js'
 import { selectionOf } from './selection.js'
 import { crds, storageTypeOf } from './served.js'
-import { conflict, detailsOf, invalidOption } from './statuses.js'
+import { conflict, detailsOf, refuseOptions } from './statuses.js'
 import type { Steps } from './steps.js'
 import { withVersion } from './store.js'
 import { secondTime } from '../../kube/time.js'
@@ -24,6 +25,8 @@ interface DeleteOptions {
   gracePeriodSeconds?: number | null
   preconditions?: { uid?: string | null; resourceVersion?: string | null } | null
 }
+
+const policies = ['Foreground', 'Background', 'Orphan']
 
 /** For these the response to a removal is the object, and not a Status. */
 const returnsDeleted =
@@ -70,9 +73,17 @@ function optionsOf({ request, route: { query } }: Call): DeleteOptions {
     gracePeriodSeconds: query.gracePeriodSeconds === undefined ? undefined : Number(query.gracePeriodSeconds),
   }
   const policy = options.propagationPolicy
-  if (!policy || ['Foreground', 'Background', 'Orphan'].includes(policy)) return options
-  const message = `Unsupported value: "${policy}": supported values: "Foreground", "Background", "Orphan", "nil"`
-  throw invalidOption('DeleteOptions', 'propagationPolicy', 'FieldValueNotSupported', message)
+  const problems = new Problems()
+  if (policy && typeof options.orphanDependents === 'boolean')
+    problems.invalid(
+      'propagationPolicy',
+      policy,
+      'orphanDependents and deletionPropagation cannot be both set',
+    )
+  if (policy && !policies.includes(policy))
+    problems.unsupported('propagationPolicy', policy, [...policies, 'nil'])
+  refuseOptions('DeleteOptions', problems)
+  return options
 }
 
 /** Deletes the object that the call names. The result is in the version in which it is stored. */

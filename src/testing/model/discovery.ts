@@ -21,7 +21,7 @@ export function describeServer(store: Store, route: Route): Response {
   const groups = groupsOf(store)
   if (!route.group) return respond({ kind: 'APIGroupList', apiVersion: 'v1', groups })
   const group = groups.find(({ name }) => name === route.group)
-  if (!group) throw unknownPath()
+  if (!group) return { code: 404, body: '404 page not found\n' }
   return respond({ kind: 'APIGroup', apiVersion: 'v1', ...group })
 }
 
@@ -38,7 +38,7 @@ function groupsOf(store: Store): { name: string }[] {
 }
 
 /** Stable versions come before beta and alpha ones, and among those the newest first. Other names come last. */
-function byPriority(a: string, b: string): number {
+export function byPriority(a: string, b: string): number {
   const rank = (name: string): number => {
     const [, major, stage, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(name) ?? []
     return major ? (stage === 'alpha' ? 1 : stage ? 2 : 3) * 1e12 + Number(major) * 1e6 + Number(minor) : 0
@@ -80,7 +80,7 @@ function entriesOf(type: ResourceType): object[] {
   ]
 }
 
-/** It has no schemas. It tells kubectl that the server validates fields, and which patches each kind takes. */
+/** Only custom resources have a schema in it. It also tells kubectl that the server validates fields, and which patches each kind takes. */
 function openApi(store: Store, path: string): object {
   const pathOf = (type: ResourceType): string => `${type.group ? 'apis' : 'api'}/${type.apiVersion}`
   const types = servedTypes(store)
@@ -90,21 +90,29 @@ function openApi(store: Store, path: string): object {
       .map((each) => [each, { serverRelativeURL: `/openapi/v3/${each}` }] as const)
     return { paths: Object.fromEntries(paths) }
   }
-  const paths = types
-    .filter((type) => pathOf(type) === path)
-    .map((type) => {
-      const { group, version, kind, plural, namespaced } = type
-      const patches = ['merge', ...(type.custom ? [] : ['strategic-merge'])]
-      const patch = {
-        'x-kubernetes-group-version-kind': { group, version, kind },
-        parameters: [{ name: 'fieldValidation', in: 'query' }],
-        requestBody: {
-          content: Object.fromEntries(patches.map((each) => [`application/${each}-patch+json`, {}])),
-        },
-      }
-      return [`/${path}${namespaced ? '/namespaces/{namespace}' : ''}/${plural}/{name}`, { patch }] as const
-    })
+  const here = types.filter((type) => pathOf(type) === path)
+  const schemas = here.flatMap(({ group, version, kind, custom }) => {
+    const schema = { ...custom?.schema, 'x-kubernetes-group-version-kind': [{ group, version, kind }] }
+    return custom ? [[`${group}.${version}.${kind}`, schema] as const] : []
+  })
+  const paths = here.map((type) => {
+    const { group, version, kind, plural, namespaced } = type
+    const patches = ['merge', ...(type.custom ? [] : ['strategic-merge'])]
+    const patch = {
+      'x-kubernetes-group-version-kind': { group, version, kind },
+      parameters: [{ name: 'fieldValidation', in: 'query' }],
+      requestBody: {
+        content: Object.fromEntries(patches.map((each) => [`application/${each}-patch+json`, {}])),
+      },
+    }
+    return [`/${path}${namespaced ? '/namespaces/{namespace}' : ''}/${plural}/{name}`, { patch }] as const
+  })
   if (paths.length === 0) throw unknownPath()
   const info = { title: 'Kubernetes', version: version.gitVersion }
-  return { openapi: '3.0.0', info, paths: Object.fromEntries(paths), components: { schemas: {} } }
+  return {
+    openapi: '3.0.0',
+    info,
+    paths: Object.fromEntries(paths),
+    components: { schemas: Object.fromEntries(schemas) },
+  }
 }

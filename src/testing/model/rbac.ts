@@ -31,15 +31,16 @@ type Binding = Stored & { roleRef: RoleRef; subjects?: { kind: string; name: str
 
 export const administrator: User = { username: 'admin', groups: ['system:masters', 'system:authenticated'] }
 
-/** The groups are those of the header `impersonate-group`, one to a line. */
 export function userOf({ headers }: Pick<Request, 'headers'>): User {
   const username = headers?.['impersonate-user']
-  if (!username) return administrator
+  return username ? userNamed(username) : administrator
+}
+
+/** A user, with the groups that the server adds. */
+export function userNamed(username: string, given?: readonly string[]): User {
   if (username === 'system:anonymous') return { username, groups: ['system:unauthenticated'] }
   const namespace = /^system:serviceaccount:([^:]+):/.exec(username)?.[1]
-  const groups =
-    headers['impersonate-group']?.split('\n') ??
-    (namespace ? ['system:serviceaccounts', `system:serviceaccounts:${namespace}`] : [])
+  const groups = given ?? (namespace ? ['system:serviceaccounts', `system:serviceaccounts:${namespace}`] : [])
   return {
     username,
     groups: groups.includes('system:authenticated') ? groups : [...groups, 'system:authenticated'],
@@ -67,9 +68,9 @@ export function authorize(store: Store, user: User, access: Access): void {
   const what = subresource ? `${resource}/${subresource}` : resource
   const where = namespace ? `in the namespace "${namespace}"` : 'at the cluster scope'
   const deed = path ? `path "${path}"` : `resource "${what}" in API group "${group}" ${where}`
-  const missing = bindingsOf(store, user, namespace)
-    .filter(({ roleRef, metadata }) => !rulesOfRole(store, roleRef, metadata.namespace))
-    .map(({ roleRef }) => `${roleRef.kind.toLowerCase()}.${rbacGroup} "${roleRef.name}" not found`)
+  const missing = missingRoles(store, user, namespace).map(
+    ({ kind, name }) => `${kind.toLowerCase()}.${rbacGroup} "${name}" not found`,
+  )
   const hint =
     missing.length > 1 ? `: RBAC: [${missing.join(', ')}]` : missing.map((each) => `: RBAC: ${each}`).join()
   throw forbidden({ group, plural: resource }, name, `User "${user.username}" cannot ${verb} ${deed}${hint}`)
@@ -83,6 +84,12 @@ export const rulesOf = (store: Store, user: User, namespace: string | undefined)
   bindingsOf(store, user, namespace).flatMap(
     ({ roleRef, metadata }) => rulesOfRole(store, roleRef, metadata.namespace) ?? [],
   )
+
+/** The roles that a user is bound to, and that do not exist. */
+export const missingRoles = (store: Store, user: User, namespace: string | undefined): RoleRef[] =>
+  bindingsOf(store, user, namespace)
+    .filter(({ roleRef, metadata }) => !rulesOfRole(store, roleRef, metadata.namespace))
+    .map(({ roleRef }) => roleRef)
 
 function bindingsOf(store: Store, { username, groups }: User, namespace: string | undefined): Binding[] {
   const local = namespace ? store.list(`rolebindings.${rbacGroup}`, namespace) : []

@@ -3,9 +3,10 @@ import type { Response } from '../../kube/send.js'
 import type { Call } from './call.js'
 import { converted, convertedAll } from './conversion.js'
 import { respondWith, respondWithList } from './encoding.js'
+import { Problems } from './objects/errors.js'
 import type { Stored } from './objects/types.js'
 import { selectionOf } from './selection.js'
-import { badRequest, invalidOption, notFound, refusal } from './statuses.js'
+import { badRequest, notFound, refusal, refuseOptions } from './statuses.js'
 import type { Steps } from './steps.js'
 
 /** The object that a call names, as it is stored. */
@@ -37,8 +38,11 @@ export function requestedRevision({ route, store }: Call): number {
   })
 }
 
-export const forbiddenListOption = (field: string, why: string): Error =>
-  invalidOption('ListOptions', field, 'FieldValueForbidden', `Forbidden: ${why}`)
+export function forbidListOption(field: string, why: string): void {
+  const problems = new Problems()
+  problems.forbidden(field, why)
+  refuseOptions('ListOptions', problems)
+}
 
 /** Where a page starts. */
 interface Position {
@@ -69,11 +73,10 @@ export function* list(call: Call): Steps<Response> {
 function positionOf(call: Call, limit: number): Position {
   const { store, route } = call
   const { continue: token, resourceVersion, resourceVersionMatch: match, sendInitialEvents } = route.query
-  if (sendInitialEvents)
-    throw forbiddenListOption('sendInitialEvents', 'sendInitialEvents is forbidden for list')
+  if (sendInitialEvents) forbidListOption('sendInitialEvents', 'sendInitialEvents is forbidden for list')
   if (match && !resourceVersion) {
     const why = 'resourceVersionMatch is forbidden unless resourceVersion is provided'
-    throw forbiddenListOption('resourceVersionMatch', why)
+    forbidListOption('resourceVersionMatch', why)
   }
   const requested = requestedRevision(call)
   if (!token) {

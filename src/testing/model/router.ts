@@ -1,32 +1,32 @@
 // From a request to the code that carries it out.
 import { resourceName, withoutManagedFields } from '../../kube/kind.js'
 import type { Request, Response } from '../../kube/send.js'
-import type { Call } from './call.js'
+import type { Call, User } from './call.js'
 import { converted } from './conversion.js'
 import { remove, removeCollection } from './deletion.js'
-import { describeServer } from './discovery.js'
+import { byPriority, describeServer } from './discovery.js'
 import { respondWith } from './encoding.js'
 import { scaleOf } from './objects/scale.js'
 import { NotModelled, type ResourceType } from './objects/types.js'
 import type { ModelOptions } from './options.js'
 import { bind, evict, readLog } from './pods.js'
-import { accessOf, authorize, isPrivileged, userOf } from './rbac.js'
+import { accessOf, authorize, isPrivileged } from './rbac.js'
 import { get, list, target } from './read.js'
 import { review } from './reviews.js'
 import { routeOf, type Route } from './route.js'
 import { crdOf, storageTypeOf, versionsOf } from './served.js'
-import { methodNotAllowed, unknownPath } from './statuses.js'
+import { methodNotAllowed, notFound, unknownPath } from './statuses.js'
 import { awaited, type Steps } from './steps.js'
 import type { Store } from './store.js'
+import { requestToken } from './token.js'
 import { watch } from './watch.js'
 import { write } from './write.js'
 
 /** A real server has these too. */
 const unmodelledVersions = ['autoscaling/v1', 'resource.k8s.io/v1']
 
-export function* handle(store: Store, options: ModelOptions, request: Request): Steps<Response> {
+export function* handle(store: Store, options: ModelOptions, user: User, request: Request): Steps<Response> {
   const route = routeOf(request)
-  const user = userOf(request)
   if (!isPrivileged(user)) authorize(store, user, accessOf(route))
   if (!route.resource) return describeServer(store, route)
   const type = typeOf(store, route)
@@ -56,9 +56,14 @@ function typeOf(store: Store, { group, version, resource, namespace, name, verb 
 }
 
 function warnIfDeprecated({ store, resource, type, request }: Call): void {
-  const version = crdOf(store, resource)?.spec.versions.find(({ name }) => name === type.version)
-  if (version?.deprecated)
-    request.onWarning?.(version.deprecationWarning ?? `${type.apiVersion} ${type.kind} is deprecated`)
+  const versions = crdOf(store, resource)?.spec.versions ?? []
+  const version = versions.find(({ name }) => name === type.version)
+  if (!version?.deprecated) return
+  const [best] = versions
+    .filter(({ name, served, deprecated }) => served && !deprecated && byPriority(name, type.version) < 0)
+    .sort((a, b) => byPriority(a.name, b.name))
+  const advice = best ? `; use ${type.group}/${best.name} ${type.kind}` : ''
+  request.onWarning?.(version.deprecationWarning ?? `${type.apiVersion} ${type.kind} is deprecated${advice}`)
 }
 
 function* onResource(call: Call): Steps<Response> {
@@ -82,7 +87,7 @@ function* onResource(call: Call): Steps<Response> {
 function* onSubresource(call: Call): Steps<Response> {
   const { type, route } = call
   const { verb, subresource } = route
-  if (!type.subresources.includes(subresource)) throw unknownPath()
+  if (!type.subresources.includes(subresource)) throw type.custom ? notFound(type, route.name) : unknownPath()
   switch (`${verb === 'patch' || verb === 'apply' ? 'update' : verb} ${subresource}`) {
     case 'get status':
       return yield* get(call)
@@ -99,6 +104,8 @@ function* onSubresource(call: Call): Steps<Response> {
       return bind(call)
     case 'create eviction':
       return yield* evict(call)
+    case 'create token':
+      return requestToken(call)
     case 'get log':
       return yield* readLog(call)
     default:

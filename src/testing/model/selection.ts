@@ -4,7 +4,7 @@ import { valueAt } from '../../kube/json.js'
 import { resourceName } from '../../kube/kind.js'
 import { compileSelector, type LabelSelector } from '../../kube/selector.js'
 import type { Call } from './call.js'
-import type { Stored } from './objects/types.js'
+import { NotModelled, type Stored } from './objects/types.js'
 import { badRequest } from './statuses.js'
 
 type Test = (object: Stored) => boolean
@@ -32,6 +32,7 @@ export function selectionOf(call: Call): Test {
 }
 
 function labelTest(text: string): Test {
+  if (/[<>]/.test(text)) throw new NotModelled('a label selector that compares numbers')
   try {
     const selector = compileSelector(text)
     return ({ metadata }) => selector.matches(metadata.labels)

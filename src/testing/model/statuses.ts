@@ -1,6 +1,7 @@
 // The refusals that do not depend on what an object holds, in the real server's words.
 import { ApiError, type ApiStatus } from '../../failure/api-error.js'
 import { resourceName } from '../../kube/kind.js'
+import { invalid, type Problems } from './objects/errors.js'
 
 interface Resource {
   group: string
@@ -59,22 +60,10 @@ export const internalError = (message: string): ApiError =>
 export const storageError = (message: string): ApiError =>
   Object.assign(refusal({ code: 500, message }), { reason: '' })
 
-/** One bad field of an object, or of a request's options. */
-export function invalid(
-  { group, kind }: { group: string; kind: string },
-  name: string,
-  cause: { reason: string; field: string; message: string },
-): ApiError {
-  const subject = { group, plural: kind }
-  return refusal({
-    code: 422,
-    message: `${resourceName(subject)} "${name}" is invalid: ${cause.field}: ${cause.message}`,
-    details: { ...detailsOf(subject, name), causes: [cause] },
-  })
+/** Throws if a request's options, such as its `ListOptions`, have problems. */
+export function refuseOptions(kind: string, { causes }: Problems): void {
+  if (causes.length > 0) throw invalid({ group: 'meta.k8s.io', kind }, '', causes)
 }
-
-export const invalidOption = (kind: string, field: string, reason: string, message: string): ApiError =>
-  invalid({ group: 'meta.k8s.io', kind }, '', { reason, field, message })
 
 export const statusOf = ({ code, reason, message, details }: ApiError): object => ({
   kind: 'Status',

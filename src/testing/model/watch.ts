@@ -5,7 +5,7 @@ import { crds } from './served.js'
 import { converted } from './conversion.js'
 import { formOf, metadataOf, objectText } from './encoding.js'
 import type { Stored } from './objects/types.js'
-import { forbiddenListOption, parseRevision, requestedRevision } from './read.js'
+import { forbidListOption, parseRevision, requestedRevision } from './read.js'
 import { isOn } from './route.js'
 import { selectionOf } from './selection.js'
 import { refusal, statusOf } from './statuses.js'
@@ -25,11 +25,11 @@ export function watch(call: Call): Promise<Response> {
   const { resourceVersionMatch: match, sendInitialEvents } = call.route.query
   if (sendInitialEvents && match !== 'NotOlderThan') {
     const why = 'sendInitialEvents requires setting resourceVersionMatch to NotOlderThan'
-    throw forbiddenListOption('resourceVersionMatch', why)
+    forbidListOption('resourceVersionMatch', why)
   }
   if (match && !sendInitialEvents) {
     const why = 'resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided'
-    throw forbiddenListOption('resourceVersionMatch', why)
+    forbidListOption('resourceVersionMatch', why)
   }
   return new Promise((resolve, reject) => new Watch(call, resolve, reject).start())
 }

@@ -12,7 +12,7 @@ export function* askWebhook<Answer extends { uid?: string }>(
   const answered = new Promise<{ response?: Answer }>((resolve, reject) => {
     const giveUp = (): void => reject(new Error('context deadline exceeded'))
     const cancel = clock.after(timeoutSeconds * 1000, giveUp, 'timeout')
-    callWebhook(clientConfig, { ...review, request: { uid, ...review.request } })
+    callWebhook(clientConfig, { ...review, request: { uid, ...review.request } }, timeoutSeconds)
       .finally(cancel)
       .then(resolve, reject)
   })

@@ -8,19 +8,21 @@ import { isDryRun, type Call } from './call.js'
 import { converted, noteDecoded, withConversions } from './conversion.js'
 import { isReleased } from './deletion.js'
 import { jsonOf, respondWith } from './encoding.js'
+import { invalid, Problems } from './objects/errors.js'
 import { changedScale, scaleOf, withScale } from './objects/scale.js'
-import type { Change, Stored, WriteContext } from './objects/types.js'
+import { NotModelled, type Change, type Stored, type WriteContext } from './objects/types.js'
 import { changed, checkPatchType, prepared } from './objects/write.js'
 import { accessOf, authorize } from './rbac.js'
 import { isOn } from './route.js'
 import { storageTypeOf } from './served.js'
-import { conflict, detailsOf, invalid, notFound, refusal, storageError } from './statuses.js'
+import { conflict, detailsOf, notFound, refusal, refuseOptions, storageError } from './statuses.js'
 import type { Steps } from './steps.js'
 import { withVersion } from './store.js'
 
 /** What etcd takes in one request. */
 const mostStoredBytes = 1.5 * 2 ** 20
 const generateNameTries = 8
+const fieldValidations = ['', 'Ignore', 'Strict', 'Warn']
 
 /** The kinds that an update creates if they are missing. */
 const createdByUpdate = /^(Lease|Event|Endpoints|LimitRange|Service|(Cluster)?Role(Binding)?|RuntimeClass)$/
@@ -38,7 +40,6 @@ export function* write(call: Call, verb: Change['verb']): Steps<Response> {
       const creates =
         verb === 'apply' || (verb === 'update' && !type.custom && createdByUpdate.test(type.kind))
       if (!creates || (route.subresource && resource !== 'services')) throw notFound(type, route.name)
-      authorize(store, call.user, { ...accessOf(route), verb: 'create' })
     }
     const response = stored ? yield* update(call, change, stored) : yield* create(call, change)
     if (response) return response
@@ -46,13 +47,17 @@ export function* write(call: Call, verb: Change['verb']): Steps<Response> {
 }
 
 function changeOf({ request, route }: Call, verb: Change['verb']): Change {
-  const { fieldManager, force, fieldValidation } = route.query
-  const refuse = (field: string, reason: string, message: string): ApiError =>
-    invalid({ group: 'meta.k8s.io', kind: 'PatchOptions' }, '', { reason, field, message })
-  if (verb === 'apply' && !fieldManager)
-    throw refuse('fieldManager', 'FieldValueRequired', 'Required value: is required for apply patch')
+  const { fieldManager, force, fieldValidation, dryRun } = route.query
+  const kind = verb === 'create' ? 'CreateOptions' : verb === 'update' ? 'UpdateOptions' : 'PatchOptions'
+  const problems = new Problems()
+  if (verb === 'apply' && !fieldManager) problems.required('fieldManager', 'is required for apply patch')
   if (verb === 'patch' && force !== undefined)
-    throw refuse('force', 'FieldValueForbidden', 'Forbidden: may not be specified for non-apply patch')
+    problems.forbidden('force', 'may not be specified for non-apply patch')
+  if (fieldManager && Buffer.byteLength(fieldManager) > 128) problems.tooLong('fieldManager', 128)
+  if (dryRun !== undefined && dryRun !== 'All') problems.unsupported('dryRun', [dryRun], ['All'])
+  if (fieldValidation && !fieldValidations.includes(fieldValidation))
+    problems.unsupported('fieldValidation', fieldValidation, fieldValidations)
+  refuseOptions(kind, problems)
   return {
     verb,
     contentType: request.contentType,
@@ -86,16 +91,17 @@ function* create(call: Call, change: Change): Steps<Response | undefined> {
   )
   const { uid, resourceVersion } = given.metadata
   if (uid && change.verb === 'apply') {
-    const why = `uid mismatch: the provided object specified UID ${uid}, and no existing object was found`
+    const why = `uid mismatch: the provided object specified uid ${uid}, and no existing object was found`
     throw conflict(type, route.name, why)
   }
   if (uid && change.verb === 'update') throw uidPrecondition(call, uid, '')
+  if (change.verb !== 'create') authorize(store, call.user, { ...accessOf(route), verb: 'create' })
   const admitted = yield* mutated(call, { operation: 'CREATE', object: given })
   const isTaken = ({ metadata }: Stored): Stored | undefined =>
     store.get(resource, route.namespace, metadata.name)
-  let object = prepared(type, undefined, admitted, undefined, contextOf(call))
+  let object = prepare(call, undefined, admitted)
   for (let tries = 1; !admitted.metadata.name && tries < generateNameTries && isTaken(object); tries++)
-    object = prepared(type, undefined, admitted, undefined, contextOf(call))
+    object = prepare(call, undefined, admitted)
   yield* validate(call, { operation: 'CREATE', object })
   if (resourceVersion && change.verb === 'create')
     throw storageError('resourceVersion should not be set on objects to be created')
@@ -103,7 +109,11 @@ function* create(call: Call, change: Change): Steps<Response | undefined> {
   const holder = isTaken(object)
   if (holder && change.verb !== 'create') return undefined
   if (holder) throw alreadyExists(call, holder)
-  return respondWith(call, isDryRun(call) ? object : yield* commit(call, toStore), 201)
+  return respondWith(
+    call,
+    yield* isDryRun(call) ? converted(call, toStore, type) : commit(call, toStore),
+    201,
+  )
 }
 
 function* update(call: Call, change: Change, stored: Stored): Steps<Response | undefined> {
@@ -117,7 +127,7 @@ function* update(call: Call, change: Change, stored: Stored): Steps<Response | u
   checkPreconditions(call, change, given, current)
   const admitted = yield* mutated(call, { operation: 'UPDATE', object: given, oldObject: shown })
   const next = isScale ? withScale(type, current, admitted) : admitted
-  const object = prepared(type, current, next, change.subresource, contextOf(call))
+  const object = prepare(call, current, next)
   const show = (result: Stored): Stored => (isScale ? withoutManagedFields(scaleOf(type, result)) : result)
   yield* validate(call, { operation: 'UPDATE', object: show(object), oldObject: shown })
   // A write that changes nothing still moves the object to the storage version, and stores new defaults.
@@ -128,6 +138,29 @@ function* update(call: Call, change: Change, stored: Stored): Steps<Response | u
   else if (toStore !== stored && !(object === current && equal(toStore, stored)))
     return respondWith(call, show(yield* commit(call, toStore)))
   return respondWith(call, show(object))
+}
+
+function prepare(call: Call, current: Stored | undefined, next: Stored): Stored {
+  const context = contextOf(call)
+  const attempt = (object: Stored, unchecked = false): Stored =>
+    prepared(call.type, current, object, call.route.subresource || undefined, { ...context, unchecked })
+  if (!call.options.isPartial) return attempt(next)
+  try {
+    return attempt(next)
+  } catch (error) {
+    if (error instanceof NotModelled || (current && !isValid(call, current))) return attempt(next, true)
+    throw error
+  }
+}
+
+/** Whether the server could have made this object: a create would take it, and add nothing to its spec. */
+function isValid(call: Call, object: Stored): boolean {
+  const context = { ...contextOf(call), id: () => object.metadata.uid, list: undefined }
+  try {
+    return equal(prepared(call.type, undefined, object, undefined, context).spec, object.spec)
+  } catch {
+    return false
+  }
 }
 
 function checkPreconditions(call: Call, change: Change, given: Stored, { metadata }: Stored): void {
@@ -145,11 +178,9 @@ function checkPreconditions(call: Call, change: Change, given: Stored, { metadat
     throw conflict(type, metadata.name, why)
   }
   if (change.subresource === 'scale' || !(type.custom ?? updatedConditionally.test(type.kind))) return
-  throw invalid({ group: type.group, kind: type.plural }, metadata.name, {
-    reason: 'FieldValueInvalid',
-    field: 'metadata.resourceVersion',
-    message: 'Invalid value: 0: must be specified for an update',
-  })
+  const problems = new Problems()
+  problems.invalid('metadata.resourceVersion', 0, 'must be specified for an update')
+  throw invalid({ group: type.group, kind: type.plural }, metadata.name, problems.causes)
 }
 
 function uidPrecondition({ type, route }: Call, wanted: string, found: string): ApiError {

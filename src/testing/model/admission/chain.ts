@@ -16,6 +16,7 @@ import { callMutatingWebhooks, callValidatingWebhooks, checkPolicies } from './w
 export function mutated(call: Call, attempt: Attempt & { object: Stored }): Steps<Stored>
 export function mutated(call: Call, attempt: Attempt): Steps<Stored | undefined>
 export function* mutated(call: Call, attempt: Attempt): Steps<Stored | undefined> {
+  if (call.options.isPartial) return attempt.object
   checkLifecycle(call, attempt)
   let { object } = attempt
   if (object && attempt.operation === 'CREATE') {
@@ -29,6 +30,7 @@ export function* mutated(call: Call, attempt: Attempt): Steps<Stored | undefined
 }
 
 export function* validate(call: Call, attempt: Attempt): Steps<void> {
+  if (call.options.isPartial) return
   refuseEscalation(call, attempt)
   checkLimits(call, attempt)
   checkPodSecurity(call, attempt)

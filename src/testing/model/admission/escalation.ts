@@ -5,6 +5,7 @@ import {
   allows,
   isAllowed,
   isPrivileged,
+  missingRoles,
   rbacGroup,
   rulesOf,
   rulesOfRole,
@@ -29,12 +30,16 @@ export function refuseEscalation({ store, type, user, route }: Call, { object, o
   const exemption = { group: rbacGroup, resource: role.plural, namespace, name: ref?.name ?? route.name }
   if (isAllowed(store, user, { ...exemption, verb: ref ? 'bind' : 'escalate' })) return
   const granted = ref ? rulesOfRole(store, ref, namespace) : ((object.rules ?? []) as PolicyRule[])
-  if (!granted) throw notFound(role, exemption.name)
+  if (!granted) throw notFound(type, exemption.name)
   const held = rulesOf(store, user, namespace)
   const lacking = granted.flatMap(accessesOf).filter((access) => !held.some((rule) => allows(rule, access)))
   if (lacking.length === 0) return
+  const missing = missingRoles(store, user, namespace).map(
+    ({ kind, name }) => `${kind.toLowerCase()}s.${rbacGroup} "${name}" not found`,
+  )
+  const unresolved = missing.length > 0 ? `; resolution errors: [${missing.join(' ')}]` : ''
   const who = `user "${user.username}" (groups=[${user.groups.map((group) => `"${group}"`).join(' ')}])`
-  const why = `${who} is attempting to grant RBAC permissions not currently held:\n${described(lacking)}`
+  const why = `${who} is attempting to grant RBAC permissions not currently held:\n${described(lacking)}${unresolved}`
   throw forbidden(type, object.metadata.name, why)
 }
 

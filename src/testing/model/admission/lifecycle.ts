@@ -12,7 +12,11 @@ export function checkLifecycle({ store, type, resource, route }: Call, attempt: 
     throw forbidden(type, route.name, 'this namespace may not be deleted')
   if (operation !== 'CREATE') return
   if (type.custom && crdOf(store, resource)?.metadata.deletionTimestamp)
-    throw forbidden(type, route.name, 'create not allowed while custom resource definition is terminating')
+    throw forbidden(
+      type,
+      attempt.object?.metadata.name ?? '',
+      'create not allowed while custom resource definition is terminating',
+    )
   if (!type.namespaced) return
   const namespace = store.get('namespaces', undefined, route.namespace)
   if (!namespace) throw notFound(builtInType('namespaces'), route.namespace)

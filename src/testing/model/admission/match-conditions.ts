@@ -1,21 +1,15 @@
-import type { Environment, ParseResult } from '@marcbachmann/cel-js'
-import { loadCel } from '../../../base/lazy-packages.cjs'
+import { Environment, type Optional, type ParseResult } from '@marcbachmann/cel-js'
 import { messageOf } from '../../../base/usage-error.js'
 import { equal, isFields, isList } from '../../../kube/json.js'
 import { NotModelled } from '../objects/types.js'
 import type { AdmissionRequest } from './request.js'
-
-interface Optional {
-  hasValue(): boolean
-  value(): unknown
-}
 
 let environment: Environment | undefined
 const programs = new Map<string, ParseResult>()
 
 function newEnvironment(): Environment {
   const options = { enableOptionalTypes: true, homogeneousAggregateLiterals: false }
-  return new (loadCel().Environment)(options)
+  return new Environment(options)
     .registerVariable('object', 'dyn')
     .registerVariable('oldObject', 'dyn')
     .registerVariable('request', 'dyn')

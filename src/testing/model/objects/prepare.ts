@@ -24,6 +24,7 @@ export function prepared(
   const object = current
     ? withOldTimes(shared(forUpdate(type, current, next, subresource, context), current), current)
     : forCreate(type, next, context)
+  if (context.unchecked) return object
   const problems = new Problems()
   if (!current || object.metadata !== current.metadata)
     checkMetadata(object.metadata, current?.metadata, type, strategy.nameRule, problems)

@@ -52,6 +52,8 @@ export interface WriteContext {
   id(): string
   random: Random
   warn(text: string): void
+  /** Leaves validation out. */
+  unchecked?: boolean
   /** The stored objects of a resource. Services take addresses and ports that no other has. */
   list?(resource: string): Iterable<Stored>
   /** A custom resource in another version, by its CRD's webhook. Each manager's fields are in its own version. */
