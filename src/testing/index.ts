@@ -19,8 +19,13 @@ export type { PodScript } from './pods/pod-run.js'
 export { startScriptedPods, type ScriptedPods, type ScriptedPodsOptions } from './pods/scripted-pods.js'
 export { startRival, type Rival, type RivalOptions } from './rival.js'
 export { startTestEnv, type TestEnv, type TestEnvOptions } from './test-env.js'
-export type { PreviewWrite } from './memory/memory-server.js'
-export { preview, type Preview, type PreviewObject, type PreviewOptions } from './preview/preview.js'
+export {
+  preview,
+  type Preview,
+  type PreviewObject,
+  type PreviewOptions,
+  type PreviewWrite,
+} from './preview/preview.js'
 export { checkConvergence } from './check/check.js'
 export type { FaultName } from './check/scenario/faults.js'
 export { ConvergenceError } from './check/report.js'

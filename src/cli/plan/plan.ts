@@ -8,7 +8,6 @@ import { connect } from '../../kube/real-world.js'
 import { Transport } from '../../kube/transport/transport.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Controller } from '../../runtime/define/controller-types.js'
-import { configOf } from '../../runtime/define/define-controller.js'
 import { checkConnection } from '../../runtime/manager/preflight.js'
 import { onePass, type SingleReconcile } from '../../testing/preview/one-pass.js'
 import { checkNamespaces } from '../../workloads/names.js'
@@ -57,9 +56,7 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
     await checkConnection(client)
     await refuseMissing(namespaces ?? [], client)
     for (const controller of wanted?.controllers ?? controllers)
-      passes.push(
-        await onePass(configOf(controller), { ...shared, controllers: controllers.map(({ name }) => name) }),
-      )
+      passes.push(await onePass(controller, { ...shared, controllers: controllers.map(({ name }) => name) }))
   } finally {
     await server.close()
   }

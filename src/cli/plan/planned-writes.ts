@@ -1,12 +1,15 @@
 import { dryRun, isDryRun } from '../../kube/dry-run.js'
 import { parseJson } from '../../kube/json-text.js'
 import { clone, difference, fieldOf, isFields, isList, merge } from '../../kube/json.js'
-import { keyOf, type Address, type KubeObject } from '../../kube/kind.js'
+import { keyOf, resourceName, type Address, type KubeObject } from '../../kube/kind.js'
 import { responseError } from '../../kube/response-error.js'
 import type { Request, Response, Send } from '../../kube/send.js'
 import { Lines } from '../../kube/transport/lines.js'
-import { MemoryServer, notFound, routeOf, success } from '../../testing/memory/memory-server.js'
-import { resourceOf, type ProxiedRequest } from '../../testing/proxy/request.js'
+import { responseTo } from '../../testing/model/api-server.js'
+import { respond } from '../../testing/model/encoding.js'
+import { routeOf, type Route } from '../../testing/model/route.js'
+import { notFound } from '../../testing/model/statuses.js'
+import { PartialCluster } from '../../testing/preview/partial-cluster.js'
 
 /** One object that the writes would leave different. It has no `before` if it is new, and no `after` if it is deleted. */
 export interface Outcome {
@@ -16,13 +19,14 @@ export interface Outcome {
 
 /**
  * A wrapper that sends each write as a dry run and keeps the result, so that the controller sees the cluster as it
- * would be. The server knows nothing of an object that only an earlier write would make, so writes to that go to memory.
+ * would be. The server knows nothing of an object that only an earlier write would make, so writes to that go to the model.
  */
 export class PlannedWrites {
   /** Every request to the server goes through this, so nothing can be stored. */
   readonly #server: Send
   readonly #watched = new Map<string, KubeObject>()
-  readonly #outcomes = new Map<string, Outcome & { memory?: MemoryServer }>()
+  readonly #outcomes = new Map<string, Outcome & { isInModel: boolean }>()
+  readonly #model = new PartialCluster()
   // Above any real one, so that the cache prefers our results.
   #version = 10n ** 18n
 
@@ -41,11 +45,13 @@ export class PlannedWrites {
     if (request.method !== 'GET') return this.#write(route, request)
     const outcome = route.subresource ? undefined : this.#outcomes.get(idOf(route))
     if (!outcome) return this.#server(request)
-    return outcome.after ? success(outcome.after) : notFound(route)
+    return outcome.after
+      ? respond(outcome.after)
+      : responseTo(notFound({ group: route.group, plural: route.resource }, route.name))
   }
 
   /** Keeps what the watch shows, which saves a read before each write. */
-  async #watch(route: ProxiedRequest, request: Request): Promise<Response> {
+  async #watch(route: Route, request: Request): Promise<Response> {
     if (request.accept?.includes('PartialObjectMetadata')) return this.#server(request)
     const lines = new Lines(() => {})
     const keep = async (): Promise<void> => {
@@ -60,49 +66,56 @@ export class PlannedWrites {
     return this.#server({ ...request, onChunk }).finally(() => lines.end())
   }
 
-  async #delete(route: ProxiedRequest, request: Request): Promise<Response> {
+  async #delete(route: Route, request: Request): Promise<Response> {
     const earlier = this.#outcomes.get(idOf(route))
     const before = earlier ? earlier.before : await this.#read(route, request)
-    const send = earlier?.memory?.send ?? this.#server
+    const send = earlier?.isInModel ? this.#model.send : this.#server
     const response = await send({ ...request, body: withVersion(request.body, 'preconditions', undefined) })
     if (response.code >= 300) return response
-    if (!isDryRun(request))
-      this.#outcomes.set(idOf(route), { before, after: undefined, memory: new MemoryServer() })
-    return success()
+    if (!isDryRun(request)) {
+      this.#outcomes.set(idOf(route), { before, after: undefined, isInModel: true })
+      // A plan takes it that finalizers let go.
+      this.#model.forget(route)
+    }
+    return respond({ kind: 'Status', status: 'Success' })
   }
 
-  async #write(route: ProxiedRequest, request: Request): Promise<Response> {
+  async #write(route: Route, request: Request): Promise<Response> {
     const earlier = this.#outcomes.get(idOf(route, { ...route, name: route.name || nameIn(request.body) }))
-    const isInNewNamespace = this.#outcomes.get(`namespaces ${route.namespace}`)?.memory
-    const memory = earlier?.memory ?? (isInNewNamespace && new MemoryServer())
+    const isInNewNamespace = this.#outcomes.get(`namespaces ${route.namespace}`)?.isInModel
+    const isInModel = Boolean(earlier?.isInModel || isInNewNamespace)
+    const send = isInModel ? this.#model.send : this.#server
     // An update must name a version, so it gets the newest.
-    const stored = route.verb === 'update' && !memory ? await this.#read(route, request) : undefined
+    const stored = route.verb === 'update' ? await this.#read(route, request, send) : undefined
     const body = isList(request.body)
       ? request.body.filter((step) => !testsOurView(step))
       : withVersion(request.body, 'metadata', stored?.metadata.resourceVersion)
-    const response = await (memory?.send ?? this.#server)({ ...request, body })
+    const response = await send({ ...request, body })
     if (response.code >= 300 || isDryRun(request)) return response
 
     const result = objectIn(response)
-    const before = memory ? earlier?.before : await this.#storedBefore(route, request, result)
+    const before = isInModel ? earlier?.before : await this.#storedBefore(route, request, result)
     // Each dry run starts from what is stored, so the earlier ones' changes are added here.
     const after = clone(
-      !memory && earlier && before
+      !isInModel && earlier && before
         ? (merge(earlier.after, difference(before, result)) as KubeObject)
         : result,
     )
     after.metadata.resourceVersion = String(++this.#version)
-    this.#outcomes.set(idOf(route, result.metadata), {
-      before,
-      after,
-      memory: memory ?? (before ? undefined : new MemoryServer().seed(route.resource, after)),
-    })
-    return success(after)
+    this.#outcomes.set(idOf(route, result.metadata), { before, after, isInModel: isInModel || !before })
+    if (!isInModel && !before) this.#keepInModel(route, after)
+    return respond(after)
+  }
+
+  #keepInModel({ group, version, resource: plural, namespace }: Route, object: KubeObject): void {
+    const { apiVersion, kind } = object
+    const type = this.#model.serve({ group, version, apiVersion, kind, plural, namespaced: namespace !== '' })
+    if (type) this.#model.seed(type, object)
   }
 
   /** The response to a dry run has the resourceVersion of the object that it started from, if there is one. */
   async #storedBefore(
-    route: ProxiedRequest,
+    route: Route,
     request: Request,
     { metadata }: KubeObject,
   ): Promise<KubeObject | undefined> {
@@ -112,17 +125,21 @@ export class PlannedWrites {
   }
 
   /** The stored object that a write is aimed at. */
-  async #read(route: ProxiedRequest, { timeoutMs, signal }: Request): Promise<KubeObject | undefined> {
+  async #read(
+    route: Route,
+    { timeoutMs, signal }: Request,
+    send = this.#server,
+  ): Promise<KubeObject | undefined> {
     const path = route.subresource ? route.path.slice(0, route.path.lastIndexOf('/')) : route.path
-    const response = await this.#server({ method: 'GET', path, timeoutMs, signal })
+    const response = await send({ method: 'GET', path, timeoutMs, signal })
     if (response.code === 404) return undefined
     if (response.code >= 300) throw responseError(response, { path }, Date.now())
     return objectIn(response)
   }
 }
 
-const idOf = (route: ProxiedRequest, address: Address = route): string =>
-  `${resourceOf(route)} ${keyOf(address)}`
+const idOf = (route: Route, address: Address = route): string =>
+  `${resourceName({ group: route.group, plural: route.resource })} ${keyOf(address)}`
 
 const objectIn = ({ body }: Response): KubeObject => parseJson(body) as KubeObject
 

@@ -16,6 +16,7 @@ import type { WatchEntry } from '../watches/watches.js'
 import { informerSource, resyncSource } from './enqueue.js'
 import { inspectObject, type Activity, type ObjectState } from './inspection.js'
 import { assemble } from './parts.js'
+import type { Pass } from './pass.js'
 import { RunningReconciles, type KeyTest } from './running.js'
 import { Scheduler } from './scheduler.js'
 import { userSource } from './user-sources.js'
@@ -34,6 +35,7 @@ export interface ControllerLoopOptions {
   isSplit: boolean
   /** Whether the replica is certain that it may still write. */
   isLeading: () => boolean
+  pass?: Pass
 }
 
 /** Runs one controller: event sources give keys to the scheduler, and workers reconcile what it hands out. */
@@ -101,9 +103,13 @@ export class ControllerLoop {
       .filter(({ metadata }) => isNew(keyOf(metadata)))
       .sort(oldestFirst)
     for (const feature of this.#features) feature.start?.(objects, isNew)
-    const unsettled = objects.filter((object) => !status.isSettled(object))
-    for (const { metadata } of [...unsettled, ...objects]) this.#scheduler.add(keyOf(metadata), 'startup')
-    if (!this.#sources) this.#startSources()
+    const { pass } = this.#options
+    const due = pass?.choose(objects) ?? [
+      ...objects.filter((object) => !status.isSettled(object)),
+      ...objects,
+    ]
+    for (const { metadata } of due) this.#scheduler.add(keyOf(metadata), 'startup')
+    if (!this.#sources && !pass) this.#startSources()
   }
 
   /** The next `start` runs them again. */
@@ -183,17 +189,22 @@ export class ControllerLoop {
     else this.#scheduler.add(key, reason)
   }
 
-  async #process(request: ReconcileRequest): Promise<void> {
-    const { key } = request
+  async #process(taken: ReconcileRequest): Promise<void> {
+    const { key } = taken
+    const { pass, isLeading } = this.#options
+    const request = pass ? pass.admit(taken, this.#deps.watches.object(key)) : taken
     // The key may have been queued before it went to another replica, or before the process was frozen.
-    if (!this.#deps.isHeld(key) || !this.#options.isLeading()) {
+    const isOurs = this.#deps.isHeld(key) && isLeading()
+    if (!isOurs || !request) {
       this.#scheduler.done(key, { on: 'change' })
-      return this.#drop(key)
+      if (!isOurs) this.#drop(key)
+      return
     }
     const run = createReconciliation(this.#deps, this.#features, request)
     this.#running.begin(run)
     this.#deps.echoFilter.beginReconcile(key)
     const outcome = await reconcileKey(run, this.#features)
+    pass?.ended(run, outcome)
     // Code that has passed its deadline frees this worker, but its key stays locked until it returns.
     const { timedOutWork } = run.userCall
     if (timedOutWork) void timedOutWork.then(() => this.#finish(run, outcome))

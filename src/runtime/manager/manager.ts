@@ -10,6 +10,7 @@ import { Warnings } from '../../observe/warnings.js'
 import { Cache } from '../cache/cache.js'
 import { ProbedPools } from '../capacity/probed-pools.js'
 import { quotaWatch } from '../capacity/quota-watch.js'
+import type { Pass } from '../controller/pass.js'
 import { configOf } from '../define/define-controller.js'
 import { controllersIn } from '../define/definitions.js'
 import type { ManagerDeps } from '../reconcile/deps.js'
@@ -46,11 +47,11 @@ export function createManager(options: ManagerOptions): Manager {
 }
 
 /** Wires a manager's parts together, and puts them in order. All state belongs to a part. */
-export function managerIn(world: World, server: Server, options: ManagerOptions): Manager {
+export function managerIn(world: World, server: Server, options: ManagerOptions, pass?: Pass): Manager {
   const { controllers: definitions, namespaces, requestTimeout, watchTimeout, throttle = true } = options
   const { metricsAddress = '0', healthProbeAddress = '0', shutdownTimeout = '25s' } = options
-  const place = placeOf(options, server.namespace, world)
-  const { election, site } = place
+  const place = pass ? undefined : placeOf(options, server.namespace, world)
+  const { election, site } = place ?? {}
   const log = options.log ? withSizeLimit(options.log) : createLogger()
   const warnings = new Warnings(log)
   const observer = new Metrics(world.processClock)
@@ -106,6 +107,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
     warnings,
     draining,
     halted,
+    ...pass?.deps,
   }
   const controllers: Controllers = new Controllers({
     configs,
@@ -117,6 +119,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
     onParked: (error) => error.class === 'Capacity' && error.isQuota && watchQuotas(),
     shards: election?.shards ?? 1,
     isLeading: () => leadership?.leading ?? true,
+    pass,
   })
   const isElected = election !== undefined
   const work = new Work({ controllers, names, informers, events, clients, isElected, halted, log })
@@ -169,7 +172,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions)
     httpServer(() => serveProbes(healthProbeAddress, { readyz: whyNotReady })),
     httpServer(() => serveMetrics(metricsAddress, registry)),
     clients,
-    preflight(clients, options, place, world, log),
+    place && preflight(clients, options, place, world, log),
     // Before the informers, whose lists may need a conversion.
     webhooks,
     // Every replica runs them, so that a standby is known to be able to work.

@@ -1,22 +1,12 @@
-import { setMaxListeners } from 'node:events'
-import { SharedPause } from '../../failure/pause.js'
-import { ApiClient } from '../../kube/client.js'
-import { keyOf, oldestFirst, type KubeObject } from '../../kube/kind.js'
-import { Transport } from '../../kube/transport/transport.js'
+import { keyOf, type KubeObject } from '../../kube/kind.js'
 import type { Server, World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
-import { Warnings } from '../../observe/warnings.js'
 import { normalised, type Standing } from '../../resource/conditions.js'
-import { Cache } from '../../runtime/cache/cache.js'
-import { assemble } from '../../runtime/controller/parts.js'
-import { noStreak } from '../../runtime/controller/scheduler.js'
-import type { ControllerConfig } from '../../runtime/define/define-controller.js'
-import { Informers, type InformersOptions } from '../../runtime/manager/informers.js'
-import type { ControllerDeps, ManagerDeps } from '../../runtime/reconcile/deps.js'
-import type { Feature } from '../../runtime/reconcile/feature.js'
-import { reconcileKey } from '../../runtime/reconcile/reconcile.js'
-import { createReconciliation } from '../../runtime/reconcile/reconciliation.js'
-import { Metrics } from '../../runtime/telemetry/metrics.js'
+import type { Pass } from '../../runtime/controller/pass.js'
+import type { Controller } from '../../runtime/define/controller-types.js'
+import { managerIn } from '../../runtime/manager/manager.js'
+import type { Outcome } from '../../runtime/reconcile/outcome.js'
+import type { Reconciliation } from '../../runtime/reconcile/reconciliation.js'
 
 export interface PassOptions {
   /** Its `send` decides what becomes of a write. */
@@ -41,93 +31,63 @@ export interface SingleReconcile {
   awaitsRollout: boolean | undefined
 }
 
-/** Fills a controller's caches, and reconciles each chosen object once. It records no Event and takes no Lease. */
-export async function onePass(config: ControllerConfig, options: PassOptions): Promise<SingleReconcile[]> {
-  const { world, server, log, namespaces, dryRun, isChosen, controllers = [config.name] } = options
-  const { clock, random } = world
-  const warnings = new Warnings(log)
-  const client = new ApiClient(new Transport(world, server, { warnings }))
-  const stopped = new AbortController()
-  const { signal } = stopped
-  setMaxListeners(0, signal)
-  const informersWith = (entries: InformersOptions['entries']): Informers =>
-    new Informers({
-      client,
-      log,
-      entries,
-      watchTimeout: undefined,
-      clock: world.connectionClock,
-      onFailure: (error) => log.error({ error: error.message }, 'A watch failed'),
-    })
-  const informers = informersWith(() => [...deps.watches.entries])
-  const onDemand = informersWith(() => [])
-  const shared: ManagerDeps = {
-    world,
-    client,
-    log,
-    warnings,
-    dryRun,
-    program: { id: undefined, controllers },
-    dryRunClient: client.asDryRun(),
-    host: server.url.host,
-    cache: new Cache(namespaces),
-    events: { record() {} },
-    pause: new SharedPause({ probe: () => Promise.resolve('ready'), onChange() {}, signal, clock, random }),
-    runInformer: (informer, cancel) => onDemand.run(informer, cancel),
-    throttle: false,
-    draining: signal,
-    halted: signal,
+/** Runs a manager until it has reconciled each chosen object once. The results come oldest first. */
+export async function onePass(controller: Controller, options: PassOptions): Promise<SingleReconcile[]> {
+  const { world, server, log, namespaces, dryRun, isChosen, controllers = [controller.name] } = options
+  const chosen = new Map<string, KubeObject>()
+  const due = new Set<string>()
+  const results = new Map<string, SingleReconcile | undefined>()
+  let finish = (): void => {}
+  const finished = new Promise<void>((resolve) => (finish = resolve))
+  const conclude = (key: string, result?: SingleReconcile): void => {
+    if (results.set(key, result).size === chosen.size) finish()
   }
-  const { deps, features } = assemble(shared, {
-    config,
-    queue: { add() {}, wake() {}, defer: () => false },
-    isHeld: () => true,
-    observer: new Metrics(clock).controller(config, () => ({
-      queued: 0,
-      backlog: 0,
-      parked: 0,
-      runningMs: [],
-    })),
-  })
+  const pass: Pass = {
+    deps: {
+      dryRun,
+      program: { id: undefined, controllers },
+      throttle: false,
+      events: { record() {} },
+      // A pass reports an outage, and does not wait for its end.
+      pause: { active: false, outages: 0, ended: () => Promise.resolve() },
+    },
+    choose(objects) {
+      for (const object of objects.filter(isChosen)) chosen.set(keyOf(object.metadata), object)
+      for (const key of chosen.keys()) due.add(key)
+      if (chosen.size === 0) finish()
+      return [...chosen.values()]
+    },
+    admit(request, object) {
+      if (!due.delete(request.key)) return undefined
+      // A wait that status records does not hold here.
+      if (object && isChosen(object)) return { ...request, timer: 'ended' }
+      // It has been deleted since the start.
+      return void conclude(request.key)
+    },
+    ended(run, outcome) {
+      const object = chosen.get(run.request.key)
+      conclude(run.request.key, object && resultOf(object, run, outcome))
+    },
+  }
+  // The connection is the caller's to close.
+  const { url, namespace } = server
+  const manager = managerIn(world, { url, namespace }, { controllers: [controller], namespaces, log }, pass)
   try {
-    await informers.start()
-    // The pass sees the cluster as it was at this moment.
-    informers.stop()
-    const objects = deps.watches.primary.all().sort(oldestFirst)
-    for (const feature of features) feature.start?.(objects, () => true)
-    const waiting = objects.filter(isChosen).entries()
-    const results: SingleReconcile[] = []
-    const work = async (): Promise<void> => {
-      for (const [index, object] of waiting) results[index] = await reconcileAlone(deps, features, object)
-    }
-    await Promise.all(Array.from({ length: config.concurrency }, work))
-    return results
+    await manager.start()
+    await Promise.race([finished, manager.stopped])
   } finally {
-    informers.stop()
-    onDemand.stop()
-    stopped.abort()
-    await client.close()
+    await manager.abort()
   }
+  return [...chosen.keys()].flatMap((key) => results.get(key) ?? [])
 }
 
-async function reconcileAlone(
-  deps: ControllerDeps,
-  features: Feature[],
-  object: KubeObject,
-): Promise<SingleReconcile> {
-  const key = keyOf(object.metadata)
-  const run = createReconciliation(deps, features, {
-    key,
-    reason: 'startup',
-    queuedMs: 0,
-    streak: noStreak,
-    timer: 'ended',
-  })
-  const { state, error, stoppedAt, awaitsRollout } = await reconcileKey(run, features)
+function resultOf(object: KubeObject, run: Reconciliation, outcome: Outcome): SingleReconcile {
+  const { state, error, stoppedAt, awaitsRollout } = outcome
   const result = { object, stoppedAt, awaitsRollout, error: error?.message }
   if (state) return { ...result, standing: normalised(state.standing) }
-  // A real manager would record this error only if it kept coming.
+  // A manager that went on would record this error only if it kept coming.
   if (error?.class === 'Transient')
     return { ...result, standing: { state: 'Reconciling', reason: 'Transient', message: error.message } }
-  return { ...result, standing: run.reconciled.current && deps.status.read(run.reconciled.current).standing }
+  const { current } = run.reconciled
+  return { ...result, standing: current && run.deps.status.read(current).standing }
 }

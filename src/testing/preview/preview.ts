@@ -1,29 +1,36 @@
 import { refuseUnknownOptions } from '../../base/options.js'
 import { UsageError } from '../../base/usage-error.js'
-import { clone, fieldOf, isFields, type Fields } from '../../kube/json.js'
-import { groupOf, isOfKind, keyOf, pluralOf, type Kind, type Manifest } from '../../kube/kind.js'
-import * as builtInKinds from '../../kube/kinds.js'
+import { isDryRun } from '../../kube/dry-run.js'
+import { parseJson } from '../../kube/json-text.js'
+import { clone, isFields, type Fields } from '../../kube/json.js'
+import { isOfKind, keyOf, resourceName, type Kind, type KubeObject, type Manifest } from '../../kube/kind.js'
 import { realWorld } from '../../kube/real-world.js'
+import type { Send } from '../../kube/send.js'
 import { createLogger, type Logger } from '../../observe/logger.js'
 import { ManualClock } from '../../observe/manual-clock.js'
-import { withSecretData } from '../../runtime/write/apply.js'
+import type { RuntimeStatus, Standing } from '../../resource/conditions.js'
 import type { Controller } from '../../runtime/define/controller-types.js'
 import { configOf, isController, type ControllerConfig } from '../../runtime/define/define-controller.js'
-import { Identity } from '../../runtime/ownership/identity.js'
-import { ownerMark, recordAnnotation } from '../../runtime/ownership/marks.js'
-import { ownerOf, recordText } from '../../runtime/ownership/record.js'
-import { childrenCreatedOnce, type RuntimeStatus, type Standing } from '../../resource/conditions.js'
-import { statusOf } from '../../runtime/managed-fields/owned-status.js'
-import { MemoryServer, type PreviewWrite } from '../memory/memory-server.js'
-import { asStored, withManager, type Stored } from '../memory/stored.js'
+import type { ResourceType, Stored } from '../model/objects/types.js'
+import { routeOf } from '../model/route.js'
+import { asApplied, asChild, identityOf, placed } from './existing.js'
 import { onePass } from './one-pass.js'
+import { guessedKind, PartialCluster } from './partial-cluster.js'
+
+/** One write of a controller. */
+export interface PreviewWrite {
+  verb: 'create' | 'apply' | 'update' | 'patch' | 'delete'
+  subresource?: 'status'
+  /** The object after the write, or for a deletion before it. */
+  object: KubeObject & Fields
+}
 
 /** An object as a test writes it: what the server would add may be left out. */
 export type PreviewObject = Manifest & { spec?: unknown; status?: unknown }
 
 /** Options of {@link preview}. */
 export interface PreviewOptions {
-  /** What else the cluster holds. Each needs its `apiVersion` and `kind`. Default: nothing. */
+  /** What else the cluster holds. Each needs its `apiVersion` and `kind`, and none is validated. Default: nothing. */
   existing?: readonly (PreviewObject | (Manifest & Fields))[]
   /** Default: nothing is logged. */
   log?: Logger
@@ -40,8 +47,8 @@ export interface Preview {
 }
 
 /**
- * Runs one reconcile of the real runtime with no cluster, in milliseconds. No server checks or defaults the writes,
- * and the controller's calls to outside services are real.
+ * Runs one reconcile of the real runtime on a model of the API server, in milliseconds. The model defaults and
+ * validates the writes. No other controller runs, and the controller's calls to outside services are real.
  *
  * @example
  * const { writes, standing } = await preview(controller, { metadata: { name: 'hello' }, spec: { message: 'Hi' } })
@@ -56,83 +63,74 @@ export async function preview(
   refuseUnknownOptions('preview', options, ['existing', 'log'])
   const { existing = [], log = createLogger({ level: 'silent' }) } = options
   const config = configOf(controller)
-  const { kind, fieldManager } = config
   const namespace = object.metadata.namespace ?? 'default'
-  const given = placed(kind, object, namespace)
-  const reconciled = given.status ? withManager(given, given, { fieldManager, subresource: 'status' }) : given
-  const key = keyOf(reconciled.metadata)
-  const others = existing
-    .map((each) => asExisting(config, reconciled, each, namespace))
-    .filter((each) => !isOfKind(kind, each) || keyOf(each.metadata) !== key)
-  const memory = new MemoryServer()
-  for (const each of [reconciled, ...others])
-    memory.seed(kindOf(config, each)?.plural ?? pluralOf(each.kind), each)
-
-  const [result] = await onePass(config, {
-    world: realWorld(memory.send, { clock: new ManualClock() }),
+  const unknowns: string[] = []
+  const cluster = new PartialCluster((what) => unknowns.push(what))
+  const reconciled = fill(cluster, config, object, existing)
+  const isReconciled = (each: KubeObject): boolean =>
+    isOfKind(config.kind, each) && keyOf(each.metadata) === keyOf(reconciled.metadata)
+  const writes: PreviewWrite[] = []
+  const [result] = await onePass(controller, {
+    world: realWorld(recording(cluster, writes), { clock: new ManualClock() }),
     server: { url: new URL('memory://preview'), namespace },
     log,
-    isChosen: ({ metadata }) => keyOf(metadata) === key,
+    isChosen: isReconciled,
   })
-  const { writes } = memory
-  const last = writes.findLast(({ object }) => isOfKind(kind, object) && keyOf(object.metadata) === key)
-  const status = last?.verb === 'delete' ? undefined : clone(fieldOf(last?.object ?? reconciled, 'status'))
+  if (unknowns.length > 0)
+    throw new UsageError(
+      `preview does not model ${unknowns[0]}. Test this with startTestEnv on a real cluster.`,
+    )
+  const last = writes.findLast(({ object }) => isReconciled(object))
+  const status = last?.verb === 'delete' ? undefined : clone((last?.object ?? reconciled).status)
   return { writes, standing: result?.standing, status: isFields(status) ? status : undefined }
 }
 
-function kindOf(config: ControllerConfig, { apiVersion, kind }: Manifest): Kind | undefined {
-  const known: Kind[] = [
-    config.kind,
-    ...[...config.owns, ...config.watches].map((entry) => entry.kind),
-    ...(config.options.reads ?? []),
-    ...Object.values(builtInKinds),
-  ]
-  return known.find((each) => each.kind === kind && each.apiVersion === apiVersion)
-}
-
-function placed(
-  { apiVersion, kind, namespaced }: Pick<Kind, 'apiVersion' | 'kind' | 'namespaced'>,
+/** Gives back the reconciled object. It wins over a copy of it in `existing`. */
+function fill(
+  cluster: PartialCluster,
+  config: ControllerConfig,
   object: Manifest,
-  home: string,
+  existing: readonly Manifest[],
 ): Stored {
-  const namespace = namespaced ? (object.metadata.namespace ?? home) : undefined
-  return asStored(clone({ ...object, apiVersion, kind, metadata: { ...object.metadata, namespace } }))
-}
-
-/** A child that comes without `managedFields` is taken to be as the controller last applied it. */
-function asExisting(config: ControllerConfig, owner: Stored, object: Manifest, home: string): Stored {
-  const { apiVersion, kind, metadata } = object
-  if (!apiVersion || !kind || !metadata?.name)
-    throw new UsageError('Each object in existing needs an apiVersion, a kind and a metadata.name.')
-  const { namespaced = true } = kindOf(config, object) ?? {}
-  const stored = placed(
-    { apiVersion, kind, namespaced },
-    withSecretData({ kind, group: groupOf(apiVersion) }, object),
-    home,
-  )
-  const isCreatedOnce = childrenCreatedOnce({ status: statusOf(owner) }, stored).includes(metadata.name)
-  const found = metadata.managedFields ? undefined : ownerOf(stored)
-  if (!found) return stored
-  const child =
-    found.link === 'reference' && !found.record && found.uid === owner.metadata.uid
-      ? withRecord(config, owner, stored)
-      : stored
-  return isCreatedOnce ? child : withManager(child, child, config)
-}
-
-/** A test writes only the reference, and should not see a write that adds the record. */
-function withRecord(config: ControllerConfig, owner: Stored, child: Stored): Stored {
-  const signature = new Identity(config, { id: undefined, controllers: [] }).signature()
-  const record = recordText({
-    owner: ownerMark(config.kind, owner.metadata),
-    uid: owner.metadata.uid,
-    ...signature,
-  })
-  return {
-    ...child,
-    metadata: {
-      ...child.metadata,
-      annotations: { ...child.metadata.annotations, [recordAnnotation]: record },
-    },
+  const home = object.metadata.namespace ?? 'default'
+  const given = placed(config.kind, object, home)
+  const { kind, owns, watches, options, fieldManager } = config
+  const declared = [kind, ...[...owns, ...watches].map((entry) => entry.kind), ...(options.reads ?? [])]
+  const typeOf = (each: Kind): ResourceType => {
+    const type = cluster.serve(each)
+    if (type) return type
+    throw new UsageError(
+      `preview does not model ${each.kind} in ${each.apiVersion}. Test this with startTestEnv on a real cluster.`,
+    )
   }
+  const types = declared.map(typeOf)
+  const reconciled = given.status ? asApplied(typeOf(kind), given, fieldManager, 'status') : given
+  for (const other of existing) {
+    const identity = identityOf(other)
+    const type =
+      types.find((each) => each.kind === identity.kind && each.apiVersion === identity.apiVersion) ??
+      typeOf(guessedKind(identity))
+    cluster.seed(type, asChild(config, reconciled, type, placed(type, other, home)))
+  }
+  cluster.seed(typeOf(kind), reconciled)
+  return reconciled
 }
+
+/** Notes each write that the server takes. */
+const recording =
+  ({ send, store }: PartialCluster, writes: PreviewWrite[]): Send =>
+  async (request) => {
+    if (request.method === 'GET' || isDryRun(request)) return send(request)
+    const { verb, group, resource, subresource, namespace, name } = routeOf(request)
+    const before = store.get(resourceName({ group, plural: resource }), namespace, name)
+    const response = await send(request)
+    if (response.code >= 300 || resource.endsWith('reviews')) return response
+    if (verb === 'delete' && before) writes.push({ verb, object: clone(before) })
+    else if (verb === 'create' || verb === 'apply' || verb === 'update' || verb === 'patch')
+      writes.push({
+        verb,
+        ...(subresource === 'status' && { subresource }),
+        object: parseJson(response.body) as Stored,
+      })
+    return response
+  }
