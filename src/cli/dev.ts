@@ -22,6 +22,7 @@ export function devCommand(): Command {
       '--scripted-pods',
       'start no node, and pretend that pods run: those of Jobs succeed, and others stay ready',
     )
+    .option('--in-memory', 'use a model of Kubernetes, which needs no download and runs no pod')
     .option('--kubeconfig <path>', 'use this cluster, and start none')
     .addOption(watchNamespaceOption('the namespaces to work in; default: all'))
   return withLogOptions(command, 'warn').action(develop)

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { join } from 'node:path'
 import { UsageError } from '../observe/index.js'
 import { refuseUnknownOptions } from '../base/options.js'
+import { startInMemory } from './in-memory/start.js'
 import { egressFlag } from './node/network.js'
 import { startNode, type ClusterNode } from './node/node.js'
 import { nodePrograms, whyNoNode } from './node/requirements.js'
@@ -13,11 +14,16 @@ import { Keeper } from './cluster/keeper.js'
 
 /** Options of {@link startCluster}. */
 export interface ClusterOptions {
+  /**
+   * Serves a model of Kubernetes from a thread of this process. It downloads nothing and starts no program, so it works
+   * on any system. A request for something that the model does not cover gets a 501. Default: false.
+   */
+  inMemory?: boolean
   /** Adds a node on which pods really run. It needs Linux and root: see {@link whyNoNode}. Default: false. */
   node?: boolean
   /** More flags for kube-apiserver, such as `--feature-gates=WatchList=false`. Default: none. */
   apiServerFlags?: readonly string[]
-  /** Is told of each slow step, in one line. Default: writes to standard error. */
+  /** Is told in one line of each slow step, and of each thing that the model does not cover. Default: writes to standard error. */
   onProgress?: (message: string) => void
 }
 
@@ -29,7 +35,7 @@ export interface Cluster extends AsyncDisposable {
   readonly server: string
   /** Holds the cluster's state and each program's log. It goes when the cluster does. */
   readonly directory: string
-  /** The path of each program. */
+  /** The path of each program. With `inMemory` it is empty. */
   readonly programs: Readonly<
     Record<'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kubectl', string>
   >
@@ -48,7 +54,8 @@ export interface Cluster extends AsyncDisposable {
 }
 
 /**
- * Starts a real etcd, kube-apiserver and kube-controller-manager, installing them first if need be.
+ * Starts a real etcd, kube-apiserver and kube-controller-manager, installing them first if need be. With `inMemory` it
+ * starts a model of them instead.
  *
  * @example
  * const cluster = await startCluster()
@@ -62,8 +69,23 @@ export function startCluster(
 /** Starts a private cluster, with a node only if `options.node` says so. */
 export function startCluster(options?: ClusterOptions): Promise<Cluster>
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
-  refuseUnknownOptions('startCluster', options, ['node', 'apiServerFlags', 'onProgress'])
+  refuseUnknownOptions('startCluster', options, ['inMemory', 'node', 'apiServerFlags', 'onProgress'])
   const { apiServerFlags = [], onProgress = (message) => console.error(message) } = options
+  if (options.inMemory) {
+    if (options.node || apiServerFlags.length > 0) {
+      const other = options.node ? 'node' : 'apiServerFlags'
+      throw new UsageError(
+        `startCluster: ${other} needs real programs, and inMemory starts none. Give only one of them.`,
+      )
+    }
+    const cluster = await startInMemory(onProgress)
+    return {
+      ...cluster,
+      programs: {} as Cluster['programs'],
+      node: undefined,
+      [Symbol.asyncDispose]: cluster.stop,
+    }
+  }
   const problem = options.node && whyNoNode()
   if (problem) throw new UsageError(problem)
   const programs = await findPrograms(controlPlanePrograms, { onProgress })

@@ -23,6 +23,7 @@ test.each([
   [['dev', greeting, '--apply', 'nothing.yaml'], /nothing.yaml does not exist/],
   [['dev', greeting, '--load-image', 'nothing.tar'], /nothing.tar is not a file.*docker save/],
   [['dev', greeting, '--kubeconfig', 'a', '--scripted-pods'], /ask for different clusters/],
+  [['dev', greeting, '--in-memory', '--load-image', 'a'], /ask for different clusters/],
   [['why', 'greeting'], /Write KIND\/NAME/],
 ])('%j', (args, message) => expectOneMessage(args, message))
 

@@ -151,6 +151,14 @@ describe('dev', () => {
     expect([code, stdout]).toEqual([0, expect.stringContaining('Settled: 1 of 1 Ready')])
   })
 
+  test('--in-memory needs no program', async () => {
+    const example = ['examples/webapp/controller.ts', '--apply', 'examples/webapp']
+    const bare = { PATH: '', KUBEBUILDER_ASSETS: '', XDG_CACHE_HOME: scratch().write('not-a-folder', '') }
+    const flags = ['--in-memory', '--scripted-pods', '--until-settled']
+    const { code, stdout } = await cli(['dev', ...example, ...flags], bare)
+    expect([code, stdout]).toEqual([0, expect.stringContaining('Settled: 1 of 1 Ready')])
+  })
+
   test("--kubeconfig uses that cluster, and the table has a Job's own state", async () => {
     const { namespace } = await startScene()
     const { write } = scratch()

@@ -10,6 +10,7 @@ export interface ClusterFlags {
   node: boolean
   loadImage?: string[]
   scriptedPods?: boolean
+  inMemory?: boolean
   kubeconfig?: string
 }
 
@@ -26,13 +27,17 @@ type Print = (line: string) => void
 
 export async function openCluster(flags: ClusterFlags, print: Print): Promise<DevCluster> {
   checkFlags(flags)
-  const { kubeconfig, loadImage: archives = [], scriptedPods } = flags
+  const { kubeconfig, loadImage: archives = [], scriptedPods, inMemory } = flags
   if (kubeconfig === undefined) {
-    const cluster = await startWithNodeIfPossible(flags.node && !scriptedPods, archives.length > 0, print)
+    const cluster = inMemory
+      ? await startCluster({ inMemory, onProgress: print })
+      : await startWithNodeIfPossible(flags.node && !scriptedPods, archives.length > 0, print)
     for (const archive of archives) await cluster.node?.loadImage({ archive })
     const pods = scriptedPods ? await startScriptedPods({ kubeconfig: cluster.kubeconfig }) : undefined
+    if (inMemory && !scriptedPods && flags.node)
+      print('Pods will not run. Use --scripted-pods to pretend that they do.')
     print(
-      `The cluster is up. To use it:\n  export KUBECONFIG=${cluster.kubeconfig}\n  ${cluster.programs.kubectl} get namespaces`,
+      `The cluster is up. To use it:\n  export KUBECONFIG=${cluster.kubeconfig}\n  ${inMemory ? 'kubectl' : cluster.programs.kubectl} get namespaces`,
     )
     return {
       kubeconfig: cluster.kubeconfig,
@@ -49,12 +54,13 @@ export async function openCluster(flags: ClusterFlags, print: Print): Promise<De
   return { kubeconfig, discoverKinds: () => Promise.resolve(), stop: () => Promise.resolve() }
 }
 
-function checkFlags({ node, loadImage = [], scriptedPods, kubeconfig }: ClusterFlags): void {
+function checkFlags({ node, loadImage = [], scriptedPods, inMemory, kubeconfig }: ClusterFlags): void {
   const given = Object.entries({
     '--kubeconfig': kubeconfig !== undefined,
     '--load-image': loadImage.length > 0,
-    // Scripted pods need no node, so the two agree.
-    [scriptedPods ? '--scripted-pods' : '--no-node']: scriptedPods ?? !node,
+    // None of these three has a node, so they agree.
+    [inMemory ? '--in-memory' : scriptedPods ? '--scripted-pods' : '--no-node']:
+      inMemory ?? scriptedPods ?? !node,
   }).flatMap(([flag, isGiven]) => (isGiven ? [flag] : []))
   if (given.length > 1)
     throw new UsageError(`${given.join(' and ')} ask for different clusters. Give only one of them.`)

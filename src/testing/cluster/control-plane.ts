@@ -1,13 +1,8 @@
-import { randomBytes } from 'node:crypto'
 import { access } from 'node:fs/promises'
-import { request } from 'node:https'
 import { join } from 'node:path'
-import { text } from 'node:stream/consumers'
-import { ApiError } from '../../failure/api-error.js'
 import { messageOf } from '../../observe/index.js'
-import { createAuthority } from '../certificates.js'
-import { formatKubeconfig } from '../kubeconfig.js'
 import { freePort } from '../ports.js'
+import { Endpoint } from './endpoint.js'
 import type { Keeper } from './keeper.js'
 
 export const controlPlanePrograms = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'] as const
@@ -20,29 +15,22 @@ export const apiServiceAddress = '10.96.0.1'
 const etcdUrl = 'unix://etcd.sock:0'
 
 /** etcd, kube-apiserver and kube-controller-manager. */
-export class ControlPlane {
-  readonly authority = createAuthority()
-  readonly #token = randomBytes(24).toString('hex')
-  port = 0
+export class ControlPlane extends Endpoint {
   kubeconfig = ''
 
   constructor(
     private readonly keeper: Keeper,
     private readonly programs: Programs,
     private readonly extraApiServerFlags: readonly string[],
-  ) {}
-
-  get server(): string {
-    return `https://127.0.0.1:${this.port}`
+  ) {
+    super()
   }
 
   async start(): Promise<void> {
     this.#writeCredentials()
     await this.startEtcd()
     await this.#startApiServerOnFreePort()
-    const credential = { token: this.#token }
-    const kubeconfig = formatKubeconfig({ server: this.server, ca: this.authority.cert, credential })
-    this.kubeconfig = this.keeper.write('kubeconfig', kubeconfig)
+    this.kubeconfig = this.keeper.write('kubeconfig', this.kubeconfigText)
     await this.startControllerManager()
   }
 
@@ -108,29 +96,6 @@ export class ControlPlane {
     )
   }
 
-  /** One request as the administrator, with no connection kept. */
-  send(method: string, path: string, body?: object): Promise<string> {
-    return new Promise((resolve, reject) => {
-      const headers = { authorization: `Bearer ${this.#token}`, 'content-type': 'application/json' }
-      const options = {
-        method,
-        headers,
-        ca: this.authority.cert,
-        agent: false,
-        signal: AbortSignal.timeout(30_000),
-      }
-      request(this.server + path, options, (response) => {
-        const code = response.statusCode ?? 0
-        text(response).then(
-          (message) => (code < 300 ? resolve(message) : reject(new ApiError({ code, message }))),
-          reject,
-        )
-      })
-        .on('error', reject)
-        .end(body && JSON.stringify(body))
-    })
-  }
-
   async #startApiServerOnFreePort(): Promise<void> {
     for (let tries = 1; ; tries++) {
       this.port = await freePort()
@@ -150,6 +115,6 @@ export class ControlPlane {
     this.keeper.write('server.crt', server.cert)
     this.keeper.write('server.key', server.key)
     this.keeper.write('service-accounts.key', this.authority.issue('service-accounts', {}).key)
-    this.keeper.write('tokens.csv', `${this.#token},admin,admin,system:masters\n`)
+    this.keeper.write('tokens.csv', `${this.token},admin,admin,system:masters\n`)
   }
 }

@@ -1,15 +1,15 @@
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { createServer, type RequestListener } from 'node:http'
 import { createServer as createTlsServer } from 'node:https'
 import type { Socket } from 'node:net'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { toMs, type Duration } from '../../observe/index.js'
 import { createAuthority } from '../certificates.js'
 import { formatKubeconfig } from '../kubeconfig.js'
 import { listenOnFreePort } from '../ports.js'
+import { removeDirectory, temporaryDirectory } from '../temporary-directory.js'
 import { exchange } from './exchange.js'
 import { faults, type Fault } from './faults.js'
 import { matches, type ProxiedRequest, type RequestMatch } from './request.js'
@@ -117,9 +117,7 @@ export async function openProxy(
   const port = await listenOnFreePort(listener)
   const server = `${tls ? 'https' : 'http'}://127.0.0.1:${port}`
 
-  const directory = mkdtempSync(join(tmpdir(), 'evenkeel-proxy-'))
-  if (directories.size === 0) process.on('exit', removeDirectories)
-  directories.add(directory)
+  const directory = temporaryDirectory('evenkeel-proxy-')
   const kubeconfig = join(directory, 'kubeconfig')
   writeFileSync(
     kubeconfig,
@@ -168,14 +166,4 @@ export async function openProxy(
     stop,
     [Symbol.asyncDispose]: stop,
   }
-}
-
-/** The temporary directories of the proxies that are still running. */
-const directories = new Set<string>()
-const removeDirectories = () => directories.forEach(removeDirectory)
-
-function removeDirectory(directory: string): void {
-  rmSync(directory, { recursive: true, force: true })
-  directories.delete(directory)
-  if (directories.size === 0) process.off('exit', removeDirectories)
 }
