@@ -22,4 +22,4 @@ export type {
   ResctrlGroupState,
 } from './plugin/events.js'
 export { ResctrlPlugin, type ResctrlPluginOptions } from './plugin/plugin.js'
-export type { RetrySummary } from './plugin/retry.js'
+export { RetryError, type RetrySummary } from './plugin/retry.js'

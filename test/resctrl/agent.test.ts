@@ -64,6 +64,17 @@ describe('retry schedule', () => {
     expect(await metric('pods_waiting')).toBe(0)
   })
 
+  test('also after an error that is no lack of RMIDs', async () => {
+    const kernel = fakeNode()
+    kernel.faults.set(`mkdir ${groupOf('a')}`, 'EIO')
+    const { clock, metric } = await start(kernel, ['a'])
+    await clock.advance('30s')
+    expect(await metric('pods_waiting')).toBe(1)
+    kernel.faults.clear()
+    await clock.advance('10s')
+    expect(await metric('pods_waiting')).toBe(0)
+  })
+
   test('and soon after a group is freed, for as long as limbo lasts', async () => {
     const kernel = Object.assign(fakeNode(), { rmids: 1, useLimbo: true })
     const { peer, clock, metric } = await start(kernel, ['a', 'b'])

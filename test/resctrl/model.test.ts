@@ -90,7 +90,7 @@ async function run(steps, rmids: number, classes: boolean) {
       case 'retryContainer':
         return plugin.retryContainerReconcile(it.id).catch(expected)
       case 'retryAll':
-        return plugin.retryAllOnce()
+        return plugin.retryAllOnce().catch((error) => expect(error.kind).toBe('Io'))
       case 'sweep':
         return plugin.sweep()
       case 'recheck':

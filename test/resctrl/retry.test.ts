@@ -96,11 +96,16 @@ describe('retries', () => {
     ])
     kernel.cgroups.set('fine', [7])
     warnings.length = 0
-    await plugin.retryAllOnce()
-    await plugin.retryAllOnce()
+    await expect(plugin.retryAllOnce()).rejects.toMatchObject({ kind: 'NoPermission' })
+    await expect(plugin.retryAllOnce()).rejects.toMatchObject({ kind: 'NoPermission' })
     expect(plugin.takeEvents().at(-1)).toEqual(update('b', 'Exists', 3, 1))
     expect(warnings).toEqual([expect.stringContaining('CAP_DAC_OVERRIDE'), 'EIO'])
     await expect(plugin.retryGroupCreation('a')).rejects.toMatchObject({ kind: 'NoPermission' })
+    kernel.faults.delete(`mkdir ${groupOf('a')}`)
+    await expect(plugin.retryAllOnce()).rejects.toMatchObject({
+      kind: 'Io',
+      summary: { groupsCreated: ['a'] },
+    })
   })
 
   test('there is no I/O for NoPod, for a Failed pod or for what is done', async () => {

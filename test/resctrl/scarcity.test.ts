@@ -88,7 +88,7 @@ describe('scarce RMIDs', () => {
   })
 })
 
-test('a pass of retries returns each failure but a lack of RMIDs', async () => {
+test('a pass of retries goes to its end, and rejects for any error but a lack of RMIDs', async () => {
   const { kernel, plugin } = await setUp()
   kernel.rmids = 1
   kernel.faults.set(`mkdir ${groupOf('denied')}`, 'EACCES')
@@ -96,7 +96,10 @@ test('a pass of retries returns each failure but a lack of RMIDs', async () => {
     ['a', 'denied', 'full'].map((uid) => pod(uid)),
     [container('unseen', 'a')],
   )
-  expect(await plugin.retryAllOnce()).toMatchObject({
+  const error = await plugin.retryAllOnce().catch((error) => error)
+  expect(error).toMatchObject({ kind: 'NoPermission', message: expect.stringContaining('CAP_DAC_OVERRIDE') })
+  await expect(plugin.retryAllOnce(), 'the same error again').rejects.toThrow(error.message)
+  expect(error.summary).toMatchObject({
     podsWaiting: ['denied', 'full'],
     problems: [
       { podUid: 'denied', kind: 'NoPermission' },

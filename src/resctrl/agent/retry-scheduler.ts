@@ -1,6 +1,7 @@
 import { backoffDelay } from '../../failure/index.js'
 import { messageOf, type Clock, type Logger } from '../../observe/index.js'
 import type { ResctrlPlugin } from '../plugin/plugin.js'
+import { RetryError } from '../plugin/retry.js'
 
 export interface RetrySchedulerOptions {
   plugin: Pick<ResctrlPlugin, 'sweep' | 'retryAllOnce' | 'recheckContainers' | 'snapshot'>
@@ -69,7 +70,7 @@ export class RetryScheduler {
     } catch (error) {
       if (this.problem !== messageOf(error)) log.error((this.problem = messageOf(error)))
     }
-    await plugin.retryAllOnce()
+    await plugin.retryAllOnce().catch(alreadyLogged)
     if (++this.#passes % passesPerRecheck === 0) await plugin.recheckContainers()
     this.#passStartedAt = undefined
     if (!this.#stopped) this.#cancelPass = this.#schedulePass()
@@ -87,7 +88,12 @@ export class RetryScheduler {
     const { plugin } = this.#options
     this.#pendingRetry = 0
     if (!plugin.snapshot().some(({ groupState }) => groupState.type === 'Failed')) return
-    await plugin.retryAllOnce()
+    await plugin.retryAllOnce().catch(alreadyLogged)
     if (this.#pendingRetry === 0) this.#scheduleRetry(count + 1)
   }
+}
+
+/** The plugin logs each pod's error once, and the next pass tries again. */
+function alreadyLogged(error: unknown): void {
+  if (!(error instanceof RetryError)) throw error
 }

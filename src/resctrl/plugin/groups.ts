@@ -98,7 +98,10 @@ export class Groups {
   /** As `reconcileIf`, for a container that has a group to go to. A failure is logged. */
   async retry(state: ContainerSyncState, container: ContainerRecord, pass: Pass): Promise<void> {
     if (container.state !== state || !container.pod?.groups.size) return
-    await this.reconcileIf(state, container, pass).catch((error: unknown) => this.report(container, error))
+    await this.reconcileIf(state, container, pass).catch((error: unknown) => {
+      this.report(container, error)
+      pass.fail(error)
+    })
   }
 
   /** A function that finds the control group of a pod's threads, if that is not the root. It is good for one pass. */

@@ -40,7 +40,7 @@ export interface ResctrlPluginOptions {
  * @example
  * const plugin = new ResctrlPlugin({ resctrl: await openResctrl(), threads: await openCgroups() })
  * connectNri(plugin)
- * setInterval(() => void plugin.retryAllOnce(), 10_000)
+ * setInterval(() => void plugin.retryAllOnce().catch(console.error), 10_000)
  * for await (const event of plugin.events()) console.log(event)
  */
 export class ResctrlPlugin implements NriHandler {
@@ -128,7 +128,7 @@ export class ResctrlPlugin implements NriHandler {
 
   /**
    * Retries `Failed` pods, by priority and then oldest first, until one is refused an RMID in each control group, and
-   * then every `Partial` container. Any other failure is logged and is in the result, and the pass goes on.
+   * then every `Partial` container. After any other error the pass goes on, and then rejects with a `RetryError`.
    */
   retryAllOnce(): Promise<RetrySummary> {
     return retryPass(this.#retryDeps)

@@ -1,4 +1,5 @@
 import { classifyError } from '../../failure/index.js'
+import { ResctrlError } from '../errors.js'
 import type { PodSandbox } from '../nri/handler.js'
 import type { Problem } from './events.js'
 import type { Groups } from './groups.js'
@@ -16,6 +17,22 @@ export interface RetrySummary {
   refusedIn: string[]
   /** What keeps a pod waiting or a container `Partial`, other than a lack of RMIDs. */
   problems: (Problem & ({ podUid: string } | { containerId: string }))[]
+}
+
+/**
+ * A retry pass has met an error other than a lack of RMIDs. It has the kind and the message of the first.
+ *
+ * @example
+ * if (error instanceof RetryError) console.log(error.kind, error.summary.problems)
+ */
+export class RetryError extends ResctrlError {
+  /** What the pass did. It went on to its end. */
+  readonly summary: RetrySummary
+
+  constructor(first: ResctrlError, summary: RetrySummary) {
+    super(first.kind, first.message, { cause: first })
+    this.summary = summary
+  }
 }
 
 export type PriorityOf = (pod: PodSandbox) => number | Promise<number>
@@ -43,6 +60,7 @@ export async function retryPass(deps: RetryDeps): Promise<RetrySummary> {
       if (pass.mayAsk(pod.preferredControlGroup)) await groups.withPodLock(pod.uid, () => groups.ensure(pod))
     } catch (error) {
       groups.report(pod, error)
+      pass.fail(error)
       if (classifyError(error) === 'Capacity') pass.refused.add(pod.preferredControlGroup)
     }
   }
@@ -50,7 +68,7 @@ export async function retryPass(deps: RetryDeps): Promise<RetrySummary> {
   for (const container of partial) await groups.retry('Partial', container, pass)
   const uidsOf = (pods: PodRecord[]): string[] =>
     pods.filter((pod) => store.hasPod(pod)).map(({ uid }) => uid)
-  return {
+  const summary: RetrySummary = {
     groupsCreated: uidsOf(waiting.filter((pod) => !isWaiting(pod))),
     podsWaiting: uidsOf(waiting.filter(isWaiting)),
     containersReconciled: partial.filter(({ state }) => state === 'Reconciled').map(({ id }) => id),
@@ -64,6 +82,9 @@ export async function retryPass(deps: RetryDeps): Promise<RetrySummary> {
         .flatMap(({ id, problem }) => (isFault(problem) ? { containerId: id, ...problem } : [])),
     ],
   }
+  const [first] = pass.errors
+  if (first) throw new RetryError(first, summary)
+  return summary
 }
 
 /** Highest first, and otherwise in the order given. A pod whose priority cannot be learnt has 0 until it can. */
