@@ -12,13 +12,14 @@ from outcomes import CellRun
 ALL_OUTPUT = 2 * 2**20
 BYTES_ADDED_TO_EACH_LINE = 100
 LONGEST_LINE = 2000
+MOST_HELD = 10_000
 
 
 class CellLog:
     def __init__(self, masker: Masker, with_output: bool) -> None:
         self.masker = masker
         self.room = ALL_OUTPUT if with_output else 0
-        #: By stream name. A line is held until it ends, since half a secret cannot be masked.
+        #: By stream name. A line is held until it ends, and longer if it ends in half a secret, which no mask fits.
         self.unfinished: dict[str, list[str]] = {}
 
     def output(self, output: Json) -> None:
@@ -28,8 +29,12 @@ class CellLog:
             pieces = self.unfinished.setdefault(output["name"], [])
             lines, line_end, rest = output["text"].rpartition("\n")
             if line_end:
-                self.show("".join([*pieces, lines]))
+                text = "".join([*pieces, lines])
                 pieces.clear()
+                if len(text) < MOST_HELD and self.masker.search.ends_in_part(text):
+                    pieces.append(f"{text}\n")
+                else:
+                    self.show(text)
             pieces.append(rest)
         elif output["output_type"] == "error":
             self.show_unfinished()
