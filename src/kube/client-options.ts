@@ -21,7 +21,14 @@ const optionNames = {
     'propagation',
     'gracePeriodSeconds',
   ] satisfies Names<Api.DeleteOptions>,
-  logs: [...call, 'container', 'tailLines', 'limitBytes', 'previous'] satisfies Names<Api.LogOptions>,
+  logs: [
+    ...call,
+    'container',
+    'tailLines',
+    'limitBytes',
+    'previous',
+    'timestamps',
+  ] satisfies Names<Api.LogOptions>,
   followLogs: [...call, 'container'] satisfies Names<Api.LogOptions>,
 }
 

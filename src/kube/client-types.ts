@@ -74,6 +74,8 @@ export interface LogOptions extends CallOptions {
   limitBytes?: number
   /** Reads the container's run before this one. */
   previous?: boolean
+  /** Starts each line with its time, as in RFC 3339, and a space. */
+  timestamps?: boolean
 }
 
 /** Options of `watch`. Its `timeout` is the longest silence before it connects again. Default: 90 s. */

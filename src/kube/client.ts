@@ -238,8 +238,14 @@ export class ApiClient implements ConnectedClient {
 
   async logs(pod: ObjectRef, options: Api.LogOptions = {}): Promise<string> {
     checkClientOptions('logs', options)
-    const { container, tailLines, previous, limitBytes = 64 * 2 ** 20 } = options
-    const path = withQuery(this.#pathOf(Pod, pod, 'log'), { container, tailLines, previous, limitBytes })
+    const { container, tailLines, previous, timestamps, limitBytes = 64 * 2 ** 20 } = options
+    const path = withQuery(this.#pathOf(Pod, pod, 'log'), {
+      container,
+      tailLines,
+      previous,
+      timestamps,
+      limitBytes,
+    })
     return this.#text({ method: 'GET', path }, options)
   }
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { AgentRun } from 'evenkeel/agents'
-import { ConfigMap, Job, Namespace, Pod, ResourceQuota, Secret } from 'evenkeel/kinds'
+import { ConfigMap, ControllerRevision, Job, Namespace, Pod, ResourceQuota, Secret } from 'evenkeel/kinds'
 import { faults } from 'evenkeel/testing'
 import { metric } from '../support/scene.js'
 import { conditionsOf, forever, jobOf, startAgents, workflow } from './support.js'
@@ -114,7 +114,12 @@ describe('a run that cannot start', () => {
 })
 
 describe('a log', () => {
-  const logOf = async (client, name) => (await client.get(ConfigMap, name))?.data.log
+  const keptOf = async (client, name) => {
+    const selector = { 'agents.proompteng.ai/log-of': name }
+    return (await client.list(ControllerRevision, { namespace: client.namespace, selector })).map(
+      ({ data }) => data,
+    )
+  }
 
   test('is kept after a cancel and a timeout, masked and bounded, and so is the error', async () => {
     const value = 'p@ss "w\\ord'
@@ -123,7 +128,7 @@ describe('a log', () => {
     const script = (pod) => (jobOf(pod) === 'failed-job' ? { log, message } : { ends: 'never', log })
     const { client, submit, reach, cancel, runs } = await startAgents({
       script,
-      options: { logTailBytes: 20 },
+      options: { logTailBytes: 55 },
     })
     await client.create(Secret, { metadata: { name: 'vault' }, stringData: { KEY: `${value}\n` } })
     const secrets = ['vault']
@@ -135,8 +140,8 @@ describe('a log', () => {
     await reach('cancelled', 'Cancelled')
     await reach('slow', 'WorkflowStepTimedOut')
     await reach('failed', 'Job failed-job reported a failure: refused ***')
-    for (const name of ['cancelled-log', 'failed-log', 'slow-log-step-1-attempt-1'])
-      expect(await logOf(client, name)).toBe('[Earlier output was not kept.]\nearly\n*** "***" ***\n')
+    for (const name of ['cancelled', 'failed', 'slow'])
+      expect(await keptOf(client, name)).toMatchObject([{ log: 'early\n*** "***" ***\n' }])
     expect(JSON.stringify(await runs())).not.toContain('p@ss')
   })
 
@@ -144,16 +149,18 @@ describe('a log', () => {
     const { client, submit, reach, restart } = await startAgents({ script: () => ({ log: 'words\n' }) })
     await submit('unmaskable', { secrets: ['gone'] })
     await reach('unmaskable', 'Succeeded')
-    expect(await logOf(client, 'unmaskable-log')).toMatch(/^\[The log was not kept/)
+    expect(await keptOf(client, 'unmaskable')).toMatchObject([
+      { log: '', notices: [expect.stringContaining('not kept')] },
+    ])
     await restart({ logTailBytes: 0 })
     await submit('quiet')
     await reach('quiet', 'Succeeded')
-    expect(await logOf(client, 'quiet-log')).toBeUndefined()
+    expect(await keptOf(client, 'quiet')).toEqual([])
   })
 
   test.each([
     [{ subresource: 'log' }, faults.status({ code: 500, reason: 'InternalError' })],
-    [{ verb: 'write', name: 'one-log' }, faults.exceededQuota()],
+    [{ verb: 'write', resource: 'controllerrevisions' }, faults.exceededQuota()],
   ])('that cannot be had, for %j, does not hold up the result', async (match, fault) => {
     const { proxy, submit, reach, events } = await startAgents({ script: () => ({ log: 'words\n' }) })
     proxy.inject(match, fault)

@@ -1,7 +1,7 @@
 // What the controller makes of a push. The scripts are in test/git, and both together in real.node.test.ts.
 import { describe, expect, test } from 'vitest'
 import { AgentRun } from 'evenkeel/agents'
-import { Job, PersistentVolumeClaim, Pod } from 'evenkeel/kinds'
+import { Job, PersistentVolumeClaim, Pod, Secret } from 'evenkeel/kinds'
 import { faults } from 'evenkeel/testing'
 import { cli } from '../cli/support.js'
 import { jobOf, startAgents, workflow } from './support.js'
@@ -97,6 +97,15 @@ test('a run that only pushes needs its credentials listed too', async () => {
   await reach('one', 'PushFailed')
   await submit('two', { workspace: { git: { ...git, credentialsSecret: 'x' } }, resumeFrom: { name: 'one' } })
   await reach('two', 'SecretNotAllowed')
+})
+
+test('a refusal that quotes the header with the credentials is masked', async () => {
+  const { client, submit, reach } = await start({
+    pushes: [{ exitCode: 78, message: `Refused ${btoa('me:sesame-41')}.` }],
+  })
+  await client.create(Secret, { metadata: { name: 'git' }, stringData: { password: 'sesame-41' } })
+  await submit('one', { workspace: { git: { ...git, credentialsSecret: 'git' } } })
+  expect((await reach('one', 'PushFailed')).status.message).toContain(`Refused ${btoa('me:')}***.`)
 })
 
 test('a push that may get better says why it waits, and the agent does not run again', async () => {

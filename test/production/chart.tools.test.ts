@@ -55,6 +55,19 @@ describe.skipIf(lacks(whyNo('helm')))('the chart', () => {
     expect(pod().containers[0].args.slice(-2)).toEqual(['--watch-namespace=agents', '--watch-namespace=123'])
   })
 
+  test("releases agents' pods in those namespaces, from pods that the controllers' selectors leave out", async () => {
+    const { all } = await render({ controllers: { watchNamespaces: ['a', 'b'] } })
+    const { metadata, spec } = all('CronJob')[0].spec.jobTemplate.spec.template
+    expect(spec.containers[0].args).toEqual([
+      'agent',
+      'release-pods',
+      '--watch-namespace=a',
+      '--watch-namespace=b',
+    ])
+    expect(metadata.labels).not.toMatchObject(all('Deployment')[0].spec.selector.matchLabels)
+    expect((await render({ controllers: { agents: off } })).all('CronJob')).toEqual([])
+  })
+
   test('passes each variable as it was written', async () => {
     const vars = {
       ZERO: 0,

@@ -5,7 +5,7 @@ import { Readable } from 'node:stream'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { createClient } from 'evenkeel'
 import { AgentProvider, AgentRun } from 'evenkeel/agents'
-import { Job, Lease, Namespace, Pod } from 'evenkeel/kinds'
+import { CronJob, Job, Lease, Namespace, Pod } from 'evenkeel/kinds'
 import { applyManifests, readManifests, startCluster } from 'evenkeel/testing'
 import { prepareNotebookDemo } from '../../scripts/demo/notebook.js'
 import { runProgram } from '../../src/testing/programs/run.js'
@@ -75,6 +75,14 @@ describe.skipIf(lacks(problem))('the chart and the image on a real node', () => 
 
     expect(await logs()).not.toMatch(/forbid|"level":"error"/i)
     expect(await kubectl('-n agents exec deploy/agents-controllers -- id -u')).toBe('65532\n')
+  })
+
+  test('the Job that releases pods succeeds in a restricted namespace', async () => {
+    const { spec } = await client.get(CronJob, { namespace: 'agents', name: 'agents-release-pods' })
+    const metadata = { namespace: 'agents', name: 'release-now' }
+    const job = await client.create(Job, { metadata, spec: spec.jobTemplate.spec })
+    await expect.poll(async () => (await client.get(Job, job)).status.succeeded, patiently).toBe(1)
+    await kubectl('-n agents delete job release-now')
   })
 
   test('under forced conflicts the log says Conflict and 409, and the run succeeds', async () => {

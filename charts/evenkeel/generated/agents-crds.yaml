@@ -819,9 +819,12 @@ spec:
                 disruptions:
                   type: integer
                   description: How many attempts were disrupted, and so spent no retry.
+                retries:
+                  type: integer
+                  description: How many Jobs were replaced for a failure with exit code 0.
                 failedPods:
                   type: integer
-                  description: How much of the backoffLimit was spent before a disruption.
+                  description: How much of the backoffLimit earlier Jobs have spent.
                 stopping:
                   type: object
                   properties:

@@ -86,6 +86,14 @@ agents:
       verbs:
         - update
     - apiGroups:
+        - apps
+      resources:
+        - controllerrevisions
+      verbs:
+        - create
+        - delete
+        - list
+    - apiGroups:
         - batch
       resources:
         - jobs

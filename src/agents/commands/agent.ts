@@ -2,6 +2,7 @@ import { Command } from 'commander'
 import type { CancelFlags } from './cancel.js'
 import type { ListFlags } from './list.js'
 import type { LogsFlags } from './logs.js'
+import type { ReleaseFlags } from './release-pods.js'
 import type { RunFlags } from './run.js'
 import { collect, durationOption, withAccessOptions } from '../../command-line/options.js'
 
@@ -13,6 +14,7 @@ export const agentCommand = (): Command =>
     .addCommand(listCommand())
     .addCommand(logsCommand())
     .addCommand(cancelCommand())
+    .addCommand(releaseCommand())
 
 const inCluster = (command: Command): Command =>
   withAccessOptions(command.option('-n, --namespace <name>', "default: the context's"))
@@ -68,3 +70,10 @@ const cancelCommand = (): Command =>
   ).action(async (runs: string[], flags: CancelFlags) =>
     (await import('./cancel.js')).cancelRuns(runs, flags),
   )
+
+const releaseCommand = (): Command =>
+  withAccessOptions(
+    new Command('release-pods')
+      .description('let pods go that were deleted over 5 minutes ago and still wait for the controller')
+      .option('--watch-namespace <name>', 'may be repeated (default: all)', collect),
+  ).action(async (flags: ReleaseFlags) => (await import('./release-pods.js')).releasePods(flags))

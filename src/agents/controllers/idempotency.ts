@@ -20,6 +20,11 @@ export async function claimKey(
   const claim = await ctx.get(ConfigMap, name)
   if (claim && isOwnedBy(claim, run)) return undefined
   const contenders = await ctx.list(AgentRun, { index: { name: 'claim', value: name } })
+  // A run gives up its claim when it finishes, and from then on holds the key by existing.
+  const finished = contenders.find(
+    (other) => isFinished(other) && hasStarted(other) && !other.metadata.deletionTimestamp,
+  )
+  if (finished) return behind(finished)
   if (!claim) {
     // Runs that leave the queue together are reconciled in any order, and the first that was created must get the key.
     const older = contenders.find(

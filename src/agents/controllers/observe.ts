@@ -4,14 +4,16 @@ import { Job, Pod } from '../../kube/kinds.js'
 import type { Active, Ended } from '../decide/advance.js'
 import { podSelectorOf, type Attempt } from '../decide/attempt.js'
 import { finalVerdict, hasEnded, needsStopping, verdictOf, type Evidence } from '../decide/job-state.js'
+import { withMaskedDetail, withoutTexts } from '../decide/masked-verdict.js'
 import { cloneContainer } from '../decide/names.js'
 import { isLive, lingers } from '../decide/pod-result.js'
 import { progressOf, suspectOf } from '../decide/startup.js'
-import type { Mask } from '../logs/masking.js'
+import type { GivenSecrets } from '../logs/given-secrets.js'
+import { Masker } from '../logs/masking.js'
 import type { Verdict } from '../resources/run-status.js'
 import type { AgentRun } from '../resources/run.js'
 import type { Settings } from '../settings.js'
-import { keepLog, maskOf, readLogs } from './logs.js'
+import { keepLogs } from './logs.js'
 import { releasePod } from './pod-release.js'
 
 type Ctx = Context<AgentRun>
@@ -20,6 +22,7 @@ type Ctx = Context<AgentRun>
 export async function observeJob(
   run: AgentRun,
   attempt: Attempt,
+  secrets: GivenSecrets,
   ctx: Ctx,
   settings: Settings,
 ): Promise<Active | Ended> {
@@ -28,6 +31,7 @@ export async function observeJob(
   // A cache may lag, so a verdict rests on what the server says.
   if (verdict ?? verdictOf(evidence)) evidence = await gather(run, attempt, ctx, true)
   const { job, pods } = evidence
+  for (const pod of pods) await secrets.settle(ctx.client, pod)
   const seen = {
     job,
     hasPod: pods.length > 0,
@@ -49,7 +53,7 @@ export async function observeJob(
     if (!('outcome' in progress)) return { is: 'active', ...seen, ...progress }
     verdict = progress
   }
-  return { ...seen, ...(await conclude(run, attempt, evidence, verdict, ctx, settings)) }
+  return { ...seen, ...(await conclude(run, attempt, evidence, verdict, secrets, ctx, settings)) }
 }
 
 async function conclude(
@@ -57,23 +61,30 @@ async function conclude(
   attempt: Attempt,
   found: Evidence,
   earlier: Verdict | undefined,
+  secrets: GivenSecrets,
   ctx: Ctx,
   settings: Settings,
 ): Promise<Pick<Active, 'is' | 'reason' | 'message'> | Pick<Ended, 'is' | 'verdict'>> {
-  const logs = await readLogs(found.pods, ctx, settings)
-  const evidence = { ...found, logs }
+  const logs = await keepLogs(run, attempt, found.pods, secrets, ctx, settings)
+  const last = found.pods.at(-1)
+  const masker = last ? await secrets.maskFor(ctx.client, last) : new Masker([])
+  const evidence = { ...found, logs, mask: masker instanceof Masker ? masker.mask : undefined }
+  // What status holds has been masked.
+  const shown = (verdict: Verdict): Verdict =>
+    verdict === run.status?.stopping
+      ? verdict
+      : masker instanceof Masker
+        ? withMaskedDetail(verdict, masker.mask)
+        : withoutTexts(verdict, attempt, masker.because)
   const decided = earlier ?? verdictOf(evidence)
   if (!decided) throw new Error(`Job ${attempt.jobName} has no verdict`)
-  const final = finalVerdict(evidence, decided)
-  const mask = logs.size > 0 || final.runner?.error ? await maskOf(found.pods, ctx) : String
-  await keepLog(run, attempt, logs, mask, ctx, settings)
-  const verdict = withMaskedError(final, mask)
+  const verdict = shown(finalVerdict(evidence, decided))
   if (!needsStopping(evidence) && !run.status?.stopping) return { is: 'ended', verdict }
 
   // Stopping destroys the evidence, and would look like a disruption, so the verdict is stored first.
   const isStillRunning = found.pods.some(isLive)
   if (!run.status?.stopping || !isStillRunning)
-    await ctx.saveStatus({ stopping: isStillRunning && !decided.runner ? decided : verdict })
+    await ctx.saveStatus({ stopping: isStillRunning && !decided.runner ? shown(decided) : verdict })
   if (found.job && (isStillRunning || !hasEnded(found.job))) await ctx.delete(Job, found.job)
   const left = await stopPods(run, attempt.jobName, ctx)
   // A pod that has stopped only now is read again, for its last words.
@@ -85,14 +96,6 @@ async function conclude(
     }
   for (const pod of left) await releasePod(pod, ctx)
   return { is: 'ended', verdict }
-}
-
-/** An error often quotes the credential that it is about. */
-function withMaskedError(verdict: Verdict, mask: Mask | undefined): Verdict {
-  const { runner } = verdict
-  if (!runner?.error) return verdict
-  const error = mask?.(runner.error) ?? 'It is not shown, since a Secret could not be read to mask it.'
-  return { ...verdict, runner: { ...runner, error } }
 }
 
 async function gather(run: AgentRun, { jobName: name }: Attempt, ctx: Ctx, live: boolean): Promise<Evidence> {

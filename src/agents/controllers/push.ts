@@ -22,9 +22,12 @@ import type { Refusal, Wait } from '../decide/refusal.js'
 import { describeProblem, pollMs } from '../decide/startup.js'
 import { resolveTask, type Definitions } from '../decide/task.js'
 import { claimOnlyForPush } from '../decide/workspace.js'
+import type { GivenSecrets } from '../logs/given-secrets.js'
+import { Masker } from '../logs/masking.js'
 import type { AgentRun } from '../resources/run.js'
 import type { Settings } from '../settings.js'
 import { podsOf, stopPods } from './observe.js'
+import { withSecretVersions } from './submit.js'
 
 type Ctx = Context<AgentRun>
 
@@ -33,6 +36,7 @@ export async function advancePush(
   run: AgentRun,
   stored: PushStatus,
   definitions: Definitions,
+  secrets: GivenSecrets,
   ctx: Ctx,
   settings: Settings,
 ): Promise<Pushing | Refusal | Wait> {
@@ -53,7 +57,7 @@ export async function advancePush(
     const refused = checkTask(task)
     if (refused) return refused
     try {
-      await ctx.apply(Job, pushJobFor(task, push, settings))
+      await ctx.apply(Job, await withSecretVersions(pushJobFor(task, push, settings), secrets, ctx))
     } catch (error) {
       if (classifyError(error) !== 'Terminal') throw error
       return state(pushFailed(run, push, `Job ${jobName} could not be created: ${messageOf(error)}`))
@@ -64,7 +68,7 @@ export async function advancePush(
   const pods = (await podsOf(run, jobName, ctx, hasEnded(job))).filter((pod) => isOwnedBy(pod, job))
   const success = pushSuccess(run, push, pods)
   if (success) return success
-  const failure = pushFailure(job, pods)
+  const failure = await masked(pushFailure(job, pods), pods, secrets, ctx)
   if (failure?.final) return state(pushFailed(run, push, failure.message))
   if (hasEnded(job)) {
     // It has succeeded, but its pod was deleted before the commit was read.
@@ -79,6 +83,22 @@ export async function advancePush(
   const problem = suspect && (await readStartProblem(ctx.client, suspect))
   const detail = problem ? describeProblem(problem) : failure && `trying again after: ${failure.message}`
   return state(pushing(push, detail), !pod || isBeingSetUp(pod) ? pollMs : undefined)
+}
+
+/** A git server may quote the credentials that it refuses. */
+async function masked(
+  failure: ReturnType<typeof pushFailure>,
+  [pod]: Pod[],
+  secrets: GivenSecrets,
+  ctx: Ctx,
+): Promise<typeof failure> {
+  if (!failure || !pod) return failure
+  const masker = await secrets.maskFor(ctx.client, pod)
+  const message =
+    masker instanceof Masker
+      ? masker.mask(failure.message)
+      : `its message could not be masked: ${masker.because}`
+  return { ...failure, message }
 }
 
 async function cancelPush(run: AgentRun, push: PushStatus, job: Job | undefined, ctx: Ctx): Promise<Pushing> {

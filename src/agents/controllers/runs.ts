@@ -24,10 +24,12 @@ import { qualified, type Implementation } from '../resources/fields.js'
 import { AgentRun, hasStarted, isFinished, isTemplate } from '../resources/run.js'
 import type { Settings } from '../settings.js'
 import { CreationOrder } from './creation-order.js'
+import { removeUnusedFiles } from './files.js'
 import { claimKey } from './idempotency.js'
 import { observeJob, stopPods } from './observe.js'
 import { releasePod } from './pod-release.js'
 import { advancePush, releaseClaim } from './push.js'
+import { SecretMemory } from './secret-memory.js'
 import { awaitSystemPrompt, submit, takeOver } from './submit.js'
 
 type Ctx = Context<AgentRun>
@@ -35,10 +37,12 @@ type Ctx = Context<AgentRun>
 interface Deps {
   settings: Settings
   order: CreationOrder
+  secrets: SecretMemory
 }
 
 export function runController(settings: Settings): Controller {
   const order = new CreationOrder()
+  const secrets = new SecretMemory()
   const metrics = new RunMetrics()
   return defineController(AgentRun, {
     // One replica must see the order in which runs were created, for their idempotency keys.
@@ -62,7 +66,10 @@ export function runController(settings: Settings): Controller {
     ],
     reads: [Event],
     verbs: ['delete'],
-    rules: [{ apiGroups: [''], resources: ['secrets'], verbs: ['get'] }],
+    rules: [
+      { apiGroups: [''], resources: ['secrets'], verbs: ['get'] },
+      { apiGroups: ['apps'], resources: ['controllerrevisions'], verbs: ['list', 'create', 'delete'] },
+    ],
     indexes: {
       claim(run) {
         order.see(run)
@@ -71,20 +78,31 @@ export function runController(settings: Settings): Controller {
     },
     limits: limitsFor(settings),
     conflictRetry: settings.conflictRetry,
-    reconcile: (run, ctx) => reconcile(run, ctx, { settings, order }),
-    finalizer: { name: qualified('runtime-cleanup'), when: (run) => !isTemplate(run), cleanup },
+    reconcile: (run, ctx) => reconcile(run, ctx, { settings, order, secrets }),
+    finalizer: {
+      name: qualified('runtime-cleanup'),
+      when: (run) => !isTemplate(run),
+      cleanup(run, ctx) {
+        secrets.forget(run)
+        return cleanup(run, ctx)
+      },
+    },
     changeTimeField: 'updatedAt',
     onFailure(run, failure) {
       const fields = onFailure(run, failure)
       return fields && { ...fields, firstSeenVersion: order.versionOf(run) }
     },
-    onStatusChange: (run, previous) => metrics.count(run, previous),
+    onStatusChange(run, previous) {
+      if (isFinished(run)) secrets.forget(run)
+      metrics.count(run, previous)
+    },
     metrics: [metrics.finished, metrics.queueTime, metrics.runTime],
   })
 }
 
 async function reconcile(run: AgentRun, ctx: Ctx, deps: Deps): Promise<Result<AgentRun>> {
-  const { settings, order } = deps
+  const { settings, order, secrets } = deps
+  await removeUnusedFiles(run, ctx)
   if (isFinished(run)) {
     const left = timeToLive(run, run.status?.finishedAt, settings, ctx.now())
     await releaseClaim(run, ctx)
@@ -100,7 +118,8 @@ async function reconcile(run: AgentRun, ctx: Ctx, deps: Deps): Promise<Result<Ag
   await addLabels(run, definitions, ctx)
   const attempt = currentAttempt(run)
   const observed =
-    (await start(run, attempt, definitions, ctx, deps)) ?? (await observeJob(run, attempt, ctx, settings))
+    (await start(run, attempt, definitions, ctx, deps)) ??
+    (await observeJob(run, attempt, secrets.of(run, attempt.jobName), ctx, settings))
   if (observed.is === 'active' && observed.job && observed.reason !== 'Stopping')
     await restoreFiles(run, attempt, definitions, ctx, settings)
 
@@ -122,12 +141,12 @@ async function start(
   attempt: Attempt,
   definitions: Definitions,
   ctx: Ctx,
-  { settings, order }: Deps,
+  { settings, order, secrets }: Deps,
 ): Promise<Observation | undefined> {
   const { push } = run.status ?? {}
   if (push) {
     const duplicate = hasStarted(run) || run.spec.cancel ? undefined : await claimKey(run, order, ctx)
-    return duplicate ?? advancePush(run, push, definitions, ctx, settings)
+    return duplicate ?? advancePush(run, push, definitions, secrets.of(run, pushJobName(run)), ctx, settings)
   }
   if (jobNamesOf(run).has(attempt.jobName)) return undefined
   if (run.spec.cancel) return { is: 'cancelledBeforeJob' }
@@ -141,7 +160,7 @@ async function start(
   return (
     (await awaitSystemPrompt(run, definitions.agent, ctx)) ??
     (hasStarted(run) ? undefined : await claimKey(run, order, ctx)) ??
-    submit(attempt.jobName, planned, ctx)
+    submit(attempt.jobName, planned, secrets.of(run, attempt.jobName), ctx)
   )
 }
 

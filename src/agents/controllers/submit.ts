@@ -4,8 +4,10 @@ import { messageOf } from '../../observe/index.js'
 import type { Manifests } from '../decide/manifests.js'
 import { invalid, refusal, wait, type Refusal, type Wait } from '../decide/refusal.js'
 import { resume, type Resumed } from '../decide/resume.js'
+import type { GivenSecrets } from '../logs/given-secrets.js'
 import type { Agent } from '../resources/definitions.js'
 import { AgentRun } from '../resources/run.js'
+import { applyFiles } from './files.js'
 
 type Ctx = Context<AgentRun>
 
@@ -13,12 +15,13 @@ type Ctx = Context<AgentRun>
 export async function submit(
   name: string,
   { claim, configMaps, job }: Manifests,
+  secrets: GivenSecrets,
   ctx: Ctx,
 ): Promise<Refusal | undefined> {
   try {
     if (claim) await ctx.apply(PersistentVolumeClaim, claim, { initial: true })
-    for (const configMap of configMaps) await ctx.apply(ConfigMap, configMap)
-    await ctx.createOnce(Job, job)
+    for (const configMap of configMaps) await applyFiles(configMap, ctx)
+    await ctx.createOnce(Job, await withSecretVersions(job, secrets, ctx))
     ctx.event('Submitted', `Created Job ${name}`)
     return undefined
   } catch (error) {
@@ -28,6 +31,18 @@ export async function submit(
     const message = `Job ${name} could not be created: ${messageOf(error)}`
     return malformed ? invalid('InvalidField', message) : refusal('Failed', 'SubmitFailed', message)
   }
+}
+
+/** The versions tell a later process whether the Secrets still hold what the pod was given. */
+export async function withSecretVersions(
+  job: Manifests['job'],
+  secrets: GivenSecrets,
+  ctx: Ctx,
+): Promise<Manifests['job']> {
+  if (!job.spec) return job
+  const { metadata, spec } = job.spec.template
+  const annotations = { ...metadata?.annotations, ...(await secrets.record(ctx.client, spec)) }
+  return { ...job, spec: { ...job.spec, template: { metadata: { ...metadata, annotations }, spec } } }
 }
 
 /** Takes over from the run in `spec.resumeFrom`, and joins it as an owner of its workspace. */

@@ -173,15 +173,15 @@ function afterEnd(
   now: number,
 ): Change {
   const { message, runner, outputs, failedPods = 0 } = verdict
-  const { runState, stepPhase: phase, disruptions } = afterAttempt(run, attempt, verdict, retryLimit)
+  const { runState, stepPhase: phase, disruptions, retries } = afterAttempt(run, attempt, verdict, retryLimit)
   const artifacts = verdict.artifacts && [...(run.status?.artifacts ?? []), ...verdict.artifacts].slice(-50)
   const fields: RunStatus = {
     runner,
     ...(artifacts && { artifacts }),
     stopping: undefined,
-    failedPods: (disruptions && failedPods + (run.status?.failedPods ?? 0)) || undefined,
+    failedPods: ((disruptions ?? retries) && failedPods + (run.status?.failedPods ?? 0)) || undefined,
   }
-  const own = { outputs, ...(disruptions && { disruptions }) }
+  const own = { outputs, ...(disruptions && { disruptions }), ...(retries && { retries }) }
   const requeueAfter = runState.phase === 'Running' ? 0 : undefined
   if (!attempt.step) return { runState, fields: { ...fields, ...own }, requeueAfter }
   const pauseMs = disruptions ? 0 : (attempt.step.retryBackoffSeconds ?? 0) * 1000

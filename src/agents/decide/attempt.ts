@@ -4,7 +4,7 @@ import type { Step } from '../resources/run-spec.js'
 import { isFinished, type AgentRun } from '../resources/run.js'
 import { childName, jobNameLabel, labelsFor } from './names.js'
 
-/** One attempt at one step, with at most one Job. A run of the `job` runtime has more only after disruptions. */
+/** One attempt at one step, with at most one Job. A run of the `job` runtime can have several too. */
 export interface Attempt {
   step: Step | undefined
   /** The step's index, from 0. */
@@ -34,9 +34,11 @@ export function attemptAt(run: AgentRun, index: number, number: number): Attempt
   }
 }
 
+const replacedJobsOf = ({ status }: AgentRun): number => (status?.disruptions ?? 0) + (status?.retries ?? 0)
+
 /** The attempt that is under way, or is next. It follows from the stored status alone, so a crash cannot change it. */
 export function currentAttempt(run: AgentRun): Attempt {
-  if (stepsOf(run).length === 0) return attemptAt(run, 0, 1 + (run.status?.disruptions ?? 0))
+  if (stepsOf(run).length === 0) return attemptAt(run, 0, 1 + replacedJobsOf(run))
   const steps = run.status?.workflow?.steps ?? []
   const unfinished = steps.findIndex(({ phase }) => phase !== 'Succeeded')
   const index = unfinished < 0 ? Math.max(0, steps.length - 1) : unfinished
@@ -60,8 +62,7 @@ export function attemptsOf(run: AgentRun): Attempt[] {
 export const wasObserved = (run: AgentRun, name: string): boolean =>
   run.status?.runtimeRef?.name === name ||
   attemptsOf(run).some(
-    ({ jobName, step, number }) =>
-      jobName === name && (step !== undefined || number <= (run.status?.disruptions ?? 0)),
+    ({ jobName, step, number }) => jobName === name && (step !== undefined || number <= replacedJobsOf(run)),
   )
 
 export const podSelectorOf = (run: AgentRun, jobName: string): Record<string, string> => ({

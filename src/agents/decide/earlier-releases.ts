@@ -25,7 +25,7 @@ export function verdictByJob(name: string, job: Job, pods: readonly Pod[]): Verd
     ({ reason, status }) => reason === 'DeadlineExceeded' && status === 'True',
   )
   if (isPastDeadline) return timedOut(name, job.spec?.activeDeadlineSeconds)
-  if (pods.length > 0) return undefined
+  if (pods.length > 0 || job.spec?.template.metadata?.finalizers?.length) return undefined
   const failure = jobFailureOf(job)
   if (failure) return verdict('Failed', failure.reason, name, 'failed', failure.message)
   const hasSucceeded = Boolean(job.status?.succeeded) || jobOutcomeOf(job) !== undefined

@@ -6,6 +6,7 @@ import type { Verdict } from '../resources/run-status.js'
 import { verdictByJob } from './earlier-releases.js'
 import {
   isLive,
+  mayHaveBeenKilled,
   provenExitOf,
   resultOf,
   terminationOf,
@@ -24,6 +25,8 @@ export interface Evidence {
   pods: readonly Pod[]
   /** The logs of those pods whose report is there, by name. */
   logs?: ReadonlyMap<string, string>
+  /** Hides the pods' Secrets in a report. */
+  mask?: (text: string) => string
   cancelled: boolean
 }
 
@@ -48,27 +51,37 @@ export function verdictOf(evidence: Evidence): Verdict | undefined {
   const { name, job, pods, cancelled } = evidence
   const timeout = job?.spec?.template.spec?.activeDeadlineSeconds
   const results = pods.map((pod) => ({ pod, result: resultOf(pod, timeout) }))
-  for (const { pod, result } of results)
-    if (result?.is === 'exited' && result.termination.exitCode === 0)
-      return afterExit(evidence, pod, result.termination)
+  const failedPods = results.filter((each) => each.result && isOwnFailure(each.result)).length
+  const disrupted = (cause: string, spent = failedPods): Verdict => ({
+    outcome: 'Disrupted',
+    reason: 'Disrupted',
+    message: `The pod of Job ${name} ${cause}`,
+    failedPods: spent,
+  })
+  for (const { pod, result } of results) {
+    if (result?.is !== 'exited' || result.termination.exitCode !== 0) continue
+    const own = afterExit(evidence, pod, result.termination)
+    // The Job takes this pod for a success, so only the run can try again.
+    if (own.outcome === 'Failed') return { ...own, failedPods }
+    if (own.outcome !== 'Succeeded' || !mayHaveBeenKilled(pod)) return own
+    if (job && !cancelled)
+      return disrupted('was deleted, perhaps before its program had ended.', failedPods - 1)
+  }
 
   const { pod, result } = results.at(-1) ?? {}
-  const failedPods = results.filter((each) => each.result && isOwnFailure(each.result)).length
   const isLastPod = !job || jobOutcomeOf(job) !== undefined || failedPods > (job.spec?.backoffLimit ?? 0)
   const byJob = job && verdictByJob(name, job, pods)
   if (byJob) return byJob
-  if (pod && result?.is === 'exited' && isLastPod && job) return afterExit(evidence, pod, result.termination)
+  if (pod && result?.is === 'exited' && result.termination.exitCode !== 0 && isLastPod && job)
+    return afterExit(evidence, pod, result.termination)
   if (cancelled) return { outcome: 'Cancelled', ...cancelRequested }
   if (!job) return verdict('Missing', 'JobMissing', name, 'was deleted before its result was recorded')
+  // A Job also counts a pod as succeeded whose program exits with 0 when it is killed.
+  if (!pod && hasEnded(job)) return disrupted('was removed before its result was read.')
 
   switch (result?.is) {
     case 'disrupted':
-      return {
-        outcome: 'Disrupted',
-        reason: 'Disrupted',
-        message: `The pod of Job ${name} ${result.cause}`,
-        failedPods,
-      }
+      return disrupted(result.cause)
     case 'timedOut':
       return result.started
         ? timedOut(name, timeout)
@@ -109,7 +122,7 @@ const isOwnFailure = ({ is }: PodResult): boolean =>
   is === 'exited' || is === 'cloneFailed' || is === 'failedToStart'
 
 function afterExit(
-  { name, job, logs }: Evidence,
+  { name, job, logs, mask }: Evidence,
   pod: Pod,
   { exitCode, reason = 'Error', message }: Termination,
 ): Verdict {
@@ -117,6 +130,7 @@ function afterExit(
   const { runner, defect, artifacts, outputs } = readReport(
     neverRan ? '' : message,
     logs?.get(pod.metadata.name),
+    mask,
   )
   const reported = { runner: { ...runner, exitCode: runner.exitCode ?? exitCode }, artifacts }
   const ended = (outcome: Verdict['outcome'], why: string, what: string, detail?: string): Verdict => ({
@@ -129,6 +143,9 @@ function afterExit(
   // A wrapper may end well, and report the exit code of the program that it ran.
   if (exitCode === 0 && runner.exitCode && !runner.status)
     return ended('Failed', 'RunnerFailed', `reported exit code ${runner.exitCode}`)
+  // A shell or a pipeline can end well after the kernel has killed the program within it.
+  if (exitCode === 0 && reason === 'OOMKilled')
+    return ended('Failed', 'JobFailed', 'had a process killed for lack of memory')
   if (exitCode === 0)
     return defect
       ? ended('Failed', defect.reason, defect.message)

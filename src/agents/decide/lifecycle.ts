@@ -1,4 +1,5 @@
 import { type Failure, type Limit, type Result, type StatusUpdate } from '../../index.js'
+import { messageOf } from '../../observe/index.js'
 import { Agent } from '../resources/definitions.js'
 import { qualified } from '../resources/fields.js'
 import {
@@ -49,13 +50,20 @@ export function asTemplate(run: AgentRun): Result<AgentRun> | undefined {
 /** The status of a run that is parked or whose reconcile failed. A controller error never ends a run. */
 export function onFailure(run: AgentRun, failure: Failure): StatusUpdate<AgentRun> | undefined {
   if (isFinished(run) || isTemplate(run)) return undefined
-  const { parkedBy, message } = failure
+  const { parkedBy } = failure
+  const message = failure.message + whatIsFull(failure)
   const blocked = failure.class === 'Capacity'
   const reason = blocked ? (parkedBy === 'limit' ? 'ConcurrencyLimit' : 'QuotaExceeded') : failure.reason
   const phase = activePhase(run)
   const warning = run.status?.conditions?.find(({ type }) => type === 'Warning')
   const conditions = conditionsFor({ phase, reason, message, blocked }, hasStarted(run), warning)
   return { phase, reason, message, conditions, ...accessStatus(run) }
+}
+
+/** The limit, and not the use, so that the message does not change with every refusal. */
+function whatIsFull({ parkedBy, error }: Failure): string {
+  const limited = parkedBy === 'quota' && /\blimited: ([^\s)]+)/.exec(messageOf(error))?.[1]
+  return limited ? `: the ResourceQuota is full at ${limited}` : ''
 }
 
 /** The result for a finished run. Its conditions are sent again to keep their observedGeneration current. */

@@ -13,6 +13,8 @@ export const childSelector = qualified('agent-run')
 export const podFinalizer = qualified('result')
 /** A pod's run, whose name may be too long for a label. */
 export const runAnnotation = qualified('agent-run')
+/** The resourceVersion that each Secret of a pod had before its Job was made, as JSON. */
+export const secretVersionsAnnotation = qualified('secret-versions')
 
 /** Such as `review-job`. */
 export const childName = (run: AgentRun, ...parts: (string | undefined)[]): string =>

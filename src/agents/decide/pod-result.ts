@@ -18,6 +18,8 @@ export type PodResult =
 
 /** When a kubelet confirms that a deleted pod has stopped, the time of the deletion moves to that moment. */
 const confirmationMs = 5000
+/** The same on a node that is overloaded. */
+const slowConfirmationMs = 60_000
 
 export const agentOf = ({ status }: Pod): ContainerStatus | undefined =>
   status?.containerStatuses?.find(({ name }) => name === containerName)
@@ -45,6 +47,19 @@ export const lingers = (pod: Pod): boolean =>
 export function provenExitOf(pod: Pod): Termination | undefined {
   const termination = terminationOf(pod)
   return termination?.message?.startsWith(endedByItself) ? termination : undefined
+}
+
+/** Whether a deletion can have ended the program, though no field of the pod says so any more. */
+export function mayHaveBeenKilled(pod: Pod): boolean {
+  const { deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata
+  const isEvicted = pod.status?.conditions?.some(
+    ({ type, status }) => type === 'DisruptionTarget' && status === 'True',
+  )
+  if (!deletionTimestamp || deletionGracePeriodSeconds || isEvicted || provenExitOf(pod)) return false
+  return !(
+    Date.parse(terminationOf(pod)?.finishedAt ?? '') + slowConfirmationMs <
+    Date.parse(deletionTimestamp)
+  )
 }
 
 /** `undefined` while the pod has no result. */

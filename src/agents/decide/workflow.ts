@@ -22,6 +22,8 @@ export interface AfterAttempt {
   stepPhase: StepStatus['phase']
   /** The new count, if the attempt is run again for a disruption. */
   disruptions?: number
+  /** The new count, if a run of the `job` runtime gets another Job for a failure. */
+  retries?: number
 }
 
 /** What the end of an attempt means for its step and for the run. */
@@ -68,7 +70,11 @@ export function afterAttempt(
         return fail(reason, `After ${disruptions} earlier disruptions: ${subject}`)
       return { ...retry, disruptions: disruptions + 1 }
     default: {
-      if (!step) return fail(reason)
+      if (!step) {
+        const spent = (run.status?.failedPods ?? 0) + (verdict.failedPods ?? Infinity)
+        if (spent > backoffLimitOf(run, attempt, retryLimit)) return fail(reason)
+        return { ...retry, retries: (run.status?.retries ?? 0) + 1 }
+      }
       if (number - disruptions <= retries) return retry
       const failed = retries > 0 ? 'WorkflowStepRetriesExhausted' : 'WorkflowStepFailed'
       return fail(

@@ -1,37 +1,80 @@
-// The ConfigMap that keeps the end of an attempt's log for as long as its run exists.
-import type { Client, ManifestOf } from '../../index.js'
-import { ConfigMap } from '../../kube/kinds.js'
+// The end of each pod's log, kept for as long as its run exists. It is a ControllerRevision, which holds any JSON and
+// which the role `view` can read. A ConfigMap would count against the quota that new runs need.
+import { z } from 'zod'
+import type { Client } from '../../index.js'
+import { ConfigMap, ControllerRevision } from '../../kube/kinds.js'
+import { fitName } from '../../workloads/index.js'
 import type { Attempt } from '../decide/attempt.js'
 import { isOwnedBy } from '../decide/job-state.js'
 import { labelsFor } from '../decide/names.js'
 import type { AgentRun } from '../resources/run.js'
 
-export const withheldLog = '[The log was not kept, since a Secret of its pod could not be read to mask it.]\n'
-
-export const logConfigMap = (
-  run: AgentRun,
-  { logName }: Attempt,
-  log: string,
-): ManifestOf<typeof ConfigMap> => ({
-  // Not the label of the other children, so that the controller does not hold every log in its cache.
-  metadata: { name: logName, labels: labelsFor({ 'log-of': run.metadata.name }) },
-  data: { log },
+const keptLog = z.object({
+  pod: z.string(),
+  podCreatedAt: z.string(),
+  log: z.string(),
+  /** What is missing, in sentences. */
+  notices: z.array(z.string()),
 })
+export type KeptLog = z.output<typeof keptLog>
 
-export async function readStoredLog(
+const labelsOf = (run: AgentRun, { jobName }: Attempt): Record<string, string> =>
+  labelsFor({ 'log-of': run.metadata.name, job: jobName })
+
+/** Oldest first. */
+async function revisionsOf(client: Client, run: AgentRun, attempt: Attempt) {
+  const selector = labelsOf(run, attempt)
+  const stored = await client.list(ControllerRevision, { namespace: run.metadata.namespace, selector })
+  return stored
+    .flatMap((object) => {
+      const kept = keptLog.safeParse(object.data).data
+      return kept && isOwnedBy(object, run) ? { object, kept } : []
+    })
+    .sort((a, b) => a.object.revision - b.object.revision)
+}
+
+/** A revision cannot be changed, so a longer log is a new one. The old one goes only once that is stored. */
+export async function storeLog(
+  client: Client,
+  run: AgentRun,
+  attempt: Attempt,
+  kept: KeptLog,
+): Promise<void> {
+  const earlier = (await revisionsOf(client, run, attempt)).filter((each) => each.kept.pod === kept.pod)
+  const last = earlier.at(-1)
+  if (last && (!kept.log || kept.log === last.kept.log)) earlier.pop()
+  else {
+    const { apiVersion, kind, metadata } = run
+    const revision = (last?.object.revision ?? 0) + 1
+    await client.create(ControllerRevision, {
+      metadata: {
+        namespace: metadata.namespace,
+        name: fitName(`${kept.pod}-log-${revision}`),
+        labels: labelsOf(run, attempt),
+        ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }],
+      },
+      revision,
+      data: kept,
+    })
+  }
+  for (const { object } of earlier) await client.delete(ControllerRevision, object)
+}
+
+/** By the name of the pod. */
+export async function readStoredLogs(
+  client: Client,
+  run: AgentRun,
+  attempt: Attempt,
+): Promise<Map<string, KeptLog>> {
+  return new Map((await revisionsOf(client, run, attempt)).map(({ kept }) => [kept.pod, kept]))
+}
+
+/** Release 0.2.0 kept one ConfigMap for all pods of an attempt. */
+export async function readLogConfigMap(
   client: Client,
   run: AgentRun,
   { logName }: Attempt,
 ): Promise<string | undefined> {
   const stored = await client.get(ConfigMap, { namespace: run.metadata.namespace, name: logName })
   return stored && isOwnedBy(stored, run) ? stored.data?.log : undefined
-}
-
-/** The last whole lines that fit, or the end of one line that does not. */
-export function tailOf(log: string, bytes: number): string {
-  const whole = Buffer.from(log)
-  if (whole.length <= bytes) return log
-  // One byte more, which shows whether the cut falls between two lines.
-  const end = whole.subarray(-bytes - 1).toString()
-  return `[Earlier output was not kept.]\n${end.replace(/^.*\n(?=[^])/, '')}`
 }

@@ -73,7 +73,8 @@ export const runStatus = z.object({
   artifacts: z.array(artifact).max(50).optional(),
   outputs,
   disruptions,
-  failedPods: z.int().optional().describe('How much of the backoffLimit was spent before a disruption.'),
+  retries: z.int().optional().describe('How many Jobs were replaced for a failure with exit code 0.'),
+  failedPods: z.int().optional().describe('How much of the backoffLimit earlier Jobs have spent.'),
   stopping: verdict
     .optional()
     .describe('How the latest attempt has ended, while its pods are being stopped.'),
