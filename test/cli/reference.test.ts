@@ -25,7 +25,7 @@ test('the reference names exactly the commands that exist, and the flags of each
     const firstCells = section.match(/^\|[^|]*/gm) ?? []
     return namedIn(firstCells.join(), /(?<=`)--[a-z-]+/g)
   }
-  const documented = namedIn(page, /(?<=^\| `evenkeel )[a-z]+( [a-z]+)?/gm)
+  const documented = namedIn(page, /(?<=^\| `evenkeel )[a-z]+( [a-z][a-z-]*)?/gm)
   expect(documented).toContain('run')
   expect(Object.fromEntries(documented.map((command) => [command, flagsOf(command)]))).toEqual(
     Object.fromEntries(await commandsUnder()),

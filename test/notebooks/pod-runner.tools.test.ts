@@ -36,7 +36,7 @@ describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => 
     mkdirSync(secrets)
     writeFileSync(join(secrets, 'key'), 'from-a-file\n')
     await runProgram(python, ['-m', 'venv', '--without-pip', bare])
-    const file = save(notebook(['import os; print(os.environ["TOKEN"], "from-a-file")']))
+    const file = save(notebook(['import os; print(os.environ["TOKEN"], "and", "from-a-file")']))
     expect(await validateNotebook(file, { env: { PATH: join(bare, 'bin') } })).toMatchObject({
       outcome: 'error',
       message: expect.stringContaining('pip install nbclient ipykernel'),
@@ -65,7 +65,7 @@ describe.skipIf(lacks(whyNoPython()))('the runner', { timeout: 240_000 }, () => 
         },
       },
     )
-    expect(parseReport(output.trim().split('\n').at(-1)!)?.results[0].output).toBe('*** ***\n')
+    expect(parseReport(output.trim().split('\n').at(-1)!)?.results[0].output).toBe('*** and ***\n')
   })
 
   test('masks a secret however it is quoted or cut, in the report, the log and the notebook', async () => {

@@ -106,7 +106,7 @@ describe.skipIf(lacks(whyNoStage() ?? whyNoPython()))('on a real node', () => {
     await closed.commit('repo', {
       Dockerfile: `ARG BASE_IMAGE=${stage.baseImage}\nFROM $BASE_IMAGE\nENV BUILT_FROM=own-dockerfile\n`,
       'a.ipynb': notebook([
-        'import os; print(os.environ["BUILT_FROM"], os.environ["API_KEY"], os.environ["DB_PASSWORD"])',
+        'import os; print(os.environ["BUILT_FROM"], os.environ["API_KEY"], "and", os.environ["DB_PASSWORD"])',
         `assert os.environ["API_KEY"].startswith("key-") and open("/config/region").read() == "north"`,
         '!grep -rs "p@ss[ ]" /workspace /evenkeel* /tmp /proc/[0-9]*/environ /proc/[0-9]*/cmdline | wc -l',
       ]),
@@ -191,7 +191,7 @@ describe.skipIf(lacks(whyNoStage() ?? whyNoPython()))('on a real node', () => {
       expect(built.buildStatus).toMatchObject({ phase: 'Complete', commit: openCommit })
       expect(built.buildStatus.imageReference).toMatch(/-built@sha256:[0-9a-f]{64}$/)
       expect(secretive.results.map(({ output }) => output?.trim())).toEqual([
-        'own-dockerfile *** ***',
+        'own-dockerfile *** and ***',
         undefined,
         '0',
       ])
