@@ -1,10 +1,10 @@
 // What the controller makes of a push. The scripts are in test/git, and both together in real.node.test.ts.
 import { describe, expect, test } from 'vitest'
 import { AgentRun } from 'evenkeel/agents'
-import { Job, PersistentVolumeClaim, Pod, Secret } from 'evenkeel/kinds'
+import { Job, PersistentVolumeClaim, Pod, ResourceQuota, Secret, ServiceAccount } from 'evenkeel/kinds'
 import { faults } from 'evenkeel/testing'
 import { cli } from '../cli/support.js'
-import { jobOf, startAgents, workflow } from './support.js'
+import { forever, jobOf, startAgents, workflow } from './support.js'
 
 const [base, commit] = ['a', 'b'].map((digit) => digit.repeat(40))
 const git = { url: 'https://git.example.com/shop', ref: 'main', push: 'work' }
@@ -118,6 +118,57 @@ test('a push that may get better says why it waits, and the agent does not run a
   expect(started()).toEqual(['one-job', 'one-push', 'one-push'])
 })
 
+test('a push that cannot start fails at the start deadline, and keeps the work', async () => {
+  const { submit, reach, clock, quiet, jobs, hasClaim } = await start({
+    pushes: [{ waiting: 'ImagePullBackOff', message: 'no such image' }],
+  })
+  await submit('one', { workspace, runtime: { type: 'job', config: { startTimeoutSeconds: 900 } } })
+  await reach('one', 'Pushing to the branch work: ImagePullBackOff: no such image')
+  await quiet()
+  await clock.advance('20m')
+  expect((await reach('one', 'PushFailed')).status.message).toMatch(/within 900 s: .*no such image/)
+  await expect.poll(jobs).toEqual(['one-job'])
+  expect(await hasClaim('one-workspace')).toBe(true)
+})
+
+test('a push waits for a quota of pods for as long as it takes', async () => {
+  const { client, submit, reach, clock, quiet, pods, podOf } = await start({ agent: forever })
+  await submit('one', { workspace })
+  const pod = await podOf('one-job')
+  await client.create(ResourceQuota, { metadata: { name: 'none' }, spec: { hard: { pods: '0' } } })
+  await expect.poll(async () => (await client.get(ResourceQuota, 'none')).status.hard).toBeDefined()
+  await pods.end(pod, cloned)
+  const status = async () => (await client.get(AgentRun, 'one')).status
+  await expect.poll(async () => (await clock.advance('2s').then(status)).message).toContain('exceeded quota')
+  await quiet()
+  await clock.advance('9h')
+  await quiet()
+  expect((await status()).reason).toBe('Pushing')
+  await client.delete(ResourceQuota, 'none')
+  await reach('one', 'Succeeded')
+})
+
+test("the command's flags reach the pod, and a name that the Agent does not list is refused", async () => {
+  const { client, agent, command, podOf } = await start()
+  await client.create(ServiceAccount, { metadata: { name: 'reviewer' } })
+  await client.create(Secret, { metadata: { name: 'model' }, stringData: { KEY: 'made-up-key' } })
+  await agent({ security: { allowedSecrets: ['model'], allowedServiceAccounts: ['reviewer'] } })
+  const run = (flags) => command('run', 'helper', 'Do it.', ...flags.split(' '))
+  const [allowed, refused, stray] = await Promise.all([
+    run('--name one --secret model --service-account reviewer --grace-period 2m'),
+    run('--secret other'),
+    run('--push work'),
+  ])
+  expect(allowed.code).toBe(0)
+  expect((await podOf('one-job')).spec).toMatchObject({
+    serviceAccountName: 'reviewer',
+    terminationGracePeriodSeconds: 120,
+    containers: [{ envFrom: [{ secretRef: { name: 'model' } }] }],
+  })
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('spec.secrets names other') })
+  expect(stray).toMatchObject({ code: 2, stderr: expect.stringContaining('--push needs a repository') })
+})
+
 describe('while a push is under way', () => {
   async function startPushing() {
     const agents = await start({ pushes: [{ ends: 'never' }] })
@@ -150,6 +201,31 @@ describe('while a push is under way', () => {
       .poll(() => clock.advance('1s').then(agents.started))
       .toEqual(['one-job', 'one-push', 'one-push'])
     expect((await reach('one', 'Succeeded')).status.push.commit).toBe(commit)
+  })
+
+  const ended = (exitCode, message) => ({ terminated: { exitCode, message } })
+  const showContainers = ({ client, pod }, states) => {
+    const containerStatuses = Object.entries(states).map(([name, state]) => ({ name, state }))
+    return client.patch(Pod, pod.metadata.name, { status: { containerStatuses } }, { subresource: 'status' })
+  }
+
+  test('a Job whose container has reported the commit is left to complete, and so keeps its log', async () => {
+    const agents = await startPushing()
+    const { client, pods, pod, quiet, reach, jobs } = agents
+    await showContainers(agents, { 'git-push': ended(0, commit) })
+    await quiet()
+    expect((await client.get(AgentRun, 'one')).status.reason).toBe('Pushing')
+    await pods.end(pod, { message: commit })
+    await reach('one', 'Succeeded')
+    await quiet()
+    expect(await jobs()).toEqual(['one-job', 'one-push'])
+  })
+
+  test('an injected sidecar does not hold up a success', async () => {
+    const agents = await startPushing()
+    await showContainers(agents, { 'git-push': ended(0, commit), proxy: { running: {} } })
+    await agents.reach('one', 'Succeeded')
+    await expect.poll(agents.jobs).toEqual(['one-job'])
   })
 
   test('a cancel stops it, and says that the branch may have the work', async () => {

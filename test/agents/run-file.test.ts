@@ -44,6 +44,8 @@ test.each([
 test.each([
   ['spec.workspace.git.pusj is not', clean.replace('push', 'pusj')],
   ['spec.workspace.push is not', clean.replace('  push', 'push')],
+  [', workspace is not', clean.replace('  workspace', 'workspace')],
+  ['metadata.namespce is not', clean.replace('name: one', 'name: one\n  namespce: team')],
   ['spec.workflow.steps[0].retry is not', `${clean}  workflow: { steps: [{ name: a, retry: 1 }] }`],
   ['spec.workspace.git.push: ', clean.replace('push: work', 'push: true')],
 ])('a mistake is named: %s', (problem, content) => {

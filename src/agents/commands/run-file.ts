@@ -7,6 +7,18 @@ import { readManifests } from '../../testing/manifests.js'
 
 export type Manifest = Pick<AgentRun, 'spec'> & Pick<ManifestOf<typeof AgentRun>, 'metadata'>
 
+/** What the API server adds to a run's metadata, and a new run must not bring. */
+const storedMetadata = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'deletionTimestamp',
+  'deletionGracePeriodSeconds',
+  'managedFields',
+  'selfLink',
+]
+
 /** Reads a run as a person wrote it, or as `kubectl get` printed it. */
 export function readRunFile(file: string): Manifest {
   const [manifest, ...others] = readManifests([file])
@@ -18,15 +30,28 @@ export function readRunFile(file: string): Manifest {
       `${file} must hold one AgentRun (${AgentRun.apiVersion}), and holds ${found.join(', ')}. Apply other objects with kubectl first.`,
     )
   }
+  const { name, generateName, namespace, labels, annotations, ownerReferences, finalizers } =
+    manifest.metadata ?? {}
+  const metadata = { name, generateName, namespace, labels, annotations, ownerReferences, finalizers }
   const given = withoutNulls(manifest.spec)
   const { data: spec, error } = runSpec.safeParse(given)
-  const problems = spec
-    ? droppedFields(given, spec, 'spec').map((field) => `${field} is not a field of an AgentRun`)
-    : error.issues.map(({ path, message }) => `${['spec', ...path].join('.')}: ${message}`)
+  const unknown = [
+    ...keysBeyond(manifest, ['apiVersion', 'kind', 'metadata', 'spec', 'status']),
+    ...keysBeyond(manifest.metadata ?? {}, [...Object.keys(metadata), ...storedMetadata]).map(
+      (key) => `metadata.${key}`,
+    ),
+    ...droppedFields(given, spec, 'spec'),
+  ]
+  const problems = [
+    ...unknown.map((field) => `${field} is not a field of an AgentRun`),
+    ...(error?.issues ?? []).map(({ path, message }) => `${['spec', ...path].join('.')}: ${message}`),
+  ]
   if (!spec || problems.length > 0) throw new UsageError(`In ${file}, ${problems.join('; ')}`)
-  const { name, generateName, namespace, labels, annotations, ownerReferences } = manifest.metadata ?? {}
-  return { metadata: { name, generateName, namespace, labels, annotations, ownerReferences }, spec }
+  return { metadata, spec }
 }
+
+const keysBeyond = (object: object, known: string[]): string[] =>
+  Object.keys(object).filter((key) => !known.includes(key))
 
 /** The API server too takes a key with no value as left out. */
 function withoutNulls(value: unknown): unknown {

@@ -8,7 +8,9 @@ import type { RunState } from '../decide/conditions.js'
 import { cancelRequested, hasEnded, isOwnedBy } from '../decide/job-state.js'
 import { isLive } from '../decide/pod-result.js'
 import {
+  isAboutToComplete,
   isHeldBySidecar,
+  notStarted,
   pushFailed,
   pushFailure,
   pushing,
@@ -19,7 +21,7 @@ import {
   type PushStatus,
 } from '../decide/push.js'
 import type { Refusal, Wait } from '../decide/refusal.js'
-import { describeProblem, pollMs } from '../decide/startup.js'
+import { pollMs } from '../decide/startup.js'
 import { resolveTask, type Definitions } from '../decide/task.js'
 import { claimOnlyForPush } from '../decide/workspace.js'
 import type { GivenSecrets } from '../logs/given-secrets.js'
@@ -66,6 +68,7 @@ export async function advancePush(
   }
 
   const pods = (await podsOf(run, jobName, ctx, hasEnded(job))).filter((pod) => isOwnedBy(pod, job))
+  if (isAboutToComplete(job, pods)) return state(pushing(push))
   const success = pushSuccess(run, push, pods)
   if (success) return success
   const failure = await masked(pushFailure(job, pods), pods, secrets, ctx)
@@ -81,7 +84,11 @@ export async function advancePush(
   const pod = pods.find(isLive)
   const suspect = pod ?? (failure ? undefined : job)
   const problem = suspect && (await readStartProblem(ctx.client, suspect))
-  const detail = problem ? describeProblem(problem) : failure && `trying again after: ${failure.message}`
+  if (problem) {
+    const runState = notStarted(run, push, suspect, problem, settings, ctx.now())
+    return state(runState, runState.phase === 'Running' ? pollMs : undefined)
+  }
+  const detail = failure && `trying again after: ${failure.message}`
   return state(pushing(push, detail), !pod || isBeingSetUp(pod) ? pollMs : undefined)
 }
 

@@ -3,13 +3,15 @@
 import { checkoutFailure, push, pushedCommit } from '../../git/index.js'
 import type { ManifestOf } from '../../index.js'
 import type { Container, Job, Pod } from '../../kube/kinds.js'
-import { jobFailureOf } from '../../workloads/index.js'
+import { jobFailureOf, type StartProblem } from '../../workloads/index.js'
 import type { RunStatus } from '../resources/run-status.js'
 import type { AgentRun } from '../resources/run.js'
 import type { Settings } from '../settings.js'
 import type { RunState } from './conditions.js'
+import { hasEnded } from './job-state.js'
 import { mergedResources, podSettingsOf } from './manifests.js'
 import { childName, labelsFor } from './names.js'
+import { describeProblem, isAboutQuota } from './startup.js'
 import type { Task } from './task.js'
 import { authorOf, checkoutFolder, claimNameOf, workspaceMount } from './workspace.js'
 
@@ -99,6 +101,13 @@ function asAgent(container: Container, { config: { podSecurityContext, securityC
   return { ...container, securityContext: { ...securityContext, readOnlyRootFilesystem: undefined } }
 }
 
+/** A finished run's Job is deleted if it is still active, and the push's log with it. So the run waits for the Job. */
+export const isAboutToComplete = (job: Job, pods: readonly Pod[]): boolean =>
+  !hasEnded(job) &&
+  pods.some(
+    (pod) => pushedCommit(pod, pushContainer) && pod.status?.phase !== 'Failed' && !isHeldBySidecar(pod),
+  )
+
 /** The run's end, once a pod has reported the commit. */
 export function pushSuccess(run: AgentRun, status: PushStatus, pods: readonly Pod[]): Pushing | undefined {
   const commit = pods.map((pod) => pushedCommit(pod, pushContainer)).find(Boolean)
@@ -136,6 +145,23 @@ export function isHeldBySidecar({ status }: Pod): boolean {
     containerStatuses.some(({ name, state }) => name === pushContainer && state?.terminated) &&
     containerStatuses.some(({ state }) => state?.running)
   )
+}
+
+/** The state of a push whose Job or pod cannot start. As for the agent, only a wait for quota has no limit. */
+export function notStarted(
+  run: AgentRun,
+  status: PushStatus,
+  { metadata }: Job | Pod,
+  problem: StartProblem,
+  { startTimeoutSeconds }: Settings,
+  now: number,
+): RunState {
+  const cause = describeProblem(problem)
+  const seconds = run.spec.runtime.config?.startTimeoutSeconds ?? startTimeoutSeconds
+  const isLate = seconds > 0 && now - Date.parse(metadata.creationTimestamp) >= seconds * 1000
+  return isLate && !isAboutQuota(cause)
+    ? pushFailed(run, status, `Job ${pushJobName(run)} did not start within ${seconds} s: ${cause}`)
+    : pushing(status, cause)
 }
 
 export const pushFailed = (run: AgentRun, { branch }: PushStatus, cause: string): RunState => ({

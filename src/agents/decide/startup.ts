@@ -42,7 +42,7 @@ export function progressOf(
   const pod = pods.find(isLive)
   if (pod && hasAgentStarted(pod)) return { reason: 'Running', message: `Job ${name} is running` }
   const cause = problem && describeProblem(problem)
-  if (cause && !pod && /exceeded quota|status unknown for quota/.test(cause))
+  if (cause && !pod && isAboutQuota(cause))
     return { reason: 'QuotaExceeded', message: `Job ${name} waits for quota: ${cause}`, recheckMs: pollMs }
 
   const state = cause
@@ -66,6 +66,8 @@ export function progressOf(
     recheckMs: recheckMs === Infinity ? undefined : recheckMs,
   }
 }
+
+export const isAboutQuota = (cause: string): boolean => /exceeded quota|status unknown for quota/.test(cause)
 
 const waitedMs = ({ status }: AgentRun, now: number): number =>
   now - Date.parse(status?.runtimeRef?.waitingSince ?? '') || 0
