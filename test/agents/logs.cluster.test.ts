@@ -175,3 +175,12 @@ test('a pod that waits for a controller that is down is released after 5 minutes
   await restart()
   expect((await reach('one', 'Failed')).status.reason).toBe('Disrupted')
 })
+
+test('a run with a kept log can be deleted without its children', async () => {
+  const { client, namespace, running, pods, reach, untilGone } = await start()
+  await pods.end(await running(), { log: '<b> & "é"\u2028\n' })
+  await reach('one', 'Succeeded')
+  await client.delete(AgentRun, 'one', { propagation: 'Orphan' })
+  await untilGone(AgentRun, 'one')
+  expect(await client.list(ControllerRevision, { namespace })).toHaveLength(1)
+})

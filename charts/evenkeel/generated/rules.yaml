@@ -92,7 +92,9 @@ agents:
       verbs:
         - create
         - delete
+        - get
         - list
+        - patch
     - apiGroups:
         - batch
       resources:

@@ -68,7 +68,11 @@ export function runController(settings: Settings): Controller {
     verbs: ['delete'],
     rules: [
       { apiGroups: [''], resources: ['secrets'], verbs: ['get'] },
-      { apiGroups: ['apps'], resources: ['controllerrevisions'], verbs: ['list', 'create', 'delete'] },
+      {
+        apiGroups: ['apps'],
+        resources: ['controllerrevisions'],
+        verbs: ['get', 'list', 'create', 'patch', 'delete'],
+      },
     ],
     indexes: {
       claim(run) {

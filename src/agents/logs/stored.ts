@@ -46,7 +46,9 @@ export async function storeLog(
   else {
     const { apiVersion, kind, metadata } = run
     const revision = (last?.object.revision ?? 0) + 1
-    await client.create(ControllerRevision, {
+    // A create would store our own JSON. Any patch writes it anew as Go does, which the server refuses as a change of
+    // `data`, so the garbage collector could never orphan it.
+    await client.apply(ControllerRevision, {
       metadata: {
         namespace: metadata.namespace,
         name: fitName(`${kept.pod}-log-${revision}`),
