@@ -90,6 +90,11 @@ describe.skipIf(lacks(whyNoStage() ?? whyNoPython()))('on a real node', () => {
         code('lines = !exit 2', { tags: ['raises-exception'] }),
         '!exit 3',
       ]),
+      'chart.ipynb': notebook([
+        code('top = 20', { tags: ['parameters'], outputs: [] }),
+        'from PIL import Image; chart = Image.new("L", (200, 200), 255); chart.paste(0, (50, top, 90, 180))\nchart',
+        'import time; time.ctime()',
+      ]),
       'git.ipynb': notebook(['!git rev-parse HEAD']),
       'curious/a.ipynb': notebook(['print(open("/seen").read())']),
       'curious/Dockerfile': [
@@ -144,6 +149,28 @@ describe.skipIf(lacks(whyNoStage() ?? whyNoPython()))('on a real node', () => {
   }
   const isReconciling = ({ type }) => type === 'Reconciling'
   const from = (path: string, git = {}) => ({ git: { url: openUrl, ref: 'main', ...git }, path })
+
+  test('a job compares pictures, excuses its own clock, and fails against a golden copy that never ran', async () => {
+    const { client, run } = await start()
+    const notebook = from('chart.ipynb')
+    const cleared = await run('cleared', { notebook, goldenNotebook: notebook })
+    expect(cleared).toMatchObject({ phase: 'Failed', message: expect.stringContaining('never run') })
+
+    const { content } = await fetchExecutedNotebook(client, 'cleared')
+    await open.commit('golden', { 'chart.ipynb': content })
+    const goldenNotebook = from('chart.ipynb', { url: openUrl.replace(/repo$/, 'golden') })
+    const [same, changed] = await Promise.all([
+      run('same', { notebook, goldenNotebook }),
+      run('changed', { notebook, goldenNotebook, parameters: { top: 60 } }),
+    ])
+    expect(same).toMatchObject({ phase: 'Succeeded', comparisonResult: { matchedCells: 3 } })
+    expect(changed).toMatchObject({
+      phase: 'Failed',
+      comparisonResult: {
+        diffs: [{ cellIndex: 1, diff: expect.stringContaining('differs at x 44-96, y 14-66') }],
+      },
+    })
+  })
 
   // Each variant builds two images.
   test.each(['with a 409 for a third of status writes', ...(exhaustive ? ['with no conflicts'] : [])])(

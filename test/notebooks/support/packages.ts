@@ -11,7 +11,7 @@ const cache = inCache('notebooks')
 
 const recipes = {
   python: {
-    packages: ['python3-ipykernel', 'python3-nbclient', 'python3-pip', 'git'],
+    packages: ['python3-ipykernel', 'python3-nbclient', 'python3-pil', 'python3-pip', 'git'],
     // Packages come without bytecode, and a pod would compile it anew at each start.
     prepare: 'python3 -c "import nbclient, ipykernel.kernelapp, jedi, pip._internal.commands.install"',
   },
