@@ -73,6 +73,7 @@ describe.skipIf(lacks(whyNoPython()))('plots', { timeout: 240_000 }, () => {
   test('differ if they show other data, and the difference says where', async () => {
     const dots = (y, rest = '') =>
       `plot(lambda ax: ax.scatter([1, 2, 3], [1, ${y}, 3], c="k", marker="+"), ${rest})`
+    const dashed = (y, rest = '') => `plot(lambda ax: ax.plot(x, ${y}, "k--"), ${rest})`
     const heat = (value) => `plot(lambda ax: ax.imshow([[0, ${value}], [5, 9]]))`
     const report = await expectPlots([
       ['a bar', bars(5), bars(5.2), false],
@@ -87,6 +88,7 @@ describe.skipIf(lacks(whyNoPython()))('plots', { timeout: 240_000 }, () => {
       ['another panel', 'plot()', 'plot(count=2)', false],
       ['a bar and the font', bars(5), bars(5.5, 'rc=font'), false],
       ['such a point and the font', dots(2), dots(2.5, 'rc=font'), false],
+      ['a dashed curve and the font', dashed('x'), dashed('6 - x', 'rc=font'), false],
       ['the scale and the font', 'plot()', curve('np.sin(x) * 100', 'rc=font'), false],
       ['a JPEG', bars(5, 'format="jpg"'), bars(6, 'format="jpg"'), false],
       [

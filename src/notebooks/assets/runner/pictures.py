@@ -40,6 +40,8 @@ SAME_WORD = 0.01
 REDRAWN_WORD = 0.04
 UNUSUAL = 11
 OTHER_WORD = 0.25
+#: In pixels.
+TALLEST_WORD = 32
 #: What another font may move along with a word in a panel: a legend's frame and its samples.
 BESIDE_WORD = (55, 10)
 #: Pictures are compared at a size between these, by their longer side.
@@ -133,22 +135,28 @@ def changed_regions(overlay: Overlay) -> list[Box]:
     before, after, panels, *_ = overlay
     letters, new_letters = letters_of(before, panels), letters_of(after, panels)
     text = ImageChops.lighter(letters, new_letters)
-    words = {}
-    for box, _, _ in shapes_in(dilated(text, 5, 2)):
+    labels, in_panels = {}, {}
+    for box, _, runs in shapes_in(dilated(text, 5, 2)):
         old, new = word_in(before, letters, box), word_in(after, new_letters, box)
-        if old and new:
-            words[box] = unlikeness(old, new)
+        score = unlikeness(old, new) if old and new else None
+        if score is not None and not any(panel.holds(box) for panel in panels):
+            labels[box] = score
+        elif score is not None and score <= OTHER_WORD and min(box.width, box.height) <= TALLEST_WORD:
+            in_panels[box] = score
         else:
-            # It may as well be a marker or a dash, so its pixels decide.
-            text.paste(0, box)
-    labels = {box: score for box, score in words.items() if not any(panel.holds(box) for panel in panels)}
+            # It may as well be black markers or a dashed curve, so its pixels decide.
+            for run in runs:
+                text.paste(0, run)
+    words = {**labels, **in_panels}
 
     # Other data leaves some labels as they were. Another font, or another way to draw it, leaves none.
     usual = sorted(labels.values())[len(labels) // 4] if labels else 0
     leeway = overlay.leeway if usual < IDENTICAL else NEW_LAYOUT
     changed = changed_pixels(before, after, leeway)
     if usual < IDENTICAL:
-        changed, limit = ImageChops.subtract(changed, dilated(text)), SAME_WORD
+        limit = SAME_WORD
+        if leeway != SAME_LIBRARY:
+            changed = ImageChops.subtract(changed, dilated(text))
     else:
         for box in words:
             changed.paste(0, box.grown(0, 2) if box in labels else box.grown(*BESIDE_WORD))
