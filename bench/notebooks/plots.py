@@ -12,6 +12,7 @@ import sys
 import tarfile
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -46,28 +47,40 @@ def python_with(version, *others):
     return python
 
 
-def draw_all(folder):
+def examples_of(half, python):
+    if not (CACHE / f"matplotlib-{OLD}").exists():
+        source = ["--no-deps", "--no-binary=matplotlib", f"matplotlib=={OLD}"]
+        subprocess.run([python, "-m", "pip", "download", "-q", "--dest", CACHE, *source], check=True)
+        with tarfile.open(CACHE / f"matplotlib-{OLD}.tar.gz") as archive:
+            archive.extractall(CACHE, filter="data")
+    return [
+        each
+        for name in GALLERIES
+        for each in sorted(CACHE.glob(f"matplotlib-{OLD}/{name}/*.py"))
+        if zlib.crc32(f"{each.parent.name}-{each.stem}".encode()) % 2 == (half == "held-out")
+    ]
+
+
+def draw_all(folder, half):
     old, new = python_with(OLD, "numpy<2"), python_with(NEW)
-    source = ["--no-deps", "--no-binary=matplotlib", f"matplotlib=={OLD}"]
-    subprocess.run([old, "-m", "pip", "download", "-q", "--dest", CACHE, *source], check=True)
-    with tarfile.open(CACHE / f"matplotlib-{OLD}.tar.gz") as archive:
-        archive.extractall(CACHE, filter="data")
-    examples = [each for name in GALLERIES for each in CACHE.glob(f"matplotlib-{OLD}/{name}/*.py")]
+    examples = examples_of(half, old)
     folder.mkdir(exist_ok=True)
     # Without the user's settings, and their list of fonts, which may be out of date.
     os.environ["MPLCONFIGDIR"] = str(CACHE / "settings")
     runs = [(old, ["old"]), (python_with(MIDDLE), ["middle"]), (new, ["font"]), (new, ["new", *CHANGES])]
-    for python, variants in runs:
-        subprocess.run([python, HERE / "draw_plots.py", folder, ",".join(variants), *examples], check=True)
+    commands = [
+        [python, HERE / "draw_plots.py", folder, ",".join(names), *examples] for python, names in runs
+    ]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(subprocess.check_call, commands))
     (folder / "ready").touch()
 
 
-def measure(folder, half):
+def measure(folder):
     sys.path.insert(0, str(HERE.parents[1] / "src/notebooks/assets/runner"))
     from pictures import difference_of
 
     names = sorted(file.name.split(".")[0] for file in folder.glob("*.new.png"))
-    names = [name for name in names if zlib.crc32(name.encode()) % 2 == (half == "held-out")]
     for golden, actual, is_same in TRIALS:
         wrong, count, started = [], 0, time.process_time()
         for name in names:
@@ -87,9 +100,10 @@ def measure(folder, half):
             print("    ", *wrong)
 
 
-if not (CACHE / "pictures/ready").exists():
-    draw_all(CACHE / "pictures")
+half = "tuning" if "tuning" in sys.argv else "held-out"
+if not (CACHE / half / "ready").exists():
+    draw_all(CACHE / half, half)
 if Path(sys.prefix).resolve() != (CACHE / NEW).resolve():
     # That environment has Pillow.
     os.execv(python_with(NEW), [python_with(NEW), "-B", *sys.argv])
-measure(CACHE / "pictures", "tuning" if "tuning" in sys.argv else "held-out")
+measure(CACHE / half)
