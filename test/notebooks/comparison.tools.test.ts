@@ -53,6 +53,8 @@ describe.skipIf(lacks(whyNoPython()))('comparing', () => {
       ['its suffix', '/tmp/tmpk3_x9a0q.csv', '/tmp/tmp8fh2l1zc.png', false],
       ['chosen names', '/tmp/train.csv', '/tmp/valid.csv', false],
       ['%%writefile', 'Writing tides.py\n', 'Overwriting tides.py\n', true],
+      ['a display', `<Handle display_id=${'3e'.repeat(16)}>`, `<Handle display_id=${'c1'.repeat(16)}>`, true],
+      ['a hash of that length', `md5=${'3e'.repeat(16)}`, `md5=${'c1'.repeat(16)}`, false],
       ['a Mock', "<MagicMock name='db' id='140230'>", "<MagicMock name='db' id='139871'>", true],
       ['the order of a set', `{'ash', "o'ak", 'elm'}`, `{'elm', 'ash', "o'ak"}`, true],
       ['its members', "{'ash', 'elm'}", "{'elm', 'fir'}", false],

@@ -5,6 +5,7 @@ import { runProgram } from '../../src/testing/programs/run.js'
 import { lacks } from '../support/requires.js'
 import { code, notebook, widgetsOf } from './support/documents.js'
 import { env, run, save, statuses } from './support/local.js'
+import { differing } from './support/matches.js'
 import { python, whyNoPython } from './support/python.js'
 
 const imports = 'import sys, ipywidgets as w; from IPython.display import clear_output'
@@ -55,6 +56,24 @@ describe.skipIf(lacks(whyNoPython()))('widgets', () => {
     expect(await validateNotebook(file, { env, golden: file })).toMatchObject({
       comparisonResult: { result: 'matched' },
     })
+  })
+
+  test('what they show in the end is compared, but not an input or the text of a progress bar', async () => {
+    const cells = (depth: number) => [
+      `${imports}; import io, PIL.Image`,
+      'label = w.Label(); w.VBox([w.HBox([label])])',
+      'html = w.HTML(); html',
+      'image = w.Image(); image',
+      'slider = w.IntSlider(); slider',
+      'rate = w.HTML(); w.HBox([w.FloatProgress(), rate])',
+      'clock = w.Label(); clock',
+      `depth = ${depth}; label.value = html.value = rate.value = f"depth {depth}"; slider.value = depth`,
+      'PIL.Image.new("L", (9, 9), depth).save(file := io.BytesIO(), "png"); image.value = file.getvalue()',
+      'import datetime; clock.value = str(datetime.datetime.now())',
+    ]
+    const golden = save('')
+    await run(cells(20), { output: golden })
+    expect(differing(await run(cells(90), { golden }))).toEqual([1, 2, 3])
   })
 
   test('no cell misses its reply, and the kernel gets no message while one runs', async () => {

@@ -18,6 +18,8 @@ PROCESS_DETAILS = [
         # A UUID of version 3 or 5 is a hash of data. Without hyphens, only version 4 stands out from a hash.
         (r"(?i)(?<![0-9a-f])[0-9a-f]{8}-[0-9a-f]{4}-(?![35])(?:[0-9a-f]{4}-){2}[0-9a-f]{12}", "[UUID]"),
         (r"(?<![0-9a-f])[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}(?![0-9a-f])", "[UUID]"),
+        # IPython draws it at random if a display is to be updated and has no name.
+        (r"(?<=display_id=)[0-9a-f]{32}\b", "[UUID]"),
         # %%writefile finds the file that the last run wrote.
         (r"\AOverwriting (?=.*\n?\Z)", "Writing "),
         # A tqdm bar gets the room that its times leave.

@@ -22,6 +22,9 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 STAND_IN = re.compile(r"<[^\n]*>")
 #: Plotly's names for the types of its packed arrays, and those of `struct`.
 PACKED = {"i1": "b", "u1": "B", "i2": "h", "u2": "H", "i4": "i", "u4": "I", "f4": "f", "f8": "d"}
+#: The widgets that only show a text. Those that take input are left out, since a person may have used them.
+TEXT_WIDGETS = {"LabelModel": "text/plain", "HTMLModel": "text/html", "HTMLMathModel": "text/html"}
+PROGRESS_BARS = ("IntProgressModel", "FloatProgressModel")
 
 
 class Part(NamedTuple):
@@ -94,18 +97,33 @@ def widgets_in(outputs: list[Output]) -> list[str]:
     return [str(view.get("model_id")) for view in views if isinstance(view, dict)]
 
 
+def shown_by(widget: Json) -> list[Output]:
+    model, state = widget["model_name"], widget["state"]
+    if model == "OutputModel":
+        return read_outputs(state.get("outputs", []))
+    if model == "ImageModel" and widget.get("buffers"):
+        mime = f"image/{state.get('format', 'png')}".replace("jpg", "jpeg")
+        value = widget["buffers"][0]["data"]
+    else:
+        mime, value = TEXT_WIDGETS.get(model, ""), state.get("value")
+    return read_outputs([{"output_type": "display_data", "data": {mime: value}}]) if mime and value else []
+
+
 def inside_widgets(outputs: list[Output], widgets: dict[str, Json]) -> list[Output]:
-    """What the Output widgets among these outputs show, such as the plot of an `interact`."""
+    """What the widgets among these outputs show in the end, such as a label or the plot of an `interact`."""
     seen: set[str] = set()
 
     def inside(name: str) -> Iterator[Output]:
         if name in seen or name not in widgets:
             return
         seen.add(name)
-        state = widgets[name]["state"]
-        own = read_outputs(state.get("outputs", [])) if widgets[name]["model_name"] == "OutputModel" else []
+        own = shown_by(widgets[name])
         yield from own
-        children = [str(child).replace("IPY_MODEL_", "") for child in state.get("children") or []]
+        names = (str(each).replace("IPY_MODEL_", "") for each in widgets[name]["state"].get("children") or [])
+        children = {each: widgets[each]["model_name"] for each in names if each in widgets}
+        # The text beside a progress bar, such as tqdm's, is its times and its rate.
+        if any(model in PROGRESS_BARS for model in children.values()):
+            children = {each: model for each, model in children.items() if model not in TEXT_WIDGETS}
         for child in [*widgets_in(own), *children]:
             yield from inside(child)
 
