@@ -11,7 +11,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -53,13 +52,14 @@ def change_code(saved, changed, old, new):
 
 
 def run(tool, form):
-    """The notebooks that fail, and how many seconds all of them took."""
+    """The notebooks that fail, and the time that all of them took."""
     files = [f"{name}.{form}.ipynb" for name in changes]
     report = folder / f"{tool}.{form}.xml"
     report.unlink(missing_ok=True)
-    started = time.monotonic()
+    before = os.times()
     done = subprocess.run([*TOOLS[tool], report, *files], cwd=folder, capture_output=True, text=True)
-    seconds = time.monotonic() - started
+    _, _, user, system, elapsed = (now - then for now, then in zip(os.times(), before))
+    seconds = f"{elapsed:.1f} s ({user + system:.1f} s of CPU)"
     if done.returncode not in (0, 1):
         sys.exit(f"{tool} gave no verdict.\n{done.stdout}{done.stderr}")
     cases = ElementTree.parse(report).iterfind(".//testcase[failure]")
@@ -85,6 +85,6 @@ for tool in TOOLS:
     false_failures = {name for sample in samples for name in sample[tool][0]}
     # A failure says nothing of the change if the notebook also fails without it.
     missed = changes.keys() - false_failures - run(tool, "changed")[0]
-    print(f"{tool}, seconds:", *(f"{sample[tool][1]:.1f}" for sample in samples))
+    print(f"{tool}:", ", ".join(sample[tool][1] for sample in samples))
     print(f"  {len(false_failures)} of {len(changes)} fail unchanged:", *sorted(false_failures))
     print(f"  {len(missed)} others pass with their change:", *sorted(missed))
