@@ -94,8 +94,8 @@ test.for(releases)('this build finishes what release $version left under way', a
     'over-quota-validation',
   ]
   expect(workload.started()).toEqual([...before.started, ...stillToRun].sort())
-  // A notebook job deletes its runner's ConfigMap when it ends.
-  expect(await uids()).toMatchObject(only(before.uids, (id) => !id.endsWith('-runner')))
+  // When they have ended, a notebook job deletes its runner's ConfigMap, and a run that of its idempotency key.
+  expect(await uids()).toMatchObject(only(before.uids, (id) => !/-runner$|\/agentrun-key-/.test(id)))
 
   // A settled child got its record. Nothing else that was settled was rewritten, nor was that even tried.
   expect(Object.keys(before.owners)).toHaveLength(8)
