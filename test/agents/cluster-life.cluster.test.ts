@@ -82,7 +82,8 @@ describe('a run that cannot start', () => {
     await quiet()
     await clock.advance('9h')
     await quiet()
-    expect(conditionsOf({ status: await status() }).Blocked).toBe('True/QuotaExceeded')
+    // The leap of the clock can time out a reconcile that it has itself woken.
+    await expect.poll(async () => conditionsOf({ status: await status() }).Blocked).toBe('True/QuotaExceeded')
     expect((await client.get(Job, 'one-job')).spec).not.toHaveProperty('activeDeadlineSeconds')
     await client.delete(ResourceQuota, 'none')
     await reach('one', 'Job one-job is running')

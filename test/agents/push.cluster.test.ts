@@ -143,7 +143,7 @@ test('a push waits for a quota of pods for as long as it takes', async () => {
   await quiet()
   await clock.advance('9h')
   await quiet()
-  expect((await status()).reason).toBe('Pushing')
+  await reach('one', 'Pushing')
   await client.delete(ResourceQuota, 'none')
   await reach('one', 'Succeeded')
 })

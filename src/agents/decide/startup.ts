@@ -23,8 +23,12 @@ export function suspectOf(run: AgentRun, job: Job, pods: readonly Pod[], now: nu
   const pod = pods.find(isLive)
   if (!pod) {
     const wasRefused = job.status?.startTime && !job.status.active && !pods.length
-    // A wait for quota stops the start deadline, so the time cannot show it, and the Job's status may lag.
-    const isLate = run.status?.reason === 'QuotaExceeded' || waitedMs(run, now) >= pollMs
+    // A Job whose pods are refused may have no status. A wait for quota stops the start deadline, and an error of the
+    // controller replaces the reason, so the Job's age counts too.
+    const { reason, runtimeRef } = run.status ?? {}
+    const isOld =
+      runtimeRef?.name === job.metadata.name && now - Date.parse(runtimeRef.jobObservedAt ?? '') >= pollMs
+    const isLate = reason === 'QuotaExceeded' || waitedMs(run, now) >= pollMs || (isOld && !pods.length)
     return wasRefused || isLate ? job : undefined
   }
   if (hasAgentStarted(pod)) return undefined
