@@ -11,13 +11,14 @@ import { seededRandom } from '../../src/testing/random.js'
 import { lacks } from '../support/requires.js'
 import { startAgents, workflow } from './support.js'
 
-// It ignores a signal once its work is done, and otherwise exits with 0, as a careless agent would.
+// At a signal it exits with 0, as a careless agent would. If that comes while it tells of its work, it is rightly run
+// again, so it takes its word back.
 const program = `
   trap 'exit 0' TERM
   echo "working on $1"
   sleep 3 & wait $!
-  trap '' TERM
-  wget -q -O- "http://$WITNESS/$1"
+  trap 'wget -q -O- "http://$WITNESS/$1?undo"; exit 0' TERM
+  (trap '' TERM; wget -q -O- "http://$WITNESS/$1")
   exit "$2"`
 
 describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
@@ -25,7 +26,12 @@ describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
     const cluster = await startCluster({ node: true, onProgress() {} })
     onTestFinished(() => cluster.stop())
     const done = []
-    const witness = createServer((request, response) => response.end(void done.push(request.url.slice(1))))
+    const witness = createServer(({ url }, response) => {
+      const [work, undo] = url.slice(1).split('?')
+      if (!undo) done.push(work)
+      else if (done.includes(work)) done.splice(done.lastIndexOf(work), 1)
+      response.end()
+    })
     await once(witness.listen(0, '127.0.0.1'), 'listening')
     onTestFinished(() => void witness.close())
 
