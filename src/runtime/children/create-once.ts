@@ -19,7 +19,7 @@ import { dependOn, read, readLive, readLiveInTurn, readReconciledLive } from '..
 import { write, type Attempt } from '../write/write.js'
 import { childAddress, hasContent, isChildOf, nameTaken } from './belonging.js'
 import { withoutCopiedMarks } from './copied-marks.js'
-import { addEntry, entryFor, wasCreatedOnce } from './creation-record.js'
+import { addEntry, entryFor, failedOfReplacement, wasCreatedOnce } from './creation-record.js'
 import { addedContent, isApply, isLostChild, mayAdopt } from './lost-child.js'
 import type { ChildScope } from './scope.js'
 import { annotated, applyRecord, linkNow, recordFor, referenceTo, seal, withOwner } from './with-owner.js'
@@ -139,7 +139,7 @@ async function recordAndRelease(scope: ChildScope, kind: Kind, child: KubeObject
   await addEntry(scope, entryFor(scope, kind, child.metadata))
   if (isOfKind(Job, child) && ownerOf(child)?.isJobRun) {
     // A Job of `runJob` keeps the finalizer until its result is recorded too, or it is deleted without one.
-    const outcome = jobOutcomeOf(child)
+    const outcome = failedOfReplacement(scope, child) ? undefined : jobOutcomeOf(child)
     if (outcome) await addEntry(scope, entryFor(scope, kind, child.metadata, outcome))
     else if (!child.metadata.deletionTimestamp) return child
   }

@@ -15,7 +15,14 @@ import { addressIn, write } from '../write/write.js'
 import { childAddress, isChildOf } from './belonging.js'
 import { withoutCopiedMarks } from './copied-marks.js'
 import { createOnce } from './create-once.js'
-import { addEntry, entriesOf, entryFor, removeEntries } from './creation-record.js'
+import {
+  addEntry,
+  entriesOf,
+  entryFor,
+  failedOfReplacement,
+  removeEntries,
+  replacedEntry,
+} from './creation-record.js'
 import { deleteChild } from './delete-child.js'
 import type { Asked, ChildScope } from './scope.js'
 import { waitsOf } from './waits.js'
@@ -126,7 +133,7 @@ async function createOrRecall(
     entriesOf(scope).includes(entryFor(scope, Job, address, each)),
   )
   const job = stored && decode(Job, stored)
-  if (job && !outcome) return job
+  if (job && !outcome && !failedOfReplacement(scope, job)) return job
   // A Job that is being deleted is not Ready, and a restore from backup drops a Job's status.
   if (job && jobOutcomeOf(job) && !job.metadata.deletionTimestamp) return job
 
@@ -162,9 +169,6 @@ function isCorrected({ metadata }: Job, edition: Edition): boolean {
   const stored = metadata.annotations?.[appliedAnnotation]?.split(' ')
   return stored?.every((part, at) => part !== edition[at]) ?? false
 }
-
-const replacedEntry = (scope: ChildScope, { metadata }: Job): string =>
-  entryFor(scope, Job, metadata, 'Replaced')
 
 const wasReplaced = (scope: ChildScope, job: Job): boolean =>
   job.status?.conditions?.[0]?.reason === 'JobDeleted' && entriesOf(scope).includes(replacedEntry(scope, job))
