@@ -339,3 +339,29 @@ agree('a CRD is established, clashes with another, and takes its objects with it
   await same(`PATCH ${cups('v1')}/a`, { metadata: { finalizers: [] } })
   await until(`GET ${crds}/cups.${group}`, ({ code }) => code === 404)
 })
+
+agree('managed fields that name a version which the CRD does not have', async (session) => {
+  const { same, given, until, note, ns } = session
+  const group = `${ns}.example.com`
+  const versions = [
+    { name: 'v2', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
+  ]
+  await given('POST /apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+    ...named(`jars.${group}`),
+    spec: { group, scope: 'Namespaced', names: { plural: 'jars', kind: 'Jar' }, versions },
+  })
+  const jars = `/apis/${group}/v2/namespaces/${ns}/jars`
+  await until(`GET ${jars}`, ({ code }) => code === 200)
+  const jar = (labels) => ({ apiVersion: `${group}/v2`, kind: 'Jar', ...named('a', { labels }) })
+  const { metadata } = await given(`PATCH ${jars}/a?fieldManager=one`, jar({ a: '1' }), applied)
+  const managedFields = [{ ...metadata.managedFields[0], apiVersion: `${group}/v1` }]
+  // A write that changes nothing else is compared in each entry's version too.
+  for (const patch of [{ managedFields }, { labels: { b: '1' } }]) {
+    const answer = await same(`PATCH ${jars}/a?fieldManager=two`, { metadata: patch })
+    note(
+      'managers',
+      answer.metadata.managedFields?.map(({ manager, apiVersion }) => [manager, apiVersion]) ?? [],
+    )
+    await same(`PATCH ${jars}/a?fieldManager=one&dryRun=All`, jar({ a: '1', c: '1' }), applied)
+  }
+})

@@ -7,7 +7,7 @@ import { emptyPartsOf, withEmptyParts } from './empty-parts.js'
 import { badRequest, DecodingError, invalid, Problems, quoted, serverError } from './errors.js'
 import { jsonPatched } from './json-patch.js'
 import { rewritten, type Entry } from './managed-fields/entries.js'
-import { FieldManager } from './managed-fields/field-manager.js'
+import { FieldManager, RemovedVersionError } from './managed-fields/field-manager.js'
 import { withDistinctOwners } from './metadata.js'
 import { shapeOf } from './resource-types.js'
 import { shared, withField, withValueAt } from './sharing.js'
@@ -68,7 +68,8 @@ function updated(
     )
     return { object: withEntries(next, owners), empty }
   } catch (error) {
-    if (error instanceof DecodingError) return { object: withEntries(next, []), empty }
+    if (error instanceof DecodingError || error instanceof RemovedVersionError)
+      return { object: withEntries(next, []), empty }
     throw error
   }
 }
@@ -109,7 +110,6 @@ function applied(
   current: Stored | undefined,
   change: Change,
   manager: FieldManager,
-  context: WriteContext,
 ): Decoded {
   const body = clone(change.body)
   if (!isFields(body)) throw badRequest('error decoding YAML: the body is not an object')
@@ -145,6 +145,7 @@ function applied(
         : result.empty,
     }
   } catch (error) {
+    if (error instanceof RemovedVersionError) throw serverError(error.message)
     if (!(error instanceof DecodingError)) throw error
     const subject = `${change.namespace ?? ''}/${change.name}; ${type.group}/${type.version}, Kind=${type.kind}`
     throw serverError(

@@ -17,6 +17,8 @@ export class Decoder {
   /** The paths of the lists and maps that were dropped for being empty. */
   readonly empty: string[] = []
   readonly #path: (string | number)[]
+  /** The innermost struct that is being decoded. */
+  #struct: Shape | undefined
 
   constructor(
     private readonly withDefaults = true,
@@ -33,6 +35,7 @@ export class Decoder {
       const [given, field] = [value[name], shape.fields?.get(name)]
       if (!field) this.unknown.push(pathText([...this.#path, name]))
       if (!field || given === null || given === undefined) continue
+      this.#struct = shape
       const decoded = this.#at(name, given, field, before?.[name])
       if (!isDropped(decoded, field)) result[name] = decoded
       else if (field.items) this.empty.push(pathText([...this.#path, name]))
@@ -54,7 +57,9 @@ export class Decoder {
     if (value === null || value === undefined) return this.#zero(shape)
     if (value === known) return value
     this.#path.push(step)
+    const struct = this.#struct
     const decoded = this.#value(value, shape, known)
+    this.#struct = struct
     this.#path.pop()
     return decoded
   }
@@ -108,8 +113,9 @@ export class Decoder {
         return value
     }
     const found = isList(value) ? 'array' : typeof value === 'boolean' ? 'bool' : typeof value
+    const field = `${this.#struct?.name}.${pathText(this.#path)}`
     throw new DecodingError(
-      `json: cannot unmarshal ${found} into Go struct field ${pathText(this.#path)} of type ${shape.name ?? shape.type}`,
+      `json: cannot unmarshal ${found} into Go struct field ${field} of type ${shape.name ?? shape.type}`,
     )
   }
 }

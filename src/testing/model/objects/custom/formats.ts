@@ -17,7 +17,7 @@ export function patternOf(source: string): RegExp {
     },
   )
   try {
-    if (/\[:\^?[a-z]+:\]/.test(body))
+    if (/\[:\^?[a-z]+:\]/.test(respelled))
       throw new SyntaxError('JavaScript reads a POSIX class as plain characters.')
     patterns.set(source, (pattern = new RegExp(respelled, `u${flags}`)))
     return pattern

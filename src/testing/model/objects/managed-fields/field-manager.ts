@@ -27,6 +27,9 @@ const neverOwned = pathsOf(
   ...systemFields.map((name) => `metadata.${name}`),
 )
 
+/** An entry names a version that its CRD no longer has. */
+export class RemovedVersionError extends Error {}
+
 /** Keeps track of who owns which fields, through one write. */
 export class FieldManager {
   readonly #shape: Shape
@@ -120,7 +123,6 @@ export class FieldManager {
     const conflicts: Entry[] = []
     for (const entry of entries) {
       const type = this.#typeOf(entry)
-      if (!type) continue
       const { changed, removed } =
         type === this.type
           ? comparison
@@ -137,11 +139,10 @@ export class FieldManager {
   /** An object without what `previous` applied, unless someone owns that now. */
   #pruned(object: Stored, previous: Entry, owners: Entry[]): Stored {
     const last = this.#typeOf(previous)
-    if (!last) return object
     let pruned = withoutApplied(this.#inVersion(object, last), shapeOf(last), previous.fieldsV1) as Stored
     for (const type of new Set([last, ...owners.map((entry) => this.#typeOf(entry))])) {
       const owned = owners.filter((entry) => this.#typeOf(entry) === type).map((entry) => entry.fieldsV1)
-      if (!type || owned.length === 0) continue
+      if (owned.length === 0) continue
       const [part, whole] = [this.#inVersion(pruned, type), this.#inVersion(object, type)]
       pruned = withOwned(part, whole, shapeOf(type), owned.reduce(union)) as Stored
     }
@@ -149,13 +150,17 @@ export class FieldManager {
     return this.#inVersion(withUnowned(part, whole, shapeOf(last), previous.fieldsV1) as Stored, this.type)
   }
 
-  /** The version in which an entry names its fields. The server forgets an entry whose version is gone. */
-  #typeOf({ apiVersion }: Entry): ResourceType | undefined {
+  /** The version in which an entry names its fields. */
+  #typeOf({ apiVersion }: Entry): ResourceType {
     if (apiVersion === this.type.apiVersion) return this.type
-    if (this.type.custom) return this.type.custom.versions.find((type) => type.apiVersion === apiVersion)
-    throw new NotModelled(
-      `a ${this.type.kind} with managed fields of both ${apiVersion} and ${this.type.apiVersion}`,
-    )
+    if (!this.type.custom)
+      throw new NotModelled(
+        `a ${this.type.kind} with managed fields of both ${apiVersion} and ${this.type.apiVersion}`,
+      )
+    const type = this.type.custom.versions.find((each) => each.apiVersion === apiVersion)
+    if (!type)
+      throw new RemovedVersionError(`request to convert CR to an invalid group/version: ${apiVersion}`)
+    return type
   }
 
   #inVersion(object: Stored, type: ResourceType): Stored {
