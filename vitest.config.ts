@@ -11,11 +11,13 @@ const coreOnCluster = [
   'test/testing/{proxy,rival,scripted-pods}.cluster.test.ts',
   'examples/**/*.cluster.test.ts',
 ]
+/** What `npm test` runs on the real server too. The rest of the core's tests get there in `test:all`. */
+const shortRun = ['test/runtime/guarantees.cluster.test.ts', 'examples/greeting/*.cluster.test.ts']
 const sharedCluster = 'test/support/shared-cluster.ts'
 
 /** These run in `test:all` too. In `test:long` they try every plan and variant, at full size. */
 const scalable = [
-  'test/**/{convergence,differential,load,shard-chaos}.cluster.test.ts',
+  'test/**/{convergence,load,shard-chaos}.cluster.test.ts',
   'test/testing/check/{examples,exec,manual,right}.cluster.test.ts',
   'test/webhooks/upgrade.cluster.test.ts',
   'test/notebooks/{tiers.node,tekton.node,runner.tools}.test.ts',
@@ -48,7 +50,19 @@ export default defineConfig({
         exclude: [named('.{cluster,node,tools,package,long}')],
         testTimeout: 60_000,
       }),
-      project('core-cluster', { include: coreOnCluster, globalSetup: sharedCluster }),
+      project('core-memory', {
+        include: coreOnCluster,
+        // It asks which CRDs the real server refuses, and the model takes any schema.
+        exclude: ['test/resource/installable.cluster.test.ts'],
+        provide: { inMemory: true },
+        globalSetup: sharedCluster,
+      }),
+      project('core-cluster', { include: shortRun, globalSetup: sharedCluster }),
+      project('extra-core-cluster', {
+        include: coreOnCluster,
+        exclude: shortRun,
+        globalSetup: sharedCluster,
+      }),
       project('extra-cluster', {
         include: [named('.cluster')],
         exclude: coreOnCluster,

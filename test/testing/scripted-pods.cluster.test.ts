@@ -28,7 +28,8 @@ const createPod = (spec?, metadata?) =>
 const status = () => expect.poll(async () => (await client.get(Pod, 'p'))?.status)
 const terminated = (fields) => ({ state: { terminated: fields } })
 
-test('Jobs fail and complete through the real Job controller', async () => {
+// The model has no indexed Jobs.
+test.skipIf(inject('inMemory'))('Jobs fail and complete through the real Job controller', async () => {
   const pods = await play(() => ({ exitCode: pods.started.length === 1 ? 3 : 0 }))
   const spec = {
     completions: 2,

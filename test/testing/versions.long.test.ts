@@ -9,7 +9,7 @@ const checkout = fileURLToPath(new URL('../..', import.meta.url))
 test.for(Object.values(testedVersions))(
   "the core's cluster tests pass on Kubernetes %s",
   async (version, { signal }) => {
-    const tests = spawn(process.execPath, ['scripts/test.js', 'core', '--project=core-cluster'], {
+    const tests = spawn(process.execPath, ['scripts/test.js', 'core', '--project=*core-cluster'], {
       cwd: checkout,
       env: { ...process.env, EVENKEEL_KUBERNETES_VERSION: version },
       stdio: ['ignore', 'inherit', 'inherit'],

@@ -4,7 +4,7 @@ import { createManager, defineController, defineResource, rulesFor } from 'evenk
 import { ClusterRole, ClusterRoleBinding, ConfigMap } from 'evenkeel/kinds'
 import { Counter, ManualClock, systemClock } from 'evenkeel/observe'
 import { installCrds, startCluster, type Cluster } from 'evenkeel/testing'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest'
 import { listenOnFreePort } from '../../../src/testing/ports.js'
 import { emptyFinalizer, gate, metric, publish, range, Widget, widgetScene } from '../support.js'
 
@@ -129,7 +129,8 @@ test('while the server is away, one probe and one watch a kind back off, and no 
   ).toEqual([])
 })
 
-describe('on a server of its own, with no streaming lists', () => {
+// A flag needs the real server.
+describe.skipIf(inject('inMemory'))('on a server of its own, with no streaming lists', () => {
   let cluster: Cluster
   beforeAll(async () => {
     cluster = await startCluster({ apiServerFlags: ['--feature-gates=WatchList=false'], onProgress() {} })
