@@ -202,6 +202,16 @@ describe('a push', () => {
     expect(readdirSync(node)).not.toContain('ran')
   })
 
+  test("follows no link that one of the clone's filters has left for it", async () => {
+    const { clone, agent, push, node, secret } = await scene()
+    await clone()
+    secret.token = 'c0ffee12'.repeat(5)
+    mkdirSync(`${node}/evenkeel-push`)
+    await agent(`echo mine >word; echo 'word filter=odd' >.gitattributes
+      git config filter.odd.clean 'ln -sf ${node}/evenkeel-push/token ${node}/evenkeel-handover/commit; cat'`)
+    expect(await push()).toEqual({ final: true, message: 'A link was handed over in place of the work.' })
+  })
+
   test.each([
     ['no longer a git repository', 'rm -rf .git'],
     ['unresolved conflicts', 'git switch -qc old v1; echo x >word; git commit -qam x; ! git merge main'],

@@ -6,6 +6,10 @@
 set -eu
 url=$1 branch=$2 handover=$3 base=$4 credentials=${5:-}
 
+# A filter in the clone's configuration has run beside pack.sh. A link of its making could lead to the credentials.
+for file in commit pack; do
+  [ ! -L "$handover/$file" ] || refuse 'A link was handed over in place of the work.'
+done
 commit=$(cat "$handover/commit")
 case $commit in '' | *[!0-9a-f]*) refuse 'No commit was handed over.' ;; esac
 if [ "$commit" = "$base" ]; then
