@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { text } from 'node:stream/consumers'
@@ -166,4 +166,14 @@ describe('prepare.sh', () => {
     })
     expect(result).toEqual({ code: 78, said: expect.stringContaining(cause) })
   })
+})
+
+test("build.sh leaves no link to the registry's credentials among the results, even if its push fails", async () => {
+  const folder = folderWith({ auth: 'made-up', 'results/COMMIT': 'abc' })
+  const [DIGEST_FILE, commitFile] = ['DIGEST', 'COMMIT'].map((name) => join(folder, 'results', name))
+  symlinkSync(join(folder, 'auth'), DIGEST_FILE)
+  const build = readFileSync(join(runnerFolder, '../build.sh'), 'utf8').replace('/etc/containers', folder)
+  const env = { STORAGE: folder, ARCHIVE: 'image.tar', DIGEST_FILE }
+  const { code } = await shell(['-c', `buildah() { return 9; }\n${build}`, 'sh', 'push', 'image'], env)
+  expect([code, existsSync(DIGEST_FILE), existsSync(commitFile)]).toEqual([9, false, true])
 })

@@ -48,6 +48,8 @@ build() {
 }
 
 push() {
+  # Every step can write to Tekton's results, and Tekton copies them from this step into the TaskRun's status.
+  for result in "${DIGEST_FILE%/*}"/*; do [ ! -L "$result" ] || rm "$result"; done
   # A docker-archive is read without unpacking it, so a link in it cannot bring the credentials into the image.
   id=$(buildah pull --quiet "docker-archive:$ARCHIVE")
   buildah push --quiet --digestfile "$DIGEST_FILE" "$id" "docker://$1"
