@@ -108,6 +108,27 @@ test('a refusal that quotes the header with the credentials is masked', async ()
   expect((await reach('one', 'PushFailed')).status.message).toContain(`Refused ${btoa('me:')}***.`)
 })
 
+test("a refusal that quotes one of the agent's Secrets from the work is masked, or withheld after a rotation", async () => {
+  const refusal = { exitCode: 78, message: 'Found sesame-42 in .env' }
+  const { client, submit, reach, pods, podOf } = await start({
+    pushes: [refusal, refusal, { ends: 'never' }],
+  })
+  const store = (KEY) => client.apply(Secret, { metadata: { name: 'model' }, stringData: { KEY } })
+  await store('sesame-42')
+  const spec = { workspace, secrets: ['model'] }
+  for (const [name, resumeFrom] of [['one'], ['two', { name: 'one' }]]) {
+    await submit(name, { ...spec, resumeFrom })
+    expect((await reach(name, 'PushFailed')).status.message).toContain('Found *** in .env')
+  }
+  await submit('three', spec)
+  const pod = await podOf('three-push')
+  await store('rotated-43')
+  await pods.end(pod, refusal)
+  expect((await reach('three', 'PushFailed')).status.message).toContain(
+    'failed: its message could not be masked: Secret model has changed',
+  )
+})
+
 test('a push that may get better says why it waits, and the agent does not run again', async () => {
   const { submit, reach, started } = await start({
     pushes: [{ exitCode: 128, message: 'Could not connect' }],

@@ -6,7 +6,8 @@ import { currentAttempt } from '../decide/attempt.js'
 import { checkTask } from '../decide/checks.js'
 import type { RunState } from '../decide/conditions.js'
 import { cancelRequested, hasEnded, isOwnedBy } from '../decide/job-state.js'
-import { isLive } from '../decide/pod-result.js'
+import { podSpecsOf } from '../decide/plan.js'
+import { hasAgentStarted, isLive } from '../decide/pod-result.js'
 import {
   isAboutToComplete,
   isHeldBySidecar,
@@ -24,7 +25,7 @@ import type { Refusal, Wait } from '../decide/refusal.js'
 import { pollMs } from '../decide/startup.js'
 import { resolveTask, type Definitions } from '../decide/task.js'
 import { claimOnlyForPush } from '../decide/workspace.js'
-import type { GivenSecrets } from '../logs/given-secrets.js'
+import { GivenSecrets } from '../logs/given-secrets.js'
 import { Masker } from '../logs/masking.js'
 import type { AgentRun } from '../resources/run.js'
 import type { Settings } from '../settings.js'
@@ -71,7 +72,9 @@ export async function advancePush(
   if (isAboutToComplete(job, pods)) return state(pushing(push))
   const success = pushSuccess(run, push, pods)
   if (success) return success
-  const failure = await masked(pushFailure(job, pods), pods, secrets, ctx)
+  const failure = pushFailure(job, pods)
+  if (failure && pods[0])
+    failure.message = await masked(failure.message, pods[0], run, definitions, secrets, ctx, settings)
   if (failure?.final) return state(pushFailed(run, push, failure.message))
   if (hasEnded(job)) {
     // It has succeeded, but its pod was deleted before the commit was read.
@@ -92,20 +95,31 @@ export async function advancePush(
   return state(pushing(push, detail), !pod || isBeingSetUp(pod) ? pollMs : undefined)
 }
 
-/** A git server may quote the credentials that it refuses. */
+/**
+ * A git server may quote the credentials that it refuses, or a secret that it has found in the work. That may be from any
+ * step, also one whose pod is gone.
+ */
 async function masked(
-  failure: ReturnType<typeof pushFailure>,
-  [pod]: Pod[],
+  message: string,
+  pod: Pod,
+  run: AgentRun,
+  definitions: Definitions,
   secrets: GivenSecrets,
   ctx: Ctx,
-): Promise<typeof failure> {
-  if (!failure || !pod) return failure
-  const masker = await secrets.maskFor(ctx.client, pod)
-  const message =
-    masker instanceof Masker
-      ? masker.mask(failure.message)
-      : `its message could not be masked: ${masker.because}`
-  return { ...failure, message }
+  settings: Settings,
+): Promise<string> {
+  const ofAgent = new GivenSecrets(run.metadata.namespace)
+  const agentPod = (await podsOf(run, currentAttempt(run).jobName, ctx, false)).find(hasAgentStarted)
+  const maskers = [
+    await secrets.maskFor(ctx.client, pod),
+    ...(agentPod ? [await ofAgent.maskFor(ctx.client, agentPod)] : []),
+    await ofAgent.maskOfPresent(ctx.client, podSpecsOf(run, definitions, settings)),
+  ]
+  for (const masker of maskers) {
+    if (!(masker instanceof Masker)) return `its message could not be masked: ${masker.because}`
+    message = masker.mask(message)
+  }
+  return message
 }
 
 async function cancelPush(run: AgentRun, push: PushStatus, job: Job | undefined, ctx: Ctx): Promise<Pushing> {

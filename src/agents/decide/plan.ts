@@ -1,3 +1,4 @@
+import type { Pod } from '../../kube/kinds.js'
 import { hasStarted, type AgentRun } from '../resources/run.js'
 import type { Settings } from '../settings.js'
 import { attemptAt, stepsOf, type Attempt } from './attempt.js'
@@ -25,6 +26,13 @@ export function plan(run: AgentRun, attempt: Attempt, definitions: Definitions, 
   }
   return own
 }
+
+/** The pod that each step would get now. */
+export const podSpecsOf = (run: AgentRun, definitions: Definitions, settings: Settings): Pod['spec'][] =>
+  Array.from({ length: Math.max(1, stepsOf(run).length) }, (_, index) => {
+    const task = resolveTask(run, attemptAt(run, index, 1), definitions, settings)
+    return task.is === 'task' ? manifestsFor(task, settings).job.spec?.template.spec : undefined
+  })
 
 function planAttempt(run: AgentRun, attempt: Attempt, definitions: Definitions, settings: Settings): Plan {
   const task = resolveTask(run, attempt, definitions, settings)

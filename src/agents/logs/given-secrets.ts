@@ -67,6 +67,13 @@ export class GivenSecrets {
     return (this.#masker ??= new Masker(uses.flatMap((use) => this.#entriesOf(use))))
   }
 
+  /** The mask for what the Secrets of such pods hold now. It is all that can be known of a pod that is gone. */
+  async maskOfPresent(client: Client, specs: Pod['spec'][]): Promise<Masker> {
+    const uses = specs.flatMap(usesOf)
+    for (const name of namesOf(uses)) await this.#read(client, name)
+    return new Masker(uses.flatMap((use) => this.#entriesOf(use)))
+  }
+
   /** Reads the Secrets that are set once, as soon as the agent has them. Later they may change and still be masked. */
   async settle(client: Client, pod: Pod): Promise<void> {
     const key = pod.metadata.uid
