@@ -1,7 +1,7 @@
 // A Binding gives a Pod its node, and also merges its own labels and annotations into the Pod's.
 import { equal, own } from '../../../kube/json.js'
 import type { KubeObject } from '../../../kube/kind.js'
-import type { Change } from './change.js'
+import type { Change } from './change-types.js'
 import type { Request } from './request.js'
 
 /** An older way to the subresource `pods/binding`. */

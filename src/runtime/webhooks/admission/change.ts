@@ -5,22 +5,12 @@ import { resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
 import { CustomResourceDefinition } from '../../../kube/kinds.js'
 import { isOwnResource } from '../../../resource/resource.js'
 import { versionsOf } from '../../../resource/versions.js'
-import type { Operation } from '../../define/admission-types.js'
 import { isForeignResource, statusSubresources } from '../../define/subresources.js'
 import { converterFor, type Convert } from '../conversion/convert.js'
 import { changeByBinding } from './binding.js'
+import type { Change } from './change-types.js'
 import { editsMetadata, onlyLetsGo } from './excuses.js'
 import type { Request } from './request.js'
-
-export interface Change {
-  operation: Operation
-  /** On `DELETE`, the stored object. */
-  object: KubeObject
-  old: KubeObject | undefined
-  dryRun: boolean
-  /** What the request must hold in order to store this instead of `object`. */
-  requestFor(mutated: KubeObject): KubeObject
-}
 
 export type Reader = Pick<Client, 'get'>
 

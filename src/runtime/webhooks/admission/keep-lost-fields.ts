@@ -2,7 +2,7 @@
 // one that applies a saved file brings an old one.
 import type { KubeObject } from '../../../kube/kind.js'
 import { lostFieldsAnnotation } from '../conversion/annotation.js'
-import type { Change } from './change.js'
+import type { Change } from './change-types.js'
 import type { Decision } from './decide.js'
 
 const annotationOf = (object: string): string =>

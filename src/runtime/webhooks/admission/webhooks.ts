@@ -14,7 +14,7 @@ import {
   statusSubresources,
 } from '../../define/subresources.js'
 import { ifBindingHasMetadata } from './binding.js'
-import type { Change } from './change.js'
+import type { Change } from './change-types.js'
 import { decide, type Context, type Decision } from './decide.js'
 import { unlessLettingGo, unlessOnlyStatus } from './excuses.js'
 import { ifLostFieldsDiffer, keepLostFields } from './keep-lost-fields.js'
