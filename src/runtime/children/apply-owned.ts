@@ -1,10 +1,11 @@
 import { controllerOf, keyOf, type KubeObject, type Manifest, type OwnerReference } from '../../kube/kind.js'
 import { managerPrefix, ownedFields } from '../managed-fields/trim.js'
 import { ownerOf, type Link, type OwnerRecord } from '../ownership/record.js'
+import { hasDeletedChild } from '../state/deleted-child.js'
 import type { Slot } from '../state/key-states.js'
 import { applyIfChanged, type Apply } from '../write/apply.js'
 import { patchOnce } from '../write/patch.js'
-import { dependOn } from '../write/reads.js'
+import { dependOn, requireCurrentOwner } from '../write/reads.js'
 import type { Attempt } from '../write/write.js'
 import { adoptionFix, isChildOf, nameTaken } from './belonging.js'
 import { isApply, isLostChild, mayAdopt } from './lost-child.js'
@@ -26,7 +27,10 @@ export async function applyOwned(
   const record =
     current && owner?.record && isAnotherControllers(scope, current, owner.record, ours) ? owner.record : ours
   const manifest = withOwner(scope, apply.manifest, record, current)
-  if (!current) return seal(attempt, await applyIfChanged(attempt, { ...apply, manifest }), record)
+  if (!current) {
+    if (link === 'reference') await refuseIfCollected(scope)
+    return seal(attempt, await applyIfChanged(attempt, { ...apply, manifest }), record)
+  }
   if (isChildOf(scope.reconciled, current, owner)) {
     const child = await applyIfChanged(attempt, { ...apply, manifest })
     if (owner?.record && owner.record.program !== record.program && !scope.dryRun)
@@ -58,6 +62,14 @@ export async function applyOwned(
     guard,
   })
   return scope.dryRun ? taken : applyIfChanged(attempt, { ...apply, manifest, current: taken })
+}
+
+/** The garbage collector's deletion of a child can be seen before that of the owner, and the two would fight. */
+async function refuseIfCollected(scope: ChildScope): Promise<void> {
+  const { states, reconciled } = scope
+  if (!states.get(reconciled.key, hasDeletedChild)) return
+  await requireCurrentOwner(scope, 'no child is made')
+  states.delete(reconciled.key, hasDeletedChild)
 }
 
 /** The uids of the children whose record named another program, until this one wrote its own. */

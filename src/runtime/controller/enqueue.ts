@@ -5,10 +5,11 @@ import type { Change } from '../cache/store.js'
 import type { Lookup } from '../define/controller-types.js'
 import type { ControllerDeps } from '../reconcile/deps.js'
 import type { Feature } from '../reconcile/feature.js'
+import { hasDeletedChild } from '../state/deleted-child.js'
 import type { EventSource } from '../watches/event-source.js'
 import { decodeWatched, type WatchEntry } from '../watches/watches.js'
 
-type Deps = Pick<ControllerDeps, 'config' | 'watches' | 'readTracker' | 'states' | 'world' | 'log'>
+type Deps = Pick<ControllerDeps, 'config' | 'watches' | 'readTracker' | 'states' | 'isHeld' | 'world' | 'log'>
 
 /** Queues the objects that each of an informer's changes concerns, and all objects if its kind appears late. */
 export const informerSource =
@@ -16,6 +17,7 @@ export const informerSource =
   ({ enqueue, signal }) => {
     const stopListening = entry.informer.listen({
       onChange(change) {
+        if (change.deleted && entry.role === 'owned') noteDeletedChild(deps, entry, change.object)
         const matters = isWorthReconciling(deps, features, entry, change)
         for (const key of keysFor(deps, entry, change))
           if (matters || (entry.role === 'owned' && deps.states.followsChildren(key)))
@@ -27,6 +29,11 @@ export const informerSource =
     })
     signal.addEventListener('abort', stopListening)
   }
+
+function noteDeletedChild({ watches, states, isHeld }: Deps, entry: WatchEntry, child: KubeObject): void {
+  const key = watches.ownerKeyOf(entry, child)
+  if (key && isHeld(key) && watches.object(key)) states.set(key, hasDeletedChild, true)
+}
 
 /** Queues every object once in each `resync` period, which is shortened by up to a tenth at random. */
 export const resyncSource =

@@ -77,10 +77,13 @@ export async function isOwnerCurrent(scope: ClientScope): Promise<boolean> {
 }
 
 /** As {@link isOwnerCurrent}, for a call of the user's code, which must not go on as if it had succeeded. */
-export async function requireCurrentOwner(scope: ClientScope): Promise<void> {
+export async function requireCurrentOwner(
+  scope: ClientScope,
+  consequence = 'nothing is deleted',
+): Promise<void> {
   if (!(await isOwnerCurrent(scope)))
     throw new TransientError(
-      `${scope.reconciled.key} has changed, so nothing is deleted until it is reconciled again`,
+      `${scope.reconciled.key} has changed, so ${consequence} until it is reconciled again`,
     )
 }
 
