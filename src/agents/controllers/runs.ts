@@ -135,7 +135,8 @@ async function reconcile(run: AgentRun, ctx: Ctx, deps: Deps): Promise<Result<Ag
       ...result.status,
       firstSeenVersion: observed.is === 'waiting' ? order.versionOf(run) : undefined,
     },
-    requeueAfter: result.requeueAfter ?? timeToLive(run, result.status?.finishedAt, settings, now),
+    // Its files may go only once it is stored as finished, and its own write does not wake it.
+    requeueAfter: result.status?.finishedAt ? 0 : result.requeueAfter,
   }
 }
 
