@@ -1,30 +1,11 @@
 import { access, constants, mkdir, writeFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
-import { Command } from 'commander'
+import { Command, Option } from 'commander'
 import { messageOf, UsageError } from '../base/usage-error.js'
-import type { CheckOptions, ControllerSource, FaultName } from '../testing/index.js'
 import { interrupted } from '../command-line/interrupted.js'
 import { collect, durationOption, moduleHelp, wholeNumberFrom } from '../command-line/options.js'
+import { optionsOf, type Flags } from './check/flags.js'
 import { progressLine, type ProgressLine } from './progress-line.js'
-
-interface Flags extends Pick<
-  CheckOptions,
-  | 'exec'
-  | 'ignore'
-  | 'skip'
-  | 'pairs'
-  | 'strict'
-  | 'replay'
-  | 'seed'
-  | 'budget'
-  | 'concurrency'
-  | 'quiet'
-  | 'stepTimeout'
-> {
-  apply: string[]
-  fault?: FaultName[]
-  junit?: string
-}
 
 /** `evenkeel check`: searches for a fault after which a controller does not converge. */
 export function checkCommand(): Command {
@@ -45,16 +26,41 @@ export function checkCommand(): Command {
       'how many pairs of faults to try; default: 30, or 0 with --fault',
       wholeNumberFrom(0),
     )
+    .option(
+      '--schedules <number>',
+      'how many random schedules to simulate; default: 100, or 0 with --fault or --pairs 0',
+      wholeNumberFrom(0),
+    )
+    .addOption(
+      new Option('--server <which>', 'where the runs take place; default: both, or real with --exec').choices(
+        ['memory', 'real', 'both'],
+      ),
+    )
+    .option(
+      '--replicas <number>',
+      'how many managers to simulate, with leader election; default: 1',
+      wholeNumberFrom(1),
+    )
+    .option(
+      '--shards <number>',
+      'into how many shards they split the objects; default: 1',
+      wholeNumberFrom(1),
+    )
+    .option('--start-time <time>', 'where the clock starts; default in a simulation: 2030-01-01T00:00:00Z')
     .option('--strict', 'fail if a plan is not reached')
     .option('--junit <file>', 'write JUnit XML, with a test case for each plan')
     .option('--replay <plan>', 'run only this plan, as a report names it')
     .option(
       '--seed <number>',
-      'decides the pairs, and the objects that are converted; default: 1',
+      'decides the pairs, the schedules and all else that is random; default: 1',
       wholeNumberFrom(1),
     )
     .addOption(durationOption('--budget', 'start no run after this long; default: 10m'))
-    .option('--concurrency <runs>', 'how many runs are concurrent; default: 4', wholeNumberFrom(1))
+    .option(
+      '--concurrency <runs>',
+      'how many runs are concurrent; default: 4 on the real server, and a thread for each core for schedules',
+      wholeNumberFrom(1),
+    )
     .addOption(
       durationOption(
         '--quiet',
@@ -62,39 +68,28 @@ export function checkCommand(): Command {
       ),
     )
     .addOption(durationOption('--step-timeout', 'how long a step may take; default: 2m'))
-    .action(check)
+    .action(runCheck)
 }
 
-async function check(modules: string[], { fault, junit, ...flags }: Flags): Promise<void> {
+async function runCheck(modules: string[], { junit, ...flags }: Flags): Promise<void> {
   if (modules.length > 0 === (flags.exec !== undefined))
     throw new UsageError(
       'Give either a module or --exec COMMAND. Put a command that has arguments in quotes.',
     )
-  const { checkConvergence, ConvergenceError } = await import('../testing/index.js')
+  const { check } = await import('../testing/check/check.js')
+  const { startThreads } = await import('./check/threads.js')
   const { formatReport } = await import('../testing/check/report.js')
   const { junitReport } = await import('./check/junit-report.js')
   const { loadControllers } = await import('./modules.js')
   // Report a bad module before the slow start of a cluster.
   if (modules.length > 0) await loadControllers(modules)
   if (junit !== undefined) await prepareToWrite(junit)
-  const controllers = [...new Set(modules)].map((module): ControllerSource =>
-    module.includes('.') ? module : () => loadControllers([module]),
-  )
 
-  const progress = showProgress()
+  const progress = showProgress(flags.server !== 'memory')
   // The cluster removes itself when this process ends.
   void interrupted().then(() => process.exit(2))
-  const report = await checkConvergence({
-    ...flags,
-    faults: fault,
-    controllers: modules.length > 0 ? controllers : undefined,
-    onProgress: progress.show,
-  })
-    .catch((error: unknown) => {
-      if (error instanceof ConvergenceError) return error.report
-      throw error
-    })
-    .finally(progress.end)
+  const options = { ...optionsOf(modules, flags), onProgress: progress.show }
+  const report = await check(options, () => startThreads(modules, flags)).finally(progress.end)
   const text = formatReport(report, (plan) => `add --replay '${plan.replaceAll("'", `'\\''`)}'`)
   console.log(text)
   if (junit !== undefined) await writeFile(junit, junitReport(report, text))
@@ -111,9 +106,9 @@ async function prepareToWrite(file: string): Promise<void> {
   }
 }
 
-function showProgress(): ProgressLine {
+function showProgress(callsOut: boolean): ProgressLine {
   const line = progressLine()
-  let hasWarned = false
+  let hasWarned = !callsOut
   return {
     show(message, count) {
       if (!hasWarned)

@@ -1,5 +1,5 @@
 import { hasReason } from '../failure/api-error.js'
-import type { HttpClient } from './client.js'
+import type { ApiClient } from './client.js'
 import { groupOf, type Kind } from './kind.js'
 
 /** A kind as the server describes it. */
@@ -13,7 +13,7 @@ export interface ResourceList {
 }
 
 /** The kinds of one API version, such as `apps/v1`. There are none if the server does not have it. */
-export async function kindsIn(client: HttpClient, apiVersion: string): Promise<ServedKind[]> {
+export async function kindsIn(client: ApiClient, apiVersion: string): Promise<ServedKind[]> {
   if (!/^([a-z\d][a-z\d.-]*\/)?[a-z\d-]+$/.test(apiVersion)) return []
   const group = groupOf(apiVersion)
   const version = apiVersion.slice(apiVersion.indexOf('/') + 1)
@@ -31,7 +31,7 @@ export async function kindsIn(client: HttpClient, apiVersion: string): Promise<S
 }
 
 /** Every kind, in the version that the server prefers. A group whose own server is down is left out. */
-export async function servedKinds(client: HttpClient): Promise<ServedKind[]> {
+export async function servedKinds(client: ApiClient): Promise<ServedKind[]> {
   type Version = { groupVersion: string }
   type Groups = { groups: { preferredVersion: Version; versions: Version[] }[] }
   const { groups } = await client.read<Groups>('/apis')

@@ -18,6 +18,7 @@ export interface Links {
 
 /** A user's file, which can be run any number of times. */
 export interface Compiled {
+  readonly filename: string
   /** Fills `module.exports`. */
   run(module: Module, links: Links): Promise<void>
   /** The same at once, for a file that is required. */
@@ -75,6 +76,7 @@ export function compile(filename: string): Compiled {
   }
 
   return {
+    filename,
     async run(module, links) {
       await call(module, links, true)
       checkParsed(module)

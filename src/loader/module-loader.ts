@@ -13,6 +13,10 @@ import { resolves } from './resolves.js'
 export class ModuleLoader {
   readonly #compiled = new Map<string, Compiled>()
   readonly #once: boolean
+  // A simulation loads the same files thousands of times, and cannot wait for Node.js's own `import`.
+  readonly #paths = new Map<string, string | undefined>()
+  readonly #shared = new Map<string, Promise<unknown>>()
+  #compiler: Promise<{ compile: Compile }> | undefined
 
   /**
    * `once` says that no file has to run again. JavaScript in a project that has installed Evenkeel, which is what a
@@ -32,7 +36,7 @@ export class ModuleLoader {
     const modules = new Map<string, Module>()
     const run = async (file: string): Promise<object> => {
       // Before the look in the cache, so that no second importer finds a module that has not begun to run.
-      const { compile } = await import('./compile.js')
+      const { compile } = await (this.#compiler ??= import('./compile.js'))
       const known = modules.get(file)
       if (known) return known.exports
       const module = { exports: {} }
@@ -52,9 +56,10 @@ export class ModuleLoader {
     }
     const linksOf = (compiled: Compiled, compile: Compile): Links => ({
       import: (specifier) => {
-        const path = codeAt(specifier, compiled, 'import')
-        if (!path) return compiled.shared.import(specifier)
-        if (path.startsWith(ownCode)) return importByNode(path)
+        const key = `${compiled.filename} ${specifier}`
+        const path = remembered(this.#paths, key, () => codeAt(specifier, compiled, 'import'))
+        if (!path) return remembered(this.#shared, key, () => compiled.shared.import(specifier))
+        if (path.startsWith(ownCode)) return remembered(this.#shared, path, () => importByNode(path))
         // JavaScript among TypeScript files may import what Node.js cannot.
         return this.#suitsNode(path) ? importByNode(path).then(unwrapped, () => run(path)) : run(path)
       },
@@ -65,7 +70,7 @@ export class ModuleLoader {
       },
     })
     return async (file) => {
-      const path = pathOf(file)
+      const path = remembered(this.#paths, String(file), () => pathOf(file)) ?? ''
       return path.startsWith(ownCode) || this.#suitsNode(path)
         ? unwrapped(await importByNode(path))
         : asNamespace(await run(path))
@@ -84,6 +89,11 @@ export class ModuleLoader {
 }
 
 type Compile = (file: string) => Compiled
+
+function remembered<T>(known: Map<string, T>, key: string, find: () => T): T {
+  if (!known.has(key)) known.set(key, find())
+  return known.get(key) as T
+}
 
 export const isCode = (file: string): boolean => /\.[cm]?[jt]s$/.test(file)
 

@@ -1,5 +1,5 @@
 import { ApiError, hasReason } from '../failure/api-error.js'
-import { HttpClient } from '../kube/client.js'
+import { HttpClient, type ApiClient } from '../kube/client.js'
 import { kindsIn } from '../kube/discovery.js'
 import type { Kind, KubeObject } from '../kube/kind.js'
 import { CustomResourceDefinition, Namespace } from '../kube/kinds.js'
@@ -34,12 +34,13 @@ export async function installCrds(
   target: ApplyTarget,
   users: readonly (Definition | Resource)[],
 ): Promise<void> {
+  await applyManifests(target, crdsOf(users))
+}
+
+export function crdsOf(users: readonly (Definition | Resource)[]): AnyManifest[] {
   const resources = users.flatMap((user) => (isDefinition(user) ? resourcesOf([user]) : [user]))
   const { apiVersion, kind } = CustomResourceDefinition
-  await applyManifests(
-    target,
-    [...new Set(resources)].map((resource) => ({ ...crdOf(resource), apiVersion, kind })),
-  )
+  return [...new Set(resources)].map((resource) => ({ ...crdOf(resource), apiVersion, kind }))
 }
 
 /**
@@ -55,27 +56,26 @@ export async function applyManifests(
   const manifests = sources.flatMap((source) =>
     typeof source === 'string' ? readManifests([source]) : [source],
   )
-  const comesFirst = ({ kind }: AnyManifest) => [CustomResourceDefinition.kind, Namespace.kind].includes(kind)
-  const client = new HttpClient(findClusterConfig({ kubeconfig }), {
-    namespace,
-    fieldManager: 'evenkeel-apply',
-  })
-  const kinds = new Map<string, Kind>()
-  const applied: Applied[] = []
-  try {
-    for (const manifest of manifests.toSorted((a, b) => Number(comesFirst(b)) - Number(comesFirst(a)))) {
-      const id = `${manifest.apiVersion} ${manifest.kind}`
-      const kind = kinds.get(id) ?? (await findKind(client, manifest)) ?? refuse(manifest, unserved(manifest))
-      kinds.set(id, kind)
-      applied.push({ kind, object: await applyOne(client, kind, manifest) })
-    }
-    return applied
-  } finally {
-    await client.close()
-  }
+  const client = new HttpClient(findClusterConfig({ kubeconfig }), { namespace, fieldManager: applyManager })
+  return applyWith(client, manifests).finally(() => client.close())
 }
 
-async function applyOne(client: HttpClient, kind: Kind, manifest: AnyManifest): Promise<KubeObject> {
+export const applyManager = 'evenkeel-apply'
+
+export async function applyWith(client: ApiClient, manifests: readonly AnyManifest[]): Promise<Applied[]> {
+  const comesFirst = ({ kind }: AnyManifest) => [CustomResourceDefinition.kind, Namespace.kind].includes(kind)
+  const kinds = new Map<string, Kind>()
+  const applied: Applied[] = []
+  for (const manifest of manifests.toSorted((a, b) => Number(comesFirst(b)) - Number(comesFirst(a)))) {
+    const id = `${manifest.apiVersion} ${manifest.kind}`
+    const kind = kinds.get(id) ?? (await findKind(client, manifest)) ?? refuse(manifest, unserved(manifest))
+    kinds.set(id, kind)
+    applied.push({ kind, object: await applyOne(client, kind, manifest) })
+  }
+  return applied
+}
+
+async function applyOne(client: ApiClient, kind: Kind, manifest: AnyManifest): Promise<KubeObject> {
   // A file saved from `kubectl get` names a version and a uid that mean nothing to this cluster.
   const metadata = { ...manifest.metadata, uid: undefined, resourceVersion: undefined }
   const send = (): Promise<KubeObject> =>
@@ -96,7 +96,7 @@ async function applyOne(client: HttpClient, kind: Kind, manifest: AnyManifest): 
   }
 }
 
-async function untilServed(client: HttpClient, manifest: AnyManifest, name: string): Promise<void> {
+async function untilServed(client: ApiClient, manifest: AnyManifest, name: string): Promise<void> {
   const deadline = systemClock.monotonic() + 60_000
   while (systemClock.monotonic() < deadline) {
     const { spec, status } = (await client.get(CustomResourceDefinition, name)) ?? {}
@@ -113,7 +113,7 @@ async function untilServed(client: HttpClient, manifest: AnyManifest, name: stri
 }
 
 const findKind = async (
-  client: HttpClient,
+  client: ApiClient,
   { apiVersion, kind }: Pick<AnyManifest, 'apiVersion' | 'kind'>,
 ): Promise<Kind | undefined> => (await kindsIn(client, apiVersion)).find((served) => served.kind === kind)
 

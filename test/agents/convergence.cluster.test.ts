@@ -1,8 +1,7 @@
 import { describe, test } from 'vitest'
-import { AgentRun, createAgentControllers } from 'evenkeel/agents'
+import { createAgentControllers } from 'evenkeel/agents'
 import { checkPlans } from '../support/convergence.js'
-import { exhaustive } from '../support/tier.js'
-import { agentSpec, forever, group, jobOf, providerSpec, runSpec, workflow } from './support.js'
+import { agentSpec, forever, group, providerSpec, runSpec } from './support.js'
 
 const manifest = (kind, name, spec) => ({ apiVersion: `${group}/v1alpha1`, kind, metadata: { name }, spec })
 
@@ -27,25 +26,6 @@ describe.concurrent('checkConvergence passes', () => {
   test('for a run', async ({ expect }) => {
     const plans = ['crash-after:0:jobs/one-job:1', 'lost-reply:0:jobs/one-job:1']
     expect(await check(expect, { idempotencyKey: 'once' }, { plans })).toBe('AgentRun one: Ready')
-  })
-
-  test.runIf(exhaustive)('for a workflow with a failed and a disrupted attempt', async ({ expect }) => {
-    const outcomes = {
-      'one-step-1-attempt-1': { exitCode: 1, log: 'No.\n' },
-      'one-step-1-attempt-2': { ends: 'eviction' },
-    }
-    const pods = (pod) => outcomes[jobOf(pod)]
-    const spec = workflow({ name: 'a', retries: 1 }, { name: 'b' })
-    const plans = ['1-attempt-1', '1-attempt-2', '2-attempt-1'].map(
-      (step) => `crash-after:0:jobs/one-step-${step}:1`,
-    )
-    expect(await check(expect, spec, { plans, pods })).toBe('AgentRun one: Ready')
-  })
-
-  test.runIf(exhaustive)('for a cancel', async ({ expect }) => {
-    const steps = { cancel: ({ client }) => client.patch(AgentRun, 'one', { spec: { cancel: true } }) }
-    const plans = ['crash-after:1:jobs/one-job:1', 'crash-after:1:agentruns/one/status:1']
-    expect(await check(expect, {}, { plans, pods: forever, steps })).toContain('Stalled')
   })
 
   test('for a deletion at any moment', async ({ expect }) => {

@@ -1,6 +1,5 @@
 import { checkConvergence, type CheckOptions } from 'evenkeel/testing'
 import { inject, type ExpectStatic } from 'vitest'
-import { exhaustive } from './tier.js'
 
 interface Options extends CheckOptions {
   plans: string[]
@@ -12,14 +11,14 @@ interface Options extends CheckOptions {
 const laterStatusWrite = /\/status:(?!1$)\d+$/
 
 /**
- * Runs a convergence check that must pass the named `plans`. It tries every plan of their faults, and in `test:long`
- * every plan of every fault, and 200 pairs. Time never cuts it short, so a slow machine tests as much as a fast one.
+ * Runs a convergence check on the real server that must pass the named `plans`. It tries every plan of their faults.
+ * Time never cuts it short, so a slow machine tests as much as a fast one.
  */
 export async function checkPlans(expect: ExpectStatic, { plans, racing, ...options }: Options) {
   const report = await checkConvergence({
+    server: 'real',
     kubeconfig: inject('kubeconfig'),
-    faults: exhaustive ? undefined : [...new Set(plans.map((plan) => plan.split(':')[0]))],
-    pairs: exhaustive ? 200 : 0,
+    faults: [...new Set(plans.map((plan) => plan.split(':')[0]))],
     budget: '24h',
     ...options,
   })

@@ -2,6 +2,7 @@
 import { seededRandom } from '../random.js'
 import { deletesObjects, faultEntries, type FaultName } from './scenario/faults.js'
 import {
+  isInjected,
   isScripted,
   nameOfPlan,
   numbered,
@@ -13,15 +14,33 @@ import type { Scenario } from './scenario/scenario.js'
 import { arrivalScripts } from './scripts/arrival.js'
 import { childScripts } from './scripts/children.js'
 import { editScripts } from './scripts/edited.js'
+import { expiryScripts } from './scripts/expiry.js'
 import { recreationScripts } from './scripts/recreated.js'
 import type { Known, Script } from './scripts/script.js'
 
 export const scriptsFor = (known: Known): Script[] =>
-  [childScripts, arrivalScripts, editScripts, recreationScripts].flatMap((scriptsOf) => scriptsOf(known))
+  [childScripts, arrivalScripts, editScripts, recreationScripts, expiryScripts].flatMap((scriptsOf) =>
+    scriptsOf(known),
+  )
 
-/** Each of the scenario's faults at each of its places. */
-export function singleFaults({ baseline, run }: Known, scripts: readonly Script[]): PlannedFault[] {
-  const { faults, steps } = run.scenario
+/**
+ * The faults that are tried alone and in pairs. Most of those that only a simulation has are harmless alone, and are
+ * left to the schedules unless the user names them.
+ */
+export const systematicFaults = ({ faults, chosen, replicas }: Scenario, isSimulated: boolean): FaultName[] =>
+  faults.filter((fault) => {
+    const isOfLeaders = replicas > 1 && ['hand-over', 'frozen-leader'].includes(fault)
+    const isWanted = chosen.includes(fault) || isOfLeaders || fault === 'time-passes'
+    return !faultEntries[fault].isSimulated || (isSimulated && isWanted)
+  })
+
+/** Each of these faults at each of its places. */
+export function singleFaults(
+  { baseline, run }: Known,
+  scripts: readonly Script[],
+  faults: readonly FaultName[],
+): PlannedFault[] {
+  const { steps } = run.scenario
   const watched = [...run.traffic.watched].sort()
   const placesIn = (fault: FaultName, step: number, writes: Write[]): PlannedFault[] => {
     const isDeletion = step === steps.length - 1
@@ -30,6 +49,8 @@ export function singleFaults({ baseline, run }: Known, scripts: readonly Script[
         return scripts
           .map(({ planned }) => planned)
           .filter((each) => each.fault === fault && each.step === step)
+      case 'run':
+        return []
       case 'rest':
         return isDeletion ? [] : [{ fault, step, target: '', nth: 1 }]
       case 'watch':
@@ -43,7 +64,11 @@ export function singleFaults({ baseline, run }: Known, scripts: readonly Script[
   )
 }
 
-const atWrites = (fault: FaultName, step: number, writes: (Write & { nth: number })[]): PlannedFault[] =>
+export const atWrites = (
+  fault: FaultName,
+  step: number,
+  writes: (Write & { nth: number })[],
+): PlannedFault[] =>
   writes
     .filter(({ countsAgainstQuota }) => fault !== 'quota' || countsAgainstQuota)
     .map(({ target, nth }) => ({ fault, step, target, nth }))
@@ -52,8 +77,11 @@ const atWrites = (fault: FaultName, step: number, writes: (Write & { nth: number
  * Pairs in a random order. The second fault is at a write that followed the first one in its own run, so that pairs
  * strike the recovery too, and nearly all of them come about.
  */
-export function drawPairs(writesAfter: ReadonlyMap<PlannedFault, Write[][]>, scenario: Scenario): Plan[] {
-  const { faults, seed, steps } = scenario
+export function drawPairs(
+  writesAfter: ReadonlyMap<PlannedFault, Write[][]>,
+  faults: readonly FaultName[],
+  { seed, steps }: Scenario,
+): Plan[] {
   const atWrite = faults.filter((fault) => faultEntries[fault].at === 'write')
   // Each pair has a number of its own, so a write that only some runs make does not change which others are drawn.
   const rank = (plan: Plan): number => seededRandom(`${seed} ${nameOfPlan(plan)}`)()
@@ -87,7 +115,7 @@ export function drawPairs(writesAfter: ReadonlyMap<PlannedFault, Write[][]>, sce
   ).flat()
 }
 
-const milder: Partial<Record<FaultName, FaultName>> = {
+const milder: Partial<Record<PlannedFault['fault'], FaultName>> = {
   'crash-after': 'lost-reply',
   'crash-before': 'unavailable',
   'crash-and-delete': 'delete',
@@ -101,7 +129,7 @@ export const smallerPlans = (plan: Plan): Plan[] => [
   ...plan.map((_, index) => plan.toSpliced(index, 1)).filter(({ length }) => length > 0),
   ...plan.flatMap((planned, index) => {
     const fault = milder[planned.fault]
-    const isEarliest = planned.nth === 1 || isScripted(planned)
+    const isEarliest = planned.nth === 1 || !isInjected(planned)
     return [
       ...(isEarliest ? [] : [{ ...planned, nth: planned.nth - 1 }]),
       ...(fault ? [{ ...planned, fault }] : []),

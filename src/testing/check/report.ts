@@ -19,35 +19,31 @@ export class ConvergenceError extends Error {
 
 /** @param howToReplay completes "To run it again, " */
 export function formatReport(report: CheckReport, howToReplay: (plan: string) => string): string {
-  const { finding, passed, notReached, undisturbed, varying, roundTrips, durationMs } = report
+  const { findings, finding, passed, notReached, undisturbed, varying, roundTrips, durationMs } = report
   if (finding && finding.timeline.length === 0)
     return [`${finding.description}.`, ...finding.problems.map(({ message }) => `  ${message}`)]
       .map(printable)
       .join('\n')
   const time = formatDuration(durationMs)
+  const schedules = report.schedules > 0 ? `${report.schedules} random schedules` : ''
   const lines = finding
     ? [
-        `Does not converge. ${finding.description}.`,
-        ...section(
-          `After step "${finding.step}"`,
-          finding.problems.map(({ type, message }) => `${type}: ${message}`),
-          20,
-        ),
-        ...section('Timeline', finding.timeline, 80),
-        '',
-        `To run it again, ${howToReplay(finding.plan)}`,
-        ...(tookAnotherWay(finding)
-          ? ['If this is meant to depend on history, ignore the field or skip the fault.']
-          : []),
+        ...findings.flatMap((each, index) => [
+          ...(index > 0 ? ['', `Finding ${index + 1} of ${findings.length}:`] : []),
+          ...linesOf(each, howToReplay),
+        ]),
         `Other runs that converged in ${time}: ${passed.length}. Not reached: ${notReached.length}.`,
       ]
     : [
-        `Converges in ${passed.length} of ${passed.length + notReached.length} disturbed runs (${time}).` +
+        `Converges in ${passed.length} of ${passed.length + notReached.length} disturbed runs${schedules && ` and ${schedules}`} (${time}).` +
           (notReached.length > 0
             ? ' The others were not reached, and may hide a bug.'
-            : passed.length === 0
+            : passed.length + report.schedules === 0
               ? ' No fault was tried.'
               : ''),
+        ...(report.server === 'memory'
+          ? [`The runs were simulated, and reached ${report.states} distinct states.`]
+          : []),
         ...section('Undisturbed', undisturbed, 20),
         ...section('Objects that were converted and came back whole', roundTrips, 20),
         ...section('Varies by itself, so only its presence was compared', varying, 20),
@@ -56,8 +52,30 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
         ...section('Left out, because they cannot happen, as when an edit is refused', report.impossible, 20),
         ...section('Not reached, because time ran out or the write did not happen again', notReached, 40),
       ]
-  return lines.map(printable).join('\n')
+  return [...lines, ...report.notes.flatMap((note) => ['', note])].map(printable).join('\n')
 }
+
+const linesOf = (finding: Finding, howToReplay: (plan: string) => string): string[] => [
+  `Does not converge. ${finding.description}.`,
+  ...section(
+    `After step "${finding.step}"`,
+    finding.problems.map(({ type, message }) => `${type}: ${message}`),
+    20,
+  ),
+  ...section('Timeline', finding.timeline, 80),
+  '',
+  ...(finding.confirmed === undefined
+    ? []
+    : finding.confirmed
+      ? ['The real server confirms this.']
+      : [
+          'The real server did not confirm this. It may need a timing or a fault that only a simulation has.',
+        ]),
+  `To run it again, ${howToReplay(finding.replay)}`,
+  ...(tookAnotherWay(finding)
+    ? ['If this is meant to depend on history, ignore the field or skip the fault.']
+    : []),
+]
 
 const tookAnotherWay = ({ plan }: Finding): boolean => parsePlan(plan, Infinity).some(isScripted)
 

@@ -1,43 +1,42 @@
 import { UsageError } from '../../base/usage-error.js'
-import { drawPairs, scriptsFor, singleFaults, smallerPlans } from './plans.js'
-import type { CheckEnvironment } from './run/environment.js'
-import { runScenario } from './run/run-scenario.js'
-import {
-  isScripted,
-  nameOfPlan,
-  unknownPlan,
-  type Plan,
-  type PlannedFault,
-  type Write,
-} from './scenario/plan.js'
+import { causeOf, shrink } from './findings.js'
+import { drawPairs, singleFaults, systematicFaults } from './plans.js'
+import type { FaultName } from './scenario/faults.js'
+import { nameOfPlan, type Plan, type PlannedFault, type Write } from './scenario/plan.js'
 import type { Scenario } from './scenario/scenario.js'
-import type { CheckOptions, Finding } from './scenario/types.js'
-import { NotApplicable, type Script } from './scripts/script.js'
-import type { Undisturbed } from './undisturbed.js'
+import type { Finding } from './scenario/types.js'
+import { searchSchedules, type ScheduleSearchOptions } from './schedule-search.js'
+import { Schedules } from './schedules.js'
+import type { Failure, Trial, Trials } from './trials.js'
 
-export type Progress = NonNullable<CheckOptions['onProgress']>
+export type SearchOptions = Omit<ScheduleSearchOptions, 'count'>
 
-/** A plan is missed if its write did not come, and impossible if the API server or a finalizer prevents it. */
-type Outcome = 'passed' | 'missed' | 'impossible' | Finding
+const mostFindings = 10
 
-/** Tries the single faults and then pairs of them, until the first finding or the deadline. */
+/**
+ * Tries the single faults, pairs of them and then schedules, until the deadline. On a real server, where a run takes
+ * seconds, it stops at the first finding.
+ */
 export class Search {
+  schedules = 0
+  /** By cause. */
+  readonly #failures = new Map<string, Failure>()
   /** In the order of the plans. One that was not tried has no outcome. */
-  readonly #outcomes = new Map<Plan, Outcome | undefined>()
+  readonly #outcomes = new Map<Plan, Trial['outcome'] | undefined>()
   readonly #writesAfter = new Map<PlannedFault, Write[][]>()
-  readonly #scripts: Script[]
   readonly #scenario: Scenario
-  #denial: Finding | undefined
+  readonly #faults: FaultName[]
 
   constructor(
-    private readonly environment: CheckEnvironment,
-    private readonly known: Undisturbed,
-    private readonly deadline: number,
-    private readonly onProgress: Progress,
+    private readonly trials: Trials,
+    private readonly options: SearchOptions,
   ) {
-    this.#scripts = scriptsFor(known)
-    this.#scenario = known.run.scenario
-    this.#denial = known.denial
+    this.#scenario = trials.known.run.scenario
+    this.#faults = systematicFaults(this.#scenario, trials.backend.isSimulated)
+  }
+
+  get failures(): Failure[] {
+    return [...this.#failures.values()]
   }
 
   get passed(): string[] {
@@ -54,114 +53,152 @@ export class Search {
       .map(nameOfPlan)
   }
 
-  async run(): Promise<Finding | undefined> {
+  async run(): Promise<Finding[]> {
     const { replay, isNarrowed } = this.#scenario
+    const { denial } = this.trials.known
     // If the user has chosen the faults, what those find comes first.
-    if (this.#denial && !isNarrowed) return this.#denial
-    const finding = await (replay ? this.#replay(replay) : this.#searchAll())
-    return finding ?? this.#denial
+    if (denial && !isNarrowed) return [denial]
+    await (replay ? this.#replay(replay) : this.#searchAll())
+    return [...this.failures.map(({ finding }) => finding), ...[denial ?? this.trials.denial ?? []].flat()]
   }
 
-  async #replay(plan: Plan): Promise<Finding | undefined> {
-    if (plan.length === 0) return undefined
-    const finding = await this.#tryAll([plan], 'Run')
-    if (finding || this.passed.length > 0) return finding
-    throw new UsageError(
-      `The write of plan ${nameOfPlan(plan)} did not happen. Run the whole check to get the current plans.`,
+  /** The schedules of this check. They are drawn from what the single faults have shown. */
+  drawSchedules(): Schedules {
+    const { baseline, run } = this.trials.known
+    return new Schedules(
+      this.#scenario,
+      baseline.writesByStep,
+      this.#writesAfter,
+      [...run.traffic.watched].sort(),
     )
   }
 
-  async #searchAll(): Promise<Finding | undefined> {
-    const singles = singleFaults(this.known, this.#scripts).map((planned) => [planned])
-    let finding = await this.#tryAll(singles, 'Run')
-    // Whether some writes come depends on timing.
-    for (let tries = 0; tries < 2 && this.#scenario.strict && !finding; tries++)
-      finding = await this.#tryAll(this.#plansThat('missed'), 'Second try')
-    return finding ?? (this.#plansThat(undefined).length === 0 ? this.#searchPairs() : undefined)
+  get #isEnough(): boolean {
+    return this.#failures.size >= (this.trials.backend.isSimulated ? mostFindings : 1)
   }
 
-  async #searchPairs(): Promise<Finding | undefined> {
+  get #goesOn(): boolean {
+    return !this.#isEnough && this.#plansThat(undefined).length === 0
+  }
+
+  async #replay(plan: Plan): Promise<void> {
+    if (plan.length === 0) return
+    const [failure] = await this.#tryAll([plan], 'Run')
+    if (failure) this.#failures.set('', failure)
+    else if (this.passed.length === 0)
+      throw new UsageError(
+        `The write of plan ${nameOfPlan(plan)} did not happen. Run the whole check to get the current plans.`,
+      )
+  }
+
+  async #searchAll(): Promise<void> {
+    const { backend, known, scripts } = this.trials
+    const singles = singleFaults(known, scripts, this.#faults).map((planned) => [planned])
+    await this.#keep(await this.#tryAll(singles, 'Run'))
+    // On a real server, whether some writes come depends on timing.
+    for (
+      let tries = 0;
+      tries < 2 && this.#scenario.strict && !backend.isSimulated && !this.#isEnough;
+      tries++
+    )
+      await this.#keep(await this.#tryAll(this.#plansThat('missed'), 'Second try'))
+    if (this.#goesOn) await this.#searchPairs()
+    if (this.#goesOn && backend.isSimulated) await this.#searchSchedules()
+  }
+
+  async #searchPairs(): Promise<void> {
     const { pairs: wanted } = this.#scenario
-    if (wanted === 0) return undefined
-    const drawn = drawPairs(this.#writesAfter, this.#scenario).slice(0, 3 * wanted)
-    for (let done = 0; done < wanted && drawn.length > 0;) {
+    if (wanted === 0) return
+    const drawn = drawPairs(this.#writesAfter, this.#faults, this.#scenario).slice(0, 3 * wanted)
+    for (let done = 0; done < wanted && drawn.length > 0 && this.#goesOn;) {
       const batch = drawn.splice(0, wanted - done)
-      const finding = await this.#tryAll(batch, 'Pair', { done, total: done + batch.length })
-      const failed = batch.find((plan) => finding && this.#outcomes.get(plan) === finding)
-      if (finding && failed) return this.#shrink(failed, finding)
+      await this.#keep(await this.#tryAll(batch, 'Pair', { done, total: done + batch.length }))
       // Another pair takes the place of one that did not come about.
       for (const plan of batch) if (this.#outcomes.get(plan) === 'missed') this.#outcomes.delete(plan)
-      if (this.#plansThat(undefined).length > 0) break
-      done += batch.filter((plan) => this.#outcomes.get(plan) === 'passed').length
+      done += batch.filter((plan) => ['passed', 'failed'].includes(this.#outcomes.get(plan) ?? '')).length
     }
-    return undefined
   }
 
-  async #shrink(plan: Plan, finding: Finding): Promise<Finding> {
+  async #searchSchedules(): Promise<void> {
+    const count = this.#scenario.schedules
+    const { done, failed } = await searchSchedules(this.trials, this.drawSchedules(), {
+      ...this.options,
+      count,
+    })
+    this.schedules = done
+    for (const plan of failed) {
+      const trial = await this.#tryUntilItFails(plan)
+      if (trial) await this.#keep([trial])
+    }
+  }
+
+  /** The schedule has failed once. If the code under test is not repeatable, it may take several tries. */
+  async #tryUntilItFails(plan: Plan): Promise<Failure | undefined> {
+    for (let tries = 0; tries < 20 && !this.#isEnough; tries++) {
+      const trial = await this.trials.try(plan)
+      if (trial.outcome === 'failed') return trial
+    }
+    if (this.#isEnough) return undefined
+    throw new UsageError(
+      `The schedule ${nameOfPlan(plan)} failed once, and then passed 20 times. The code under test keeps state from run to run, or has a source of time or randomness that is not simulated. Make it in "setup", or use the real server.`,
+    )
+  }
+
+  /** Shrinks and keeps the first failure of each cause. */
+  async #keep(failures: Failure[]): Promise<void> {
+    const causeIn = ({ finding }: Failure): string => causeOf(finding, this.trials.known.baseline.mask)
+    const seen = new Set(this.#failures.keys())
     const passed = new Set(this.passed)
-    for (const smaller of smallerPlans(plan).filter((each) => !passed.has(nameOfPlan(each)))) {
-      this.onProgress(`Shrinking: ${nameOfPlan(smaller)}`)
-      const outcome = await this.#try(smaller)
-      if (typeof outcome === 'object') return this.#shrink(smaller, outcome)
+    for (const failure of failures) {
+      if (this.#isEnough || seen.has(causeIn(failure))) continue
+      seen.add(causeIn(failure))
+      const smallest =
+        failure.plan.length === 1
+          ? failure
+          : await shrink(
+              this.trials,
+              failure,
+              (plan) => passed.has(plan),
+              (plan) => this.options.onProgress(`Shrinking: ${nameOfPlan(plan)}`),
+            )
+      if (!this.#failures.has(causeIn(smallest))) this.#failures.set(causeIn(smallest), smallest)
     }
-    return finding
   }
 
-  /** Resolves to the first finding in the order of the plans. */
+  /** Resolves to the failures, in the order of the plans. */
   async #tryAll(
     plans: Plan[],
     title: string,
     { done, total } = { done: 0, total: plans.length },
-  ): Promise<Finding | undefined> {
+  ): Promise<Failure[]> {
+    const { backend, known } = this.trials
+    const { deadline, onProgress } = this.options
     for (const plan of plans) this.#outcomes.set(plan, undefined)
     const waiting = [...plans]
+    const failures = new Map<Plan, Failure>()
     const work = async (): Promise<void> => {
       for (let plan = waiting.shift(); plan; plan = waiting.shift()) {
-        const outcome = await this.#try(plan).catch((error: unknown) => {
+        const trial = await this.trials.try(plan).catch((error: unknown) => {
           waiting.length = 0
           throw error
         })
-        this.#outcomes.set(plan, outcome)
-        if (typeof outcome === 'object' || performance.now() > this.deadline) waiting.length = 0
-        this.onProgress(`${title} ${++done} of ${total}: ${nameOfPlan(plan)}`, { done, total })
+        this.#outcomes.set(plan, trial.outcome)
+        if (trial.outcome === 'failed') failures.set(plan, trial)
+        if (trial.outcome === 'passed' && plan[0] && plan.length === 1)
+          this.#writesAfter.set(plan[0], known.baseline.masked(trial.result.run.traffic.writesByStep))
+        if ((failures.size > 0 && !backend.isSimulated) || performance.now() > deadline) waiting.length = 0
+        onProgress(`${title} ${++done} of ${total}: ${nameOfPlan(plan)}`, { done, total })
       }
     }
     // Every run must finish its cleanup before an error is rethrown.
-    const workers = Array.from({ length: this.known.run.isConfined ? this.#scenario.concurrency : 1 }, work)
+    const isConcurrent = known.run.isConfined && !backend.isSimulated
+    const workers = Array.from({ length: isConcurrent ? this.#scenario.concurrency : 1 }, work)
     await Promise.allSettled(workers)
     await Promise.all(workers)
-    return plans.map((plan) => this.#outcomes.get(plan)).find((outcome) => typeof outcome === 'object')
+    return plans.flatMap((plan) => failures.get(plan) ?? [])
   }
 
-  async #try(plan: Plan): Promise<Outcome> {
-    const { baseline, reconciled, atRestOnly } = this.known
-    const script = this.#scriptOf(plan)
-    try {
-      const { finding, denial, run } = await runScenario(this.environment, this.#scenario, {
-        baseline,
-        disturbance: { plan, mask: baseline.mask, reconciled, atRestOnly },
-        play: script?.play,
-      })
-      this.#denial ??= denial
-      if (finding) return finding
-      if (!run.injectors.every(({ hasInjected }) => hasInjected)) return 'missed'
-      if (plan[0] && plan.length === 1)
-        this.#writesAfter.set(plan[0], baseline.masked(run.traffic.writesByStep))
-      return 'passed'
-    } catch (error) {
-      if (error instanceof NotApplicable) return 'impossible'
-      throw error
-    }
-  }
-
-  #scriptOf(plan: Plan): Script | undefined {
-    const scripted = plan.filter(isScripted)
-    const script = this.#scripts.find(({ planned }) => nameOfPlan([planned]) === nameOfPlan(scripted))
-    if (!script && scripted.length > 0) throw unknownPlan(nameOfPlan(plan))
-    return script
-  }
-
-  #plansThat(...outcomes: (Outcome | undefined)[]): Plan[] {
+  #plansThat(...outcomes: (Trial['outcome'] | undefined)[]): Plan[] {
     return [...this.#outcomes].filter(([, outcome]) => outcomes.includes(outcome)).map(([plan]) => plan)
   }
 }

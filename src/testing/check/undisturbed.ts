@@ -3,12 +3,13 @@ import { fieldOf } from '../../kube/json.js'
 import { resourceName } from '../../kube/kind.js'
 import { Baseline, type Reordered } from './compare/baseline.js'
 import { anonymizing } from './compare/peers.js'
-import type { CheckEnvironment } from './run/environment.js'
+import type { Backend } from './run/backend.js'
 import { findingOf, runScenario, type RunResult } from './run/run-scenario.js'
 import { problem } from './scenario/problem.js'
 import type { Scenario } from './scenario/scenario.js'
 import type { Finding } from './scenario/types.js'
 import { arriveInTurn, without } from './scripts/arrival.js'
+import { learnExpiry } from './scripts/expiry.js'
 import { givenIn } from './scripts/given.js'
 import { NotApplicable, pause, type Given, type Known } from './scripts/script.js'
 
@@ -19,17 +20,19 @@ export interface Undisturbed extends Known {
   denial: Finding | undefined
 }
 
-/** Learns how every run should end, from the first undisturbed run and from further ones. */
-export async function learnFrom(
-  first: RunResult,
-  environment: CheckEnvironment,
+/** Learns from undisturbed runs how every run should end. There is nothing to learn if there are only admissions. */
+export async function learn(
+  backend: Backend,
   scenario: Scenario,
-): Promise<Undisturbed | { finding: Finding }> {
+): Promise<Undisturbed | { finding: Finding | undefined }> {
+  const first = await runScenario(backend, { undisturbed: 1 })
+  const hasOnlyAdmissions = scenario.exec === undefined && first.run.supervisor.controllers.length === 0
+  if (first.finding || hasOnlyAdmissions) return { finding: first.finding }
   refuseIdleScenario(first)
-  const given = await givenIn(first, environment.admin)
-  const running = runScenario(environment, scenario)
-  if (!first.run.isConfined) await running
-  const reordering = runReordered(environment, scenario, given)
+  const given = await givenIn(first, backend)
+  const running = runScenario(backend, { undisturbed: 2 })
+  if (!first.run.isConfined || backend.isSimulated) await running
+  const reordering = runReordered(backend, scenario, given)
   await Promise.allSettled([running, reordering])
   const second = await running
   const baseline = new Baseline(first, second, scenario.ignored, await reordering)
@@ -51,12 +54,15 @@ export async function learnFrom(
   const reconciled = [...ownedKinds, ...first.run.supervisor.controllers.map(({ kind }) => kind)].map(
     resourceName,
   )
-  return { baseline, given, run: first.run, reconciled, atRestOnly, denial: first.denial ?? second.denial }
+  const timeMoves = backend.isSimulated && scenario.faults.includes('time-passes')
+  const expiry = timeMoves ? await learnExpiry(backend, scenario) : undefined
+  const denial = first.denial ?? second.denial
+  return { baseline, expiry, given, run: first.run, reconciled, atRestOnly, denial }
 }
 
 /** If several owners have one kind, plays the scenario with those arriving last, in reverse order. */
 async function runReordered(
-  environment: CheckEnvironment,
+  backend: Backend,
   scenario: Scenario,
   given: Given[],
 ): Promise<Reordered | undefined> {
@@ -65,7 +71,8 @@ async function runReordered(
   const [head, ...rest] = peers.toReversed()
   if (!head) return undefined
   try {
-    const recording = await runScenario(environment, scenario, {
+    const recording = await runScenario(backend, {
+      undisturbed: 3,
       play: (player) =>
         player.playThrough(undefined, async () => {
           await player.run.begin([...without(given, peers), head.manifest])

@@ -118,7 +118,7 @@ function parseBody(contentType: string, content: Buffer): unknown {
   return content
 }
 
-function nameIn(body: unknown): string {
+export function nameIn(body: unknown): string {
   if (Buffer.isBuffer(body)) return nameInProtobuf(body)
   const name = (body as { metadata?: { name?: unknown } } | null | undefined)?.metadata?.name
   return typeof name === 'string' ? name : ''

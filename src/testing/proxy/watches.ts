@@ -9,6 +9,13 @@ interface Lag {
   ms: number
 }
 
+/** The line with which a server ends a watch that has fallen too far behind. */
+export function expiredEvent({ query }: ProxiedRequest): string {
+  const message = `too old resource version: ${query.resourceVersion ?? 0}`
+  const object = failureStatus({ message, reason: 'Expired', code: 410 })
+  return `${JSON.stringify({ type: 'ERROR', object })}\n`
+}
+
 /** One watch on its way from the server to the client. */
 class OpenWatch {
   /** What the server has sent and the client has not had. A `send` may also end the response. */
@@ -64,9 +71,7 @@ class OpenWatch {
 
   expire(): void {
     this.silence()
-    const message = `too old resource version: ${this.request.query.resourceVersion ?? 0}`
-    const object = failureStatus({ message, reason: 'Expired', code: 410 })
-    if (!this.response.writableEnded) this.response.end(`${JSON.stringify({ type: 'ERROR', object })}\n`)
+    if (!this.response.writableEnded) this.response.end(expiredEvent(this.request))
   }
 
   #enqueue(send: () => void): void {

@@ -276,7 +276,7 @@ test.concurrent.for(Object.keys(cases))('finds %s', async (name, { expect }) => 
 
   expect(error).toBeInstanceOf(ConvergenceError)
   const { finding } = error.report
-  expect(finding.plan, error.message).toBe(plan)
+  expect(finding, error.message).toMatchObject({ plan, confirmed: true })
   expect(
     finding.problems.map(({ type, message }) => `${type}: ${message}`).join('\n'),
     error.message,

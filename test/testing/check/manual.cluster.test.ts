@@ -12,7 +12,6 @@ import {
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest'
-import { exhaustive } from '../../support/tier.js'
 
 // A user's project, made of the examples and of each block in the manual whose first line names a file.
 const project = mkdtempSync(join(tmpdir(), 'manual-test-'))
@@ -49,8 +48,12 @@ describe('the manual on testing', () => {
       '--junit',
       'reports/all.xml',
     )
-    expect(stdout).toMatch(/^Converges in 79 of 79 disturbed runs.*Greeting hello: Ready/s)
-    expect(stderr).toMatch(/outside the cluster are real.*Run 49 of 49.*Pair 30 of 30/s)
+    expect(stdout).toMatch(
+      /^Converges in 79 of 79 disturbed runs and 100 random schedules.*Greeting hello: Ready/s,
+    )
+    expect(stderr).toMatch(
+      /outside the cluster are real.*Run 49 of 49.*Pair 30 of 30.*Schedule 100 of 100: \d+ distinct/s,
+    )
     expect(readFileSync(join(project, 'reports/all.xml'), 'utf8')).toContain('tests="80" failures="0"')
     expect(code).toBe(0)
   })
@@ -90,13 +93,13 @@ describe('the manual on testing', () => {
     expect(stderr).not.toContain('    at ')
   })
 
-  test.runIf(exhaustive)('the vitest examples pass', async () => {
+  test('the vitest examples pass', async () => {
     const { code, stdout, stderr } = await node('node_modules/vitest/vitest.mjs', 'run')
     expect(stdout, stderr).toMatch(/Tests +3 passed \(3\)/)
     expect(code).toBe(0)
   })
 
-  test.runIf(exhaustive)('the node:test example passes', async () => {
+  test('the node:test example passes', async () => {
     const { code, stdout } = await node('--test', '--test-reporter=tap', 'backup/check.mjs')
     expect(stdout).toContain('# pass 1')
     expect(code).toBe(0)

@@ -13,9 +13,10 @@ const pod = {
   spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'none' }] },
 }
 
-const check = (controller, options?) =>
+const checkOn = (server) => (controller, options?) =>
   checkConvergence({
-    kubeconfig,
+    server,
+    kubeconfig: server === 'real' ? kubeconfig : undefined,
     controllers: () => defineController(Widget, controller),
     apply: ['test/testing/check/fixtures/widget.yaml'],
     faults: ['crash-after'],
@@ -27,7 +28,9 @@ const findingOf = (checking) =>
     (error) => error.report?.finding ?? Promise.reject(error),
   )
 
-describe.concurrent('checkConvergence', () => {
+describe.concurrent.for(['real', 'memory'])('checkConvergence with the server %s', (server) => {
+  const check = checkOn(server)
+
   test('accepts a random name that the controller finds again', async ({ expect }) => {
     const report = await check({
       owns: [ConfigMap],
@@ -76,44 +79,47 @@ describe.concurrent('checkConvergence', () => {
       },
       { replay: 'undisturbed', steps: { look, wait: ({ advance }) => advance('1h'), 'look again': look } },
     )
-    expect(phases).toEqual(['Alive', 'Expired', 'Alive', 'Expired'])
+    expect(phases.join(' ')).toMatch(/^(Alive Expired ?){2,}$/)
   })
 
-  test('plays pods, and a double of another controller for a CRD that is applied', async ({ expect }) => {
-    const Build = defineResource({ group: 'check.evenkeel.dev', version: 'v1', kind: 'Build' })
-    const report = await check(
-      {
-        owns: [Pod, Build],
-        async reconcile(_, ctx) {
-          if (standingOf(await ctx.apply(Build, { metadata: { name: 'w' }, spec: {} }))?.state !== 'Ready')
-            return { waiting: 'to build' }
-          const [{ state }] = (await ctx.createOnce(Pod, pod)).status.containerStatuses ?? [{}]
-          return state?.terminated
-            ? { failed: `Exit code ${state.terminated.exitCode}` }
-            : { waiting: 'to run' }
+  test.runIf(server === 'real')(
+    'plays pods, and a double of another controller for a CRD that is applied',
+    async ({ expect }) => {
+      const Build = defineResource({ group: 'check.evenkeel.dev', version: 'v1', kind: 'Build' })
+      const report = await check(
+        {
+          owns: [Pod, Build],
+          async reconcile(_, ctx) {
+            if (standingOf(await ctx.apply(Build, { metadata: { name: 'w' }, spec: {} }))?.state !== 'Ready')
+              return { waiting: 'to build' }
+            const [{ state }] = (await ctx.createOnce(Pod, pod)).status.containerStatuses ?? [{}]
+            return state?.terminated
+              ? { failed: `Exit code ${state.terminated.exitCode}` }
+              : { waiting: 'to run' }
+          },
         },
-      },
-      {
-        apply: [crdOf(Build), 'test/testing/check/fixtures/widget.yaml'],
-        async setup({ kubeconfig, namespace }) {
-          const controllers = [defineController(Build, { reconcile() {} })]
-          const builder = createManager({
-            kubeconfig,
-            controllers,
-            namespaces: [namespace],
-            log: createLogger({ level: 'silent' }),
-          })
-          await builder.start()
-          return builder
+        {
+          apply: [crdOf(Build), 'test/testing/check/fixtures/widget.yaml'],
+          async setup({ kubeconfig, namespace }) {
+            const controllers = [defineController(Build, { reconcile() {} })]
+            const builder = createManager({
+              kubeconfig,
+              controllers,
+              namespaces: [namespace],
+              log: createLogger({ level: 'silent' }),
+            })
+            await builder.start()
+            return builder
+          },
+          pods: () => ({ ends: 'never' }),
+          steps: { fail: ({ endPod }) => endPod('w', { exitCode: 3 }) },
+          replay: 'crash-after:0:pods/w:1',
         },
-        pods: () => ({ ends: 'never' }),
-        steps: { fail: ({ endPod }) => endPod('w', { exitCode: 3 }) },
-        replay: 'crash-after:0:pods/w:1',
-      },
-    )
-    expect(report.passed).toEqual(['crash-after:0:pods/w:1'])
-    expect(report.undisturbed).toEqual(['Widget w: Stalled (Failed: Exit code 3)'])
-  })
+      )
+      expect(report.passed).toEqual(['crash-after:0:pods/w:1'])
+      expect(report.undisturbed).toEqual(['Widget w: Stalled (Failed: Exit code 3)'])
+    },
+  )
 
   test('takes turns in a named namespace, clears it away, and says what the budget did not reach', async ({
     expect,
@@ -167,7 +173,7 @@ describe.concurrent('checkConvergence', () => {
       { reconcile: () => ({ status: { text: 'done' } }) },
       { replay: 'undisturbed', atRest: { look } },
     )
-    expect(seen).toEqual(['done', undefined, 'done', undefined])
+    expect(seen.map(String).join(' ')).toMatch(/^(done undefined ?){2,}$/)
   })
 
   test.for([
@@ -189,7 +195,8 @@ describe.concurrent('checkConvergence', () => {
     ['always asks to run again at once', () => ({ waiting: 'for nothing', requeueAfter: 0 })],
   ])('gives up on a reconcile that %s', async ([, reconcile], { expect }) => {
     const { problems } = await findingOf(check({ reconcile }, { stepTimeout: '1s' }))
-    expect(problems).toEqual([{ type: 'stuck', message: 'After 1s, a reconcile is still running' }])
+    const message = expect.stringMatching(/^After (1s|a great many events), a reconcile is still running$/)
+    expect(problems).toEqual([{ type: 'stuck', message }])
   })
 
   test('passes on the error of a pod script', async ({ expect }) => {
@@ -198,6 +205,10 @@ describe.concurrent('checkConvergence', () => {
       /^Bad script$/,
     )
   })
+})
+
+describe.concurrent('checkConvergence', () => {
+  const check = checkOn('memory')
 
   test.for([
     [{ controllers: defineController(Widget, { reconcile() {} }) }, 'so that a crash can drop their memory'],
@@ -216,6 +227,15 @@ describe.concurrent('checkConvergence', () => {
     [{ exec: 'true' }, 'either controllers or exec'],
     [{ budget: 'long' }, 'not a duration'],
     [{ step: {} }, 'no option "step"'],
+    [{ server: 'fake' }, 'server must be'],
+    [{ server: 'real', replicas: 3 }, 'Only a simulation has replicas'],
+    [{ server: 'real', schedules: 5 }, 'Only a simulation has schedules'],
+    [{ server: 'real', faults: ['outage'] }, 'Only a simulation has the fault outage'],
+    [{ kubeconfig }, 'Leave kubeconfig out'],
+    [{ schedules: 1.5 }, 'schedules must be a whole number'],
+    [{ replicas: 17 }, 'from 1 to 16'],
+    [{ shards: 0 }, 'shards must be'],
+    [{ startTime: '2030-03-31T02:30:00' }, 'a time with its zone'],
   ])('refuses %o', async ([options, fix], { expect }) => {
     await expect(check({ reconcile() {} }, options)).rejects.toMatchObject({
       name: 'UsageError',

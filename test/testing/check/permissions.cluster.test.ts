@@ -1,7 +1,10 @@
+import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { defineController } from 'evenkeel'
 import { ConfigMap, Namespace, ResourceQuota } from 'evenkeel/kinds'
-import { createGeneratedUser, Denials } from '../../../src/testing/check/run/permissions.js'
+import { createGeneratedUser } from '../../../src/testing/check/real/generated-user.js'
+import { Denials } from '../../../src/testing/check/run/denials.js'
+import { parseRequest } from '../../../src/testing/proxy/request.js'
 import { connectUpstream } from '../../../src/testing/proxy/upstream.js'
 import { Errand } from '../../production/support/errands.js'
 import { startScene } from '../../support/scene.js'
@@ -31,26 +34,26 @@ test.each(Object.keys(obstacles))('%s that ends after its 403 is no missing perm
   const upstream = await connectUpstream(kubeconfig)
   onTestFinished(upstream.close)
 
-  const create = async (through) => {
-    const path = `/api/v1/namespaces/${namespace}/configmaps?dryRun=All`
-    const body = Buffer.from(JSON.stringify({ metadata: { name: 'new' } }))
-    return (await through.send('POST', path, { 'content-type': 'application/json' }, body)).resume()
-      .statusCode
-  }
+  const path = `/api/v1/namespaces/${namespace}/configmaps?dryRun=All`
+  const body = Buffer.from(JSON.stringify({ metadata: { name: 'new' } }))
+  const post = (headers = {}) =>
+    upstream.send('POST', path, { ...headers, 'content-type': 'application/json' }, body)
+  const create = async () => (await post()).resume().statusCode
   const end = await obstacles[obstacle](client, namespace)
-  await expect.poll(() => create(upstream)).toBe(403)
+  await expect.poll(create).toBe(403)
 
   const codes = []
-  async function send(...request) {
-    const response = await upstream.send(...request)
+  async function send(headers) {
+    const response = await post(headers)
     if (codes.push(response.statusCode) === 1) {
       await end()
-      await expect.poll(() => create(upstream)).not.toBe(403)
+      await expect.poll(create).not.toBe(403)
     }
     return response
   }
   const denials = new Denials()
-  await create(denials.asUser(user.name, { ...upstream, send }))
+  const sending = { send, codeOf: ({ statusCode }) => statusCode, textOf: text }
+  ;(await denials.sendAs(user.name, parseRequest('POST', path), sending)).resume()
 
   expect(codes.map((code) => code === 403)).toEqual([true, false])
   expect(denials.problems(() => false)).toEqual([])

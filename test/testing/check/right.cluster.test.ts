@@ -217,6 +217,7 @@ const cases = {
 test.concurrent.for(Object.keys(cases))('does not accuse %s', async (name, { expect }) => {
   const { faults, report = {}, ...options } = cases[name]
   const result = await checkSite({ ...options, faults: exhaustive ? undefined : faults })
-  expect(result).toMatchObject(report)
+  expect(result.notes).toEqual([])
+  expect(result).toMatchObject({ server: 'memory', ...report })
   expect(result.passed).not.toEqual([])
 })

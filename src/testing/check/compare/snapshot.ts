@@ -1,7 +1,8 @@
 import { keyOf, type Address, type KubeObject } from '../../../kube/kind.js'
 import type { ObjectState } from '../../../runtime/manager/types.js'
 
-export type ObjectStanding = Pick<ObjectState, 'kind' | 'namespace' | 'name' | 'standing' | 'busy'>
+export type ObjectStanding = Pick<ObjectState, 'kind' | 'namespace' | 'name' | 'standing' | 'busy'> &
+  Partial<Pick<ObjectState, 'controller' | 'deleting'>>
 
 /** A run at one moment. */
 export interface Snapshot {

@@ -53,6 +53,7 @@ export function tryRoundTrips(
 
 const findingOf = (way: string, smallest: Content, fault: string): Finding => ({
   plan: undisturbed,
+  replay: undisturbed,
   description: `Converting ${way} loses something`,
   step: 'convert',
   problems: [

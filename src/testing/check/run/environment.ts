@@ -1,79 +1,97 @@
-import { HttpClient } from '../../../kube/client.js'
-import { Namespace, Pod } from '../../../kube/kinds.js'
-import { findClusterConfig } from '../../../kube/auth/kubeconfig.js'
+// What a run needs of its cluster, which is a real one or a simulated one.
+import type { Duration } from '../../../base/duration.js'
+import type { Kind, KubeObject } from '../../../kube/kind.js'
+import type { Clock } from '../../../observe/clock.js'
 import type { Definition } from '../../../runtime/define/definitions.js'
-import { installCrds } from '../../install.js'
-import type { PodScript } from '../../pods/pod-run.js'
-import { startScriptedKubelet, type ScriptedKubelet } from '../../pods/scripted-pods.js'
-import { connectUpstream, type Upstream } from '../../proxy/upstream.js'
-import { Program } from '../process/program.js'
-import { createGeneratedUser, type GeneratedUser } from './permissions.js'
-import { ObjectCache } from './object-cache.js'
-import { serveWebhooksOfRuns, type AdmittingRun } from './webhooks.js'
+import type { Applied } from '../../install.js'
+import type { AnyManifest } from '../../manifests.js'
+import type { ScriptedKubelet } from '../../pods/scripted-pods.js'
+import type { Fault } from '../../proxy/faults.js'
+import type { FaultProxy } from '../../proxy/proxy.js'
+import type { ProxiedRequest } from '../../proxy/request.js'
+import type { ObjectStanding } from '../compare/snapshot.js'
+import type { PlannedFault } from '../scenario/plan.js'
+import type { RunPlace } from '../scenario/types.js'
+import type { Denials } from './denials.js'
+import type { StaleView } from './stale-view.js'
 
-interface PodOwner {
-  owns(pod: Pod): boolean
-  script: PodScript
+/** An object with its kind. */
+export interface Stored {
+  kind: Kind
+  object: KubeObject
 }
 
-/** What the runs of one check share. */
-export interface CheckEnvironment {
-  readonly kubeconfig: string
-  readonly admin: HttpClient
-  /** Shared by all proxies, since TLS handshakes would otherwise be half of a run's cost. */
-  readonly upstream: Upstream
-  readonly cache: ObjectCache
-  readonly pods: ScriptedKubelet
-  /** The runs under way. Other pods in the cluster are left alone. */
-  readonly podOwners: Set<PodOwner>
-  /** Requests that belong to none of these runs are allowed. */
-  readonly admitting: Set<AdmittingRun>
-  /** With `exec`, what runs in place of a manager. */
-  readonly program: Program | undefined
-  /** Installs the CRDs and the permissions, and serves the webhooks. Only the first call does anything. */
-  install(definitions: readonly Definition[]): Promise<GeneratedUser>
+/** The cluster's objects, as the check reads them with no request. */
+export interface ClusterObjects {
+  all(): Stored[]
+  /** From now on, `all` has this resource's objects. Resolves to its kind, or to `undefined` if it cannot be watched. */
+  watch(resource: Pick<ProxiedRequest, 'group' | 'version' | 'resource'>): Promise<Kind | undefined>
+  /** The kind of a resource that a run has written. */
+  kindOf(resource: string): Kind | undefined
+}
+
+export interface ProcessOptions {
+  definitions: readonly Definition[]
+  /** Which of the replicas it is, from 0. */
+  replica: number
+  /** Default: all. */
+  namespaces: string[] | undefined
+  /** Handles each request that the process sends. */
+  rule: Fault
+  denials: Denials
+  view: StaleView | undefined
+  /** How far its wall clock is ahead. It does not affect timers. */
+  skewMs: () => number
+  note: (line: string) => void
+  /** A child was applied with `initial`. The empty path is the whole child. */
+  onInitial: (child: KubeObject, paths: string[]) => void
+  /** For a process that cannot be asked. */
+  standingsInStatus: () => ObjectStanding[]
+  /** It has ended by itself, and a kubelet would start it again. */
+  onExit: (endOfOutput: string) => void
+  onError: (error: unknown) => void
+}
+
+/** What runs the controllers, from one start to one crash. */
+export interface ControllerProcess {
+  readonly proxy: Pick<FaultProxy, 'holdWatches' | 'expireWatches'>
+  watchedPaths(): string[]
+  /** Rejects if the process cannot go on. */
+  start(): Promise<void>
+  isReconciling(): boolean
+  standings(): ObjectStanding[]
+  /** From this moment the process gets no response and no watch event. */
+  crash(): void
+  /** Releases the process and its proxy. Call it only after the run's result is known. */
+  dispose(): Promise<void>
+}
+
+/** How the scenario reaches the cluster. */
+export interface ScenarioAccess {
+  place: RunPlace
+  apply(manifests: readonly AnyManifest[]): Promise<Applied[]>
   close(): Promise<void>
 }
 
-export async function openEnvironment(
-  kubeconfig: string,
-  exec: string | undefined,
-): Promise<CheckEnvironment> {
-  const upstream = await connectUpstream(kubeconfig)
-  const admin = new HttpClient(findClusterConfig({ kubeconfig }), { fieldManager: 'evenkeel-check' })
-  const cache = new ObjectCache(admin)
-  const podOwners = new Set<PodOwner>()
-  const ownerOf = (pod: Pod) => [...podOwners].find((owner) => owner.owns(pod))
-  const pods = await startScriptedKubelet(
-    { kubeconfig, script: (pod) => ownerOf(pod)?.script(pod) },
-    (pod) => ownerOf(pod) !== undefined,
-  )
-  const admitting = new Set<AdmittingRun>()
-  let stopWebhooks: (() => Promise<void>) | undefined
-  let user: GeneratedUser | undefined
-  let program: Program | undefined
-  async function install(definitions: readonly Definition[]): Promise<GeneratedUser> {
-    await installCrds({ kubeconfig }, definitions)
-    stopWebhooks = await serveWebhooksOfRuns({ kubeconfig, admin }, definitions, admitting)
-    return (user = await createGeneratedUser({ kubeconfig, admin }, definitions))
-  }
-  async function close(): Promise<void> {
-    await Promise.all([program?.close(), stopWebhooks?.(), user?.remove()])
-    upstream.close()
-    await admin.close()
-    await pods.stop()
-  }
-  try {
-    await Promise.all([Pod, Namespace].map((kind) => cache.watch({ ...kind, resource: kind.plural })))
-    if (exec !== undefined) program = await Program.open(exec, admin)
-  } catch (error) {
-    await close()
-    throw error
-  }
-  let installed: Promise<GeneratedUser> | undefined
-  return {
-    ...{ kubeconfig, admin, cache, pods, podOwners, admitting, program, close },
-    upstream: { ...upstream, close() {} },
-    install: (definitions) => (installed ??= install(definitions)),
-  }
+export interface RunEnvironment<Process extends ControllerProcess = ControllerProcess> {
+  readonly namespace: string
+  readonly objects: ClusterObjects
+  /** Times the check's own waits, and the timeline. */
+  readonly clock: Clock
+  readonly pods: Pick<ScriptedKubelet, 'end' | 'hasPendingWrite'>
+  readonly replicas: number
+  /** `rule` handles each of the scenario's requests. */
+  connect(rule: Fault): Promise<ScenarioAccess>
+  createProcess(options: ProcessOptions): Promise<Process>
+  /** Moves the controllers' clock. */
+  advance(duration: Duration): Promise<void>
+  /** The run has created a namespace. */
+  onNamespace(name: string): Promise<void>
+  /** Changes an object, and changes it back. */
+  touch(request: ProxiedRequest): Promise<void>
+  /** In a simulation, a checksum of every response so far and of when it came. */
+  trace?(): number
+  hasWaitedForIo?(): boolean
+  /** One of the faults that only a simulation has, at a write of this replica's. */
+  simulate?(planned: PlannedFault, replica: number): Fault
 }

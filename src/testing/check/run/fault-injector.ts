@@ -1,8 +1,8 @@
 import { faults, type Fault } from '../../proxy/faults.js'
-import type { FaultProxy } from '../../proxy/proxy.js'
 import { resourceOf, type ProxiedRequest } from '../../proxy/request.js'
 import { faultEntries } from '../scenario/faults.js'
 import type { PlannedFault, Write } from '../scenario/plan.js'
+import type { ControllerProcess } from './environment.js'
 
 /** The run that a fault is injected into. */
 export interface FaultTarget {
@@ -10,11 +10,12 @@ export interface FaultTarget {
   readonly reconciled: readonly string[]
   /** Blanks out the parts of a name that differ from run to run. */
   mask(text: string): string
-  proxy(): FaultProxy | undefined
+  proxies(): ControllerProcess['proxy'][]
   noteFault(line: string): void
   note(line: string): void
-  /** Crashes the controllers now, and starts new ones after `meanwhile`. */
-  crash(meanwhile?: () => Promise<void>): void
+  /** Crashes a replica now, and starts a new one after `meanwhile`. */
+  crash(replica: number, meanwhile?: () => Promise<void>): void
+  simulate(planned: PlannedFault, replica: number): Fault
   deleteObjects(): Promise<void>
   /** Makes the change that a conflict implies, if the controllers may rely on hearing of it. */
   touch(request: ProxiedRequest): Promise<void>
@@ -45,7 +46,7 @@ export class FaultInjector {
   }
 
   /** Returns the fault if this is the write that the plan names. */
-  inject(write: Write): Fault | undefined {
+  inject(write: Write, replica: number): Fault | undefined {
     const { planned, run } = this
     if (this.isDueAt('watch')) return void this.#lag()
     if (!this.#isPlannedStep || this.hasInjected || run.mask(write.target) !== planned.target)
@@ -57,14 +58,17 @@ export class FaultInjector {
         const reply = await forward()
         if (write.conflicted || this.hasInjected) return reply
         this.recordInjection(write.target)
-        if (planned.fault === 'crash-after') run.crash()
+        if (planned.fault === 'crash-after') run.crash(replica)
         return { code: 0 }
       }
     }
 
     this.recordInjection(write.target)
     if (this.action) return faults.before(this.action)
-    const crashBefore = (meanwhile?: () => Promise<void>) => (run.crash(meanwhile), faults.lostRequest())
+    const crashBefore = (meanwhile?: () => Promise<void>) => (
+      run.crash(replica, meanwhile),
+      faults.lostRequest()
+    )
     switch (planned.fault) {
       case 'conflict':
         return async (request, forward) => (await run.touch(request), faults.conflict()(request, forward))
@@ -76,8 +80,10 @@ export class FaultInjector {
         return faults.before(() => run.deleteObjects())
       case 'crash-and-delete':
         return crashBefore(() => run.deleteObjects())
-      default:
+      case 'crash-before':
         return crashBefore()
+      default:
+        return run.simulate(planned, replica)
     }
   }
 
@@ -98,13 +104,13 @@ export class FaultInjector {
   #lag(): void {
     const { fault, target } = this.planned
     const match = (request: ProxiedRequest) => resourceOf(request) === target
-    const proxy = this.run.proxy()
-    const hold = proxy?.holdWatches(match)
+    const proxies = this.run.proxies()
+    const holds = proxies.map((proxy) => proxy.holdWatches(match))
     this.recordInjection(target)
     this.#endLag = () => {
       this.run.note(`check: the watch of ${target} ${fault === 'expired-watch' ? 'expires' : 'catches up'}`)
-      if (fault === 'expired-watch') proxy?.expireWatches(match)
-      hold?.remove()
+      if (fault === 'expired-watch') for (const proxy of proxies) proxy.expireWatches(match)
+      for (const hold of holds) hold.remove()
     }
   }
 }

@@ -1,4 +1,4 @@
-import { setTimeout as delay } from 'node:timers/promises'
+import type { Clock } from '../../../observe/clock.js'
 import type { Write } from '../scenario/plan.js'
 import { problem, problemsFrom } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
@@ -17,6 +17,7 @@ export interface InvariantsOptions {
   atRestOnly: Iterable<string>
   /** An invariant that takes longer is waiting for the controller. */
   limitMs: number
+  clock: Clock
   /** Changes whenever the scenario writes. */
   scenarioVersion(): Promise<number>
   note(line: string): void
@@ -74,11 +75,14 @@ export class Invariants {
   }
 
   async #broken(): Promise<Map<string, Problem>> {
-    const { invariants, limitMs } = this.#options
+    const { invariants, limitMs, clock } = this.#options
     const broken = new Map<string, Problem>()
     for (const name of this.#watched()) {
       const checked = problemsFrom(`Invariant "${name}"`, () => invariants[name]?.())
-      const problems = await Promise.race([checked, delay(limitMs, undefined, { ref: false })])
+      const problems = await new Promise<Problem[] | void>((resolve) => {
+        const cancel = clock.after(limitMs, resolve)
+        void checked.then(resolve).then(cancel)
+      })
       if (!problems) this.atRestOnly.add(name)
       else if (problems[0]) broken.set(name, problems[0])
     }

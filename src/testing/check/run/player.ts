@@ -1,13 +1,13 @@
-import { setTimeout as delay } from 'node:timers/promises'
+import { sleep } from '../../../observe/clock.js'
 import type { Baseline, Recording } from '../compare/baseline.js'
 import { describeDifference, differences } from '../compare/differences.js'
 import { flatten } from '../compare/flatten.js'
 import { labelOf, type Snapshot } from '../compare/snapshot.js'
 import { failOn, problem, problemsFrom } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
+import type { Settle, SettleOptions } from './backend.js'
 import type { FaultInjector } from './fault-injector.js'
 import type { Run } from './run.js'
-import { waitUntilSettled, type SettleOptions } from './settle.js'
 
 /** Plays a scenario's steps in one run, and throws a `Divergence` at the first that does not end as it should. */
 export class Player {
@@ -17,6 +17,7 @@ export class Player {
   /** @param baseline is absent while it is being learned */
   constructor(
     readonly run: Run,
+    readonly settle: Settle,
     readonly baseline: Baseline | undefined,
   ) {}
 
@@ -38,9 +39,9 @@ export class Player {
     more?: Partial<SettleOptions>,
   ): Promise<Snapshot> {
     const { run } = this
-    const snapshot = await waitUntilSettled(run, {
-      isExpected: (now) => problemsWith(now).length === 0,
-      quietMs: () => Math.max(3 * run.scenario.quietMs, run.supervisor.current?.slowestMs() ?? 0),
+    const snapshot = await this.settle({
+      countProblems: (now) => problemsWith(now).length,
+      quietMs: 3 * run.scenario.quietMs,
       unfinished: this.baseline?.snapshotAfter(run.step).unfinished ?? 0,
       ...more,
     })
@@ -78,7 +79,7 @@ export class Player {
     const settle = (): Promise<Snapshot> =>
       this.settleWithout(problemsWith, {
         isStepRunning: () => isActing && !run.deleting,
-        ...(!baseline && !isDeletion && { isExpected: () => false, quietMs: () => run.scenario.quietMs }),
+        ...(!baseline && !isDeletion && { countProblems: undefined, quietMs: run.scenario.quietMs }),
       })
 
     const snapshot = await settle()
@@ -89,7 +90,7 @@ export class Player {
     await this.#checkInvariants()
     if (due?.planned.fault === 'delete-while-down') {
       due.recordInjection('the end of the step')
-      run.crash(() => run.deleteObjects())
+      run.crash(undefined, () => run.deleteObjects())
       await settle()
     }
     return snapshot
@@ -115,7 +116,7 @@ async function changesByRestart(
 ): Promise<Problem[]> {
   const { ignored } = run.scenario
   // Move both clocks by a second, so that a rewritten timestamp differs even if it is in whole seconds.
-  await delay(1000)
+  await sleep(run.environment.clock, 1000)
   run.supervisor.skewMs = 1000
   injector.recordInjection('the end of the step')
   run.crash()

@@ -1,11 +1,10 @@
 import type { Baseline, Recording } from '../compare/baseline.js'
 import { describePlan, nameOfPlan, type Plan } from '../scenario/plan.js'
 import { Divergence } from '../scenario/problem.js'
-import type { Scenario } from '../scenario/scenario.js'
 import type { Finding, Problem } from '../scenario/types.js'
-import type { CheckEnvironment } from './environment.js'
+import type { Backend, RunRequest } from './backend.js'
 import { Player } from './player.js'
-import { Run, type Disturbance } from './run.js'
+import type { Run } from './run.js'
 
 /** What a run recorded, and its finding if it failed. */
 export interface RunResult extends Recording {
@@ -15,25 +14,21 @@ export interface RunResult extends Recording {
   denial?: Finding
 }
 
-export interface RunOptions {
-  disturbance?: Disturbance
+export interface RunOptions extends RunRequest {
   baseline?: Baseline
   /** Default: every step. */
   play?: (player: Player) => Promise<void>
 }
 
 /** Runs a scenario once, up to the first step that fails. */
-export async function runScenario(
-  environment: CheckEnvironment,
-  scenario: Scenario,
-  { disturbance, baseline, play = (player) => player.playThrough() }: RunOptions = {},
-): Promise<RunResult> {
-  const run = new Run(environment, scenario, disturbance)
-  const player = new Player(run, baseline)
-  const findingWith = (problems: Problem[]): Finding | undefined =>
-    problems.length > 0 ? findingOf(run, disturbance?.plan ?? [], run.step, problems) : undefined
-  try {
-    await run.setUp()
+export const runScenario = (
+  backend: Backend,
+  { baseline, play = (player) => player.playThrough(), ...request }: RunOptions,
+): Promise<RunResult> =>
+  backend.withRun(request, async (run, settle) => {
+    const player = new Player(run, settle, baseline)
+    const findingWith = (problems: Problem[]): Finding | undefined =>
+      problems.length > 0 ? findingOf(run, request.disturbance?.plan ?? [], run.step, problems) : undefined
     const start = await run.snapshot()
     const problems = await play(player).then(
       () => [],
@@ -49,10 +44,7 @@ export async function runScenario(
       finding: findingWith(problems),
       denial: findingWith(run.supervisor.missingPermissions()),
     }
-  } finally {
-    await run.close()
-  }
-}
+  })
 
 export const findingOf = (
   { scenario, timeline }: Run,
@@ -61,6 +53,7 @@ export const findingOf = (
   problems: Problem[],
 ): Finding => ({
   plan: nameOfPlan(plan),
+  replay: nameOfPlan(plan),
   description: describePlan(plan, scenario.steps),
   step: scenario.steps[step]?.name ?? '',
   problems,

@@ -1,23 +1,20 @@
-import { createClient, type ConnectedClient } from '../../../kube/client.js'
 import { resourceName } from '../../../kube/kind.js'
-import type { Pod } from '../../../kube/kinds.js'
 import type { Definition } from '../../../runtime/define/definitions.js'
 import { isRetained } from '../../../runtime/ownership/record.js'
-import { applyManifests, type Applied } from '../../install.js'
+import type { Applied } from '../../install.js'
 import type { AnyManifest } from '../../manifests.js'
-import { openProxy, type FaultProxy } from '../../proxy/proxy.js'
+import type { PodScript } from '../../pods/pod-run.js'
+import type { Fault } from '../../proxy/faults.js'
 import type { ProxiedRequest } from '../../proxy/request.js'
 import type { Mask } from '../compare/flatten.js'
 import { asJson, type Snapshot } from '../compare/snapshot.js'
-import { isScripted, type Plan } from '../scenario/plan.js'
+import { isInjected, type Plan, type PlannedFault } from '../scenario/plan.js'
 import type { AnyFakes, Scenario } from '../scenario/scenario.js'
 import type { ScenarioRun } from '../scenario/types.js'
-import type { CheckEnvironment } from './environment.js'
+import type { ControllerProcess, RunEnvironment, ScenarioAccess, Stored } from './environment.js'
 import { FaultInjector, type FaultTarget } from './fault-injector.js'
 import { Invariants } from './invariants.js'
-import { ignoreReasons } from './namespaces.js'
-import type { Stored } from './object-cache.js'
-import { isRunNamespace, RunScope } from './run-scope.js'
+import { RunScope } from './run-scope.js'
 import { Supervisor } from './supervisor.js'
 import { Traffic, type WriteHooks } from './traffic.js'
 import { countUnfinished } from './unfinished.js'
@@ -31,11 +28,11 @@ export interface Disturbance {
 }
 
 /** One run of a scenario: its controllers, its part of the cluster and its fakes. */
-export class Run implements FaultTarget {
+export class Run<Process extends ControllerProcess = ControllerProcess> implements FaultTarget {
   readonly timeline: string[] = []
   readonly scope: RunScope
   readonly traffic: Traffic
-  readonly supervisor: Supervisor
+  readonly supervisor: Supervisor<Process>
   readonly invariants: Invariants
   readonly injectors: FaultInjector[]
   readonly reconciled: readonly string[]
@@ -47,47 +44,35 @@ export class Run implements FaultTarget {
   deleting = false
   /** Whether a step has moved the clock or ended a pod. */
   hasSkippedAhead = false
-  readonly #startedAt = performance.now()
+  readonly #startedAt: number
   readonly #abortWith = (error: unknown): undefined => void (this.#aborted ??= { error })
-  readonly #podOwner = {
-    owns: (pod: Pod) => this.scope.contains(pod),
-    script: (pod: Pod) => {
-      try {
-        const outcome = this.scenario.pods?.(pod, this.view)
-        return outcome instanceof Promise ? outcome.catch(this.#abortWith) : outcome
-      } catch (error) {
-        return this.#abortWith(error)
-      }
-    },
-  }
   #isDisturbed = false
   #aborted: { error: unknown } | undefined
-  #scenarioAccess: { proxy: FaultProxy; client: ConnectedClient } | undefined
+  #scenarioAccess: ScenarioAccess | undefined
   #view: ScenarioRun<AnyFakes> | undefined
 
   constructor(
-    private readonly environment: CheckEnvironment,
+    readonly environment: RunEnvironment<Process>,
     readonly scenario: Scenario,
     { plan = [], mask = (text) => text, reconciled = [], atRestOnly = [] }: Partial<Disturbance> = {},
   ) {
     const note = (line: string): void => this.note(line)
+    this.#startedAt = environment.clock.monotonic()
     this.mask = mask
     this.reconciled = reconciled
     this.scope = new RunScope(environment)
-    this.traffic = new Traffic(this.scope, environment.cache, note)
-    this.injectors = plan
-      .filter((planned) => !isScripted(planned))
-      .map((planned) => new FaultInjector(planned, this))
+    this.traffic = new Traffic(this.scope, environment.objects, note)
+    this.injectors = plan.filter(isInjected).map((planned) => new FaultInjector(planned, this))
     this.supervisor = new Supervisor({
       ...{ environment, scenario, note, scope: this.scope, onError: this.#abortWith },
       load: () => scenario.makeControllers(this.view),
-      rule: this.traffic.rule('controller', this.#writeHooks),
+      ruleOf: (replica) => this.traffic.rule('controller', this.#writeHooksOf(replica)),
     })
     this.invariants = new Invariants({
       invariants: Object.fromEntries(
         Object.entries(scenario.invariants ?? {}).map(([name, holds]) => [name, () => holds(this.view)]),
       ),
-      ...{ atRestOnly, note, limitMs: 3 * scenario.quietMs },
+      ...{ atRestOnly, note, clock: environment.clock, limitMs: 3 * scenario.quietMs },
       scenarioVersion: () => this.traffic.scenarioVersion(),
     })
   }
@@ -107,40 +92,46 @@ export class Run implements FaultTarget {
     return this.scope.confined && this.supervisor.watchesOnlyNamespaces
   }
 
-  mayHold(namespace: string | undefined): boolean {
-    return namespace === this.scope.namespace || !isRunNamespace(namespace)
+  readonly podScript: PodScript = (pod) => {
+    try {
+      const outcome = this.scenario.pods?.(pod, this.view)
+      return outcome instanceof Promise ? outcome.catch(this.#abortWith) : outcome
+    } catch (error) {
+      return this.#abortWith(error)
+    }
   }
 
   async setUp(): Promise<void> {
-    const { environment, scope } = this
-    const { namespace } = scope
-    await scope.open()
-    const proxy = await openProxy(environment.upstream, { namespace, tls: true })
-    const { kubeconfig } = proxy
-    proxy.inject({}, this.traffic.rule('scenario'))
-    const client = createClient({ kubeconfig, fieldManager: 'scenario' })
-    this.#scenarioAccess = { proxy, client }
-
-    const place = { namespace, kubeconfig, client }
+    const { environment } = this
+    const { namespace } = environment
+    const { place } = (this.#scenarioAccess = await environment.connect(this.traffic.rule('scenario')))
     const fakes = await this.scenario.setup?.(place)
     this.#view = {
-      ...place,
+      namespace,
+      client: place.client,
+      // A simulation has none, and learns here that the scenario needs one.
+      get kubeconfig() {
+        return place.kubeconfig
+      },
       fakes,
-      advance: (duration) => ((this.hasSkippedAhead = true), this.supervisor.clock.advance(duration)),
+      advance: (duration) => ((this.hasSkippedAhead = true), environment.advance(duration)),
       endPod: (pod, outcome) => {
         this.hasSkippedAhead = true
         return environment.pods.end(typeof pod === 'string' ? { namespace, name: pod } : pod, outcome)
       },
     }
-    environment.podOwners.add(this.#podOwner)
     await this.supervisor.load()
-    environment.admitting.add(this)
-    if (!environment.program) await environment.install(this.definitions)
+  }
+
+  /** Applies objects as the scenario does. */
+  apply(manifests: readonly AnyManifest[]): Promise<Applied[]> {
+    if (!this.#scenarioAccess) throw new Error('The run has not been set up')
+    return this.#scenarioAccess.apply(manifests)
   }
 
   /** Applies the objects before the controllers start, so that every run sees them in the same order. */
   async begin(manifests: readonly AnyManifest[] = this.scenario.manifests): Promise<void> {
-    this.applied = await applyManifests(this.view, manifests)
+    this.applied = await this.apply(manifests)
     await this.supervisor.start()
   }
 
@@ -152,7 +143,8 @@ export class Run implements FaultTarget {
   }
 
   note(line: string): void {
-    this.timeline.push(`${((performance.now() - this.#startedAt) / 1000).toFixed(2).padStart(6)}s  ${line}`)
+    const seconds = (this.environment.clock.monotonic() - this.#startedAt) / 1000
+    this.timeline.push(`${seconds.toFixed(2).padStart(6)}s  ${line}`)
   }
 
   noteFault(line: string): void {
@@ -160,12 +152,18 @@ export class Run implements FaultTarget {
     this.note(`FAULT: ${line}`)
   }
 
-  proxy(): FaultProxy | undefined {
-    return this.supervisor.current?.proxy
+  proxies(): Process['proxy'][] {
+    return [...this.supervisor.processes.values()].map(({ proxy }) => proxy)
   }
 
-  crash(meanwhile?: () => Promise<void>): void {
-    this.supervisor.restart({ meanwhile })
+  /** With no replica, all of them crash. */
+  crash(replica?: number, meanwhile?: () => Promise<void>): void {
+    this.supervisor.restart({ replica, meanwhile })
+  }
+
+  simulate(planned: PlannedFault, replica: number): Fault {
+    if (!this.environment.simulate) throw new Error(`Only a simulation has the fault ${planned.fault}`)
+    return this.environment.simulate(planned, replica)
   }
 
   /** Deletes the objects that the scenario created and the controllers reconcile. */
@@ -180,14 +178,7 @@ export class Run implements FaultTarget {
 
   /** The runtime retries a conflict itself, but a program may wait for the event. */
   async touch(request: ProxiedRequest): Promise<void> {
-    const { admin, cache, program } = this.environment
-    const kind = program && request.verb !== 'create' && request.name ? await cache.watch(request) : undefined
-    if (!kind) return
-    const { namespace, name } = request
-    for (const value of ['touched', null])
-      await admin
-        .patch(kind, { namespace, name }, { metadata: { annotations: { 'evenkeel.dev/check': value } } })
-        .catch(ignoreReasons('NotFound'))
+    if (this.scenario.exec !== undefined) await this.environment.touch(request)
   }
 
   /** Whether reconciles or requests are under way. Throws the error that aborted the run, if there is one. */
@@ -195,7 +186,7 @@ export class Run implements FaultTarget {
     if (this.#aborted) throw this.#aborted.error
     this.supervisor.recordFailures()
     return {
-      reconciling: this.supervisor.current?.isReconciling() ?? false,
+      reconciling: this.supervisor.isReconciling,
       busy: this.supervisor.isRestarting || this.traffic.isBusy,
     }
   }
@@ -216,7 +207,7 @@ export class Run implements FaultTarget {
         .map(({ object }) => object),
       initial: { ...this.supervisor.initial },
       fakes,
-      standings: this.supervisor.current?.standings() ?? [],
+      standings: this.supervisor.standings(),
       failures: [...this.supervisor.failures],
       unfinished: countUnfinished(inScope, this.environment.pods.hasPendingWrite),
     }
@@ -228,27 +219,25 @@ export class Run implements FaultTarget {
       await this.#view?.fakes?.stop?.()
     } finally {
       await this.supervisor.dispose()
-      await this.#scenarioAccess?.client.close()
-      await this.#scenarioAccess?.proxy.stop()
-      this.environment.podOwners.delete(this.#podOwner)
-      this.environment.admitting.delete(this)
-      await this.scope.clear()
+      await this.#scenarioAccess?.close()
     }
   }
 
-  readonly #writeHooks: WriteHooks = {
-    inject: (write) => {
-      write.followsFault = this.#isDisturbed
-      // Each must count the write.
-      return this.injectors.map((injector) => injector.inject(write)).find(Boolean)
-    },
-    around: (write, send) => this.invariants.around(write, this.step, send),
+  #writeHooksOf(replica: number): WriteHooks {
+    return {
+      inject: (write) => {
+        write.followsFault = this.#isDisturbed
+        // Each must count the write.
+        return this.injectors.map((injector) => injector.inject(write, replica)).find(Boolean)
+      },
+      around: (write, send) => this.invariants.around(write, this.step, send),
+    }
   }
 
   /** Nobody knows which kinds a program reconciles. */
   #isDeletedAtEnd({ kind }: Stored): boolean {
     return (
-      this.environment.program !== undefined ||
+      this.scenario.exec !== undefined ||
       this.supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
     )
   }

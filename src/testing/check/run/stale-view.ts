@@ -1,6 +1,5 @@
 import type { FaultProxy } from '../../proxy/proxy.js'
 import { parseRequest } from '../../proxy/request.js'
-import type { Upstream } from '../../proxy/upstream.js'
 
 /** Stands in for an API server whose cache is behind: a new process's informers list an older version. */
 export class StaleView {
@@ -17,14 +16,7 @@ export class StaleView {
     this.#unlisted = new Set(watched)
   }
 
-  before(upstream: Upstream): Upstream {
-    return {
-      ...upstream,
-      send: (method, path, ...rest) => upstream.send(method, this.#rewritten(method, path), ...rest),
-    }
-  }
-
-  holdWatchesOf(proxy: FaultProxy): void {
+  holdWatchesOf(proxy: Pick<FaultProxy, 'holdWatches'>): void {
     this.#hold = proxy.holdWatches()
   }
 
@@ -32,7 +24,8 @@ export class StaleView {
     this.#hold?.remove()
   }
 
-  #rewritten(method: string, target: string): string {
+  /** The path and query to send in place of a request's own. */
+  rewritten(method: string, target: string): string {
     const { verb, path, query } = parseRequest(method, target)
     if (!this.#unlisted.has(path)) return target
     const params = new URLSearchParams(query)

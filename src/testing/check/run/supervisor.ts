@@ -1,52 +1,59 @@
 import type { KubeObject } from '../../../kube/kind.js'
-import { ManualClock } from '../../../observe/index.js'
 import type { Controller } from '../../../runtime/define/controller-types.js'
 import { controllersIn, type Definition } from '../../../runtime/define/definitions.js'
 import { readinessOf } from '../../../workloads/index.js'
 import type { Fault } from '../../proxy/faults.js'
 import { isBuiltIn, labelOf, type ObjectStanding, type Snapshot } from '../compare/snapshot.js'
-import { createManagerProcess } from '../process/manager-process.js'
-import type { ControllerProcess, ProcessOptions } from '../process/process.js'
 import { Divergence, problem } from '../scenario/problem.js'
-import type { Problem } from '../scenario/types.js'
 import type { Scenario } from '../scenario/scenario.js'
-import type { CheckEnvironment } from './environment.js'
-import { Denials } from './permissions.js'
+import type { Problem } from '../scenario/types.js'
+import { Denials } from './denials.js'
+import type { ControllerProcess, RunEnvironment } from './environment.js'
 import type { RunScope } from './run-scope.js'
 import type { StaleView } from './stale-view.js'
 
-export interface SupervisorOptions {
-  environment: CheckEnvironment
+export interface SupervisorOptions<Process extends ControllerProcess> {
+  environment: RunEnvironment<Process>
   scenario: Scenario
   scope: RunScope
   /** Loads the controllers afresh. */
   load: () => Promise<Definition[]>
-  /** Handles each of their requests. */
-  rule: Fault
+  /** Handles each request of a replica's. */
+  ruleOf: (replica: number) => Fault
   note: (line: string) => void
   onError: (error: unknown) => void
+}
+
+export interface Restart {
+  /** Default: every one. */
+  replica?: number
+  meanwhile?: (() => Promise<void>) | undefined
+  view?: StaleView
 }
 
 const mostExits = 10
 
 /** Starts a run's controllers, crashes them and starts them again. It keeps what they have shown across those starts. */
-export class Supervisor {
-  readonly clock = new ManualClock()
+export class Supervisor<Process extends ControllerProcess = ControllerProcess> {
   readonly initial: Snapshot['initial'] = {}
   /** Each object and reason that has been Stalled, with the message. */
   readonly failures = new Map<string, string>()
+  /** By replica. There is none between a crash and the next start. */
+  readonly processes = new Map<number, Process>()
   definitions: Definition[] = []
-  /** There is none between a crash and the next start. */
-  current: ControllerProcess | undefined
-  /** How far the controllers' wall clock is ahead of `clock`. It does not affect timers. */
+  /** How far the controllers' wall clock is ahead. It does not affect timers. */
   skewMs = 0
-  readonly #options: SupervisorOptions
-  readonly #all: ControllerProcess[] = []
+  crashes = 0
+  readonly #options: SupervisorOptions<Process>
+  readonly #all: Process[] = []
   readonly #denials = new Denials()
-  #restarting: Promise<void> | undefined
+  readonly #restarts = new Set<Promise<void>>()
+  /** A crash may come while a process is still starting, and then that start never ends. */
+  readonly #endStart = new Map<Process, () => void>()
+  #isStopped = false
   #exits = 0
 
-  constructor(options: SupervisorOptions) {
+  constructor(options: SupervisorOptions<Process>) {
     this.#options = options
   }
 
@@ -55,57 +62,56 @@ export class Supervisor {
   }
 
   get isRestarting(): boolean {
-    return this.#restarting !== undefined
+    return this.#restarts.size > 0
+  }
+
+  get isReconciling(): boolean {
+    return [...this.processes.values()].some((process) => process.isReconciling())
   }
 
   get watchesOnlyNamespaces(): boolean {
-    return !this.#options.environment.program && this.controllers.every(({ kind }) => kind.namespaced)
+    return this.#options.scenario.exec === undefined && this.controllers.every(({ kind }) => kind.namespaced)
   }
 
-  async load(): Promise<void> {
-    this.definitions = await this.#options.load()
-  }
-
-  async start(view?: StaleView): Promise<void> {
-    const { environment, scope, rule, note } = this.#options
-    const options: ProcessOptions = {
-      upstream: view?.before(environment.upstream) ?? environment.upstream,
-      namespace: scope.namespace,
-      rule: (request, forward) => (this.recordFailures(), rule(request, forward)),
-      note,
+  /** Each object once. Of several replicas, the one that works on it knows best. */
+  standings(): ObjectStanding[] {
+    const all = [...this.processes.values()].flatMap((process) => process.standings())
+    if (this.processes.size < 2) return all
+    const rank = ({ busy, standing }: ObjectStanding): number => Number(busy) * 2 + Number(Boolean(standing))
+    const best = new Map<string, ObjectStanding>()
+    for (const each of all) {
+      const key = `${each.controller} ${each.namespace}/${each.name}`
+      const known = best.get(key)
+      if (!known || rank(each) > rank(known)) best.set(key, each)
     }
-    const created = await (environment.program?.createProcess({
-      ...options,
-      standings: () => standingsInStatus(scope),
-      onExit: (output) => this.#restartAfterExit(output),
-    }) ?? this.#createManager(options))
-    view?.holdWatchesOf(created.proxy)
-    this.#all.push(created)
-    this.current = created
-    await created.start()
+    return [...best.values()]
   }
 
-  /** A second crash may come while the controllers are still starting, and then that start never ends. */
-  restart({ meanwhile, view }: { meanwhile?: () => Promise<void>; view?: StaleView } = {}): void {
-    if (!this.current) return
+  async load(): Promise<Definition[]> {
+    return (this.definitions = await this.#options.load())
+  }
+
+  async start(): Promise<void> {
+    await this.#start(0, this.definitions)
+    // A fault at the first one's writes may hold the others up until the run settles.
+    for (let replica = 1; replica < this.#options.environment.replicas; replica++)
+      this.#startInBackground([replica])
+  }
+
+  restart({ replica, ...how }: Restart = {}): void {
+    const crashed = [...this.processes.keys()].filter((each) => each === (replica ?? each))
+    if (crashed.length === 0) return
     this.recordFailures()
-    this.current.crash()
-    this.current = undefined
-    const restarting: Promise<void> = (async () => {
-      await meanwhile?.()
-      await this.load()
-      await this.start(view)
-    })()
-      .catch(this.#options.onError)
-      .finally(() => this.#restarting === restarting && (this.#restarting = undefined))
-    this.#restarting = restarting
+    this.crashes++
+    for (const each of crashed) this.#crash(each)
+    this.#startInBackground(crashed, how)
   }
 
-  /** It runs before each request, so a status write cannot hide a failure. */
+  /** It runs before each write, so a status write cannot hide a failure. */
   recordFailures(): void {
-    for (const { standing, kind, ...address } of this.current?.standings() ?? []) {
+    for (const { standing, kind, namespace, name } of this.standings()) {
       if (standing?.state !== 'Stalled') continue
-      const label = labelOf(kind, address, this.#options.scope.namespace)
+      const label = labelOf(kind, { namespace, name }, this.#options.scope.namespace)
       this.failures.set(`${label} was Stalled as ${standing.reason}`, standing.message)
     }
   }
@@ -113,41 +119,73 @@ export class Supervisor {
   missingPermissions(): Problem[] {
     const { environment, scenario } = this.#options
     return this.#denials.problems((resource) => {
-      const kind = environment.cache.kindOf(resource)
+      const kind = environment.objects.kindOf(resource)
       return kind !== undefined && scenario.ignored(kind.kind)
     })
   }
 
   async stop(): Promise<void> {
-    await this.#restarting
-    this.current?.crash()
-    this.current = undefined
+    this.#isStopped = true
+    for (const endStart of this.#endStart.values()) endStart()
+    await Promise.all(this.#restarts)
+    for (const replica of [...this.processes.keys()]) this.#crash(replica)
   }
 
   async dispose(): Promise<void> {
     await Promise.all(this.#all.map((each) => each.dispose()))
   }
 
-  async #createManager(options: ProcessOptions): Promise<ControllerProcess> {
-    const { environment, scenario, scope, onError } = this.#options
-    const { definitions: controllers, clock } = this
-    const user = await environment.install(controllers)
+  #startInBackground(replicas: number[], { meanwhile, view }: Restart = {}): void {
+    const starting: Promise<void> = (async () => {
+      await meanwhile?.()
+      for (const replica of replicas) await this.#start(replica, await this.load(), view)
+    })()
+      .catch(this.#options.onError)
+      .finally(() => this.#restarts.delete(starting))
+    this.#restarts.add(starting)
+  }
+
+  async #start(replica: number, definitions: Definition[], view?: StaleView): Promise<void> {
+    const { environment, scenario, scope, ruleOf, note, onError } = this.#options
     const objects = [...scenario.manifests, ...[...scope.created.values()].map(({ object }) => object)]
     const named = objects.flatMap(({ metadata }) => metadata.namespace ?? [])
-    return createManagerProcess({
-      ...{ ...options, controllers, clock, onError },
-      upstream: this.#denials.asUser(user.name, options.upstream),
+    const rule = ruleOf(replica)
+    const process = await environment.createProcess({
+      definitions,
+      replica,
       namespaces: this.watchesOnlyNamespaces ? [...new Set([scope.namespace, ...named])] : undefined,
+      rule: (request, forward) => (request.verb !== 'watch' && this.recordFailures(), rule(request, forward)),
+      denials: this.#denials,
+      view,
       skewMs: () => this.skewMs,
+      note: environment.replicas > 1 ? (line) => note(`${line} [replica ${replica + 1}]`) : note,
       onInitial: ({ kind, metadata }, paths) =>
         (this.initial[labelOf(kind, metadata, scope.namespace)] = paths),
+      standingsInStatus: () => standingsInStatus(scope),
+      onExit: (output) => this.#restartAfterExit(replica, output),
+      onError,
+    })
+    view?.holdWatchesOf(process.proxy)
+    this.#all.push(process)
+    this.processes.set(replica, process)
+    if (this.#isStopped) return
+    await new Promise<void>((resolve, reject) => {
+      this.#endStart.set(process, resolve)
+      process.start().then(resolve, reject)
     })
   }
 
-  #restartAfterExit(output: string): void {
+  #crash(replica: number): void {
+    const process = this.processes.get(replica)
+    this.processes.delete(replica)
+    process?.crash()
+    if (process) this.#endStart.get(process)?.()
+  }
+
+  #restartAfterExit(replica: number, output: string): void {
     const { note, onError } = this.#options
     note('check: the program has exited, and is started again')
-    if (++this.#exits <= mostExits) return this.restart()
+    if (++this.#exits <= mostExits) return this.restart({ replica })
     onError(
       new Divergence([
         problem('stuck', `The program exited more than ${mostExits} times. Its output ends: ${output}`),

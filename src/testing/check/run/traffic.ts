@@ -3,7 +3,7 @@ import { keyOf, type Address, type KubeObject } from '../../../kube/kind.js'
 import type { Fault, Reply } from '../../proxy/faults.js'
 import { isWrite, resourceOf, type ProxiedRequest } from '../../proxy/request.js'
 import type { Write } from '../scenario/plan.js'
-import type { ObjectCache } from './object-cache.js'
+import type { ClusterObjects } from './environment.js'
 import type { Actor, RunScope } from './run-scope.js'
 
 /** What the run does about each write of the controller's. */
@@ -24,13 +24,15 @@ export class Traffic {
   readonly writesByStep: Write[][] = []
   /** The scenario's writes in all steps. */
   readonly scenarioWrites: { verb: string; target: string }[] = []
+  /** How many requests the controllers and the scenario have sent. */
+  requests = 0
   /** How many requests await a response. An open watch does not count. */
   #inFlight = 0
   readonly #scenarioWritesInFlight = new Set<Promise<Reply>>()
 
   constructor(
     private readonly scope: RunScope,
-    private readonly cache: ObjectCache,
+    private readonly objects: ClusterObjects,
     private readonly note: (line: string) => void,
   ) {}
 
@@ -59,6 +61,7 @@ export class Traffic {
       // No fault is injected into Events, which are best-effort, or into reviews, which store nothing.
       const counts = isWrite(request) && !request.query.dryRun && !/^events$|reviews$/.test(request.resource)
       const reply = counts ? this.#write(actor, request, forward, hooks) : forward()
+      this.requests++
       this.#inFlight++
       if (counts && actor === 'scenario') this.#scenarioWritesInFlight.add(reply)
       try {
@@ -77,7 +80,7 @@ export class Traffic {
     hooks?: WriteHooks,
   ): Promise<Reply> {
     const { verb, resource, subresource, namespace } = request
-    const kind = await this.cache.watch(request)
+    const kind = await this.objects.watch(request)
     if (!kind) return forward()
     this.scope.recordWrite(kind, namespace)
     const target = [targetOf(resource, request, this.scope.namespace), subresource].filter(Boolean).join('/')

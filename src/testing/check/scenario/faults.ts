@@ -1,13 +1,19 @@
 interface FaultEntry {
   /**
    * A fault is injected at a write, into a watch, or when a step has settled. A script plays a variation of the
-   * scenario instead.
+   * scenario instead, and a timing holds for the whole run.
    */
-  at: 'write' | 'watch' | 'rest' | 'script'
+  at: 'write' | 'watch' | 'rest' | 'script' | 'run'
+  /** A real server cannot have it. */
+  isSimulated?: boolean
   describe(target: string, write: string): string
 }
 
 const fault = (at: FaultEntry['at'], describe: FaultEntry['describe']): FaultEntry => ({ at, describe })
+const simulated = (at: FaultEntry['at'], describe: FaultEntry['describe']): FaultEntry => ({
+  ...fault(at, describe),
+  isSimulated: true,
+})
 
 // They are tried in this order.
 const entries = {
@@ -44,14 +50,27 @@ const entries = {
     'script',
     (owner) => `Delete ${owner}, create it again, and restart the controller with a view from its deletion`,
   ),
+  'time-passes': simulated('script', () => 'Restart the controller, and let time pass until nothing changes'),
+  'hand-over': simulated('write', (_, write) => `Shut the controller down gracefully at ${write}`),
+  'frozen-leader': simulated('write', (_, write) => `Freeze the controller once it has sent ${write}`),
+  'slow-write': simulated('write', (_, write) => `Delay ${write} on its way to the server`),
+  'slow-reply': simulated('write', (_, write) => `Delay the reply to ${write}`),
+  'rival-write': simulated('write', (_, write) => `Let a rival change the object just before ${write}`),
+  'failed-read': simulated('write', (_, write) => `Fail the first read after ${write}`),
+  outage: simulated('write', (_, write) => `Take the API server away for a while, once ${write} has landed`),
+  'silent-watch': simulated('write', (_, write) => `Let the watches die silently at ${write}`),
+  'late-kubernetes': simulated('write', (_, write) => `Stop Kubernetes' controllers for a while at ${write}`),
+  'unready-pod': simulated('write', (_, write) => `Turn a pod unready for a while at ${write}`),
+  'evicted-pod': simulated('write', (_, write) => `Evict a pod at ${write}`),
 }
+const timing = simulated('run', () => 'Take the delays of requests, events and Kubernetes from a seed')
 
 /** A way in which the check disturbs a run. */
 export type FaultName = keyof typeof entries
 
-export const faultEntries: Readonly<Record<FaultName, FaultEntry>> = entries
+export const faultEntries: Readonly<Record<FaultName | 'timing', FaultEntry>> = { ...entries, timing }
 
 export const faultNames = Object.keys(entries) as FaultName[]
 
-export const deletesObjects = (name: FaultName): boolean =>
+export const deletesObjects = (name: FaultName | 'timing'): boolean =>
   ['delete', 'crash-and-delete', 'delete-while-down'].includes(name)

@@ -15,33 +15,44 @@ export interface Write {
 
 /** One fault, and where to inject it. */
 export interface PlannedFault {
-  fault: FaultName
+  fault: FaultName | 'timing'
   /** 0 is the first apply, and the last is the deletion. */
   step: number
   /** What is written, watched, deleted or changed. It is empty if the fault needs no target. */
   target: string
-  /** Which write to the target within the step, from 1. */
+  /** Which write to the target within the step, from 1. For a timing, its seed. */
   nth: number
 }
 
-/** The faults of one run: none, one or a pair. At most one of them is a script. */
+/** The faults of one run: none, one, a pair or a schedule. At most one of them is a script. */
 export type Plan = readonly PlannedFault[]
 
 export const isScripted = ({ fault }: PlannedFault): boolean => faultEntries[fault].at === 'script'
 
+/** It waits for its place in the run. */
+export const isInjected = ({ fault }: PlannedFault): boolean =>
+  !['script', 'run'].includes(faultEntries[fault].at)
+
+export const isSimulated = ({ fault }: PlannedFault): boolean => faultEntries[fault].isSimulated === true
+
+export const timingOf = (seed: number): PlannedFault => ({ fault: 'timing', step: 0, target: '', nth: seed })
+
 /** The name of the run with no fault. */
 export const undisturbed = 'undisturbed'
 
-/** Such as `crash-after:0:configmaps/hello:1`. The parts of a pair are joined with `+`. */
+/** Such as `crash-after:0:configmaps/hello:1`. Several faults are joined with `+`. */
 export const nameOfPlan = (plan: Plan): string =>
   plan
-    .map(({ fault, step, target, nth }) => [fault, step, ...(target ? [target, nth] : [])].join(':'))
+    .map(({ fault, step, target, nth }) =>
+      fault === 'timing' ? `${fault}:${nth}` : [fault, step, ...(target ? [target, nth] : [])].join(':'),
+    )
     .join('+') || undisturbed
 
 export function parsePlan(name: string, steps: number): Plan {
   if (name === undisturbed) return []
   const plan = name.split(/\+(?=[a-z-]+:\d)/).map((part) => {
     const [, word, step, target = '', nth = '1'] = /^([a-z-]+):(\d+)(?::(.+):([1-9]\d*))?$/.exec(part) ?? []
+    if (word === 'timing' && !target) return timingOf(Number(step))
     const fault = faultNames.find((known) => known === word)
     if (!fault || Number(step) >= steps) throw unknownPlan(name)
     const { at } = faultEntries[fault]
@@ -61,7 +72,7 @@ export const describePlan = (plan: Plan, steps: readonly { name: string }[]): st
   plan
     .map(({ fault, step, target, nth }) => {
       const action = faultEntries[fault].describe(target, `write ${nth} to ${target}`)
-      return `${action}, in step "${steps[step]?.name}"`
+      return fault === 'timing' ? action : `${action}, in step "${steps[step]?.name}"`
     })
     .join('. ') || 'No fault at all'
 

@@ -1,12 +1,13 @@
 import { isFields } from '../../../kube/json.js'
 import { CustomResourceDefinition, Namespace } from '../../../kube/kinds.js'
 import { messageOf, toMs, UsageError } from '../../../observe/index.js'
+import { mostShards } from '../../../base/limits.js'
 import { refuseUnknownOptions } from '../../../base/options.js'
 import { isDefinition, type Definition } from '../../../runtime/define/definitions.js'
 import { readManifests, type AnyManifest } from '../../manifests.js'
 import { ModuleLoader } from '../../../loader/module-loader.js'
 import { ignoring, type Ignored } from './ignore.js'
-import { faultNames, type FaultName } from './faults.js'
+import { faultEntries, faultNames, type FaultName } from './faults.js'
 import { parsePlan, type Plan } from './plan.js'
 import type { CheckOptions, ControllerSource, ControllerStart, Fakes, ScenarioRun } from './types.js'
 
@@ -34,6 +35,13 @@ export interface Scenario extends Pick<
   /** Whether the user has chosen the faults or the plan. */
   isNarrowed: boolean
   pairs: number
+  schedules: number
+  server: NonNullable<AnyOptions['server']>
+  replicas: number
+  shards: number
+  startTime: number | undefined
+  /** The faults that the user has named. */
+  chosen: readonly FaultName[]
   /** If set, only this plan runs. */
   replay: Plan | undefined
   seed: number
@@ -43,8 +51,11 @@ export interface Scenario extends Pick<
   stepTimeoutMs: number
 }
 
+const mostReplicas = 16
+const isoTime = /^\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-]\d\d:?\d\d))?$/
+
 const optionNames =
-  'controllers exec apply setup steps invariants atRest pods ignore faults skip pairs strict replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
+  'controllers exec apply setup steps invariants atRest pods ignore faults skip pairs schedules server replicas shards startTime strict replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
     ' ',
   )
 
@@ -71,18 +82,24 @@ export function scenarioOf(options: AnyOptions): Scenario {
   const own = Object.entries(options.steps ?? {}).map(([name, act]) => ({ name, act }))
   const steps = [{ name: 'apply' }, ...own, { name: 'delete' }]
   const importer = new ModuleLoader()
-  return {
+  const scenario: Scenario = {
     ...{ exec, setup, pods, invariants, atRest, strict, steps, seed, concurrency },
     faults: faultNames.filter((fault) => (faults?.includes(fault) ?? true) && !skip.includes(fault)),
     isNarrowed: faults !== undefined || replay !== undefined,
     pairs: options.pairs ?? (faults ? 0 : 30),
+    schedules: options.schedules ?? (faults || options.pairs === 0 ? 0 : 100),
+    server: exec === undefined ? (options.server ?? 'both') : 'real',
+    replicas: options.replicas ?? 1,
+    shards: options.shards ?? 1,
+    startTime: options.startTime === undefined ? undefined : new Date(options.startTime).getTime(),
+    chosen: faults ?? [],
     crds: all.filter(isCrd),
     manifests: [...all.filter(isNamespace), ...all.filter((each) => !isCrd(each) && !isNamespace(each))],
-    async makeControllers(start) {
+    async makeControllers({ namespace, fakes }) {
       const load = importer.begin() as ControllerStart['load']
       const controllers: Definition[] = []
       for (const source of [options.controllers ?? []].flat())
-        controllers.push(...(await make(source, { ...start, load })))
+        controllers.push(...(await make(source, { namespace, fakes, load })))
       return controllers
     },
     ignored: ignoring(options.ignore ?? []),
@@ -91,6 +108,20 @@ export function scenarioOf(options: AnyOptions): Scenario {
     quietMs: toMs(options.quiet ?? (exec === undefined ? '1s' : '3s'), 'quiet'),
     stepTimeoutMs: toMs(options.stepTimeout ?? '2m', 'stepTimeout'),
   }
+  const needed = scenario.server === 'real' ? whatNeedsSimulation(scenario, options) : undefined
+  const where =
+    exec === undefined ? 'server is "real". Use "both" or "memory"' : 'a program cannot be simulated'
+  if (needed) throw new UsageError(`Only a simulation has ${needed}, and ${where}.`)
+  return scenario
+}
+
+/** What the user has asked for that a real server cannot give. */
+export function whatNeedsSimulation(scenario: Scenario, { schedules }: AnyOptions): string | undefined {
+  const named = [...scenario.chosen, ...(scenario.replay ?? []).map(({ fault }) => fault)]
+  const fault = named.find((each) => faultEntries[each].isSimulated)
+  if (fault) return `the fault ${fault}`
+  if (scenario.replicas > 1 || scenario.shards > 1) return 'replicas and shards'
+  return schedules ? 'schedules' : undefined
 }
 
 async function make(
@@ -155,6 +186,24 @@ function check(options: AnyOptions): void {
   )
   expect(Number.isSafeInteger(options.seed ?? 1), 'seed must be a whole number.')
   expect(Number.isInteger(pairs) && pairs >= 0, 'pairs must be a whole number, 0 or more.')
+  const { schedules = 0, server = 'both', replicas = 1, shards = 1, startTime = 0 } = options
+  const isFrom = (value: number, least: number, most = Infinity) =>
+    Number.isInteger(value) && value >= least && value <= most
+  expect(isFrom(schedules, 0), 'schedules must be a whole number, 0 or more.')
+  expect(['memory', 'real', 'both'].includes(server), 'server must be "memory", "real" or "both".')
+  expect(exec === undefined || server !== 'memory', 'A program cannot be simulated. Leave server out.')
+  expect(
+    server !== 'memory' || options.kubeconfig === undefined,
+    'With server "memory", the check uses no cluster. Leave kubeconfig out.',
+  )
+  expect(isFrom(replicas, 1, mostReplicas), `replicas must be a whole number from 1 to ${mostReplicas}.`)
+  expect(isFrom(shards, 1, mostShards), `shards must be a whole number from 1 to ${mostShards}.`)
+  expect(
+    // Any other text would be read in this machine's time zone.
+    !Number.isNaN(new Date(startTime).getTime()) &&
+      (typeof startTime !== 'string' || isoTime.test(startTime)),
+    'startTime must be a date, or a time with its zone, such as 2030-03-31T00:30:00Z.',
+  )
   expect(faults.length > 0, 'faults is empty. Name at least one, or leave it out to try all.')
   expect(
     faults.some((fault) => !skip.includes(fault)),

@@ -12,6 +12,7 @@ import type { FaultName } from './faults.js'
 export interface RunPlace {
   /** The run's own namespace, which is the default one of `client` and `kubeconfig`. */
   readonly namespace: string
+  /** A simulation has none, so a scenario that reads it is checked on the real server. */
   readonly kubeconfig: string
   readonly client: Client
 }
@@ -27,7 +28,7 @@ export type Fakes = object & {
 /** What steps, invariants and the pod script get. */
 export interface ScenarioRun<F = undefined> extends RunPlace {
   readonly fakes: F
-  /** Moves the controllers' clock, which otherwise stands still. */
+  /** Moves the controllers' clock ahead. On the real server it otherwise stands still. */
   readonly advance: (duration: Duration) => Promise<void>
   /** Ends a scripted pod that is still running. Default: exit 0. */
   readonly endPod: (pod: ObjectRef, outcome?: PodOutcome) => Promise<void>
@@ -75,15 +76,28 @@ export interface CheckOptions<F extends Fakes | undefined = undefined> {
   skip?: readonly FaultName[]
   /** How many pairs of faults to try after the single ones. Default: 30, or 0 if `faults` is given. */
   pairs?: number
+  /** How many random schedules to simulate after the pairs. Default: 100, or 0 with `faults` or `pairs: 0`. */
+  schedules?: number
+  /**
+   * Where the runs take place. `both` searches in simulations, and holds them to the real server. Default: `both`, or
+   * `real` with `exec`.
+   */
+  server?: 'memory' | 'real' | 'both'
+  /** How many managers run in a simulation, with leader election if there are several. Default: 1. */
+  replicas?: number
+  /** Into how many shards those managers split the objects. Default: 1. */
+  shards?: number
+  /** Where the controllers' clock starts. Default: the start of 2030 in UTC, or on the real server the present. */
+  startTime?: string | number | Date
   /** Whether a plan that was not reached is a finding. Default: false. */
   strict?: boolean
   /** Runs only this plan, as a finding names it. */
   replay?: string
-  /** Decides which pairs are drawn, and which objects for the round trips between versions. Default: 1. */
+  /** Decides the pairs, the schedules, all that is random in a simulation, and the objects for round trips. Default: 1. */
   seed?: number
   /** No run starts after this long. Default: 10 minutes. */
   budget?: Duration
-  /** How many runs are concurrent, if they stay in their own namespaces. Default: 4. */
+  /** How many runs are concurrent on the real server, if they stay in their own namespaces. Default: 4. */
   concurrency?: number
   /** How long there must be no activity before an undisturbed step counts as settled. Default: 1 s, or 3 s with `exec`. */
   quiet?: Duration
@@ -91,7 +105,7 @@ export interface CheckOptions<F extends Fakes | undefined = undefined> {
   stepTimeout?: Duration
   /** An administrator's kubeconfig for a test cluster with no real node. Default: a private cluster. */
   kubeconfig?: string
-  /** Called with a line of progress, and with how far the single faults or the pairs have come. Default: none. */
+  /** Called with a line of progress, and with how far the single faults, the pairs or the schedules have come. Default: none. */
   onProgress?: (message: string, runs?: { done: number; total: number }) => void
 }
 
@@ -125,14 +139,18 @@ export interface Problem {
 
 /** A run that did not converge. */
 export interface Finding {
-  /** The value for `replay`. */
+  /** The fewest faults that were found to cause it. */
   plan: string
+  /** The value for the option `replay`. */
+  replay: string
   /** The plan in words. */
   description: string
   /** The step after which the problem appeared. */
   step: string
   problems: Problem[]
   timeline: string[]
+  /** Whether the real server shows it too. It is absent unless a simulation found it under `server: 'both'`. */
+  confirmed?: boolean
 }
 
 /** What a check has done. */
@@ -143,8 +161,18 @@ export interface CheckReport {
   notReached: string[]
   /** The plans that cannot happen, as when the API server refuses their edit. */
   impossible: string[]
-  /** The first finding in the order of plans, if any. The check stops at a finding. */
+  /** One for each cause, in the order of plans. On the real server the check stops at the first. */
+  findings: Finding[]
+  /** The first of `findings`. */
   finding: Finding | undefined
+  /** Where the faults were tried. */
+  server: 'memory' | 'real'
+  /** How many random schedules ran. */
+  schedules: number
+  /** How many distinct states of the cluster the simulations reached, random values and times aside. */
+  states: number
+  /** Why the check could not simulate, or why its simulations do not repeat. */
+  notes: string[]
   /** The state of each object before the deletion in the undisturbed run, such as `Greeting hello: Ready`. */
   undisturbed: string[]
   /** The fields whose values differ between undisturbed runs, and so were not compared. */

@@ -1,12 +1,12 @@
 // Children that someone deletes or changes by hand.
 import { isFields, isList } from '../../../kube/json.js'
-import type { Kind, KubeObject } from '../../../kube/kind.js'
+import { resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
 import { Namespace, PersistentVolumeClaim, Secret } from '../../../kube/kinds.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
 import { isInitial, isMadeOnce } from '../compare/history.js'
 import { isBuiltIn } from '../compare/snapshot.js'
-import type { Stored } from '../run/object-cache.js'
+import type { Stored } from '../run/environment.js'
 import type { Player } from '../run/player.js'
 import { targetOf } from '../run/traffic.js'
 import {
@@ -103,7 +103,8 @@ async function reach(player: Player, { kind, step, target }: Child): Promise<Kub
     .objects()
     .find(
       (each) =>
-        each.kind === kind && mask(targetOf(kind.plural, each.object.metadata, scope.namespace)) === target,
+        resourceName(each.kind) === resourceName(kind) &&
+        mask(targetOf(kind.plural, each.object.metadata, scope.namespace)) === target,
     )
   if (!found) throw new NotApplicable()
   return found.object

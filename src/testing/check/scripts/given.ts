@@ -1,8 +1,8 @@
-import type { Client } from '../../../kube/client-types.js'
 import { isFields, own } from '../../../kube/json.js'
 import { resourceName, type Kind } from '../../../kube/kind.js'
-import { CustomResourceDefinition, LimitRange, Namespace, ResourceQuota } from '../../../kube/kinds.js'
+import { LimitRange, Namespace, ResourceQuota } from '../../../kube/kinds.js'
 import type { OpenApiSchema } from '../../../resource/open-api.js'
+import type { Backend } from '../run/backend.js'
 import type { RunResult } from '../run/run-scenario.js'
 import { targetOf } from '../run/traffic.js'
 import type { Given } from './script.js'
@@ -11,7 +11,7 @@ import type { Given } from './script.js'
 const comesFirst = [Namespace.kind, ResourceQuota.kind, LimitRange.kind]
 
 /** The scenario's objects, and what the first undisturbed run shows each to be. */
-export async function givenIn({ run, steps }: RunResult, admin: Client): Promise<Given[]> {
+export async function givenIn({ run, steps }: RunResult, backend: Backend): Promise<Given[]> {
   const { scenario, scope, traffic, supervisor } = run
   const written = steps.flatMap(({ writes }) => writes.map(({ target }) => `${target}/`))
   const ownerUids = [...scope.created.values()]
@@ -35,7 +35,7 @@ export async function givenIn({ run, steps }: RunResult, admin: Client): Promise
         : traffic.read.has(resourceName(kind))
           ? 'input'
           : 'other'
-    const schema = role === 'owner' ? await specSchemaOf(kind, admin) : undefined
+    const schema = role === 'owner' ? await specSchemaOf(kind, backend) : undefined
     given.push({
       manifest,
       kind,
@@ -49,8 +49,8 @@ export async function givenIn({ run, steps }: RunResult, admin: Client): Promise
   return given
 }
 
-async function specSchemaOf(kind: Kind, admin: Client): Promise<OpenApiSchema | undefined> {
-  const crd = await admin.get(CustomResourceDefinition, resourceName(kind))
+async function specSchemaOf(kind: Kind, backend: Backend): Promise<OpenApiSchema | undefined> {
+  const crd = await backend.crdOf(kind)
   const root = crd?.spec.versions.find(({ name }) => name === kind.version)?.schema?.openAPIV3Schema
   const spec = isFields(root) && isFields(root.properties) ? own(root.properties, 'spec') : undefined
   return crd && (isFields(spec) ? spec : {})

@@ -66,13 +66,8 @@ async function restartAt(player: Player, step: number, version: string | undefin
   const { run } = player
   if (!version) throw new NotApplicable()
   const before = await run.snapshot()
-  const view = new StaleView(
-    version,
-    run
-      .proxy()
-      ?.requests({ verb: 'watch' })
-      .map(({ path }) => path) ?? [],
-  )
+  const watched = [...run.supervisor.processes.values()].flatMap((process) => process.watchedPaths())
+  const view = new StaleView(version, watched)
   disturb(player, 'the controller restarts, and lists an older version')
   run.supervisor.restart({ view })
   await pause(player)

@@ -3,14 +3,12 @@ import { UsageError } from '../../../base/usage-error.js'
 import { ApiError } from '../../../failure/api-error.js'
 import type { Address, Kind } from '../../../kube/kind.js'
 import type { OpenApiSchema } from '../../../resource/open-api.js'
-import { applyManifests } from '../../install.js'
 import type { AnyManifest } from '../../manifests.js'
 import type { Baseline } from '../compare/baseline.js'
 import type { Histories } from '../compare/history.js'
 import type { Snapshot } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
 import type { Run } from '../run/run.js'
-import { waitUntilSettled } from '../run/settle.js'
 import type { PlannedFault } from '../scenario/plan.js'
 
 export interface Script {
@@ -40,6 +38,8 @@ export interface Known {
   /** The first undisturbed run. */
   run: Run
   given: readonly Given[]
+  /** If the passing of time changes the state after the last step, this has one more step, which ends so. */
+  expiry?: Baseline | undefined
 }
 
 /** The API server refuses what the script would do, so nobody else could do it either. */
@@ -75,12 +75,12 @@ export async function beginWith(
 }
 
 export async function apply({ run }: Player, manifest: AnyManifest): Promise<void> {
-  await unlessRefused(applyManifests(run.view, [manifest]))
+  await unlessRefused(run.apply([manifest]))
 }
 
 /** Lets the controllers react. No state is expected yet, so waiting too little cannot cause a finding. */
-export const pause = ({ run }: Player, ms = run.scenario.quietMs / 4): Promise<Snapshot> =>
-  waitUntilSettled(run, { isExpected: () => false, quietMs: () => ms, unfinished: 0, isBrief: true })
+export const pause = ({ run, settle }: Player, quietMs = run.scenario.quietMs / 4): Promise<Snapshot> =>
+  settle({ quietMs, unfinished: 0, isBrief: true })
 
 /** Fails unless the run comes to the state after `step`, or to one that `isRightToo`. */
 export const expectState = (
@@ -108,8 +108,12 @@ export async function remove(player: Player, { kind, address }: Given): Promise<
   if (!terminating) return undefined
   const isGone = ({ objects }: Snapshot): boolean =>
     objects.every(({ metadata }) => metadata.uid !== before.metadata.uid)
-  const options = { isExpected: isGone, quietMs: () => run.scenario.quietMs, unfinished: Infinity }
+  const options = {
+    countProblems: (now: Snapshot) => (isGone(now) ? 0 : 1),
+    quietMs: run.scenario.quietMs,
+    unfinished: Infinity,
+  }
   // It may be held for as long as something uses it.
-  if (!isGone(await waitUntilSettled(run, options))) throw new NotApplicable()
+  if (!isGone(await player.settle(options))) throw new NotApplicable()
   return terminating.metadata.resourceVersion
 }

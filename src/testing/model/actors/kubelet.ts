@@ -3,6 +3,7 @@ import type { KubeObject } from '../../../kube/kind.js'
 import { Pod } from '../../../kube/kinds.js'
 import { Kubelet, notStarted, type KubeletOptions, type LogQuery } from '../../pods/kubelet.js'
 import type { ApiServer } from '../api-server.js'
+import { randomUuid } from '../../random.js'
 import { clientOf } from './client.js'
 import type { ActorOptions } from './options.js'
 
@@ -14,7 +15,9 @@ export class ModelKubelet extends Kubelet {
 
   constructor({ store, send }: ApiServer, options: ModelKubeletOptions) {
     const client = clientOf(send, options, 'scripted-kubelet')
-    super({ ...options, client, node: 'scripted', later: (write) => options.later('kubelet', write) })
+    // It is random, as on a real server, so that a check learns not to compare it.
+    const node = `scripted-${randomUuid(options.random).slice(0, 8)}`
+    super({ ...options, client, node, later: (write) => options.later('kubelet', write) })
     this.#unsubscribe = store.subscribe(({ resource, before, after }) => {
       if (resource !== Pod.plural) return
       if (after) this.observe(after as Pod)

@@ -1,38 +1,31 @@
 import type { Fault } from '../../proxy/faults.js'
 import { openProxy, type FaultProxy } from '../../proxy/proxy.js'
 import type { Upstream } from '../../proxy/upstream.js'
-import type { ObjectStanding } from '../compare/snapshot.js'
+import type { ControllerProcess } from '../run/environment.js'
 
-export interface ProcessOptions {
+export interface ProxyOptions {
   upstream: Upstream
   namespace: string
-  /** Handles each request that the process sends. */
   rule: Fault
-  note: (line: string) => void
 }
 
-/** What runs the controllers, from one start to one crash. */
-export interface ControllerProcess {
+/** A process that keeps real time. */
+export interface RealProcess extends ControllerProcess {
   readonly proxy: FaultProxy
-  /** Rejects if the process cannot go on. */
-  start(): Promise<void>
-  isReconciling(): boolean
-  standings(): ObjectStanding[]
   /** How long it may take to act on what it has seen, in waits that the check cannot skip. */
   slowestMs(): number
   /** Ends the wait for a resync, if the controllers rely on one. */
   resync(): void
-  /** From this moment the process gets no response and no watch event. */
-  crash(): void
-  /** Releases the process and its proxy. Call it only after the run's result is known. */
-  dispose(): Promise<void>
 }
+
+export const pathsWatchedThrough = (proxy: FaultProxy): string[] =>
+  proxy.requests({ verb: 'watch' }).map(({ path }) => path)
 
 const never = new Promise<never>(() => {})
 
 /** A proxy that falls silent when it is cut off. It breaks no connection, since the process would react to that. */
 export async function openProcessProxy(
-  { upstream, namespace, rule }: ProcessOptions,
+  { upstream, namespace, rule }: ProxyOptions,
   tls: boolean,
 ): Promise<{ proxy: FaultProxy; isAlive: () => boolean; cutOff: () => void }> {
   const proxy = await openProxy(upstream, { namespace, tls })

@@ -1,10 +1,12 @@
 import { text } from 'node:stream/consumers'
-import { ApiError, hasReason } from '../../../failure/api-error.js'
+import { ApiError } from '../../../failure/api-error.js'
 import { withConflictRetry } from '../../../failure/conflict-retry.js'
+import type { Client } from '../../../kube/client-types.js'
 import type { KubeObject } from '../../../kube/kind.js'
 import { Namespace, ServiceAccount } from '../../../kube/kinds.js'
 import { objectPath } from '../../../kube/paths.js'
-import type { CheckEnvironment } from './environment.js'
+import type { Upstream } from '../../proxy/upstream.js'
+import { ignoreReasons } from '../run/touch.js'
 
 const finalizer = 'evenkeel.dev/check'
 
@@ -12,7 +14,10 @@ const finalizer = 'evenkeel.dev/check'
  * Replaces Kubernetes' finalizer on a new namespace with ours. On deletion, the namespace controller would
  * wait 5 s and then go through some 60 kinds, and might still be deleting when the next run reuses the name.
  */
-export async function takeOverNamespace({ admin, upstream }: CheckEnvironment, name: string): Promise<void> {
+export async function takeOverNamespace(
+  { admin, upstream }: { admin: Client; upstream: Upstream },
+  name: string,
+): Promise<void> {
   const replaceFinalizer = async (): Promise<void> => {
     const current = await admin.get(Namespace, name)
     if (!current) return
@@ -46,14 +51,8 @@ export const hasOurFinalizer = (namespace: KubeObject): boolean =>
   namespace.metadata.finalizers?.includes(finalizer) ?? false
 
 /** Removes our finalizer from an empty namespace. After a conflict, the caller's next pass tries again. */
-export async function removeOurFinalizer({ admin }: CheckEnvironment, namespace: KubeObject): Promise<void> {
+export async function removeOurFinalizer(admin: Client, namespace: KubeObject): Promise<void> {
   const { resourceVersion, finalizers = [] } = namespace.metadata
   const metadata = { resourceVersion, finalizers: finalizers.filter((other) => other !== finalizer) }
   await admin.patch(Namespace, namespace, { metadata }).catch(ignoreReasons('Conflict', 'NotFound'))
 }
-
-export const ignoreReasons =
-  (...reasons: string[]) =>
-  (error: unknown): void => {
-    if (!reasons.some((reason) => hasReason(error, reason))) throw error
-  }

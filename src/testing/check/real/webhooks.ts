@@ -10,12 +10,8 @@ import {
   type Definition,
 } from '../../../runtime/define/definitions.js'
 import { loopbackWebhooks, serveWebhooks, unregisterWebhooks } from '../../webhooks.js'
-
-/** A run under way, whose admissions may use its own fakes. */
-export interface AdmittingRun {
-  readonly definitions: readonly Definition[]
-  mayHold(namespace: string | undefined): boolean
-}
+import { isRunNamespace } from '../run/run-scope.js'
+import type { Run } from '../run/run.js'
 
 /**
  * One server for all runs, since a CRD names only one. No fault is injected into it. Resolves to a function that
@@ -24,12 +20,14 @@ export interface AdmittingRun {
 export async function serveWebhooksOfRuns(
   { kubeconfig, admin }: { kubeconfig: string; admin: Client },
   definitions: readonly Definition[],
-  runs: ReadonlySet<AdmittingRun>,
+  runs: ReadonlySet<Run>,
 ): Promise<() => Promise<void>> {
   if (!hasWebhooks(definitions)) return () => Promise.resolve()
   const admissions = admissionsIn(definitions).map(({ kind, handlers }, index): Admission => {
     const ofItsRun = ({ metadata }: KubeObject): Admission['handlers'] | undefined => {
-      const run = [...runs].find((each) => each.mayHold(metadata.namespace))
+      // Each run's admissions may use its own fakes.
+      const { namespace } = metadata
+      const run = [...runs].find(({ scope }) => namespace === scope.namespace || !isRunNamespace(namespace))
       return admissionsIn(run?.definitions ?? [])[index]?.handlers
     }
     return {

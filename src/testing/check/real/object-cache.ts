@@ -2,19 +2,14 @@ import type { HttpClient } from '../../../kube/client.js'
 import { kindsIn } from '../../../kube/discovery.js'
 import { resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
 import type { ProxiedRequest } from '../../proxy/request.js'
-
-/** An object with its kind. */
-export interface Stored {
-  kind: Kind
-  object: KubeObject
-}
+import type { ClusterObjects, Stored } from '../run/environment.js'
 
 /**
  * Caches the objects of each kind that a run has written, so that runs can poll without loading the API
  * server. It does not use the runtime's informer, which drops other managers' `managedFields`: a snapshot
  * needs them to tell who wrote a status.
  */
-export class ObjectCache {
+export class ObjectCache implements ClusterObjects {
   readonly #kinds = new Map<string, Promise<Kind | undefined>>()
   readonly #synced = new Map<string, Kind>()
   readonly #objects = new Map<string, Stored>()
@@ -22,7 +17,6 @@ export class ObjectCache {
   /** The watches run until `client` is closed. */
   constructor(private readonly client: HttpClient) {}
 
-  /** The kind of a resource that a run has written. */
   kindOf(resource: string): Kind | undefined {
     return this.#synced.get(resource)
   }
@@ -31,9 +25,6 @@ export class ObjectCache {
     return [...this.#objects.values()]
   }
 
-  /**
-   * Starts watching a resource. Resolves to its kind once synced, or to `undefined` if it cannot be watched.
-   */
   async watch({
     group,
     version,

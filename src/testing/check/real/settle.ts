@@ -1,76 +1,69 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import { formatDuration } from '../../../observe/index.js'
-import { Divergence, problem } from '../scenario/problem.js'
-import type { Run } from './run.js'
+import { formatDuration, type ManualClock } from '../../../observe/index.js'
 import { differences } from '../compare/differences.js'
 import { flatten, type FlatState } from '../compare/flatten.js'
 import type { Snapshot } from '../compare/snapshot.js'
+import type { SettleOptions } from '../run/backend.js'
+import { kubernetesTimeoutMs, maxRetriesOf, neverSettles, refuseEndlessWriting } from '../run/limits.js'
+import type { Run } from '../run/run.js'
+import type { RealProcess } from './process-proxy.js'
+import type { RunCleaner } from './run-cleaner.js'
 
-export interface SettleOptions {
-  /** Whether this state is known to be correct. If so, the run continues as soon as it is idle. */
-  isExpected(snapshot: Snapshot): boolean
-  /** How long any other state must stay unchanged to count as settled. */
-  quietMs(): number
-  /** How many objects Kubernetes still had work to do on when the undisturbed run settled. */
-  unfinished: number
-  /** Whether the user's step is still running. */
-  isStepRunning?: () => boolean
-  /** Retries are not waited for, so that a short disturbance does not use up a bounded policy. */
-  isBrief?: boolean
-  /** Whether waits for a resync end early too. */
-  resyncs?: boolean
+/** A run in a real cluster. */
+export interface RealRun {
+  run: Run<RealProcess>
+  cleaner: RunCleaner
+  /** The controllers' clock. */
+  clock: ManualClock
 }
 
 const tickMs = 10
-const maxWritesPerTarget = 100
-const maxWrites = 2000
-// The garbage collector can take 30 s to learn of a kind, and a Job waits 10 s and then 20 s after a failed pod.
-const kubernetesTimeoutMs = 35_000
-const briefTimeoutMs = 4000
 // Skipping a retry delay while Kubernetes is still working could use up attempts that real time would not.
 const kubernetesHeadStartMs = 2000
 
 /**
  * Waits until a run has settled, skipping the controllers' timers. Throws a `Divergence` if it never settles.
  */
-export async function waitUntilSettled(run: Run, options: SettleOptions): Promise<Snapshot> {
+export async function waitUntilSettled(
+  { run, cleaner, clock }: RealRun,
+  options: SettleOptions,
+): Promise<Snapshot> {
   const { scope, supervisor, scenario } = run
-  const { clock } = supervisor
+  const processes = (): RealProcess[] => [...supervisor.processes.values()]
   const { isStepRunning = () => false, isBrief = false } = options
   const deadline = performance.now() + scenario.stepTimeoutMs
-  const maxRetries = isBrief
-    ? 2
-    : 10 + Math.max(0, ...supervisor.controllers.map(({ options }) => options.retry?.delays?.length ?? 0))
+  const maxRetries = maxRetriesOf(run, isBrief)
   let last: FlatState = new Map()
   // Count our own sleeps and not wall time, so that a loaded machine gets longer.
   let unchangedMs = 0
   // How often timers were skipped since the state last changed.
   let idleSkips = 0
+  let hasMovedTime = false
   const wait = (ms: number) => ((unchangedMs += ms), delay(ms))
   function skipTimers(): void {
     if (idleSkips < maxRetries && !isBrief) clock.skip('retry')
     clock.skip('requeue')
-    if (options.resyncs && idleSkips > 1) supervisor.current?.resync()
+    if (options.resyncs && idleSkips > 1) for (const process of processes()) process.resync()
   }
 
   for (;;) {
-    const version = await untilIdle(run, deadline)
-    if (await scope.collectGarbage()) continue
+    const version = await untilIdle(run, clock, deadline)
+    if (await cleaner.collectGarbage()) continue
     const snapshot = await run.snapshot()
     const state = flatten(snapshot, scenario.ignored)
     if (differences(last, state).length > 0) unchangedMs = idleSkips = 0
     last = state
 
     const awaitsKubernetes =
-      snapshot.unfinished > options.unfinished &&
-      unchangedMs < (isBrief ? briefTimeoutMs : kubernetesTimeoutMs)
+      snapshot.unfinished > options.unfinished && unchangedMs < kubernetesTimeoutMs(isBrief)
     if (awaitsKubernetes && unchangedMs < kubernetesHeadStartMs) {
       await wait(3 * tickMs)
       continue
     }
     const hasTimers = clock.pending('retry').length + clock.pending('requeue').length > 0
-    const isExpected = options.isExpected(snapshot)
-    const quietMs = options.quietMs()
+    const isExpected = options.countProblems?.(snapshot) === 0
+    const slowest = options.countProblems ? processes().map((process) => process.slowestMs()) : []
+    const quietMs = Math.max(options.quietMs, ...slowest)
     const lagging = run.injectors.find(({ isLagging }) => isLagging)
     if (lagging) {
       // The controller gets only one more reconcile with its stale cache, since minutes of lag would not be
@@ -85,7 +78,14 @@ export async function waitUntilSettled(run: Run, options: SettleOptions): Promis
     }
     const timersDone = !hasTimers || idleSkips >= (isExpected ? 1 : maxRetries)
     if (timersDone && !awaitsKubernetes && !isStepRunning() && (isExpected || unchangedMs >= quietMs)) {
-      if ((await scope.isCurrent()) && isIdle(run) && scope.version() === version) return snapshot
+      // The controller may be waiting for a grace period to end, which no early reconcile does.
+      const graceMs = options.countProblems && !isExpected && !hasMovedTime && clock.pending('requeue').at(-1)
+      if (graceMs) {
+        hasMovedTime = true
+        run.note(`check: the clock moves ${formatDuration(graceMs)} ahead`)
+        await clock.advance(graceMs)
+        await wait(5 * tickMs)
+      } else if ((await cleaner.isCurrent()) && isIdle(run) && scope.version() === version) return snapshot
       continue
     }
 
@@ -105,7 +105,7 @@ function isIdle(run: Run): boolean {
  * Resolves to the version of the run's objects, once it is unchanged for a tick with no request or reconcile
  * running.
  */
-async function untilIdle(run: Run, deadline: number): Promise<string> {
+async function untilIdle(run: Run, clock: ManualClock, deadline: number): Promise<string> {
   let before: string | undefined
   for (;;) {
     const { busy, reconciling } = run.activity()
@@ -113,25 +113,12 @@ async function untilIdle(run: Run, deadline: number): Promise<string> {
     if (version !== undefined && version === before) {
       if (!reconciling) return version
       // A reconcile may be waiting to retry a conflict.
-      run.supervisor.clock.skip('retry')
+      clock.skip('retry')
     }
     before = version
     refuseEndlessWriting(run)
-    if (performance.now() > deadline) {
-      const what = reconciling
-        ? 'a reconcile is still running'
-        : 'things still change, or a step of yours has not returned'
-      throw new Divergence([problem('stuck', `After ${formatDuration(run.scenario.stepTimeoutMs)}, ${what}`)])
-    }
+    if (performance.now() > deadline)
+      throw neverSettles(formatDuration(run.scenario.stepTimeoutMs), reconciling)
     await delay(tickMs)
   }
-}
-
-function refuseEndlessWriting({ traffic: { writes } }: Run): void {
-  const latest = writes.at(-1)?.target
-  const repeats = writes.filter(({ target }) => target === latest).length
-  if (repeats <= maxWritesPerTarget && writes.length <= maxWrites) return
-  const what =
-    repeats > maxWritesPerTarget ? `${latest} more than ${maxWritesPerTarget}` : `more than ${maxWrites}`
-  throw new Divergence([problem('endless-writing', `The controller wrote ${what} times in one step`)])
 }

@@ -10,15 +10,16 @@ import { Keeper } from '../../cluster/keeper.js'
 import type { Fault } from '../../proxy/faults.js'
 import { isWrite, parseRequest } from '../../proxy/request.js'
 import type { Upstream } from '../../proxy/upstream.js'
-import type { ObjectStanding } from '../compare/snapshot.js'
+import type { ProcessOptions } from '../run/environment.js'
 import { wordsOf } from './command.js'
-import { openProcessProxy, type ControllerProcess, type ProcessOptions } from './process.js'
+import {
+  openProcessProxy,
+  pathsWatchedThrough,
+  type ProxyOptions,
+  type RealProcess,
+} from './process-proxy.js'
 
-export interface ProgramOptions extends ProcessOptions {
-  standings: () => ObjectStanding[]
-  /** It has ended by itself. */
-  onExit: (endOfOutput: string) => void
-}
+type ProgramOptions = ProxyOptions & Pick<ProcessOptions, 'standingsInStatus' | 'onExit'>
 
 /** Most programs watch every namespace or only this one, so all runs use it in turn. */
 export const programNamespace = 'default'
@@ -62,7 +63,7 @@ export class Program {
       )
     }
     const running = await this.createProcess({
-      ...{ upstream, namespace: programNamespace, standings: () => [], note() {} },
+      ...{ upstream, namespace: programNamespace, standingsInStatus: () => [] },
       rule: (_, forward) => forward(),
       onExit: () =>
         refuse('did not keep running', 'Give a controller that starts with only KUBECONFIG and its CRDs.'),
@@ -79,13 +80,13 @@ export class Program {
           `sent the API server nothing in ${formatDuration(waitMs)}`,
           'If it does not read KUBECONFIG, give it a flag such as --kubeconfig=$KUBECONFIG.',
         )
-      this.#watches = running.proxy.requests({ verb: 'watch' }).map(({ path }) => path)
+      this.#watches = running.watchedPaths()
     } finally {
       await running.dispose()
     }
   }
 
-  async createProcess(options: ProgramOptions): Promise<ControllerProcess> {
+  async createProcess(options: ProgramOptions): Promise<RealProcess> {
     const name = `program-${++this.#starts}`
     let startedAt: number | undefined
     let activeAt = 0
@@ -120,7 +121,8 @@ export class Program {
     return {
       proxy,
       crash,
-      standings: options.standings,
+      watchedPaths: () => pathsWatchedThrough(proxy),
+      standings: options.standingsInStatus,
       slowestMs: () => (hasMetError ? slowestAfterErrorMs : slowestMs),
       resync() {},
       start: async () => {

@@ -1,0 +1,41 @@
+import type { Kind } from '../../../kube/kind.js'
+import type { CustomResourceDefinition } from '../../../kube/kinds.js'
+import type { Definition } from '../../../runtime/define/definitions.js'
+import type { Snapshot } from '../compare/snapshot.js'
+import type { Disturbance, Run } from './run.js'
+
+export interface SettleOptions {
+  /** If a state has no problem, the run continues as soon as it is idle. Default: no state is known to be right. */
+  countProblems?: ((snapshot: Snapshot) => number) | undefined
+  /** How long any other state must stay unchanged to count as settled. */
+  quietMs: number
+  /** How many objects Kubernetes still had work to do on when the undisturbed run settled. */
+  unfinished: number
+  /** Whether the user's step is still running. */
+  isStepRunning?: () => boolean
+  /** Retries are not waited for, so that a short disturbance does not use up a bounded policy. */
+  isBrief?: boolean
+  /** Whether waits for a resync end early too. */
+  resyncs?: boolean
+  /** In a simulation, every timer is waited for, however far off. */
+  isEndless?: boolean
+}
+
+/** Waits until a run has settled. Throws a `Divergence` if it never does. */
+export type Settle = (options: SettleOptions) => Promise<Snapshot>
+
+export interface RunRequest {
+  disturbance?: Disturbance | undefined
+  /** Undisturbed runs have numbers from 1, and differ in all that is random. */
+  undisturbed?: number | undefined
+}
+
+/** Where the runs of a check take place: on a real API server, or in simulations. */
+export interface Backend {
+  readonly isSimulated: boolean
+  /** Sets up a run, and clears it away when `body` has ended. */
+  withRun<T>(request: RunRequest, body: (run: Run, settle: Settle) => Promise<T>): Promise<T>
+  /** The controllers and admissions, as a run loads them. */
+  definitions(): Promise<Definition[]>
+  crdOf(kind: Kind): Promise<CustomResourceDefinition | undefined>
+}

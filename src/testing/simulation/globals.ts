@@ -1,0 +1,188 @@
+// Leads the user's code to a simulation's time and randomness, without a change to that code.
+import childProcess from 'node:child_process'
+import crypto from 'node:crypto'
+import dgram from 'node:dgram'
+import http from 'node:http'
+import { syncBuiltinESMExports } from 'node:module'
+import net from 'node:net'
+import timers from 'node:timers'
+import timerPromises from 'node:timers/promises'
+import { sleep, type Clock, type Random } from '../../observe/clock.js'
+import { between, randomUuid } from '../random.js'
+
+/** What stands in for the machine. */
+export interface Machine {
+  readonly clock: Clock
+  readonly random: Random
+  /** The code has done something that no simulation can. */
+  refuse(what: string): never
+}
+
+type Callback = (...args: unknown[]) => void
+type Simulated = (machine: Machine, ...args: never[]) => unknown
+type Replacement = [owner: object, name: string, simulated: Simulated]
+
+/** Has the methods of Node.js's `Timeout` that programs use. */
+class VirtualTimeout {
+  #cancel: () => void
+
+  constructor(private readonly arm: (timeout: VirtualTimeout) => () => void) {
+    this.#cancel = arm(this)
+  }
+
+  refresh(): this {
+    this.#cancel()
+    this.#cancel = this.arm(this)
+    return this
+  }
+
+  readonly close = (): this => (this.#cancel(), this)
+  readonly ref = (): this => this
+  readonly unref = (): this => this
+  readonly hasRef = (): boolean => true
+}
+
+const timerFunctions: Record<string, Simulated> = {
+  setTimeout: ({ clock }, callback: Callback, ms: number = 1, ...args: unknown[]) =>
+    new VirtualTimeout(() => clock.after(ms || 1, () => callback(...args))),
+  setInterval: ({ clock }, callback: Callback, ms: number = 1, ...args: unknown[]) =>
+    new VirtualTimeout((self) => clock.after(ms || 1, () => (self.refresh(), callback(...args)))),
+  setImmediate: ({ clock }, callback: Callback, ...args: unknown[]) =>
+    new VirtualTimeout(() => clock.after(0, () => callback(...args))),
+}
+
+function fill<T extends ArrayBufferView>(
+  random: Random,
+  view: T,
+  offset = 0,
+  size = view.byteLength - offset,
+): T {
+  const bytes = new Uint8Array(view.buffer, view.byteOffset + offset, size)
+  for (let at = 0; at < size; at++) bytes[at] = random() * 256
+  return view
+}
+
+/** Node.js's random functions give their result to a callback, if there is one. */
+function returning<T>({ clock }: Machine, args: unknown[], value: T): T | undefined {
+  const callback = args.at(-1)
+  if (typeof callback !== 'function') return value
+  clock.after(0, () => void Reflect.apply(callback, undefined, [null, value]))
+  return undefined
+}
+
+const refusing =
+  (what: string): Simulated =>
+  (machine) =>
+    machine.refuse(what)
+
+const replacements = (): Replacement[] => [
+  [Date, 'now', ({ clock }) => clock.now()],
+  [performance, 'now', ({ clock }) => clock.monotonic()],
+  [process.hrtime, 'bigint', ({ clock }) => BigInt(clock.monotonic()) * 1_000_000n],
+  ...[globalThis, timers].flatMap((owner) =>
+    Object.entries(timerFunctions).map(([name, simulated]): Replacement => [owner, name, simulated]),
+  ),
+  [
+    timerPromises,
+    'setTimeout',
+    ({ clock }, ms: number = 1, value?: unknown, options?: { signal?: AbortSignal }) =>
+      sleep(clock, ms || 1, { signal: options?.signal }).then(() => value),
+  ],
+  [timerPromises, 'setImmediate', ({ clock }, value?: unknown) => sleep(clock, 0).then(() => value)],
+  [timerPromises.scheduler, 'wait', ({ clock }, ms: number) => sleep(clock, ms || 1)],
+  [
+    AbortSignal,
+    'timeout',
+    ({ clock }, ms: number) => {
+      const controller = new AbortController()
+      const abort = () => controller.abort(new DOMException('The operation timed out', 'TimeoutError'))
+      clock.after(ms, abort, 'timeout')
+      return controller.signal
+    },
+  ],
+
+  [Math, 'random', ({ random }) => random()],
+  [crypto, 'randomUUID', ({ random }) => randomUuid(random)],
+  [crypto.webcrypto, 'randomUUID', ({ random }) => randomUuid(random)],
+  [crypto.webcrypto, 'getRandomValues', ({ random }, view: ArrayBufferView) => fill(random, view)],
+  [
+    crypto,
+    'randomFillSync',
+    ({ random }, view: ArrayBufferView, offset?: number, size?: number) => fill(random, view, offset, size),
+  ],
+  [
+    crypto,
+    'randomBytes',
+    (machine, size: number, ...rest: unknown[]) =>
+      returning(machine, rest, fill(machine.random, Buffer.alloc(size))),
+  ],
+  [
+    crypto,
+    'randomInt',
+    (machine, ...args: unknown[]) => {
+      const [least = 0, end = 0] = [0, ...args.filter((each) => typeof each === 'number')].slice(-2)
+      return returning(machine, args, between(machine.random, least, end - 1))
+    },
+  ],
+
+  [globalThis, 'fetch', refusing('calls fetch')],
+  [http.Agent.prototype, 'addRequest', refusing('sends an HTTP request')],
+  [net.Socket.prototype, 'connect', refusing('opens a socket')],
+  [net.Server.prototype, 'listen', refusing('listens on a socket')],
+  [dgram.Socket.prototype, 'bind', refusing('opens a socket')],
+  [childProcess.ChildProcess.prototype, 'spawn', refusing('starts a program')],
+  ...['spawnSync', 'execSync', 'execFileSync'].map((name): Replacement => [
+    childProcess,
+    name,
+    refusing('starts a program'),
+  ]),
+]
+
+/**
+ * Each replaced function asks `current` whose call it is, and for anyone outside a simulation it does what it always
+ * did. Returns a function that puts the originals back.
+ */
+export function replaceGlobals(current: () => Machine | undefined): () => void {
+  const undo: (() => void)[] = []
+  function replace(owner: object, name: string, handler: ProxyHandler<Callback>): void {
+    const real: unknown = Reflect.get(owner, name)
+    if (typeof real !== 'function') return
+    const own = Object.getOwnPropertyDescriptor(owner, name)
+    Object.defineProperty(owner, name, {
+      configurable: true,
+      writable: true,
+      value: new Proxy(real, handler),
+    })
+    undo.push(
+      () => void (own ? Object.defineProperty(owner, name, own) : Reflect.deleteProperty(owner, name)),
+    )
+  }
+
+  for (const [owner, name, simulated] of replacements())
+    replace(owner, name, {
+      apply(real, self, args: never[]): unknown {
+        const machine = current()
+        return machine ? simulated(machine, ...args) : Reflect.apply(real, self, args)
+      },
+    })
+  for (const owner of [globalThis, timers])
+    for (const name of ['clearTimeout', 'clearInterval', 'clearImmediate'])
+      replace(owner, name, {
+        apply: (real, _, [timeout]: unknown[]) =>
+          void (timeout instanceof VirtualTimeout ? timeout.close() : real(timeout)),
+      })
+  replace(globalThis, 'Date', {
+    apply: () => String(new Date()),
+    construct: (real, args, target) =>
+      Reflect.construct(
+        real,
+        args.length > 0 ? args : [Date.now()],
+        target === Date ? real : target,
+      ) as object,
+  })
+  syncBuiltinESMExports()
+  return () => {
+    for (const each of undo) each()
+    syncBuiltinESMExports()
+  }
+}
