@@ -1,8 +1,10 @@
+import { dirname, relative, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config'
 import { SlowestFirst } from './test/support/sequencer.js'
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url))
+const built = (path: string) => fileURLToPath(new URL(`dist/${path}`, import.meta.url))
 
 // A file's suffix says what it needs, and its folder whether it belongs to the core.
 const named = (suffix: string) => `{test,examples}/**/*${suffix}.test.ts`
@@ -17,8 +19,8 @@ const sharedCluster = 'test/support/shared-cluster.ts'
 
 /** These run in `test:all` too. In `test:long` they try every plan and variant, at full size. */
 const scalable = [
-  'test/**/{convergence,load,shard-chaos}.cluster.test.ts',
-  'test/testing/check/{examples,exec,manual,right}.cluster.test.ts',
+  'test/**/{load,shard-chaos}.cluster.test.ts',
+  'test/testing/check/{exec,right}.cluster.test.ts',
   'test/webhooks/upgrade.cluster.test.ts',
   'test/notebooks/{tiers.node,tekton.node,runner.tools}.test.ts',
 ]
@@ -27,6 +29,25 @@ const project = (
   name: string,
   test: TestProjectInlineConfiguration['test'],
 ): TestProjectInlineConfiguration => ({ extends: true, test: { name, ...test } })
+
+/** These run the build, since vitest's modules would cost a simulation half of its speed. */
+const simulations = (name: string, test?: TestProjectInlineConfiguration['test']) => ({
+  ...project(name, {
+    include: [named('.simulation')],
+    server: { deps: { external: [/\/dist\//] } },
+    ...test,
+  }),
+  plugins: [
+    {
+      name: 'built',
+      enforce: 'pre' as const,
+      resolveId(id: string, importer = '') {
+        const path = resolve(dirname(importer), id)
+        return path.startsWith(source('')) ? built(relative(source(''), path).replace(/\.ts$/, '.js')) : null
+      },
+    },
+  ],
+})
 
 export default defineConfig({
   resolve: {
@@ -47,7 +68,7 @@ export default defineConfig({
     projects: [
       project('core-unit', {
         include: [named('')],
-        exclude: [named('.{cluster,node,tools,package,long}')],
+        exclude: [named('.{cluster,node,tools,package,simulation,long}')],
         testTimeout: 60_000,
       }),
       project('core-memory', {
@@ -75,6 +96,7 @@ export default defineConfig({
         }),
         resolve: { alias: [{ find: /^zod$/, replacement: 'zod-oldest' }] },
       },
+      simulations('extra-simulation'),
       project('extra-tools', { include: [named('.{tools,package}')] }),
       project('extra-node', { include: [named('.node')], testTimeout: 400_000 }),
       project('long-exhaustive', {
@@ -83,6 +105,7 @@ export default defineConfig({
         globalSetup: sharedCluster,
         testTimeout: 7_200_000,
       }),
+      simulations('long-simulation', { provide: { exhaustive: true }, testTimeout: 7_200_000 }),
       // One at a time, since the soak judges memory and leases on the real clock.
       project('long-serial', {
         include: [named('.long')],

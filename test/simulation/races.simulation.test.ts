@@ -1,0 +1,4 @@
+import { races } from './support/races.js'
+import { describeSimulations } from './support/suite.js'
+
+describeSimulations(races)

@@ -1,0 +1,4 @@
+import { systems } from './support/scenarios.js'
+import { describeSimulations } from './support/suite.js'
+
+describeSimulations(systems)
