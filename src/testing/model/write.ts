@@ -39,7 +39,11 @@ export function* write(call: Call, verb: Change['verb']): Steps<Response> {
     if (!stored && verb !== 'create') {
       const creates =
         verb === 'apply' || (verb === 'update' && !type.custom && createdByUpdate.test(type.kind))
-      if (!creates || (route.subresource && resource !== 'services')) throw notFound(type, route.name)
+      if (!creates || (route.subresource && resource !== 'services')) {
+        // A body that cannot be decoded is refused first.
+        if (verb === 'update' && route.subresource !== 'scale') changed(type, undefined, change, contextOf(call))
+        throw notFound(type, route.name)
+      }
     }
     const response = stored ? yield* update(call, change, stored) : yield* create(call, change)
     if (response) return response

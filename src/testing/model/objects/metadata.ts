@@ -65,7 +65,7 @@ function checkOwners(owners: OwnerReference[], problems: Problems): void {
     if (!/^([^/]*\/)?[^/]+$/.test(owner.apiVersion))
       problems.invalid(`${field}.apiVersion`, owner.apiVersion, 'version must not be empty')
     for (const part of ['kind', 'name', 'uid'] as const)
-      if (!owner[part]) problems.invalid(`${field}.${part}`, '', `${part} must not be empty`)
+      if (!owner[part]) problems.invalid(`${field}.${part}`, '', 'must not be empty')
     if (owner.apiVersion === 'v1' && owner.kind === 'Event')
       problems.invalid(field, owner, '/v1, Kind=Event is disallowed from being an owner')
   }

@@ -6,7 +6,9 @@ export interface Sample {
   kind: string
   /** How often it is chosen. Default: 1. */
   weight?: number
-  body(d: Dice): object
+  /** For a kind of which the model knows the defaults but few other rules, or whose objects the server goes on to change. */
+ dryRunsOnly?: boolean
+ body(d: Dice, scope: string): object
   status?(d: Dice): object
 }
 

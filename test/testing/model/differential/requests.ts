@@ -59,7 +59,17 @@ export class Requests {
     return step
   }
 
+  #dryRun(): Step {
+    const name = this.scope + (this.type.kind === 'CustomResourceDefinition' ? 's.differential.example' : '-a')
+    const { apiVersion, kind } = this.type
+    const body = clone({ apiVersion, kind, metadata: { name }, ...this.sample.body(this.#d, this.scope) })
+    const options = query({ dryRun: 'All', fieldManager: 'one' })
+    if (this.#d.chance(0.5)) return { method: 'POST', path: this.collection() + options, body }
+    return { method: 'PATCH', path: `${this.collection()}/${name}${options}`, body, contentType: contentTypes.apply }
+  }
+
   #fresh(): Step {
+    if (this.sample.dryRunsOnly) return this.#dryRun()
     const d = this.#d
     const name = `${this.scope}-${d.chance(0.9) ? 'a' : 'b'}`
     const { latest, stale } = this.#seen.get(name) ?? {}
@@ -208,7 +218,7 @@ export class Requests {
       finalizers: d.maybe(d.some('example.com/a', d.mostly('example.com/b', 'plain')), 0.35),
       ownerReferences: d.maybe(d.some(owner('a'), owner('b')), 0.2),
     }
-    const [body, status] = [this.sample.body(d), this.sample.status?.(d.near(this.seed, 0.7))]
+    const [body, status] = [this.sample.body(d, this.scope), this.sample.status?.(d.near(this.seed, 0.7))]
     if (subresource) return clone({ ...(this.#d.chance(0.2) && { ...body, metadata }), status })
     return clone({ metadata, ...(this.#d.chance(0.1) && { status }), ...body })
   }
@@ -223,7 +233,8 @@ export class Requests {
       { name: `${this.scope}.z` },
       { name: this.scope.padEnd(64, 'n') },
     )
-    const metadata = { ...body.metadata, ...d.maybe(naming, 0.08) }
+    // For a Service without a valid name, the real server tries every address, and serves no other Service meanwhile.
+ const metadata = { ...body.metadata, ...d.maybe(naming, this.type.kind === 'Service' ? 0 : 0.08) }
     return { method: 'POST', path: this.collection(apiVersion) + query(options), body: { ...body, metadata } }
   }
 

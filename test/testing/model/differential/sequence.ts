@@ -12,13 +12,15 @@ import { builtInSamples } from './built-in-samples.js'
 import { Comparable, firstDifference } from './comparable.js'
 import { crds, customSamples } from './custom-samples.js'
 import { Dice } from './dice.js'
+import { otherSamples } from './other-samples.js'
 import { Requests, type Step } from './requests.js'
 
 export const requestsInSequence = 25
 
-const samples = [...builtInSamples, ...customSamples].flatMap((sample) =>
-  Array.from({ length: sample.weight ?? 1 }, () => sample),
+const samples = [...builtInSamples, ...customSamples, ...otherSamples].flatMap((sample) =>
+  Array.from({ length: 4 * (sample.weight ?? 1) }, () => sample),
 )
+export const sampleOf = (seed: string) => Dice.seeded(`${seed}/kind`).pick(...samples)
 const timeoutMs = 120_000
 
 async function ask(send: Send, step: Step) {
@@ -143,7 +145,7 @@ export async function compareSequence(
   seed: string,
   onAnswers?: (step: Step, real: any, model: any) => void,
 ): Promise<Result> {
-  const sample = Dice.seeded(`${seed}/kind`).pick(...samples)
+  const sample = sampleOf(seed)
   const type = servedTypes(base.store).find(
     ({ apiVersion, kind }) => apiVersion === sample.apiVersion && kind === sample.kind,
   )!
