@@ -13,6 +13,9 @@ const configurations = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookcon
 /** @type {Record<string, unknown>} */
 const zeros = { string: '', int32: 0, int64: 0, number: 0, boolean: false, intOrString: 0, quantity: '0' }
 
+/** The empty texts that a webhook configuration keeps. No webhook is called for that kind, so none can show them. */
+const keptTexts = ['ServiceReference.path', 'WebhookClientConfig.url']
+
 /** @param {unknown} value @returns {value is Record<string, unknown>} */
 const isObject = (value) => typeof value === 'object' && value !== null
 
@@ -24,6 +27,8 @@ const isObject = (value) => typeof value === 'object' && value !== null
  * @param {Definitions} definitions
  */
 export async function probeZeroValues(call, kinds, definitions) {
+  // Without it a pod is refused before the webhook sees it.
+  await call('POST', '/api/v1/namespaces/default/serviceaccounts', { metadata: { name: 'default' } })
   const webhook = await startWebhook(call)
   /** What each field came back as, in each place where it was sent as zero, and where it was left out. */
   const [asZero, asAbsent] = [new Observations(definitions), new Observations(definitions)]
@@ -46,7 +51,9 @@ export async function probeZeroValues(call, kinds, definitions) {
   }
   for (const [name, fields] of Object.entries(definitions))
     for (const [field, text] of Object.entries(fields))
-      fields[field] = withFlag(text, asZero.of(name, field), asAbsent.of(name, field))
+      fields[field] = keptTexts.includes(`${name}.${field}`)
+        ? `${text} zero`
+        : withFlag(text, asZero.of(name, field), asAbsent.of(name, field))
 }
 
 /** @param {string} text @param {unknown[]} asZero @param {unknown[]} asAbsent */

@@ -103,12 +103,16 @@ export function* deleteOne(call: Call): Steps<{ object: Stored; isRemoved: boole
   const isRemoved = !marked.metadata.deletionTimestamp || isReleased(marked)
   if (isDryRun(call)) return { object: marked, isRemoved }
   const storage = storageTypeOf(type)
-  const object = equal(marked, stored) ? stored : store.put(storage, withEmptyParts(marked, []))
+  // An object that goes at once is written first only to show a pod's or a namespace's deletion.
+  const isWritten = isRemoved ? !equal(deletionOf(marked), deletionOf(stored)) : !equal(marked, stored)
+  const object = isWritten ? store.put(storage, withEmptyParts(marked, [])) : stored
   if (!isRemoved) return { object, isRemoved }
   const revision = store.revision + 1
   store.remove(storage, object)
   return { object: withVersion(object, revision), isRemoved }
 }
+
+const deletionOf = ({ metadata }: Stored) => [metadata.deletionTimestamp, metadata.deletionGracePeriodSeconds]
 
 function checkPreconditions({ type, resource }: Call, { metadata }: Stored, options: DeleteOptions): void {
   const check = (field: string, wanted: string | null | undefined, found: string, cause: string): void => {

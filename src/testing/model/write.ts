@@ -41,7 +41,8 @@ export function* write(call: Call, verb: Change['verb']): Steps<Response> {
         verb === 'apply' || (verb === 'update' && !type.custom && createdByUpdate.test(type.kind))
       if (!creates || (route.subresource && resource !== 'services')) {
         // A body that cannot be decoded is refused first.
-        if (verb === 'update' && route.subresource !== 'scale') changed(type, undefined, change, contextOf(call))
+        if (verb === 'update' && route.subresource !== 'scale')
+          changed(type, undefined, change, contextOf(call))
         throw notFound(type, route.name)
       }
     }
@@ -107,7 +108,7 @@ function* create(call: Call, change: Change): Steps<Response | undefined> {
   for (let tries = 1; !admitted.metadata.name && tries < generateNameTries && isTaken(object); tries++)
     object = prepare(call, undefined, admitted)
   yield* validate(call, { operation: 'CREATE', object })
-  if (resourceVersion && change.verb === 'create')
+  if (resourceVersion && change.verb === 'create' && !isDryRun(call))
     throw storageError('resourceVersion should not be set on objects to be created')
   const toStore = yield* inStorageVersion(call, object)
   const holder = isTaken(object)

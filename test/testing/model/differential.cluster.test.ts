@@ -3,8 +3,8 @@ import { catalogueOf } from '../../../scripts/built-in/catalogue.js'
 import { findClusterConfig } from '../../../src/kube/auth/kubeconfig.js'
 import { connect } from '../../../src/kube/real-world.js'
 import * as catalogue from '../../../src/testing/model/objects/catalogue.js'
-import { exhaustive } from '../../support/tier.js'
 import { startBareServer } from './differential/bare-server.js'
+import { compareFields } from './differential/every-field.js'
 import { compareSequence, prepare, requestsInSequence, type Result } from './differential/sequence.js'
 
 let real: Awaited<ReturnType<typeof startBareServer>>
@@ -15,7 +15,32 @@ test("the model's catalogue is that of the real server, as scripts/built-in-kind
   expect(await catalogueOf(real.kubeconfig)).toEqual({ ...catalogue })
 })
 
-const requests = exhaustive ? 10_000 : 2000
+/** The real server drops these, since their feature gates are off. The model keeps them. */
+const gated = [
+  'Pod.spec.containers.lifecycle.stopSignal',
+  'Pod.spec.containers.restartPolicy',
+  'Pod.spec.hostnameOverride',
+  'Pod.spec.volumes.image',
+  'StatefulSet.spec.updateStrategy.rollingUpdate.maxUnavailable',
+  'HorizontalPodAutoscaler.spec.behavior.scaleDown.tolerance',
+  'Lease.spec.preferredHolder',
+  'Lease.spec.strategy',
+  'Node.spec.configSource',
+  'CSIDriver.spec.nodeAllocatableUpdatePeriodSeconds',
+]
+/** An item without a name makes the real server drop all managed fields. */
+const nameless = 'ServiceAccount.secrets'
+
+test('each field that the real server takes gives the same object in the model', async () => {
+  const { world, server } = connect(findClusterConfig({ kubeconfig: real.kubeconfig }))
+  onTestFinished(server.close)
+  const taken = (await compareFields(world.send, await prepare(world.send))).filter(({ real }) => real < 300)
+  const compared = taken.filter(({ field }) => ![...gated, nameless].some((known) => field.startsWith(known)))
+  expect(compared.flatMap(({ difference }) => difference ?? [])).toEqual([])
+  expect(compared.length).toBeGreaterThan(450)
+})
+
+const requests = 10_000
 const seed = process.env.DIFFERENTIAL_SEED ?? 'ci'
 
 test(`${requests} generated requests get the same answers and events from the model and the real server`, async () => {

@@ -8,7 +8,7 @@ import { withClaimDefaults } from './claims.js'
 import { refuseEscalation } from './escalation.js'
 import { checkLifecycle } from './lifecycle.js'
 import { checkLimits, withDefaultLimits } from './limit-range.js'
-import { checkPodSecurity, withDefaultTolerations, withPodDefaults } from './pods.js'
+import { checkPodSecurity, withKeptPodDefaults, withPodDefaults } from './pods.js'
 import { chargeQuota } from './quota.js'
 import { callMutatingWebhooks, callValidatingWebhooks, checkPolicies } from './webhooks.js'
 
@@ -25,7 +25,7 @@ export function* mutated(call: Call, attempt: Attempt): Steps<Stored | undefined
     if (attempt.object && object !== attempt.object) object = admitted(call.type, attempt.object, object)
   }
   if (object && attempt.operation === 'UPDATE' && call.resource === 'pods' && !call.route.subresource)
-    object = withDefaultTolerations(object)
+    object = withKeptPodDefaults(object, attempt.oldObject)
   return yield* callMutatingWebhooks(call, { ...attempt, object })
 }
 

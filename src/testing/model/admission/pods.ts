@@ -1,4 +1,5 @@
 // What the plug-ins ServiceAccount, Priority, DefaultTolerationSeconds and PodSecurity do to a new pod.
+import { clone } from '../../../kube/json.js'
 import type { Container, Pod, PodSpec, PriorityClass, ServiceAccount } from '../../../kube/kinds.js'
 import type { Call } from '../call.js'
 import { NotModelled, type Stored } from '../objects/types.js'
@@ -82,10 +83,11 @@ function withPriority({ store }: Call, spec: PodSpec, refuse: Refuse): PodSpec {
   return { ...spec, priority, preemptionPolicy, priorityClassName: found?.metadata.name }
 }
 
-/** Unlike the others, this plug-in also sees updates. */
-export function withDefaultTolerations(pod: Stored): Stored {
+/** An update that leaves out the default tolerations or the priority gets them back. */
+export function withKeptPodDefaults(pod: Stored, old: Stored | undefined): Stored {
   const { spec } = pod as Stored & Pod
-  return spec ? { ...pod, spec: withTolerations(spec) } : pod
+  const { priority, preemptionPolicy } = (old as (Stored & Pod) | undefined)?.spec ?? {}
+  return spec ? { ...pod, spec: withTolerations({ ...clone({ priority, preemptionPolicy }), ...spec }) } : pod
 }
 
 function withTolerations(spec: PodSpec): PodSpec {

@@ -46,7 +46,9 @@ function updated(
   const given = change.verb === 'patch' && current ? patched(type, current, body, change.contentType) : body
   const { object, empty } = decodedRequest(type, given, current, change, context)
   const inPlace = placed(type, change.verb === 'patch' ? object : withDistinctOwners(object), change)
-  const next = current ? shared(inPlace, current) : withoutSystemFields(inPlace)
+  // In an update that creates, the uid is a precondition.
+  const uid = change.verb === 'update' ? inPlace.metadata.uid : undefined
+  const next = current ? shared(inPlace, current) : withoutSystemFields(inPlace, uid)
   const stored = current?.metadata.managedFields
   const { managedFields } = next.metadata
   // An empty list clears the entries, but that of a custom resource is dropped before it is seen.
@@ -139,8 +141,9 @@ function applied(
       object: withEntries(current ? next : withoutSystemFields(next, next.metadata.uid), entries),
       // Only an apply stores the metadata of a custom resource as it was given.
       empty: type.custom
-        ? Object.keys(object.metadata)
-            .filter((name) => !(name in result.object.metadata))
+        ? Object.entries(object.metadata)
+            .filter(([name, value]) => !(name in result.object.metadata) || holdsNull(value))
+            .map(([name]) => name)
             .sort()
         : result.empty,
     }
@@ -154,11 +157,12 @@ function applied(
   }
 }
 
+const holdsNull = (value: unknown): boolean => isFields(value) && Object.values(value).includes(null)
+
 function decode(
   type: ResourceType,
   value: Fields,
   known?: Stored,
-
   keepsNulls = false,
 ): Decoded & { unknown: string[] } {
   const { apiVersion, kind, custom } = type

@@ -21,9 +21,12 @@ export function prepared(
 ): Stored {
   const next = withDistinctOwners(given)
   const strategy = strategyOf(type)
-  const object = current
-    ? withOldTimes(shared(forUpdate(type, current, next, subresource, context), current), current)
+  const written = current
+    ? shared(forUpdate(type, current, next, subresource, context), current)
     : forCreate(type, next, context)
+  // The server compares a custom resource before it drops the empty parts.
+  const looksChanged = type.custom && (subresource ? next.status === null : emptyPartsOf(next).length > 0)
+  const object = current && !looksChanged ? withOldTimes(written, current) : written
   if (context.unchecked) return object
   const problems = new Problems()
   if (!current || object.metadata !== current.metadata)
@@ -41,9 +44,10 @@ export function prepared(
   // The server compares with what it reads, which never has these parts. So to store them is always a change.
   if (type.custom?.storage && !subresource && emptyPartsOf(next).length > 0)
     return withEmptyParts({ ...object }, emptyPartsOf(next))
-  if (current) return withEmptyParts(object, [])
-  const lacking = strategy.storedWithout?.(next) ?? []
-  return lacking.length > 0 ? withEmptyParts(decoded(type, object), lacking) : withEmptyParts(object, [])
+  const lacking = strategy.storedWithout?.(current ? object : next, !current) ?? []
+  if (lacking.length === 0) return withEmptyParts(object, [])
+  const read = decoded(type, object)
+  return withEmptyParts(current ? withOldTimes(shared(read, current), current) : read, lacking)
 }
 
 /** A write that would change only the times of its entries changes nothing. */

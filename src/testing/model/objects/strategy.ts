@@ -13,8 +13,8 @@ export interface Strategy<T extends KubeObject> {
   keptInStatusWrite?: readonly string[]
   /** The status of a new object. */
   firstStatus?(object: T, context: WriteContext): unknown
-  /** The paths of the defaults that a new object is stored without, and gets when it is read. */
-  storedWithout?(object: T): string[]
+  /** The paths of the defaults that an object is stored without, and gets when it is read. */
+  storedWithout?(object: T, isNew: boolean): string[]
   create?(object: T, context: WriteContext): T
   update?(object: T, current: T, context: WriteContext, subresource?: string): T
   updateStatus?(object: T, current: T): T

@@ -7,8 +7,9 @@ export interface Sample {
   /** How often it is chosen. Default: 1. */
   weight?: number
   /** For a kind of which the model knows the defaults but few other rules, or whose objects the server goes on to change. */
- dryRunsOnly?: boolean
- body(d: Dice, scope: string): object
+  dryRunsOnly?: boolean
+  name?(scope: string): string
+  body(d: Dice, scope: string): object
   status?(d: Dice): object
 }
 
@@ -359,7 +360,8 @@ export const builtInSamples: Sample[] = [
               metadata: { name: 'disk' },
               spec: {
                 accessModes: ['ReadWriteOnce'],
-                resources: { requests: { storage: d.pick('1Gi', '1024Mi') } },
+                // For the real server, another spelling of a quantity changes an atomic list. The model lacks that.
+                resources: { requests: { storage: d.pick('1Gi', '1536Mi') } },
               },
             },
           ],

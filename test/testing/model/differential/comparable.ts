@@ -28,8 +28,10 @@ export class Comparable {
 
   object(object: any, isDryRun = false): unknown {
     // The real server hides this field of an ExternalName in most answers, but not in all.
-    if (object.spec?.type === 'ExternalName') object = { ...object, spec: { ...object.spec, internalTrafficPolicy: undefined } }
-    if (object.items) return { ...object, metadata: {}, items: object.items.map((item: unknown) => this.object(item)) }
+    if (object.spec?.type === 'ExternalName')
+      object = { ...object, spec: { ...object.spec, internalTrafficPolicy: undefined } }
+    if (object.items)
+      return { ...object, metadata: {}, items: object.items.map((item: unknown) => this.object(item)) }
     const visit = (value: unknown, name: string): unknown => {
       if (name === 'managedFields' && isList(value))
         return { managers: value.map(managerOf).join('; '), entries: value }

@@ -16,6 +16,9 @@ const contentTypes = {
   json: 'application/json-patch+json',
 }
 
+export const collectionOf = ({ apiVersion, namespaced, plural }: ResourceType, namespace: string): string =>
+  `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${namespaced ? `/namespaces/${namespace}` : ''}/${plural}`
+
 export class Requests {
   readonly #d: Dice
   /** The latest answer for each name, and the one before it. */
@@ -34,8 +37,7 @@ export class Requests {
   }
 
   collection(apiVersion = this.type.apiVersion): string {
-    const { namespaced, plural } = this.type
-    return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${namespaced ? `/namespaces/${this.scope}` : ''}/${plural}`
+    return collectionOf({ ...this.type, apiVersion }, this.scope)
   }
 
   note(object: any): void {
@@ -60,12 +62,17 @@ export class Requests {
   }
 
   #dryRun(): Step {
-    const name = this.scope + (this.type.kind === 'CustomResourceDefinition' ? 's.differential.example' : '-a')
+    const name = this.sample.name?.(this.scope) ?? `${this.scope}-a`
     const { apiVersion, kind } = this.type
     const body = clone({ apiVersion, kind, metadata: { name }, ...this.sample.body(this.#d, this.scope) })
     const options = query({ dryRun: 'All', fieldManager: 'one' })
     if (this.#d.chance(0.5)) return { method: 'POST', path: this.collection() + options, body }
-    return { method: 'PATCH', path: `${this.collection()}/${name}${options}`, body, contentType: contentTypes.apply }
+    return {
+      method: 'PATCH',
+      path: `${this.collection()}/${name}${options}`,
+      body,
+      contentType: contentTypes.apply,
+    }
   }
 
   #fresh(): Step {
@@ -234,7 +241,7 @@ export class Requests {
       { name: this.scope.padEnd(64, 'n') },
     )
     // For a Service without a valid name, the real server tries every address, and serves no other Service meanwhile.
- const metadata = { ...body.metadata, ...d.maybe(naming, this.type.kind === 'Service' ? 0 : 0.08) }
+    const metadata = { ...body.metadata, ...d.maybe(naming, this.type.kind === 'Service' ? 0 : 0.08) }
     return { method: 'POST', path: this.collection(apiVersion) + query(options), body: { ...body, metadata } }
   }
 

@@ -20,10 +20,10 @@ export const requestsInSequence = 25
 const samples = [...builtInSamples, ...customSamples, ...otherSamples].flatMap((sample) =>
   Array.from({ length: 4 * (sample.weight ?? 1) }, () => sample),
 )
-export const sampleOf = (seed: string) => Dice.seeded(`${seed}/kind`).pick(...samples)
+const sampleOf = (seed: string) => Dice.seeded(`${seed}/kind`).pick(...samples)
 const timeoutMs = 120_000
 
-async function ask(send: Send, step: Step) {
+export async function ask(send: Send, step: Step) {
   const warnings: string[] = []
   const { code, body } = await send({ ...step, timeoutMs, onWarning: (text) => warnings.push(text) })
   return {
@@ -31,6 +31,12 @@ async function ask(send: Send, step: Step) {
     body: JSON.parse(body),
     warnings: warnings.filter((text) => text.startsWith('unknown field')).sort(),
   }
+}
+
+export async function createNamespace(send: Send, name: string): Promise<void> {
+  await ask(send, { method: 'POST', path: '/api/v1/namespaces', body: { metadata: { name } } })
+  const path = `/api/v1/namespaces/${name}/serviceaccounts`
+  await ask(send, { method: 'POST', path, body: { metadata: { name: 'default' } } })
 }
 
 /** Gives the real server the samples' CRDs, and returns a model that has them too. */
@@ -68,16 +74,7 @@ class Side {
     metadata.name.startsWith(this.scope) && metadata.name !== this.scope
 
   async start(): Promise<void> {
-    await ask(this.send, {
-      method: 'POST',
-      path: '/api/v1/namespaces',
-      body: { metadata: { name: this.scope } },
-    })
-    await ask(this.send, {
-      method: 'POST',
-      path: `/api/v1/namespaces/${this.scope}/serviceaccounts`,
-      body: { metadata: { name: 'default' } },
-    })
+    await createNamespace(this.send, this.scope)
     const { body } = await ask(this.send, { method: 'GET', path: `${this.requests.collection()}?limit=1` })
     for (const selector of ['', 'team%3Dx']) {
       const [events, decoder] = [[] as any[], new StringDecoder()]

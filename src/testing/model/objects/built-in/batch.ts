@@ -2,6 +2,7 @@ import { equal } from '../../../../kube/json.js'
 import type { CronJob, Job } from '../../../../kube/kinds.js'
 import { compileSelector } from '../../../../kube/selector.js'
 import type { Problems } from '../errors.js'
+import { emptyPartsOf } from '../empty-parts.js'
 import { specOf, type Strategy } from '../strategy.js'
 import { checkImmutable, checkNotNegative, checkSelector } from './checks.js'
 import { checkTemplate, type Template } from './pod-spec.js'
@@ -17,6 +18,15 @@ const generatedLabels = ({ metadata: { uid, name = '' } }: Job): Record<string, 
   'job-name': name,
 })
 
+/** A Job without labels shares those of its template, even an empty map of them. */
+function sharesLabels(job: Job): boolean {
+  const given = job.spec?.template.metadata?.labels
+  return (
+    job.metadata.labels === given &&
+    (given !== undefined || emptyPartsOf(job).includes('spec.template.metadata.labels'))
+  )
+}
+
 function withSelector(object: Job): Job {
   const { metadata, spec } = object
   if (!spec || spec.manualSelector) return object
@@ -24,8 +34,7 @@ function withSelector(object: Job): Job {
   const labels = { ...generatedLabels(object), ...given }
   return {
     ...object,
-    // A Job without labels shares those of its template.
-    metadata: given && metadata.labels === given ? { ...metadata, labels } : metadata,
+    metadata: sharesLabels(object) ? { ...metadata, labels } : metadata,
     spec: {
       ...spec,
       selector: {
@@ -141,7 +150,11 @@ function checkJobStatus({ status = {}, spec }: Job, problems: Problems, { status
 export const job: Strategy<Job> = {
   generation: specOf,
   create: withSelector,
-  storedWithout: ({ metadata, spec }) => (metadata.labels || spec?.manualSelector ? [] : ['metadata.labels']),
+  storedWithout(job) {
+    const { metadata, spec } = job
+    const getsLabels = spec?.template.metadata?.labels !== undefined || !spec?.manualSelector
+    return getsLabels && !metadata.labels && !sharesLabels(job) ? ['metadata.labels'] : []
+  },
   check(object, problems, current) {
     const { spec } = object
     if (!spec || (spec === current?.spec && object.metadata.uid === current.metadata.uid)) return

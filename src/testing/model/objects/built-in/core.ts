@@ -131,7 +131,7 @@ function checkClaimUpdate(
 const knownModes = ['ReadOnlyMany', 'ReadWriteMany', 'ReadWriteOnce', 'ReadWriteOncePod']
 
 export const claim: Strategy<PersistentVolumeClaim> = {
-  storedWithout: () => ['status.phase'],
+  storedWithout: (_, isNew) => (isNew ? ['status.phase'] : []),
   check(object, problems, current) {
     const { accessModes, resources } = object.spec ?? {}
     const size = resources?.requests?.storage

@@ -102,6 +102,7 @@ export class Decoder {
         break
       case 'bytes':
         if (typeof value === 'string') return decodeBytes(value)
+        if (isList(value) && value.every(isByte)) return Buffer.from(value).toString('base64')
         break
       case 'quantity':
         return decodeQuantity(value)
@@ -138,6 +139,8 @@ function filledIn({ fields }: Shape): [string, Shape][] {
     filledInByFields.set(fields, (found = [...fields].filter(([, field]) => field.absent ?? field.default)))
   return found
 }
+
+const isByte = (value: unknown): value is number => typeof value === 'number' && (value & 255) === value
 
 function decodeBytes(text: string): string {
   if (!base64.test(text.replace(/[\r\n]/g, '')))

@@ -1,9 +1,10 @@
 // The defaults that OpenAPI does not state, by the name of the struct. Each function gets a new struct whose fields have
 // their defaults already. It may set those fields, but what they hold may be shared, and is replaced instead.
 import type * as k8s from '@kubernetes/client-node/dist/gen/models/all.js'
-import { isFields, type Fields } from '../../../../kube/json.js'
+import { isFields, isList, put, type Fields } from '../../../../kube/json.js'
 import type { Wire } from '../../../../kube/wire.js'
 import { canonicalQuantity } from '../quantity.js'
+import { isEmpty } from '../sharing.js'
 
 type Defaulter = { set(struct: object): void }['set']
 type Resources = Record<string, string>
@@ -117,6 +118,13 @@ function job(struct: Wire<k8s.V1Job>): void {
   if (labels) struct.metadata = { labels, ...struct.metadata }
 }
 
+function replicationController(struct: Wire<k8s.V1ReplicationController>): void {
+  const labels = struct.spec?.template?.metadata?.labels
+  if (!labels) return
+  struct.spec = { selector: labels, ...struct.spec }
+  struct.metadata = { labels, ...struct.metadata }
+}
+
 const rollingUpdate =
   (values: Fields) =>
   (strategy: { type?: string; rollingUpdate?: object }): void => {
@@ -168,6 +176,30 @@ function crdSpec(spec: Wire<k8s.V1CustomResourceDefinitionSpec>): void {
   spec.conversion ??= { strategy: 'None' }
 }
 
+/** In a schema, these are stored even if they are false or empty. */
+const keptInSchema =
+  /^(default|example|items|not|additionalProperties|x-kubernetes-(preserve-unknown-fields|(list|map)-type))$/
+
+/** A CRD's schema, or a list of them, as the server stores it. */
+function withoutZeros(schema: unknown): unknown {
+  if (isList(schema)) return schema.map(withoutZeros)
+  if (!isFields(schema)) return schema
+  const result: Fields = {}
+  for (const [name, value] of Object.entries(schema)) {
+    const isZero = value === '' || value === false || ((isList(value) || isFields(value)) && isEmpty(value))
+    if (isZero && !keptInSchema.test(name)) continue
+    if (name === 'properties' && isFields(value))
+      result[name] = Object.fromEntries(Object.entries(value).map(([key, each]) => [key, withoutZeros(each)]))
+    else
+      put(
+        result,
+        name,
+        /^(items|not|additionalProperties|(all|any|one)Of)$/.test(name) ? withoutZeros(value) : value,
+      )
+  }
+  return result
+}
+
 export const templateGeneration = 'deprecated.daemonset.template.generation'
 const rbacGroup = 'rbac.authorization.k8s.io'
 const webhook = {
@@ -177,6 +209,7 @@ const webhook = {
   objectSelector: {},
   timeoutSeconds: 10,
 }
+const limitsInMillis = inMillis('max', 'min', 'default', 'defaultRequest', 'maxLimitRequestRatio')
 const fileMode = fixed({ defaultMode: 0o644 })
 const httpsPort = fixed({ port: 443 })
 
@@ -234,7 +267,8 @@ const defaulters: Record<string, Defaulter> = {
   PersistentVolumeStatus: fixed({ phase: 'Pending' }),
   ResourceQuotaSpec: inMillis('hard'),
   ResourceQuotaStatus: inMillis('hard', 'used'),
-  LimitRangeItem(item: Wire<k8s.V1LimitRangeItem>) {
+  LimitRangeItem(item: Wire<k8s.V1LimitRangeItem> & Record<string, Resources>) {
+    limitsInMillis(item)
     if (item.type !== 'Container') return
     if (item.max) item.default = { ...item.max, ...item.default }
     if (item.min ?? item.default)
@@ -245,6 +279,7 @@ const defaulters: Record<string, Defaulter> = {
   ScaleSpec(spec: Wire<k8s.V1ScaleSpec>) {
     if (spec.replicas === 0) delete spec.replicas
   },
+  ReplicationController: replicationController,
   ReplicaSetSpec: fixed({ replicas: 1 }),
   StatefulSetSpec: statefulSetSpec,
   StatefulSetUpdateStrategy: statefulSetStrategy,
@@ -299,6 +334,9 @@ const defaulters: Record<string, Defaulter> = {
   'apiextensions.ServiceReference': httpsPort,
   'apiregistration.ServiceReference': httpsPort,
   CustomResourceDefinitionSpec: crdSpec,
+  CustomResourceValidation(validation: Fields) {
+    validation.openAPIV3Schema &&= withoutZeros(validation.openAPIV3Schema)
+  },
   CustomResourceDefinition(crd: Wire<k8s.V1CustomResourceDefinition>) {
     const storage = crd.spec.versions?.find((version) => version.storage)
     if (storage && !crd.status?.storedVersions) crd.status = { ...crd.status, storedVersions: [storage.name] }

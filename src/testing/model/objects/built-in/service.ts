@@ -1,6 +1,7 @@
 // A Service, in a cluster with IPv4 only. The server gives it an address and node ports before it validates it.
 import { isIP } from 'node:net'
 import { equal } from '../../../../kube/json.js'
+import { keyOf } from '../../../../kube/kind.js'
 import { Service } from '../../../../kube/kinds.js'
 import { invalid, Problems } from '../errors.js'
 import { checkLabels } from '../metadata.js'
@@ -63,10 +64,11 @@ class Allocator {
   constructor(
     private readonly service: Service,
     private readonly context: WriteContext,
+    before: Spec | undefined,
   ) {
     for (const other of context.list?.('services') ?? []) {
       const spec = other.spec as Spec
-      if (other.metadata.uid === service.metadata.uid) continue
+      if (before && keyOf(other.metadata) === keyOf(service.metadata)) continue
       for (const each of [spec.clusterIP, spec.healthCheckNodePort, ...nodePortsOf(spec)])
         this.#taken.add(each)
     }
@@ -116,8 +118,6 @@ function allocated(object: Service, before: Spec | undefined, context: WriteCont
   if (!hasAddress(spec)) return { ...object, spec }
   const takesAnyFamily = spec.clusterIP === 'None' && !spec.selector
   spec.ipFamilyPolicy ??= before?.ipFamilyPolicy ?? (takesAnyFamily ? 'RequireDualStack' : 'SingleStack')
-  if (!takesAnyFamily && (spec.ipFamilyPolicy === 'RequireDualStack' || spec.ipFamilies?.includes('IPv6')))
-    throw new NotModelled('a Service with IPv6')
   spec.ipFamilies ??= takesAnyFamily && spec.ipFamilyPolicy !== 'SingleStack' ? ['IPv4', 'IPv6'] : ['IPv4']
   const early = new Problems()
   if (spec.clusterIP && spec.clusterIP !== 'None' && !isIP(spec.clusterIP))
@@ -126,9 +126,10 @@ function allocated(object: Service, before: Spec | undefined, context: WriteCont
       spec.clusterIP,
       'must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)',
     )
+  if (!takesAnyFamily) checkSingleStack(spec, early)
   if (early.causes.length > 0) throw invalid(Service, object.metadata.name, early.causes)
 
-  const allocator = new Allocator(object, context)
+  const allocator = new Allocator(object, context, before)
   if (spec.clusterIP !== 'None' && !before?.clusterIP)
     spec.clusterIPs = [(spec.clusterIP = allocator.address(spec.clusterIP))]
   if (hasNodePorts(spec)) {
@@ -144,6 +145,17 @@ function allocated(object: Service, before: Spec | undefined, context: WriteCont
   if (hasHealthCheck(spec))
     spec.healthCheckNodePort = allocator.port(spec.healthCheckNodePort, 'spec.healthCheckNodePort')
   return { ...object, spec }
+}
+
+function checkSingleStack({ ipFamilyPolicy, ipFamilies = [] }: Spec, problems: Problems): void {
+  if (ipFamilyPolicy === 'RequireDualStack')
+    problems.invalid(
+      'spec.ipFamilyPolicy',
+      ipFamilyPolicy,
+      'this cluster is not configured for dual-stack services',
+    )
+  const index = ipFamilies.indexOf('IPv6')
+  if (index >= 0) problems.invalid(`spec.ipFamilies[${index}]`, 'IPv6', 'not configured on this cluster')
 }
 
 function checkPorts({ ports = [], type }: Spec, problems: Problems): void {
