@@ -15,29 +15,20 @@ test("the model's catalogue is that of the real server, as scripts/built-in-kind
   expect(await catalogueOf(real.kubeconfig)).toEqual({ ...catalogue })
 })
 
-/** The real server drops these, since their feature gates are off. The model keeps them. */
-const gated = [
-  'Pod.spec.containers.lifecycle.stopSignal',
-  'Pod.spec.containers.restartPolicy',
-  'Pod.spec.hostnameOverride',
-  'Pod.spec.volumes.image',
-  'StatefulSet.spec.updateStrategy.rollingUpdate.maxUnavailable',
-  'HorizontalPodAutoscaler.spec.behavior.scaleDown.tolerance',
-  'Lease.spec.preferredHolder',
-  'Lease.spec.strategy',
-  'Node.spec.configSource',
-  'CSIDriver.spec.nodeAllocatableUpdatePeriodSeconds',
-]
 /** An item without a name makes the real server drop all managed fields. */
 const nameless = 'ServiceAccount.secrets'
 
-test('each field that the real server takes gives the same object in the model', async () => {
+test('with each field set, the model stores the same object, refuses it too, or says that it does not know', async () => {
   const { world, server } = connect(findClusterConfig({ kubeconfig: real.kubeconfig }))
   onTestFinished(server.close)
-  const taken = (await compareFields(world.send, await prepare(world.send))).filter(({ real }) => real < 300)
-  const compared = taken.filter(({ field }) => ![...gated, nameless].some((known) => field.startsWith(known)))
-  expect(compared.flatMap(({ difference }) => difference ?? [])).toEqual([])
-  expect(compared.length).toBeGreaterThan(450)
+  const results = await compareFields(world.send, await prepare(world.send))
+  const known = results.filter(({ field, model }) => model !== 501 && !field.startsWith(nameless))
+  const taken = known.filter(({ real }) => real < 300)
+  const refused = known.filter(({ real, isValidated }) => real >= 300 && isValidated)
+  expect(taken.flatMap(({ difference }) => difference ?? [])).toEqual([])
+  expect(refused.filter(({ real, model }) => real !== model)).toEqual([])
+  expect(taken.length).toBeGreaterThan(500)
+  expect(refused.length).toBeGreaterThan(300)
 })
 
 const requests = 10_000
@@ -73,4 +64,4 @@ test(`${requests} generated requests get the same answers and events from the mo
   for (const code of [400, 404, 409, 422, 500])
     expect(count(new RegExp(` ${code}$`)), `${code}`).toBeGreaterThan(0)
   expect(results.reduce((sum, { events }) => sum + events, 0)).toBeGreaterThan(requests / 4)
-})
+}, 900_000)

@@ -13,6 +13,8 @@ export function withPodDefaults(call: Call, pod: Stored): Stored {
   if (!spec) return pod
   if (spec.runtimeClassName) throw new NotModelled('the admission of a pod that has a runtimeClassName')
   const refuse: Refuse = (why) => forbidden(call.type, nameOf({ operation: 'CREATE', object: pod }), why)
+  if (spec.overhead)
+    throw refuse('pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead')
   return { ...pod, spec: withTolerations(withPriority(call, withServiceAccount(call, spec, refuse), refuse)) }
 }
 

@@ -1,5 +1,5 @@
 // Sets each field of the catalogue once, in a dry run of an object that is otherwise valid.
-import { clone, isFields, isList, type Fields } from '../../../../src/kube/json.js'
+import { clone, fieldOf, isFields, isList, type Fields } from '../../../../src/kube/json.js'
 import type { Send } from '../../../../src/kube/send.js'
 import type { ApiServer } from '../../../../src/testing/model/api-server.js'
 import { builtInTypes, shapeOf } from '../../../../src/testing/model/objects/resource-types.js'
@@ -25,6 +25,44 @@ const scalars: Fields = {
   microTime: '2020-01-02T03:04:05.000001Z',
 }
 
+const term = { topologyKey: 'zone', labelSelector: { matchLabels: { app: 'a' } } }
+
+/** The least value of these fields is refused, so each is also tried with one that people write. */
+const usual: Record<string, unknown[]> = {
+  appArmorProfile: [{ type: 'RuntimeDefault' }],
+  cidr: ['10.0.0.0/8', '2001:db8::/64', '10.0.0.0/33'],
+  dnsConfig: [{ nameservers: ['10.0.0.1'], options: [{ name: 'ndots', value: '2' }] }],
+  envFrom: [[{ configMapRef: { name: 'a' } }, { secretRef: { name: 'a' }, prefix: 'A_' }]],
+  ephemeral: [
+    {
+      volumeClaimTemplate: {
+        spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+      },
+    },
+  ],
+  expirationSeconds: [600],
+  externalIPs: [['192.0.2.1']],
+  fieldPath: ['metadata.labels', "metadata.labels['a']", 'spec.nodeName', 'status.podIP', 'status.phase'],
+  hostAliases: [[{ ip: '::1', hostnames: ['a'] }]],
+  managedBy: ['example.com/a'],
+  matchFields: [[{ key: 'metadata.name', operator: 'In', values: ['a'] }]],
+  os: [{ name: 'linux' }],
+  path: ['/a'],
+  persistentVolumeClaimRetentionPolicy: [{ whenDeleted: 'Delete' }],
+  podAntiAffinity: [{ requiredDuringSchedulingIgnoredDuringExecution: [term] }],
+  preStop: [{ sleep: { seconds: 1 } }, { exec: { command: ['true'] } }, { httpGet: { port: 80 } }],
+  resizePolicy: [[{ resourceName: 'cpu', restartPolicy: 'NotRequired' }]],
+  resourceFieldRef: [{ containerName: 'main', resource: 'limits.memory' }],
+  seccompProfile: [{ type: 'RuntimeDefault' }, { type: 'Localhost', localhostProfile: 'a' }],
+  securityContext: [{ privileged: true, allowPrivilegeEscalation: false }],
+  timeZone: ['Etc/UTC'],
+  topologySpreadConstraints: [0, 1].map((maxSkew) => [
+    { ...term, maxSkew, whenUnsatisfiable: 'ScheduleAnyway' },
+  ]),
+  trafficDistribution: ['PreferClose'],
+  weight: [100, 101],
+}
+
 /** A value with only the fields that cannot be left out. */
 function least(shape: Shape, values = shape.enum): unknown {
   if (shape.type === 'list') return [least(shape.items!, values)]
@@ -35,15 +73,17 @@ function least(shape: Shape, values = shape.enum): unknown {
   )
 }
 
-function withField(value: unknown, shape: Shape, path: string[]): unknown {
+function withField(value: unknown, shape: Shape, path: string[], given?: unknown): unknown {
   const [name, ...rest] = path
-  if (!name) return value ?? least(shape)
+  if (!name) return given ?? value ?? least(shape)
   if (shape.type === 'list') {
     const [first, ...others] = isList(value) ? value : []
-    return [withField(first, shape.items!, path), ...others]
+    // A volume may have only one source.
+    const item = shape.items!.name === 'Volume' ? { name: fieldOf(first ?? {}, 'name') } : first
+    return [withField(item, shape.items!, path, given), ...others]
   }
   const struct = (isFields(value) ? value : least(shape)) as Fields
-  return { ...struct, [name]: withField(struct[name], shape.fields!.get(name)!, rest) }
+  return { ...struct, [name]: withField(struct[name], shape.fields!.get(name)!, rest, given) }
 }
 
 /** The paths to the fields of the structs that are not in `seen`. A create sets no status. */
@@ -61,6 +101,8 @@ function* pathsIn(shape: Shape, seen: Set<unknown>): Iterable<string[]> {
 export interface FieldResult {
   /** Such as `Pod.spec.hostname`. */
   field: string
+  /** Whether the model claims to know the kind's rules. */
+  isValidated: boolean
   real: number
   model: number
   difference?: string
@@ -74,8 +116,11 @@ async function compareKind(sends: Send[], sample: Sample, seen: Set<unknown>): P
   // These dice leave out all that is optional, and make no mistakes.
   const base = clone({ apiVersion, kind, metadata, ...sample.body(new Dice(() => 0.999), scope) })
   const results: FieldResult[] = []
-  for (const steps of [[], ...pathsIn(shapeOf(type), seen)]) {
-    const body = withField(base, shapeOf(type), steps) as Fields
+  const cases = [[], ...pathsIn(shapeOf(type), seen)].flatMap((steps) =>
+    [undefined, ...(usual[steps.at(-1) ?? ''] ?? [])].map((value) => ({ steps, value })),
+  )
+  for (const { steps, value } of cases) {
+    const body = withField(base, shapeOf(type), steps, value) as Fields
     const [real, model] = await Promise.all(sends.map((send) => ask(send, { method: 'POST', path, body })))
     // The two servers may answer in different seconds.
     for (const { body } of [real!, model!])
@@ -85,7 +130,13 @@ async function compareKind(sends: Send[], sample: Sample, seen: Set<unknown>): P
     )
     const field = [kind, ...steps].join('.')
     const difference = firstDifference(expected, found, `${field}: `)
-    results.push({ field, real: real!.code, model: model!.code, difference })
+    results.push({
+      field,
+      isValidated: !sample.dryRunsOnly,
+      real: real!.code,
+      model: model!.code,
+      difference,
+    })
   }
   return results
 }

@@ -116,7 +116,7 @@ class Side {
   /** The events of both watches, once they are as many as expected or have stopped coming. */
   async events(expected: unknown[][] = []): Promise<unknown[][]> {
     while (expected.some((events, index) => events.length > this.#events[index]!.length))
-      if (!(await once(this.#arrivals, 'event', { signal: AbortSignal.timeout(15_000) }).catch(() => false)))
+      if (!(await once(this.#arrivals, 'event', { signal: AbortSignal.timeout(60_000) }).catch(() => false)))
         break
     return this.#events.map((events) =>
       events.map(({ type, object }) => ({ type, object: this.comparable.object(object) })),

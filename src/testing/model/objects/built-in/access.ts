@@ -14,7 +14,12 @@ const rbacGroup = 'rbac.authorization.k8s.io'
 
 export const role: Strategy<ClusterRole> = {
   nameRule: pathSegment,
-  check({ rules, metadata }, problems) {
+  check({ rules, aggregationRule, metadata }, problems) {
+    if (aggregationRule && !aggregationRule.clusterRoleSelectors)
+      problems.required(
+        'aggregationRule.clusterRoleSelectors',
+        'at least one clusterRoleSelector required if aggregationRule is non-nil',
+      )
     rules?.forEach(({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }, index) => {
       const field = `rules[${index}]`
       if (!verbs) problems.required(`${field}.verbs`, 'verbs must contain at least one value')

@@ -11,7 +11,14 @@ import type { Problems } from '../errors.js'
 import { dnsLabel } from '../names.js'
 import { isEmpty } from '../sharing.js'
 import { specOf, type Strategy } from '../strategy.js'
-import { checkCountOrPercent, checkImmutable, checkNotNegative, checkSelector } from './checks.js'
+import {
+  checkCountOrPercent,
+  checkImmutable,
+  checkNotGated,
+  checkNotNegative,
+  checkOneOf,
+  checkSelector,
+} from './checks.js'
 import { templateGeneration } from './defaults.js'
 import { checkTemplate, type Template } from './pod-spec.js'
 
@@ -143,7 +150,15 @@ export const statefulSet: Strategy<StatefulSet> = {
     ]
     const withClaims = { ...template, spec: template.spec && { ...template.spec, volumes } }
     checkWorkload('statefulset', { ...spec, template: withClaims }, current?.spec, problems)
+    for (const name of ['whenDeleted', 'whenScaled'] as const)
+      checkOneOf(
+        spec.persistentVolumeClaimRetentionPolicy?.[name],
+        ['Retain', 'Delete'],
+        `spec.persistentVolumeClaimRetentionPolicy.${name}`,
+        problems,
+      )
     const { type, rollingUpdate } = spec.updateStrategy ?? {}
+    checkNotGated(rollingUpdate?.maxUnavailable, "a StatefulSet's maxUnavailable")
     if (type === 'RollingUpdate')
       checkNotNegative(rollingUpdate, ['partition'], 'spec.updateStrategy.rollingUpdate', problems)
     else if (type !== 'OnDelete')
@@ -188,7 +203,13 @@ export const daemonSet: Strategy<DaemonSet> = {
   check({ spec }, problems, current) {
     if (!spec || spec === current?.spec) return
     checkWorkload('daemonset', spec, current?.spec, problems)
-    const type = spec.updateStrategy?.type
+    const { type, rollingUpdate: { maxSurge = 0, maxUnavailable = 0 } = {} } = spec.updateStrategy ?? {}
+    if (type === 'RollingUpdate' && !isZero(maxSurge) && !isZero(maxUnavailable))
+      problems.invalid(
+        'spec.updateStrategy.rollingUpdate.maxSurge',
+        maxSurge,
+        'may not be set when maxUnavailable is non-zero',
+      )
     if (type !== 'RollingUpdate' && type !== 'OnDelete')
       problems.unsupported('spec.updateStrategy', spec.updateStrategy, ['RollingUpdate', 'OnDelete'])
   },

@@ -55,6 +55,15 @@ function checkJobSpec(spec: JobSpec, field: string, problems: Problems): void {
   )
   if (spec.completionMode === 'Indexed' && spec.completions === undefined)
     problems.required(`${field}.completions`, 'when completion mode is Indexed')
+  for (const name of ['backoffLimitPerIndex', 'maxFailedIndexes', 'successPolicy'] as const)
+    if (spec[name] !== undefined && spec.completionMode !== 'Indexed')
+      problems.invalid(`${field}.${name}`, spec[name], 'requires indexed completion mode')
+  if (spec.managedBy?.includes('/') === false)
+    problems.invalid(
+      `${field}.managedBy`,
+      spec.managedBy,
+      'must be a domain-prefixed path (such as "acme.io/foo")',
+    )
   checkTemplate(spec.template, `${field}.template`, problems)
   const [policy, path] = [spec.template.spec?.restartPolicy, `${field}.template.spec.restartPolicy`]
   if (policy === 'Always') problems.required(path, 'valid values: "OnFailure", "Never"')
@@ -206,6 +215,15 @@ function scheduleProblem(schedule: string): string | undefined {
   return undefined
 }
 
+function isTimeZone(timeZone: string): boolean {
+  try {
+    new Intl.DateTimeFormat('en', { timeZone })
+    return true
+  } catch {
+    return false
+  }
+}
+
 export const cronJob: Strategy<CronJob> = {
   generation: specOf,
   check({ metadata: { name = '' }, spec }, problems, current) {
@@ -214,6 +232,8 @@ export const cronJob: Strategy<CronJob> = {
       problems.invalid('metadata.name', name, 'must be no more than 52 characters')
     const problem = spec.schedule && scheduleProblem(spec.schedule)
     if (problem) problems.invalid('spec.schedule', spec.schedule, problem)
+    if (spec.timeZone !== undefined && !isTimeZone(spec.timeZone))
+      problems.invalid('spec.timeZone', spec.timeZone, `unknown time zone ${spec.timeZone}`)
     if (!spec.schedule) problems.required('spec.schedule')
     checkNotNegative(
       spec,

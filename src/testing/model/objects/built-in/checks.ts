@@ -1,4 +1,5 @@
 // Checks that several kinds share.
+import { isIP } from 'node:net'
 import { equal, isFields, isList, own } from '../../../../kube/json.js'
 import type { LabelSelector } from '../../../../kube/selector.js'
 import type { Problems } from '../errors.js'
@@ -6,6 +7,7 @@ import { checkLabels } from '../metadata.js'
 import { checkName, labelValue, portName, qualifiedName } from '../names.js'
 import { nanosOf } from '../quantity.js'
 import { shapeAt, type Shape } from '../shapes.js'
+import { NotModelled } from '../types.js'
 
 export function checkImmutable(value: unknown, before: unknown, field: string, problems: Problems): void {
   if (!equal(value, before)) problems.invalid(field, value, 'field is immutable')
@@ -21,6 +23,31 @@ export function checkNotNegative<T extends object>(
   for (const name of names)
     if (Number(struct?.[name]) < 0)
       problems.invalid(`${path}.${name}`, struct?.[name], 'must be greater than or equal to 0')
+}
+
+/** What becomes of such a field differs from cluster to cluster. */
+export function checkNotGated(value: unknown, what: string): void {
+  if (value !== undefined) throw new NotModelled(`${what}, which is behind a feature gate`)
+}
+
+export function checkOneOf(
+  value: string | undefined,
+  known: readonly string[],
+  field: string,
+  problems: Problems,
+): void {
+  if (value !== undefined && !known.includes(value)) problems.unsupported(field, value, known)
+}
+
+export function checkAddress(text: string, field: string, problems: Problems): void {
+  if (!isIP(text))
+    problems.invalid(field, text, 'must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)')
+}
+
+export function checkCidr(text: string, field: string, problems: Problems): void {
+  const [, address = '', bits] = /^(.*)\/(\d+)$/.exec(text) ?? []
+  if (!isIP(address) || Number(bits) > (isIP(address) === 4 ? 32 : 128))
+    problems.invalid(field, text, 'must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)')
 }
 
 export function checkPort(port: number | string | undefined, field: string, problems: Problems): void {

@@ -88,6 +88,15 @@ export const namespace: Strategy<Namespace> = {
   }),
   update: (object, { spec }, _context, subresource) =>
     subresource === 'finalize' ? object : { ...object, spec },
+  check({ spec }, problems) {
+    for (const name of spec?.finalizers ?? [])
+      if (!/\/|^(kubernetes|orphan|foregroundDeletion)$/.test(name))
+        problems.invalid(
+          'spec.finalizers',
+          name,
+          'name is neither a standard finalizer name nor is it fully qualified',
+        )
+  },
   checkStatus({ metadata: { deletionTimestamp }, status }, problems) {
     const wanted = deletionTimestamp ? 'Terminating' : 'Active'
     if (status?.phase !== wanted)
@@ -130,17 +139,21 @@ function checkClaimUpdate(
 
 const knownModes = ['ReadOnlyMany', 'ReadWriteMany', 'ReadWriteOnce', 'ReadWriteOncePod']
 
+export function checkClaimSpec(spec: PersistentVolumeClaim['spec'], field: string, problems: Problems): void {
+  const { accessModes, resources } = spec ?? {}
+  const size = resources?.requests?.storage
+  if (!accessModes) problems.required(`${field}.accessModes`, 'at least 1 access mode is required')
+  for (const mode of accessModes ?? [])
+    if (!knownModes.includes(mode)) problems.unsupported(`${field}.accessModes`, mode, knownModes)
+  if (size === undefined) problems.required(`${field}.resources[storage]`)
+  else if (amountOf(size) <= 0n)
+    problems.invalid(`${field}.resources[storage]`, size, 'must be greater than zero')
+}
+
 export const claim: Strategy<PersistentVolumeClaim> = {
   storedWithout: (_, isNew) => (isNew ? ['status.phase'] : []),
   check(object, problems, current) {
-    const { accessModes, resources } = object.spec ?? {}
-    const size = resources?.requests?.storage
-    if (!accessModes) problems.required('spec.accessModes', 'at least 1 access mode is required')
-    for (const mode of accessModes ?? [])
-      if (!knownModes.includes(mode)) problems.unsupported('spec.accessModes', mode, knownModes)
-    if (size === undefined) problems.required('spec.resources[storage]')
-    else if (amountOf(size) <= 0n)
-      problems.invalid('spec.resources[storage]', size, 'must be greater than zero')
+    checkClaimSpec(object.spec, 'spec', problems)
     if (current && object.spec !== current.spec) checkClaimUpdate(object, current, problems)
   },
 }
@@ -158,6 +171,13 @@ export const quota: Strategy<ResourceQuota> = {
       }
       if (amount.startsWith('-')) problems.invalid(field, amount, 'must be greater than or equal to 0')
     }
+    for (const { scopeName, operator } of spec.scopeSelector?.matchExpressions ?? [])
+      if (/Terminating|BestEffort|CrossNamespace/.test(scopeName) && operator !== 'Exists')
+        problems.invalid(
+          'spec.scopeSelector.matchExpressions.operator',
+          operator,
+          `must be 'Exists' when scope is ${scopeName}`,
+        )
     if (current)
       checkImmutable(spec.scopes?.toSorted(), current.spec?.scopes?.toSorted(), 'spec.scopes', problems)
   },

@@ -1,11 +1,14 @@
 // The common mistakes in the spec of a pod or of a template.
 import type * as k8s from '@kubernetes/client-node/dist/gen/models/all.js'
-import { isFields } from '../../../../kube/json.js'
 import type { Wire } from '../../../../kube/wire.js'
 import type { Problems } from '../errors.js'
 import { checkAnnotations, checkLabels } from '../metadata.js'
-import { checkName, configKey, dnsLabel, dnsSubdomain, portName, qualifiedName } from '../names.js'
-import { amountOf, checkNotNegative, checkPort } from './checks.js'
+import { checkName, dnsLabel, dnsSubdomain, portName, qualifiedName } from '../names.js'
+import { NotModelled } from '../types.js'
+import { amountOf, checkAddress, checkNotGated, checkNotNegative, checkOneOf, checkPort } from './checks.js'
+import { checkScheduling } from './scheduling.js'
+import { checkEnvironment } from './variables.js'
+import { checkVolumes } from './volumes.js'
 
 export type PodSpec = Wire<k8s.V1PodSpec>
 export type Template = Wire<k8s.V1PodTemplateSpec>
@@ -32,6 +35,12 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
     spec[list]?.forEach((container, index) => {
       const path = `${field}.${list}[${index}]`
       checkContainer(container, volumes, path, problems)
+      if (list === 'containers')
+        checkNotGated(container.restartPolicy, 'the restartPolicy of a main container')
+      container.resources?.claims?.forEach(({ name }, at) => {
+        if (!spec.resourceClaims?.some((claim) => claim.name === name))
+          problems.notFound(`${path}.resources.claims[${at}]`, name)
+      })
       if (list === 'initContainers' && container.restartPolicy !== 'Always') {
         for (const name of [...probes, 'lifecycle'] as const)
           if (container[name])
@@ -64,6 +73,20 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
     if (operator === 'Exists' && value)
       problems.invalid(`${path}.operator`, value, "value must be empty when `operator` is 'Exists'")
   })
+  checkScheduling(spec, field, problems)
+  checkNetwork(spec, field, problems)
+  checkSecurity(spec.securityContext, `${field}.securityContext`, problems)
+  if (spec.securityContext?.seLinuxChangePolicy !== 'Recursive')
+    checkNotGated(spec.securityContext?.seLinuxChangePolicy, 'a seLinuxChangePolicy other than Recursive')
+  checkOneOf(spec.os?.name, ['linux', 'windows'], `${field}.os`, problems)
+  spec.resourceClaims?.forEach((claim, index) => {
+    if (!claim.resourceClaimName && !claim.resourceClaimTemplateName)
+      problems.invalid(
+        `${field}.resourceClaims[${index}]`,
+        claim,
+        'must specify one of: `resourceClaimName`, `resourceClaimTemplateName`',
+      )
+  })
   const deadline = spec.activeDeadlineSeconds ?? 1
   if (deadline < 1 || deadline >= 2 ** 31)
     problems.invalid(
@@ -73,47 +96,27 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
     )
 }
 
-/** Returns the names of the volumes that are valid. */
-function checkVolumes(volumes: Wire<k8s.V1Volume>[], field: string, problems: Problems): Set<string> {
-  const names = new Set<string>()
-  volumes.forEach((volume, index) => {
-    const [path, found] = [`${field}[${index}]`, problems.causes.length]
-    const sources = Object.entries(volume).flatMap(([name, source]) => (isFields(source) ? name : []))
-    const [source, ...more] = sources.sort((a, b) => rankOf(a) - rankOf(b))
-    for (const name of more) problems.forbidden(`${path}.${name}`, 'may not specify more than 1 volume type')
-    if (source === 'configMap' && !volume.configMap?.name) problems.required(`${path}.configMap.name`)
-    if (source === 'secret' && !volume.secret?.secretName) problems.required(`${path}.secret.secretName`)
-    if (source === 'hostPath' && !volume.hostPath?.path) problems.required(`${path}.hostPath.path`)
-    if (source === 'persistentVolumeClaim' && !volume.persistentVolumeClaim?.claimName)
-      problems.required(`${path}.persistentVolumeClaim.claimName`)
-    if (volume.name) checkName(volume.name, dnsLabel, `${path}.name`, problems)
-    else problems.required(`${path}.name`)
-    if (names.has(volume.name)) problems.duplicate(`${path}.name`, volume.name)
-    if (problems.causes.length === found) names.add(volume.name)
+function checkNetwork(
+  { dnsConfig, hostAliases, hostnameOverride }: PodSpec,
+  field: string,
+  problems: Problems,
+): void {
+  checkNotGated(hostnameOverride, "a pod's hostnameOverride")
+  dnsConfig?.nameservers?.forEach((ip, index) =>
+    checkAddress(ip, `${field}.dnsConfig.nameservers[${index}]`, problems),
+  )
+  dnsConfig?.options?.forEach(({ name }, index) => {
+    if (!name) problems.required(`${field}.dnsConfig.options[${index}]`, 'must not be empty')
   })
-  return names
+  hostAliases?.forEach(({ ip }, index) => checkAddress(ip, `${field}.hostAliases[${index}].ip`, problems))
 }
-
-/** Of several sources, the server takes the first in this order, and refuses the others. */
-const sourceOrder = [
-  'emptyDir',
-  'hostPath',
-  'secret',
-  'nfs',
-  'persistentVolumeClaim',
-  'downwardAPI',
-  'configMap',
-  'projected',
-]
-const rankOf = (source: string): number =>
-  sourceOrder.includes(source) ? sourceOrder.indexOf(source) : sourceOrder.length
 
 function checkContainer(container: Container, volumes: Set<string>, field: string, problems: Problems): void {
   if (container.name) checkName(container.name, dnsLabel, `${field}.name`, problems)
   else problems.required(`${field}.name`)
   if (!container.image) problems.required(`${field}.image`)
   checkPorts(container.ports ?? [], `${field}.ports`, problems)
-  container.env?.forEach((variable, index) => checkVariable(variable, `${field}.env[${index}]`, problems))
+  checkEnvironment(container, field, problems)
   const mountPaths = new Set<string>()
   container.volumeMounts?.forEach(({ name, mountPath }, index) => {
     const path = `${field}.volumeMounts[${index}]`
@@ -123,7 +126,37 @@ function checkContainer(container: Container, volumes: Set<string>, field: strin
     if (mountPaths.has(mountPath)) problems.invalid(`${path}.mountPath`, mountPath, 'must be unique')
     mountPaths.add(mountPath)
   })
+  container.volumeDevices?.forEach(({ name }, index) => {
+    if (!volumes.has(name)) problems.notFound(`${field}.volumeDevices[${index}].name`, name)
+  })
   checkResources(container.resources ?? {}, `${field}.resources`, problems)
+  for (const { resourceName, restartPolicy } of container.resizePolicy ?? []) {
+    checkOneOf(resourceName, ['cpu', 'memory'], `${field}.resizePolicy`, problems)
+    checkOneOf(restartPolicy, ['NotRequired', 'RestartContainer'], `${field}.resizePolicy`, problems)
+  }
+  for (const name of ['postStart', 'preStop'] as const) {
+    const handler = container.lifecycle?.[name]
+    if (handler) checkHandler(handler, `${field}.lifecycle.${name}`, problems)
+  }
+  checkNotGated(container.lifecycle?.stopSignal, "a container's stopSignal")
+  checkNotGated(container.restartPolicyRules, "a container's restartPolicyRules")
+  checkSecurity(container.securityContext, `${field}.securityContext`, problems)
+}
+
+function checkSecurity(context: Wire<k8s.V1SecurityContext> = {}, field: string, problems: Problems): void {
+  for (const [name, title] of [
+    ['appArmorProfile', 'AppArmor'],
+    ['seccompProfile', 'seccomp'],
+  ] as const)
+    if (context[name]?.type === 'Localhost' && context[name].localhostProfile === undefined)
+      problems.required(`${field}.${name}.localhostProfile`, `must be set when ${title} type is Localhost`)
+  if (context.privileged && context.allowPrivilegeEscalation === false)
+    problems.invalid(
+      field,
+      context,
+      'cannot set `allowPrivilegeEscalation` to false and `privileged` to true',
+    )
+  if (context.windowsOptions?.hostProcess) throw new NotModelled('a Windows host process')
 }
 
 function checkPorts(ports: Wire<k8s.V1ContainerPort>[], field: string, problems: Problems): void {
@@ -137,39 +170,6 @@ function checkPorts(ports: Wire<k8s.V1ContainerPort>[], field: string, problems:
     else problems.required(`${path}.containerPort`)
     checkPort(hostPort, `${path}.hostPort`, problems)
   })
-}
-
-function checkVariable(
-  { name, value, valueFrom }: Wire<k8s.V1EnvVar>,
-  field: string,
-  problems: Problems,
-): void {
-  if (!name) problems.required(`${field}.name`)
-  else if (/[^ -<>-~]/.test(name))
-    problems.invalid(
-      `${field}.name`,
-      name,
-      "a valid environment variable name must consist only of printable ASCII characters other than '='",
-    )
-  if (!valueFrom) return
-  const path = `${field}.valueFrom`
-  for (const source of ['configMapKeyRef', 'secretKeyRef'] as const) {
-    const reference = valueFrom[source]
-    if (!reference) continue
-    checkName(reference.name ?? '', dnsSubdomain, `${path}.${source}.name`, problems)
-    if (reference.key) checkName(reference.key, configKey, `${path}.${source}.key`, problems)
-    else problems.required(`${path}.${source}.key`)
-  }
-  if (valueFrom.fieldRef?.fieldPath === '') problems.required(`${path}.fieldRef.fieldPath`)
-  const sources = Object.keys(valueFrom).length
-  if (sources === 0)
-    problems.invalid(
-      path,
-      '',
-      'must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`',
-    )
-  else if (value) problems.invalid(path, '', 'may not be specified when `value` is not empty')
-  else if (sources > 1) problems.invalid(path, '', 'may not have more than one field specified at a time')
 }
 
 function checkResources(
@@ -203,17 +203,28 @@ function checkResources(
   }
 }
 
+function checkHandler(
+  given: Wire<k8s.V1Probe & k8s.V1LifecycleHandler>,
+  field: string,
+  problems: Problems,
+): void {
+  const [handler, ...more] = (['exec', 'httpGet', 'tcpSocket', 'grpc', 'sleep'] as const).filter(
+    (name) => given[name],
+  )
+  if (!handler) problems.required(field, 'must specify a handler type')
+  else if (handler === 'exec') {
+    if (!given.exec?.command) problems.required(`${field}.exec.command`)
+  } else if (handler !== 'sleep') checkPort(given[handler]?.port, `${field}.${handler}.port`, problems)
+  for (const name of more) problems.forbidden(`${field}.${name}`, 'may not specify more than 1 handler type')
+}
+
 function checkProbe(
   probe: Wire<k8s.V1Probe>,
   succeedsOnce: boolean,
   field: string,
   problems: Problems,
 ): void {
-  const [handler, ...more] = (['exec', 'httpGet', 'tcpSocket', 'grpc'] as const).filter((name) => probe[name])
-  if (!handler) problems.required(field, 'must specify a handler type')
-  else if (handler !== 'exec') checkPort(probe[handler]?.port, `${field}.${handler}.port`, problems)
-  else if (!probe.exec?.command) problems.required(`${field}.exec.command`)
-  for (const name of more) problems.forbidden(`${field}.${name}`, 'may not specify more than 1 handler type')
+  checkHandler(probe, field, problems)
   checkNotNegative(
     probe,
     ['initialDelaySeconds', 'timeoutSeconds', 'periodSeconds', 'successThreshold', 'failureThreshold'],

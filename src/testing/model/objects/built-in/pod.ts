@@ -108,6 +108,8 @@ export const pod: Strategy<Pod> = {
     if (!spec || spec === current?.spec) return
     checkPodSpec(spec, 'spec', problems)
     if (current?.spec) checkUpdate(spec, current.spec, problems)
+    else if (spec.ephemeralContainers)
+      problems.forbidden('spec.ephemeralContainers', 'cannot be set on create')
   },
   checkStatus: ({ status }, problems, current) =>
     checkImmutable(status?.qosClass, current.status?.qosClass, 'status.qosClass', problems),

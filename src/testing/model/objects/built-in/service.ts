@@ -1,5 +1,4 @@
 // A Service, in a cluster with IPv4 only. The server gives it an address and node ports before it validates it.
-import { isIP } from 'node:net'
 import { equal } from '../../../../kube/json.js'
 import { keyOf } from '../../../../kube/kind.js'
 import { Service } from '../../../../kube/kinds.js'
@@ -8,7 +7,7 @@ import { checkLabels } from '../metadata.js'
 import { checkName, dnsLabel, dnsSubdomain, serviceName } from '../names.js'
 import type { Strategy } from '../strategy.js'
 import { NotModelled, type WriteContext } from '../types.js'
-import { checkPort } from './checks.js'
+import { checkAddress, checkCidr, checkOneOf, checkPort } from './checks.js'
 import { isReachedFromOutside } from './defaults.js'
 
 type Spec = NonNullable<Service['spec']>
@@ -120,12 +119,7 @@ function allocated(object: Service, before: Spec | undefined, context: WriteCont
   spec.ipFamilyPolicy ??= before?.ipFamilyPolicy ?? (takesAnyFamily ? 'RequireDualStack' : 'SingleStack')
   spec.ipFamilies ??= takesAnyFamily && spec.ipFamilyPolicy !== 'SingleStack' ? ['IPv4', 'IPv6'] : ['IPv4']
   const early = new Problems()
-  if (spec.clusterIP && spec.clusterIP !== 'None' && !isIP(spec.clusterIP))
-    early.invalid(
-      'spec.clusterIPs[0]',
-      spec.clusterIP,
-      'must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)',
-    )
+  if (spec.clusterIP && spec.clusterIP !== 'None') checkAddress(spec.clusterIP, 'spec.clusterIPs[0]', early)
   if (!takesAnyFamily) checkSingleStack(spec, early)
   if (early.causes.length > 0) throw invalid(Service, object.metadata.name, early.causes)
 
@@ -177,6 +171,26 @@ function checkPorts({ ports = [], type }: Spec, problems: Problems): void {
   })
 }
 
+function checkLoadBalancer(spec: Spec, problems: Problems): void {
+  const given = {
+    allocateLoadBalancerNodePorts: spec.allocateLoadBalancerNodePorts,
+    loadBalancerClass: spec.loadBalancerClass,
+    LoadBalancerSourceRanges: spec.loadBalancerSourceRanges,
+  }
+  for (const [name, value] of Object.entries(given))
+    if (value !== undefined && spec.type !== 'LoadBalancer')
+      problems.forbidden(`spec.${name}`, "may only be used when `type` is 'LoadBalancer'")
+  spec.loadBalancerSourceRanges?.forEach((range, index) =>
+    checkCidr(range.trim(), `spec.LoadBalancerSourceRanges[${index}]`, problems),
+  )
+  if (spec.healthCheckNodePort && !hasHealthCheck(spec))
+    problems.invalid(
+      'spec.healthCheckNodePort',
+      spec.healthCheckNodePort,
+      "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'",
+    )
+}
+
 export const service: Strategy<Service> = {
   nameRule: serviceName,
   create: (object, context) => allocated(object, undefined, context),
@@ -207,11 +221,14 @@ export const service: Strategy<Service> = {
         spec.externalTrafficPolicy,
         'may only be set for externally-accessible services',
       )
-    if (spec.allocateLoadBalancerNodePorts !== undefined && spec.type !== 'LoadBalancer')
-      problems.forbidden(
-        'spec.allocateLoadBalancerNodePorts',
-        "may only be used when `type` is 'LoadBalancer'",
-      )
+    checkLoadBalancer(spec, problems)
+    spec.externalIPs?.forEach((ip, index) => checkAddress(ip, `spec.externalIPs[${index}]`, problems))
+    checkOneOf(
+      spec.trafficDistribution,
+      ['PreferClose', 'PreferSameZone', 'PreferSameNode'],
+      'spec.trafficDistribution',
+      problems,
+    )
     if (current?.spec?.clusterIP && hasAddress(spec) && spec.clusterIP !== current.spec.clusterIP)
       problems.invalid('spec.clusterIPs[0]', spec.clusterIPs, 'may not change once set')
   },

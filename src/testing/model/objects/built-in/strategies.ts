@@ -1,5 +1,5 @@
 // The strategy of each built-in kind that has one. The short ones are here.
-import { equal, fieldOf } from '../../../../kube/json.js'
+import { equal, fieldOf, valueAt } from '../../../../kube/json.js'
 import type { KubeObject } from '../../../../kube/kind.js'
 import type {
   Event,
@@ -18,7 +18,16 @@ import { specOf, type Strategy } from '../strategy.js'
 import { binding, role, webhookConfiguration } from './access.js'
 import { controllerRevision, daemonSet, deployment, replicaSet, statefulSet } from './apps.js'
 import { cronJob, job } from './batch.js'
-import { checkCountOrPercent, checkImmutable, checkNotNegative, checkPort, checkSelector } from './checks.js'
+import {
+  checkCidr,
+  checkCountOrPercent,
+  checkImmutable,
+  checkNotGated,
+  checkNotNegative,
+  checkOneOf,
+  checkPort,
+  checkSelector,
+} from './checks.js'
 import { claim, configMap, namespace, quota, secret } from './core.js'
 import { crd } from './crd.js'
 import { timestamp } from './decode.js'
@@ -83,11 +92,19 @@ const networkPolicy: Strategy<NetworkPolicy> = {
       })),
     ]
     for (const { ports, peers, field, side } of rules) {
-      ports?.forEach(({ port }, index) => checkPort(port, `${field}.ports[${index}].port`, problems))
-      peers?.forEach(
-        (peer, index) =>
-          isEmpty(peer) && problems.required(`${field}.${side}[${index}]`, 'must specify a peer'),
-      )
+      ports?.forEach(({ port, endPort }, index) => {
+        checkPort(port, `${field}.ports[${index}].port`, problems)
+        if (endPort !== undefined && port === undefined)
+          problems.invalid(
+            `${field}.ports[${index}].endPort`,
+            endPort,
+            'may not be specified when `port` is not specified',
+          )
+      })
+      peers?.forEach((peer, index) => {
+        if (isEmpty(peer)) problems.required(`${field}.${side}[${index}]`, 'must specify a peer')
+        if (peer.ipBlock) checkCidr(peer.ipBlock.cidr, `${field}.${side}[${index}].ipBlock.cidr`, problems)
+      })
     }
   },
 }
@@ -155,6 +172,17 @@ const autoscaler: Strategy<HorizontalPodAutoscaler> = {
           'must set either a target raw value or a target utilization',
         )
     })
+    for (const direction of ['scaleUp', 'scaleDown'] as const) {
+      const [{ selectPolicy, policies, tolerance } = {}, field] = [
+        spec.behavior?.[direction],
+        `spec.behavior.${direction}`,
+      ]
+      checkNotGated(tolerance, "an autoscaler's tolerance")
+      checkOneOf(selectPolicy, ['Disabled', 'Max', 'Min'], `${field}.selectPolicy`, problems)
+      policies?.forEach(({ type }, index) =>
+        checkOneOf(type, ['Percent', 'Pods'], `${field}.policies[${index}].type`, problems),
+      )
+    }
     if (minReplicas === 0 && !spec.metrics?.some(({ type }) => type === 'Object' || type === 'External'))
       problems.forbidden(
         'spec.metrics',
@@ -165,6 +193,7 @@ const autoscaler: Strategy<HorizontalPodAutoscaler> = {
 
 const lease: Strategy<Lease> = {
   check({ spec }, problems) {
+    checkNotGated(spec?.strategy ?? spec?.preferredHolder, 'coordinated leader election')
     if (Number(spec?.leaseDurationSeconds) <= 0)
       problems.invalid('spec.leaseDurationSeconds', spec?.leaseDurationSeconds, 'must be greater than 0')
     checkNotNegative(spec, ['leaseTransitions'], 'spec', problems)
@@ -200,6 +229,15 @@ const event: Strategy<Event> = {
       if (metadata.name) checkName(metadata.name, dnsSubdomain, 'metadata.name', problems)
       if (type !== 'Normal' && type !== 'Warning') problems.invalid('type', '', `has invalid value: ${type}`)
       if (!object.eventTime) problems.required('eventTime')
+      const {
+        deprecatedCount: count,
+        deprecatedFirstTimestamp: firstTimestamp,
+        deprecatedLastTimestamp: lastTimestamp,
+        deprecatedSource,
+      } = object
+      const source = deprecatedSource?.component ?? deprecatedSource?.host
+      for (const [field, value] of Object.entries({ count, firstTimestamp, lastTimestamp, source }))
+        if (value) problems.invalid(field, '', 'needs to be unset')
     }
     const isAtHome = regarding?.namespace
       ? object.eventTime || regarding.namespace === metadata.namespace
@@ -242,6 +280,13 @@ export const builtInStrategies: Record<string, Strategy<KubeObject>> = {
   ConfigMap: configMap,
   ControllerRevision: controllerRevision,
   CronJob: cronJob,
+  CSIDriver: {
+    check: (driver) =>
+      checkNotGated(
+        valueAt(driver, ['spec', 'nodeAllocatableUpdatePeriodSeconds']),
+        "a driver's nodeAllocatableUpdatePeriodSeconds",
+      ),
+  },
   CustomResourceDefinition: crd,
   DaemonSet: daemonSet,
   Deployment: deployment,
@@ -256,7 +301,10 @@ export const builtInStrategies: Record<string, Strategy<KubeObject>> = {
   MutatingWebhookConfiguration: webhookConfiguration,
   Namespace: namespace,
   NetworkPolicy: networkPolicy,
-  Node: { firstStatus: (node) => fieldOf(node, 'status') },
+  Node: {
+    firstStatus: (node) => fieldOf(node, 'status'),
+    check: (node) => checkNotGated(valueAt(node, ['spec', 'configSource']), "a node's configSource"),
+  },
   PersistentVolume: volume,
   PersistentVolumeClaim: claim,
   Pod: pod,
