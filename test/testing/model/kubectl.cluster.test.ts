@@ -38,7 +38,8 @@ const commands = [
   ['get widgets'],
   ['label widget a tier=web'],
   ['get widgets --selector=tier=web --show-labels'],
-  ['describe configmap settings'],
+  // It prints the keys in a random order.
+  ['describe configmap settings', undefined, /^a:\n-+\n1$/m],
   ['describe deployment web', undefined, /^Replicas:.*/m],
   ['auth can-i list secrets --as=nobody'],
   ['delete deployment web --cascade=foreground'],

@@ -37,9 +37,10 @@ function checkWorkload(kind: string, spec: Workload, before: Workload | undefine
   if (!selector && kind !== 'daemonset') problems.required('spec.selector')
   if (selector && isEmpty(selector))
     problems.invalid('spec.selector', selector, `empty selector is invalid for ${kind}`)
-  if (!checkSelector(selector, 'spec.selector', problems) && kind !== 'daemonset')
+  const isValid = checkSelector(selector, 'spec.selector', problems)
+  if (!isValid && kind !== 'daemonset')
     return problems.invalid('spec.selector', selector, kind === 'statefulset' ? '' : 'invalid label selector')
-  if (!selector || !compileSelector(selector).matches(template.metadata?.labels))
+  if (!selector || (isValid && !compileSelector(selector).matches(template.metadata?.labels)))
     problems.invalid(
       'spec.template.metadata.labels',
       template.metadata?.labels,
