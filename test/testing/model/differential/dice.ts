@@ -1,4 +1,10 @@
-import { seededRandom } from '../../../../src/testing/random.js'
+import { createHash } from 'node:crypto'
+
+/** Not the simulation's generator, so that a change to that leaves the requests as they are. */
+function seededRandom(seed: string): () => number {
+  let drawn = 0
+  return () => createHash('sha256').update(`${seed}/${drawn++}`).digest().readUInt32BE() / 2 ** 32
+}
 
 /** Seeded choices. */
 export class Dice {
