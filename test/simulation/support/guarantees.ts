@@ -145,6 +145,13 @@ class Monitor {
   async #write(request, own, sendThroughFaults, forward) {
     const { store } = this.cluster.server
     const stored = () => store.get(resourceOf(request), request.namespace, request.name)
+    const holders = store.list('leases.coordination.k8s.io').flatMap(({ spec }) => spec.holderIdentity || [])
+    if (this.cluster.replicas > 1)
+      this.#assert(
+        1,
+        holders.includes(own.process.identity),
+        `a replica with no Lease writes ${request.path}`,
+      )
     let written
     let needless
     const reply = await sendThroughFaults(async () => {

@@ -112,9 +112,13 @@ export const races = {
     ({ truth, breach, memory }) => ({
       async reconcile({ status }, ctx) {
         if (!memory.has('is allowed')) return
-        const wasMade = status.createdOnce && (await truth.get(ConfigMap, 'work'))
-        if (wasMade && !(await ctx.child(ConfigMap, 'work')) && (await truth.get(ConfigMap, 'work')))
-          breach('The work was taken for gone')
+        if (
+          status.createdOnce &&
+          !(await ctx.child(ConfigMap, 'result')) &&
+          (await truth.get(ConfigMap, 'result'))
+        )
+          breach('A child was taken for gone')
+        await ctx.createOnce(ConfigMap, configMap('result'))
         await ctx.createOnce(ConfigMap, configMap('work'))
       },
     }),
@@ -123,7 +127,7 @@ export const races = {
         async 'allow it, and delete it when it is recorded'({ client, fakes }) {
           fakes.memory.set('is allowed', true)
           await edit(client, 'second')
-          while (!(await client.get(Widget, 'a')).status.createdOnce)
+          while ((await client.get(Widget, 'a')).status.createdOnce?.length !== 2)
             await new Promise((resolve) => setTimeout(resolve, 200))
           await client.delete(ConfigMap, 'work')
         },
@@ -161,7 +165,9 @@ export const races = {
       steps: {
         async 'copy it, and delete the owner'({ client }) {
           const { labels, annotations, managedFields } = (await client.get(ConfigMap, 'child')).metadata
-          await client.create(ConfigMap, { metadata: { name: 'copy', labels, annotations, managedFields } })
+          await client.create(ConfigMap, { metadata: { name: 'copy', labels, annotations } })
+          // As a tool for backups does.
+          await client.patch(ConfigMap, 'copy', { metadata: { managedFields } })
           await client.delete(Widget, 'a')
         },
         async 'the copy is still there'({ client }) {

@@ -112,7 +112,9 @@ export class Settling {
     // The controller gets only one more reconcile with its stale cache, since minutes of lag would not be realistic.
     if (this.#lagging) return { ...within(minute, minute), wakes: 1, quietMs: run.scenario.quietMs }
     if (isBrief) return within(second, second)
-    if (isExpected) return { ...within(nearMs), wakes: 1, quietMs: 0 }
+    // What is left to retry may be in fields that are not compared, and the next step may need it.
+    const isRetrying = this.#timers.some(({ purpose, inMs }) => purpose === 'retry' && inMs <= nearMs)
+    if (isExpected) return { ...within(nearMs), wakes: isRetrying ? wakes : 1, quietMs: 0 }
     if (countProblems || isEndless) {
       const reach = {
         requeue: Infinity,
