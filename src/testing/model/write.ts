@@ -8,6 +8,8 @@ import { isDryRun, type Call } from './call.js'
 import { converted, noteDecoded, withConversions } from './conversion.js'
 import { isReleased } from './deletion.js'
 import { jsonOf, respondWith } from './encoding.js'
+import { emptyPartsOf } from './objects/empty-parts.js'
+import { withValueAt } from './objects/sharing.js'
 import { invalid, Problems } from './objects/errors.js'
 import { changedScale, scaleOf, withScale } from './objects/scale.js'
 import { NotModelled, type Change, type Stored, type WriteContext } from './objects/types.js'
@@ -139,11 +141,18 @@ function* update(call: Call, change: Change, stored: Stored): Steps<Response | u
   const toStore = object === stored ? stored : yield* inStorageVersion(call, object)
   if (store.get(resource, route.namespace, route.name) !== stored) return undefined
   if (isDryRun(call)) return respondWith(call, show(object))
-  if (isReleased(object)) store.remove(storageTypeOf(type), stored)
-  else if (toStore !== stored && !(object === current && equal(toStore, stored)))
+  if (isReleased(object)) {
+    store.remove(storageTypeOf(type), stored)
+    return respondWith(call, show(type.custom ? object : withoutReadDefaults(object)))
+  }
+  if (toStore !== stored && !(object === current && equal(toStore, stored)))
     return respondWith(call, show(yield* commit(call, toStore)))
   return respondWith(call, show(object))
 }
+
+/** An object that was never stored was not read either, and so lacks the defaults that come with a read. */
+const withoutReadDefaults = (object: Stored): Stored =>
+  emptyPartsOf(object).reduce((result, path) => withValueAt(result, path.split('.'), undefined), object)
 
 function prepare(call: Call, current: Stored | undefined, next: Stored): Stored {
   const context = contextOf(call)

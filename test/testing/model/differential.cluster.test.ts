@@ -15,14 +15,11 @@ test("the model's catalogue is that of the real server, as scripts/built-in-kind
   expect(await catalogueOf(real.kubeconfig)).toEqual({ ...catalogue })
 })
 
-/** An item without a name makes the real server drop all managed fields. */
-const nameless = 'ServiceAccount.secrets'
-
 test('with each field set, the model stores the same object, refuses it too, or says that it does not know', async () => {
   const { world, server } = connect(findClusterConfig({ kubeconfig: real.kubeconfig }))
   onTestFinished(server.close)
   const results = await compareFields(world.send, await prepare(world.send))
-  const known = results.filter(({ field, model }) => model !== 501 && !field.startsWith(nameless))
+  const known = results.filter(({ model }) => model !== 501)
   const taken = known.filter(({ real }) => real < 300)
   const refused = known.filter(({ real, isValidated }) => real >= 300 && isValidated)
   expect(taken.flatMap(({ difference }) => difference ?? [])).toEqual([])

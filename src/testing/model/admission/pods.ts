@@ -62,7 +62,7 @@ function withServiceAccount({ store, route, options }: Call, given: PodSpec, ref
     ...spec,
     volumes: present ? volumes : [...volumes, volume],
     initContainers: spec.initContainers?.map(mounted),
-    containers: spec.containers.map(mounted),
+    containers: spec.containers?.map(mounted),
   }
 }
 

@@ -129,12 +129,8 @@ function applied(
     current?.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration']
   )
     throw new NotModelled('a server-side apply by kubectl after a client-side one')
-  const live = current ?? emptyObject(type)
+  const { object, entries } = mergedByApply(type, current, body, change, manager)
   try {
-    const owners = current
-      ? (current.metadata.managedFields ?? manager.update(emptyObject(type), live, [], 'before-first-apply'))
-      : []
-    const { object, entries } = manager.apply(live, body, owners, change.fieldManager, change.force === true)
     const result = decode(type, object, current, true)
     const next = placed(type, result.object, change)
     return {
@@ -148,11 +144,39 @@ function applied(
         : result.empty,
     }
   } catch (error) {
-    if (error instanceof RemovedVersionError) throw serverError(error.message)
     if (!(error instanceof DecodingError)) throw error
     const subject = `${change.namespace ?? ''}/${change.name}; ${type.group}/${type.version}, Kind=${type.kind}`
     throw serverError(
       `failed to convert new object (${subject}) to proper version: unable to convert unstructured object to ${type.group}/${type.version}, Kind=${type.kind}: ${error.message}`,
+    )
+  }
+}
+
+function mergedByApply(
+  type: ResourceType,
+  current: Stored | undefined,
+  body: Fields,
+  { fieldManager, force = false }: Change,
+  manager: FieldManager,
+): ReturnType<FieldManager['apply']> {
+  try {
+    const owners = current ? (current.metadata.managedFields ?? firstOwners(type, current, manager)) : []
+    return manager.apply(current ?? emptyObject(type), body, owners, fieldManager, force)
+  } catch (error) {
+    throw error instanceof RemovedVersionError || error instanceof DecodingError
+      ? serverError(error.message)
+      : error
+  }
+}
+
+/** The fields of an object that has no entries belong to a manager of the server's own. */
+function firstOwners(type: ResourceType, current: Stored, manager: FieldManager): Entry[] {
+  try {
+    return manager.update(emptyObject(type), current, [], 'before-first-apply')
+  } catch (error) {
+    if (!(error instanceof DecodingError)) throw error
+    throw serverError(
+      `failed to create manager for existing fields: failed to convert new object to smd typed: ${error.message}`,
     )
   }
 }

@@ -90,6 +90,7 @@ const strictGroups = new Set([
   'rbac.authorization.k8s.io',
   'storage.k8s.io',
   'discovery.k8s.io',
+  'events.k8s.io',
   'scheduling.k8s.io',
 ])
 

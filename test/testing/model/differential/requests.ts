@@ -43,7 +43,16 @@ export class Requests {
   note(object: any): void {
     if (object.kind !== this.type.kind) return
     const { latest } = this.#seen.get(object.metadata.name) ?? {}
-    this.#seen.set(object.metadata.name, { latest: object, stale: latest })
+    // The server orders the entries by their times, which would make the next requests depend on the machine's speed.
+    const nameOf = ({ manager, operation, apiVersion, subresource }: any) =>
+      [manager, operation, apiVersion, subresource].join()
+    const managedFields = object.metadata.managedFields?.toSorted((a: any, b: any) =>
+      nameOf(a) < nameOf(b) ? -1 : 1,
+    )
+    this.#seen.set(object.metadata.name, {
+      latest: clone({ ...object, metadata: { ...object.metadata, managedFields } }),
+      stale: latest,
+    })
   }
 
   forget(name: string): void {
@@ -180,6 +189,7 @@ export class Requests {
           path: `${this.collection(apiVersion)}/${name}`,
           body: this.#deleteOptions(
             latest?.metadata.deletionTimestamp ? { uid: preconditions.uid } : preconditions,
+            latest?.metadata.deletionTimestamp !== undefined,
           ),
         }),
       ],
@@ -263,7 +273,7 @@ export class Requests {
     )
   }
 
-  #deleteOptions(preconditions: object): object {
+  #deleteOptions(preconditions: object, isTerminating: boolean): object {
     const d = this.#d
     return {
       preconditions,
@@ -273,7 +283,8 @@ export class Requests {
         this.type.kind === 'Namespace' ? 0 : 0.6,
       ),
       gracePeriodSeconds: d.pick(undefined, undefined, 0, 10),
-      dryRun: d.maybe(['All'], 0.1),
+      // A dry run that would take the last finalizer gets an empty object from the real server.
+      dryRun: d.maybe(['All'], isTerminating ? 0 : 0.1),
     }
   }
 

@@ -90,6 +90,10 @@ export const webhookConfiguration: Strategy<ValidatingWebhookConfiguration> = {
         problems.required(`${field}.sideEffects`, 'must specify one of None, NoneOnDryRun')
       if (!webhook.admissionReviewVersions)
         problems.required(`${field}.admissionReviewVersions`, 'must specify one of v1, v1beta1')
+      webhook.admissionReviewVersions?.forEach((version, at, all) => {
+        if (all.indexOf(version) < at)
+          problems.invalid(`${field}.admissionReviewVersions[${at}]`, version, 'duplicate version')
+      })
       if (timeoutSeconds < 1 || timeoutSeconds > 30)
         problems.invalid(
           `${field}.timeoutSeconds`,
@@ -112,6 +116,9 @@ export const webhookConfiguration: Strategy<ValidatingWebhookConfiguration> = {
       webhook.rules?.forEach((rule, at) => {
         for (const list of ['operations', 'apiGroups', 'apiVersions', 'resources'] as const)
           if (!rule[list]) problems.required(`${field}.rules[${at}].${list}`)
+        for (const list of ['apiVersions', 'resources'] as const)
+          if (rule[list]?.includes(''))
+            problems.required(`${field}.rules[${at}].${list}[${rule[list].indexOf('')}]`)
       })
     })
   },

@@ -1,4 +1,4 @@
-import { equal } from '../../../../kube/json.js'
+import { equal, isFields } from '../../../../kube/json.js'
 import type {
   ControllerRevision,
   DaemonSet,
@@ -19,6 +19,7 @@ import {
   checkOneOf,
   checkSelector,
 } from './checks.js'
+import { checkClaimSpec } from './core.js'
 import { templateGeneration } from './defaults.js'
 import { checkTemplate, type Template } from './pod-spec.js'
 
@@ -151,6 +152,10 @@ export const statefulSet: Strategy<StatefulSet> = {
     ]
     const withClaims = { ...template, spec: template.spec && { ...template.spec, volumes } }
     checkWorkload('statefulset', { ...spec, template: withClaims }, current?.spec, problems)
+    if (!current)
+      volumeClaimTemplates.forEach((claim, index) =>
+        checkClaimSpec(claim.spec, `spec.volumeClaimTemplates[${index}].spec`, problems),
+      )
     for (const name of ['whenDeleted', 'whenScaled'] as const)
       checkOneOf(
         spec.persistentVolumeClaimRetentionPolicy?.[name],
@@ -219,6 +224,7 @@ export const daemonSet: Strategy<DaemonSet> = {
 export const controllerRevision: Strategy<ControllerRevision> = {
   check({ data, revision }, problems, current) {
     if (!data && !current) problems.required('data', 'data is mandatory')
+    else if (!isFields(data) && !current) problems.required('data', 'data must be a valid JSON object')
     if (revision < 0) problems.invalid('revision', revision, 'must be greater than or equal to 0')
     if (current) checkImmutable(data, current.data, 'data', problems)
   },

@@ -5,11 +5,12 @@ import type {
   PersistentVolumeClaim,
   ResourceQuota,
   Secret,
+  ServiceAccount,
 } from '../../../../kube/kinds.js'
 import type { Problems } from '../errors.js'
 import { configKey, dnsLabel } from '../names.js'
 import type { Strategy } from '../strategy.js'
-import { amountOf, checkImmutable } from './checks.js'
+import { amountOf, checkImmutable, checkOneOf } from './checks.js'
 
 const mostDataBytes = 2 ** 20
 
@@ -74,6 +75,13 @@ export const secret: Strategy<Secret> = {
       problems.required(`metadata.annotations[${account}]`)
   },
 }
+
+const withSecretNames = (account: ServiceAccount): ServiceAccount =>
+  account.secrets?.some((each) => Object.keys(each).some((field) => field !== 'name'))
+    ? { ...account, secrets: account.secrets.map(({ name }) => (name ? { name } : {})) }
+    : account
+
+export const serviceAccount: Strategy<ServiceAccount> = { create: withSecretNames, update: withSecretNames }
 
 export const namespace: Strategy<Namespace> = {
   nameRule: dnsLabel,
@@ -142,6 +150,7 @@ const knownModes = ['ReadOnlyMany', 'ReadWriteMany', 'ReadWriteOnce', 'ReadWrite
 export function checkClaimSpec(spec: PersistentVolumeClaim['spec'], field: string, problems: Problems): void {
   const { accessModes, resources } = spec ?? {}
   const size = resources?.requests?.storage
+  checkOneOf(spec?.volumeMode, ['Block', 'Filesystem'], `${field}.volumeMode`, problems)
   if (!accessModes) problems.required(`${field}.accessModes`, 'at least 1 access mode is required')
   for (const mode of accessModes ?? [])
     if (!knownModes.includes(mode)) problems.unsupported(`${field}.accessModes`, mode, knownModes)

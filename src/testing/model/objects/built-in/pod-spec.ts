@@ -61,7 +61,7 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
     if (spec[name]) checkName(spec[name], dnsSubdomain, `${field}.${name}`, problems)
   for (const name of ['hostname', 'subdomain'] as const)
     if (spec[name]) checkName(spec[name], dnsLabel, `${field}.${name}`, problems)
-  spec.tolerations?.forEach(({ key, operator = '', value }, index) => {
+  spec.tolerations?.forEach(({ key, operator = '', value, effect = '', tolerationSeconds }, index) => {
     const path = `${field}.tolerations[${index}]`
     if (key) checkName(key, qualifiedName, `${path}.key`, problems)
     else if (operator !== 'Exists')
@@ -70,6 +70,8 @@ export function checkPodSpec(spec: PodSpec, field: string, problems: Problems): 
         operator,
         'operator must be Exists when `key` is empty, which means "match all values and all keys"',
       )
+    if (tolerationSeconds !== undefined && effect !== 'NoExecute')
+      problems.invalid(`${path}.effect`, effect, "effect must be 'NoExecute' when `tolerationSeconds` is set")
     if (operator === 'Exists' && value)
       problems.invalid(`${path}.operator`, value, "value must be empty when `operator` is 'Exists'")
   })

@@ -1,6 +1,7 @@
 import { equal } from '../../../../kube/json.js'
 import type { Pod } from '../../../../kube/kinds.js'
 import type { Problems } from '../errors.js'
+import { checkName, qualifiedName } from '../names.js'
 import { specOf, type Strategy } from '../strategy.js'
 import { NotModelled } from '../types.js'
 import { amountOf, checkImmutable } from './checks.js'
@@ -111,6 +112,10 @@ export const pod: Strategy<Pod> = {
     else if (spec.ephemeralContainers)
       problems.forbidden('spec.ephemeralContainers', 'cannot be set on create')
   },
-  checkStatus: ({ status }, problems, current) =>
-    checkImmutable(status?.qosClass, current.status?.qosClass, 'status.qosClass', problems),
+  checkStatus({ status }, problems, current) {
+    checkImmutable(status?.qosClass, current.status?.qosClass, 'status.qosClass', problems)
+    status?.conditions?.forEach(({ type }, index) =>
+      checkName(type, qualifiedName, `status.conditions[${index}].Type`, problems),
+    )
+  },
 }

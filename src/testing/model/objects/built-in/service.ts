@@ -221,6 +221,12 @@ export const service: Strategy<Service> = {
         spec.externalTrafficPolicy,
         'may only be set for externally-accessible services',
       )
+    if (Number(spec.clusterIPs?.filter((ip) => !ip.includes(':')).length) > 1)
+      problems.invalid(
+        'spec.clusterIPs',
+        spec.clusterIPs,
+        'may specify no more than one IP for each IP family',
+      )
     checkLoadBalancer(spec, problems)
     spec.externalIPs?.forEach((ip, index) => checkAddress(ip, `spec.externalIPs[${index}]`, problems))
     checkOneOf(

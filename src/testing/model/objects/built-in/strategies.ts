@@ -28,7 +28,7 @@ import {
   checkPort,
   checkSelector,
 } from './checks.js'
-import { claim, configMap, namespace, quota, secret } from './core.js'
+import { claim, configMap, namespace, quota, secret, serviceAccount } from './core.js'
 import { crd } from './crd.js'
 import { timestamp } from './decode.js'
 import { checkTemplate } from './pod-spec.js'
@@ -56,6 +56,8 @@ const ingress: Strategy<Ingress> = {
         checkPort(name ?? number, `${field}.service.port.${name ? 'name' : 'number'}`, problems)
       else problems.required(field, 'port name or number is required')
     }
+    if (spec.ingressClassName !== undefined)
+      checkName(spec.ingressClassName, dnsSubdomain, 'spec.ingressClassName', problems)
     if (spec.defaultBackend) checkBackend(spec.defaultBackend, 'spec.defaultBackend')
     spec.rules?.forEach(({ host, http }, index) => {
       if (host) checkName(host.replace(/^\*\./, ''), dnsSubdomain, `spec.rules[${index}].host`, problems)
@@ -319,6 +321,7 @@ export const builtInStrategies: Record<string, Strategy<KubeObject>> = {
   RoleBinding: binding,
   Secret: secret,
   Service: service,
+  ServiceAccount: serviceAccount,
   StatefulSet: statefulSet,
   ValidatingAdmissionPolicy: counted,
   ValidatingAdmissionPolicyBinding: counted,

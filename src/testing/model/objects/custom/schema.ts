@@ -185,6 +185,9 @@ export function checkRepeats(
   }
   if (!isList(value)) return
   const keys = listKeys(schema)
+  const odd = keys?.length ? value.findIndex((item) => item !== null && !isFields(item)) : -1
+  if (odd >= 0)
+    return problems.invalid(`${field}[${odd}]`, value[odd], 'must be an object for an array of list-type map')
   const counts = new Map<string, number>()
   value.forEach((item, index) => {
     checkRepeats(item, undefined, schema.items, `${field}[${index}]`, problems)

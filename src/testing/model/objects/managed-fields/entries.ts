@@ -47,7 +47,12 @@ const mostUpdaters = 10
 /** Beyond ten entries of updates, the oldest of each version are joined into one. */
 export function capped(entries: Entry[]): Entry[] {
   if (entries.length <= mostUpdaters) return entries
-  const updates = sorted(entries.filter(({ operation }) => operation === 'Update'))
+  // Here the server compares names as JSON, in which one with a subresource comes first.
+  const nameOf = ({ manager, apiVersion, subresource }: Entry) =>
+    JSON.stringify({ manager, apiVersion, subresource })
+  const updates = entries
+    .filter(({ operation }) => operation === 'Update')
+    .sort((a, b) => order(a.time, b.time) || order(nameOf(a), nameOf(b)))
   const kept = new Set(entries)
   const oldest = new Map<string | undefined, Entry>()
   let excess = updates.length - mostUpdaters
@@ -59,10 +64,11 @@ export function capped(entries: Entry[]): Entry[] {
     const { apiVersion, time, fieldsType } = entry
     const name = { manager: 'ancient-changes', operation: 'Update', apiVersion }
     const target = [...kept].find((each) => isSameManager(each, name)) ?? first
-    if (target === entry) continue
     kept.delete(target)
     kept.delete(entry)
-    kept.add({ ...name, time, fieldsType, fieldsV1: union(target.fieldsV1, entry.fieldsV1) })
+    // The server loses the joined entry when its own turn comes.
+    if (target !== entry)
+      kept.add({ ...name, time, fieldsType, fieldsV1: union(target.fieldsV1, entry.fieldsV1) })
     excess--
   }
   return [...kept]

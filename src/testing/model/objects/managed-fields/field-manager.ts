@@ -30,6 +30,10 @@ const neverOwned = pathsOf(
 /** An entry names a version that its CRD no longer has. */
 export class RemovedVersionError extends Error {}
 
+/** A built-in object fits its shape once it is decoded, but for a ServiceAccount's Secret that has no name. */
+const mayMisfit = ({ custom, kind }: ResourceType): boolean =>
+  custom !== undefined || kind === 'ServiceAccount'
+
 /** Keeps track of who owns which fields, through one write. */
 export class FieldManager {
   readonly #shape: Shape
@@ -46,7 +50,7 @@ export class FieldManager {
 
   /** The entries after a write that is no apply. It takes each field that it changes from its owners. */
   update(live: Stored, next: Stored, entries: readonly Entry[], manager: string): Entry[] {
-    if (this.type.custom) for (const object of [next, live]) this.#check(object, this.#shape, true)
+    if (mayMisfit(this.type)) for (const object of [next, live]) this.#check(object, this.#shape, true)
     const comparison = this.#compare(live, next)
     const result = this.#afterChange(distinct(entries), live, next, comparison, true)
     const changed = minus(comparison.changed, neverOwned)
@@ -71,7 +75,7 @@ export class FieldManager {
     const subject = () => `(${String(namespace)}/${String(name)}; ${group}/${version}, Kind=${kind})`
     const problem = misfit(applied, this.#shape, false)
     if (problem) throw serverError(`failed to create typed patch object ${subject()}: ${problem}`)
-    const liveProblem = this.type.custom && misfit(live, this.#shape, true)
+    const liveProblem = mayMisfit(this.type) && misfit(live, this.#shape, true)
     if (liveProblem) throw serverError(`failed to create typed live object ${subject()}: ${liveProblem}`)
 
     const paths = outside(pathsIn(applied, this.#shape), this.ignored)
