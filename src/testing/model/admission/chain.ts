@@ -1,4 +1,5 @@
 // Admission, in the order of a real server with its default plug-ins.
+import { equal } from '../../../kube/json.js'
 import type { Call } from '../call.js'
 import type { Stored } from '../objects/types.js'
 import { admitted } from '../objects/write.js'
@@ -18,6 +19,13 @@ export function mutated(call: Call, attempt: Attempt): Steps<Stored | undefined>
 export function* mutated(call: Call, attempt: Attempt): Steps<Stored | undefined> {
   if (call.options.isPartial) return attempt.object
   checkLifecycle(call, attempt)
+  const given = byPlugIns(call, attempt)
+  const object = yield* callMutatingWebhooks(call, { ...attempt, object: given })
+  // The plug-ins run again after a webhook's change, so that a container which it added gets its token too.
+  return equal(object, given) ? object : byPlugIns(call, { ...attempt, object })
+}
+
+function byPlugIns(call: Call, attempt: Attempt): Stored | undefined {
   let { object } = attempt
   if (object && attempt.operation === 'CREATE') {
     if (call.resource === 'pods') object = withPodDefaults(call, withDefaultLimits(call, object))
@@ -26,7 +34,7 @@ export function* mutated(call: Call, attempt: Attempt): Steps<Stored | undefined
   }
   if (object && attempt.operation === 'UPDATE' && call.resource === 'pods' && !call.route.subresource)
     object = withKeptPodDefaults(object, attempt.oldObject)
-  return yield* callMutatingWebhooks(call, { ...attempt, object })
+  return object
 }
 
 export function* validate(call: Call, attempt: Attempt): Steps<void> {
