@@ -45,7 +45,8 @@ function asRead(object: Stored, { custom }: ResourceType): Stored {
   return own ? decoded(own, object) : object
 }
 
-function relabelled(object: Stored, type: ResourceType): Stored {
+/** A stored object as a client of this version sees it, if that takes no webhook. */
+export function relabelled(object: Stored, type: ResourceType): Stored {
   const { apiVersion, custom } = type
   const isSame = object.apiVersion === apiVersion
   if (isSame && !custom) return object

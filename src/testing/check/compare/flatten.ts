@@ -1,10 +1,11 @@
 import { stringifyJson } from '../../../kube/json-text.js'
 import { fieldOf, isFields, isList, type Fields } from '../../../kube/json.js'
-import type { KubeObject } from '../../../kube/kind.js'
+import { isOfKind, type KubeObject } from '../../../kube/kind.js'
+import { Namespace } from '../../../kube/kinds.js'
 import { appliedAnnotation, appliedByPrefix, recordAnnotation } from '../../../runtime/ownership/marks.js'
 import { earlierImagesAnnotation } from '../../../workloads/images.js'
 import { fakesKind, type Ignored } from '../scenario/ignore.js'
-import { isBuiltIn, labelOf, type Snapshot } from './snapshot.js'
+import { isBuiltIn, labelOf, namespaceFinalizer, type Snapshot } from './snapshot.js'
 
 /** An object as it is compared: each leaf as JSON, by its path. */
 export interface Flat {
@@ -87,10 +88,12 @@ export const metadataNames = ['labels', 'annotations', 'finalizers', 'owners', '
 
 /** An object without the fields that depend on its history, such as versions and timestamps. */
 function comparableFields(object: KubeObject): Fields {
-  const { labels, annotations, finalizers, ownerReferences, deletionTimestamp } = object.metadata
+  const { labels, annotations, ownerReferences, deletionTimestamp } = object.metadata
+  const finalizers = object.metadata.finalizers?.filter((name) => name !== namespaceFinalizer)
   const owners = ownerReferences?.map(({ kind, name }) => `${kind}/${name}`)
   return {
     ...object,
+    ...(isOfKind(Namespace, object) && { spec: undefined }),
     metadata: {
       ...{ labels, finalizers, owners, deleting: deletionTimestamp && true },
       annotations: Object.fromEntries(

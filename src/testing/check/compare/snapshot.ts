@@ -23,6 +23,9 @@ export interface Snapshot {
   unfinished: number
 }
 
+/** On a real server it takes the place of the finalizer in a Namespace's spec, so neither is compared. */
+export const namespaceFinalizer = 'evenkeel.dev/check'
+
 export const labelOf = (kind: string, { namespace, name }: Address, defaultNamespace: string): string =>
   `${kind} ${keyOf({ namespace: namespace === defaultNamespace ? undefined : namespace, name })}`
 

@@ -13,6 +13,7 @@ import { startActors } from '../../model/actors/actors.js'
 import { startKubelet, type ModelKubelet } from '../../model/actors/kubelet.js'
 import type { ActorOptions } from '../../model/actors/options.js'
 import { ApiServer, type ModelOptions } from '../../model/api-server.js'
+import { relabelled } from '../../model/conversion.js'
 import { versionsOf } from '../../model/served.js'
 import type { PodScript } from '../../pods/pod-run.js'
 import type { Fault } from '../../proxy/faults.js'
@@ -194,7 +195,7 @@ export class SimulatedCluster implements RunEnvironment<SimulatedProcess>, Fault
 function objectsOf({ store }: ApiServer): ClusterObjects {
   const objects = new Map<string, Stored>()
   store.subscribe(({ type, before, after }) => {
-    if (after) objects.set(after.metadata.uid, { kind: type, object: after })
+    if (after) objects.set(after.metadata.uid, { kind: type, object: relabelled(after, type) })
     else if (before) objects.delete(before.metadata.uid)
   })
   const watchable = (resource: string): Kind[] =>

@@ -6,9 +6,8 @@ import type { KubeObject } from '../../../kube/kind.js'
 import { Namespace, ServiceAccount } from '../../../kube/kinds.js'
 import { objectPath } from '../../../kube/paths.js'
 import type { Upstream } from '../../proxy/upstream.js'
+import { namespaceFinalizer as finalizer } from '../compare/snapshot.js'
 import { ignoreReasons } from '../run/touch.js'
-
-const finalizer = 'evenkeel.dev/check'
 
 /**
  * Replaces Kubernetes' finalizer on a new namespace with ours. On deletion, the namespace controller would

@@ -1,6 +1,7 @@
 import type { HttpClient } from '../../../kube/client.js'
 import { kindsIn } from '../../../kube/discovery.js'
 import { resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
+import { CustomResourceDefinition } from '../../../kube/kinds.js'
 import type { ProxiedRequest } from '../../proxy/request.js'
 import type { ClusterObjects, Stored } from '../run/environment.js'
 
@@ -31,7 +32,7 @@ export class ObjectCache implements ClusterObjects {
     resource,
   }: Pick<ProxiedRequest, 'group' | 'version' | 'resource'>): Promise<Kind | undefined> {
     const id = `${resource}.${group}`
-    const watching = this.#kinds.get(id) ?? this.#start(group ? `${group}/${version}` : version, resource)
+    const watching = this.#kinds.get(id) ?? this.#start(group, version, resource)
     this.#kinds.set(id, watching)
     const kind = await watching
     // Do not cache a miss, because the CRD may be installed later.
@@ -39,7 +40,13 @@ export class ObjectCache implements ClusterObjects {
     return kind
   }
 
-  async #start(apiVersion: string, plural: string): Promise<Kind | undefined> {
+  async #start(group: string, asked: string, plural: string): Promise<Kind | undefined> {
+    // A simulation compares objects as they are stored.
+    const crd = group.includes('.')
+      ? await this.client.get(CustomResourceDefinition, `${plural}.${group}`)
+      : undefined
+    const version = crd?.spec.versions.find(({ storage, served }) => storage && served)?.name ?? asked
+    const apiVersion = group ? `${group}/${version}` : version
     const kind = (await kindsIn(this.client, apiVersion)).find((served) => served.plural === plural)
     if (!kind?.verbs.includes('watch')) return undefined
     await new Promise<void>((resolve, reject) => void this.#watch(kind, resolve, reject).catch(reject))
