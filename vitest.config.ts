@@ -20,7 +20,7 @@ const sharedCluster = 'test/support/shared-cluster.ts'
 /** These run in `test:all` too. In `test:long` they try every plan and variant, at full size. */
 const scalable = [
   'test/**/{load,shard-chaos}.cluster.test.ts',
-  'test/testing/check/{exec,right}.cluster.test.ts',
+  'test/testing/check/right.cluster.test.ts',
   'test/webhooks/upgrade.cluster.test.ts',
   'test/notebooks/{tiers.node,tekton.node,runner.tools}.test.ts',
 ]

@@ -4,7 +4,6 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { beforeAll, expect, test } from 'vitest'
-import { exhaustive } from '../../support/tier.js'
 import { Widget } from '../../../bench/compare/contenders/evenkeel/widget.js'
 import { cli, noServing } from '../../cli/support.js'
 
@@ -38,7 +37,7 @@ test('a program that exits after a fault is started again, with no credentials, 
   await expect.poll(() => starts.flatMap(({ pids }) => pids).filter(isRunning)).toEqual([])
 })
 
-test.runIf(exhaustive)('a crash finds the bug in a program', async () => {
+test('a crash finds the bug in a program', async () => {
   const { report } = await check({ exec: program('hasty', 'hasty'), faults: ['crash-after'] }).catch(
     (error) => error,
   )

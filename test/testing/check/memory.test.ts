@@ -1,0 +1,132 @@
+import { defineController } from 'evenkeel'
+import { ConfigMap } from 'evenkeel/kinds'
+import { checkConvergence } from 'evenkeel/testing'
+import { expect, test } from 'vitest'
+import { MemoryBackend } from '../../../src/testing/check/memory/backend.js'
+import { scenarioOf } from '../../../src/testing/check/scenario/scenario.js'
+import { Search } from '../../../src/testing/check/search.js'
+import { Trials } from '../../../src/testing/check/trials.js'
+import { learn } from '../../../src/testing/check/undisturbed.js'
+import { Widget } from '../../support/widget.js'
+
+const optionsFor = (controller, options?) => ({
+  server: 'memory',
+  controllers: () => defineController(Widget, { owns: [ConfigMap], ...controller }),
+  apply: ['test/testing/check/fixtures/widget.yaml'],
+  ...options,
+})
+const reportOf = (controller, options?) =>
+  checkConvergence(optionsFor(controller, options)).catch((error) => error.report ?? Promise.reject(error))
+const applying = {
+  reconcile: async (_, ctx) => void (await ctx.apply(ConfigMap, { metadata: { name: 'w' } })),
+}
+
+test.for([1, 3])('each schedule repeats with the same trace, on %i replicas', async (replicas) => {
+  async function traces() {
+    const scenario = scenarioOf(optionsFor(applying, { replicas, shards: replicas }))
+    const backend = new MemoryBackend(scenario)
+    const trials = new Trials(backend, await learn(backend, scenario))
+    const schedules = new Search(trials, {}).drawSchedules()
+    const traces = []
+    for (let number = 0; number < 10; number++)
+      traces.push((await trials.try(schedules.draw(number))).result.run.environment.trace())
+    backend.close()
+    return traces
+  }
+  const first = await traces()
+  expect(new Set(first).size).toBe(10)
+  expect(await traces()).toEqual(first)
+})
+
+test('a bug that needs three crashes is found by a schedule, shrunk to them, and replayed', async () => {
+  const options = {
+    setup: () => ({ starts: 0 }),
+    controllers: ({ fakes }) => (
+      fakes.starts++,
+      defineController(Widget, { owns: [ConfigMap], ...applying })
+    ),
+    atRest: { 'it starts three times at most': ({ fakes }) => fakes.starts <= 3 },
+    faults: ['crash-before', 'crash-after', 'conflict', 'slow-reply'],
+  }
+  const { finding, schedules, states } = await reportOf({}, { ...options, pairs: 5, schedules: 60 })
+  expect(finding.plan.split('+')).toEqual(Array(3).fill(expect.stringMatching(/^crash-/)))
+  expect([schedules, states > 3]).toEqual([60, true])
+  const replayed = await reportOf({}, { ...options, replay: finding.replay })
+  expect(replayed.finding.timeline).toEqual(finding.timeline)
+})
+
+test('the search goes on after a finding, and reports each cause once', async () => {
+  const child = (ctx, name) => ctx.apply(ConfigMap, { metadata: { name } })
+  const { findings, finding } = await reportOf(
+    {
+      async reconcile(_, ctx) {
+        for (const name of ['a', 'b']) {
+          if (await ctx.get(ConfigMap, name)) continue
+          await child(ctx, name)
+          await child(ctx, `after-${name}`)
+        }
+      },
+    },
+    { faults: ['crash-before', 'crash-after'] },
+  )
+  expect(findings.map(({ problems }) => problems[0].message)).toEqual([
+    'ConfigMap after-a is missing',
+    'ConfigMap after-b is missing',
+  ])
+  expect(finding).toBe(findings[0])
+})
+
+test('a variable that outlives a run is named as the reason why runs differ', async () => {
+  let count = 0
+  const counting = { reconcile: ({ status }) => ({ status: { count: status.count ?? count++ } }) }
+  const { notes } = await reportOf(counting, { faults: ['restart'] })
+  expect(notes).toEqual([expect.stringMatching(/^Two runs with one seed differ.*a variable that outlives/)])
+  expect((await reportOf(applying, { faults: ['restart'] })).notes).toEqual([])
+})
+
+test("the controller's clocks start at startTime, and its sleeps take no real time", async () => {
+  const times = []
+  const sleeping = {
+    timeout: '2h',
+    async reconcile(_, ctx) {
+      await new Promise((resolve) => setTimeout(resolve, 3_600_000))
+      times.push(...[ctx.now(), Date.now()].map((time) => new Date(time).toISOString().slice(0, 15)))
+    },
+  }
+  await reportOf(sleeping, { startTime: '2041-03-31T00:30:00+02:00', replay: 'undisturbed' })
+  expect(new Set(times)).toEqual(new Set(['2041-03-30T23:3']))
+})
+
+test.for(['frozen-leader', 'hand-over'])('after %s, another replica goes on', async (fault) => {
+  const runs = []
+  const options = {
+    setup: () => runs[runs.push({ leaders: new Set() }) - 1],
+    controllers({ fakes }) {
+      const reconcile = (widget, ctx) => (fakes.leaders.add(reconcile), applying.reconcile(widget, ctx))
+      return defineController(Widget, { owns: [ConfigMap], reconcile })
+    },
+    replicas: 2,
+    faults: [fault],
+    schedules: 20,
+  }
+  expect((await reportOf({}, options)).findings).toEqual([])
+  expect(runs.some(({ leaders }) => leaders.size > 1)).toBe(true)
+})
+
+const unknown = {
+  ...ConfigMap,
+  group: 'resource.k8s.io',
+  apiVersion: 'resource.k8s.io/v1',
+  plural: 'resourceclaims',
+}
+
+test.for([
+  ['calls fetch', () => fetch('http://127.0.0.1:1').catch(() => {})],
+  ['does not know', (_, ctx) => ctx.client.list(unknown)],
+])('what cannot be simulated is refused by name: %s', async ([cause, act]) => {
+  const reconcile = async (widget, ctx) => void (await act(widget, ctx))
+  await expect(reportOf({ reconcile })).rejects.toMatchObject({
+    name: 'UsageError',
+    message: expect.stringMatching(new RegExp(`^Cannot simulate.*${cause}.*"both" or "real"`)),
+  })
+})

@@ -1,0 +1,108 @@
+import { execSync, spawn } from 'node:child_process'
+import { randomBytes, randomInt, randomUUID } from 'node:crypto'
+import { readFile } from 'node:fs/promises'
+import { get } from 'node:http'
+import { connect, createServer } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { beforeEach, expect, test } from 'vitest'
+import {
+  allowSimulations,
+  AwaitsIo,
+  CannotSimulate,
+  Simulation,
+} from '../../../src/testing/simulation/simulation.js'
+
+const startTime = Date.UTC(2040, 1, 29)
+const hour = 3_600_000
+const simulate = (main, options?) =>
+  new Simulation({ seed: 'a', startTime, waitsForIoMs: 0, ...options }).run(async () => main())
+const realGlobals = () => [Date, Date.now, setTimeout, clearTimeout, Math.random, fetch, randomUUID]
+const originals = realGlobals()
+
+let release
+beforeEach(() => {
+  release = allowSimulations()
+  return () => release()
+})
+
+test('timers fire in the order of their times, and every clock moves with them', async () => {
+  const seen = await simulate(async () => {
+    const seen = []
+    const note = (what) =>
+      seen.push([what, Date.now() - startTime, +new Date() - startTime, performance.now()])
+    setTimeout(note, 2 * hour, 'timeout')
+    clearTimeout(setTimeout(note, 1, 'cleared'))
+    const interval = setInterval(
+      () => (note('interval'), seen.length > 2 && clearInterval(interval)),
+      1.5 * hour,
+    )
+    AbortSignal.timeout(hour).addEventListener('abort', () => note('signal'))
+    await sleep(10 * hour)
+    note('sleep')
+    return seen
+  })
+  const expected = { 1: 'signal', 1.5: 'interval', 2: 'timeout', 3: 'interval', 10: 'sleep' }
+  expect(seen).toEqual(
+    Object.entries(expected)
+      .map(([hours, what]) => [what, ...Array(3).fill(Number(hours) * hour)])
+      .sort((a, b) => a[1] - b[1]),
+  )
+})
+
+test('each source of random values follows the seed', async () => {
+  const draw = () => [
+    Math.random(),
+    randomUUID(),
+    crypto.randomUUID(),
+    randomBytes(8).toString('hex'),
+    randomInt(2 ** 40),
+    crypto.getRandomValues(new Uint32Array(2)).join(),
+  ]
+  const [first, again, other] = [
+    await simulate(draw),
+    await simulate(draw),
+    await simulate(draw, { seed: 'b' }),
+  ]
+  expect(again).toEqual(first)
+  expect(other.filter((value) => first.includes(value))).toEqual([])
+})
+
+test('two simulations and the code around them each keep their own time', async () => {
+  const waiting = (hours) => async () => {
+    await readFile(import.meta.filename)
+    await sleep(hours * hour)
+    return Date.now() - startTime
+  }
+  const both = Promise.all([1, 5].map((hours) => simulate(waiting(hours), { waitsForIoMs: 60_000 })))
+  await sleep(1)
+  expect(Date.now()).toBeLessThan(startTime)
+  expect(await both).toEqual([hour, 5 * hour])
+})
+
+test('real I/O is noticed where it is not waited for', async () => {
+  await expect(simulate(() => readFile(import.meta.filename))).rejects.toThrow(AwaitsIo)
+})
+
+test.for([
+  ['calls fetch', () => fetch('http://127.0.0.1:1')],
+  ['sends an HTTP request', () => get('http://127.0.0.1:1')],
+  ['opens a socket', () => connect(1, '127.0.0.1')],
+  ['listens on a socket', () => createServer().listen(0, '127.0.0.1')],
+  ['starts a program', () => spawn('true')],
+  ['starts a program', () => execSync('true')],
+])('it ends when the code %s, even if the code catches the error', async ([what, act]) => {
+  const catching = async () => {
+    await (async () => act())().catch(() => {})
+    await sleep(1)
+  }
+  await expect(simulate(catching)).rejects.toEqual(new CannotSimulate(`the code under test ${what}`))
+})
+
+test('the globals are put back when the last user has ended', () => {
+  const second = allowSimulations()
+  release()
+  expect(Date.now).not.toBe(originals[1])
+  second()
+  release = () => {}
+  for (const [at, global] of realGlobals().entries()) expect(global).toBe(originals[at])
+})
