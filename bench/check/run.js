@@ -1,10 +1,11 @@
-// Times `evenkeel check` on the README's controller, and `evenkeel plan` against converging the same objects.
+// Times `evenkeel check` on the README's controller and on examples/webapp, and `evenkeel plan` against converging the same objects.
 // Usage: node bench/check/run.js [OBJECTS]. It needs a build.
 import { execFile, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { join } from 'node:path'
+import { promisify } from 'node:util'
 import { createClient, standingOf } from 'evenkeel'
-import { checkConvergence, installCrds, startCluster } from 'evenkeel/testing'
+import { installCrds, startCluster } from 'evenkeel/testing'
 import { Banner } from './banner.js'
 
 const objects = Number(process.argv[2] ?? 5000)
@@ -15,12 +16,22 @@ const seconds = (since) => `${((performance.now() - since) / 1000).toFixed(1)} s
 /** @param {number} index */
 const banner = (index) => ({ metadata: { name: `banner-${index}` }, spec: { text: 'Hi' } })
 
-for (const pairs of [0, 30]) {
-  const started = performance.now()
-  const apply = [{ apiVersion: Banner.apiVersion, kind: Banner.kind, ...banner(0) }]
-  const { passed } = await checkConvergence({ controllers: module, apply, pairs })
-  console.log(`check with ${pairs} pairs: ${passed.length} plans in ${seconds(started)}`)
+const webapp = join(import.meta.dirname, '../../examples/webapp')
+const checked = {
+  banner: [module, `--apply=${join(import.meta.dirname, 'banner.yaml')}`],
+  webapp: [join(webapp, 'controller.ts'), `--apply=${join(webapp, 'shop.yaml')}`],
 }
+for (const [name, scenario] of Object.entries(checked))
+  for (const flags of [['--server=memory', '--pairs=0'], ['--server=memory'], []]) {
+    const started = performance.now()
+    const { stdout } = await promisify(execFile)(process.execPath, [main, 'check', ...scenario, ...flags])
+    console.log(`check ${name} ${flags.join(' ')}: ${seconds(started)}. ${stdout.split('\n')[0]}`)
+  }
+
+const starting = performance.now()
+const model = await startCluster({ inMemory: true })
+console.log(`startCluster in memory: ${Math.round(performance.now() - starting)} ms`)
+await model.stop()
 
 const cluster = await startCluster()
 const client = createClient({ kubeconfig: cluster.kubeconfig })
