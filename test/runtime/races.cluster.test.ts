@@ -29,6 +29,41 @@ describe('two objects that both find an object free', () => {
   })
 })
 
+describe('a child whose deletion is seen while the watch of its owner lags', () => {
+  async function lagging() {
+    const t = await widgetScene()
+    t.skipRetryWaits()
+    await t.run()
+    await t.add().then(() => t.is('Ready'))
+    await t.quiet()
+    t.proxy.holdWatches({ resource: 'widgets' })
+    return { ...t, applies: () => t.proxy.count({ verb: 'apply', resource: 'configmaps' }) }
+  }
+
+  test.each([
+    ['gone', false],
+    ['gone, and another has its name', true],
+  ])('is not made again for an owner that is %s', async (_, isRecreated) => {
+    const t = await lagging()
+    const [applies, reconciles] = [t.applies(), t.seen.length]
+    const { uid } = (await t.get()).metadata
+    await t.client.delete(Widget, 'a')
+    // Paused, so that it makes no child of its own.
+    if (isRecreated) await t.add('a', {}, { annotations: { 'evenkeel.dev/paused': 'true' } })
+    // The garbage collector can take 30 s to learn of a kind.
+    await t.client.delete(ConfigMap, 'a')
+    await expect.poll(() => t.seen[reconciles]?.metadata.uid).toBe(uid)
+    await t.quiet()
+    expect(t.applies()).toBe(applies)
+  })
+
+  test('is made again for an owner that is still there', async () => {
+    const t = await lagging()
+    await t.client.delete(ConfigMap, 'a')
+    await expect.poll(() => t.client.get(ConfigMap, 'a')).toBeDefined()
+  })
+})
+
 test('an initial value does not undo a newer one', async () => {
   const t = await widgetScene()
   await t.run({
