@@ -54,10 +54,11 @@ export async function checkOn(
   const findings = await search.run()
   for (const failure of search.failures)
     if (judge) failure.finding.confirmed = await judge.confirms(known, failure)
-  const { passed, notReached, impossible, schedules } = search
+  const { passed, notReached, impossible, schedules, schedulesLeft, notes } = search
   const hasNoPlan = passed.length + notReached.length === 0 && !scenario.replay
+  const left = schedulesLeft > 0 ? [...notReached, `${schedulesLeft} schedules`] : notReached
   if (findings.length === 0 && scenario.strict)
-    findings.push(...[findingForNotReached(hasNoPlan ? scenario.faults : notReached) ?? []].flat())
+    findings.push(...[findingForNotReached(hasNoPlan ? scenario.faults : left) ?? []].flat())
   return {
     ...results,
     findings,
@@ -70,7 +71,7 @@ export async function checkOn(
     varying: [...known.baseline.varying].sort(),
     interchangeable: known.baseline.interchangeable.sort(),
     checkedAtRest: known.atRestOnly,
-    notes: backend.isSimulated ? await notesOnRepeating(trials, search.failures) : [],
+    notes: backend.isSimulated ? [...notes, ...(await notesOnRepeating(trials, search.failures))] : [],
   }
 }
 

@@ -5,6 +5,8 @@ import { MemoryBackend } from './memory/backend.js'
 import { FailsUndisturbed, realJudge } from './real-judge.js'
 import { wordsOf } from './real/command.js'
 import { ConvergenceError } from './report.js'
+import { faultEntries } from './scenario/faults.js'
+import { isSimulated } from './scenario/plan.js'
 import { scenarioOf, whatNeedsSimulation, type AnyOptions, type Scenario } from './scenario/scenario.js'
 import type { CheckOptions, CheckReport, Fakes } from './scenario/types.js'
 import type { Thread } from './schedule-search.js'
@@ -63,6 +65,10 @@ function explainUnknown(error: unknown): never {
   )
 }
 
+/** Whether a pass on the real server would claim what was not tried. */
+const insistsOnSimulation = ({ strict, replay, faults }: Scenario): boolean =>
+  strict === true || (replay?.some(isSimulated) ?? faults.every((fault) => faultEntries[fault].isSimulated))
+
 async function checkWithRealServer(
   scenario: Scenario,
   options: AnyOptions,
@@ -86,8 +92,18 @@ async function checkWithRealServer(
       const needed = whatNeedsSimulation(scenario, options)
       if (needed && !(error instanceof CannotSimulate)) throw error
       const note = `The faults were tried on the real server${needed ? `, without ${needed}` : ''}: ${reason}.`
-      if (!(error instanceof FailsUndisturbed)) search.onProgress(`Searching on the real server: ${reason}`)
+      const refusal =
+        needed && insistsOnSimulation(scenario)
+          ? new UsageError(
+              `Only a simulation has ${needed}, and this scenario cannot be simulated: ${reason}.`,
+            )
+          : undefined
+      if (!(error instanceof FailsUndisturbed)) {
+        if (refusal) throw refusal
+        search.onProgress(`Searching on the real server: ${reason}`)
+      }
       const results = await onReal()
+      if (refusal && results.findings.length === 0) throw refusal
       const failsThereToo = results.findings[0]?.plan === 'undisturbed'
       if (!failsThereToo) return { ...results, notes: [note] }
       const confirmed = error instanceof FailsUndisturbed || undefined

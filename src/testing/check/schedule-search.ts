@@ -1,9 +1,9 @@
 import { formatDuration } from '../../base/duration.js'
 import { causeOf } from './findings.js'
 import type { Plan } from './scenario/plan.js'
-import type { CheckOptions } from './scenario/types.js'
+import type { CheckOptions, Finding } from './scenario/types.js'
 import type { Schedules } from './schedules.js'
-import type { Trials } from './trials.js'
+import type { Trial, Trials } from './trials.js'
 
 export type Progress = NonNullable<CheckOptions['onProgress']>
 
@@ -15,7 +15,8 @@ export interface Batch {
   states: number[]
 }
 
-export type TrySchedules = (plans: Plan[]) => Promise<Batch>
+/** Resolves to `undefined` if its thread has died. */
+export type TrySchedules = (plans: Plan[]) => Promise<Batch | undefined>
 
 /** Another thread that has set up the same check. */
 export interface Thread {
@@ -38,6 +39,10 @@ const batchSize = 20
 const fewestForThreads = 500
 const progressEveryMs = 1000
 
+/** A run that lacked a permission goes on and may converge, but it counts too. */
+export const findingIn = (trial: Trial): Finding | undefined =>
+  'result' in trial ? (trial.result.finding ?? trial.result.denial) : undefined
+
 export async function trySchedules(
   trials: Trials,
   plans: Plan[],
@@ -47,9 +52,8 @@ export async function trySchedules(
   for (const plan of plans) {
     const cause = trials
       .try(plan)
-      .then((trial) =>
-        trial.outcome === 'failed' ? causeOf(trial.finding, trials.known.baseline.mask) : undefined,
-      )
+      .then(findingIn)
+      .then((finding) => finding && causeOf(finding, trials.known.baseline.mask))
     causes.push(await cause.catch(onError))
   }
   return causes
@@ -64,14 +68,16 @@ export async function searchSchedules(
   const startedAt = performance.now()
   const firstByCause = new Map<string, number>()
   let [taken, done, shownAt] = [0, 0, startedAt]
+  /** Where the batches begin whose threads have died. */
+  const givenBack: number[] = []
 
   async function work(tryBatch: TrySchedules): Promise<void> {
-    while (taken < count && performance.now() <= deadline) {
-      const first = taken
-      taken = Math.min(count, first + batchSize)
-      const batch = await tryBatch(
-        Array.from({ length: taken - first }, (_, at) => schedules.draw(first + at)),
-      )
+    while ((taken < count || givenBack.length > 0) && performance.now() <= deadline) {
+      const first = givenBack.pop() ?? taken
+      const end = Math.min(count, first + batchSize)
+      taken = Math.max(taken, end)
+      const batch = await tryBatch(Array.from({ length: end - first }, (_, at) => schedules.draw(first + at)))
+      if (!batch) return void givenBack.push(first)
       for (const state of batch.states) states.add(state)
       for (const [at, cause] of batch.causes.entries())
         if (cause) firstByCause.set(cause, Math.min(first + at, firstByCause.get(cause) ?? Infinity))
@@ -90,12 +96,15 @@ export async function searchSchedules(
 
   const threads = count >= fewestForThreads ? startThreads() : []
   try {
-    const here = work(async (plans) => ({ causes: await trySchedules(trials, plans), states: [] }))
+    const tryHere: TrySchedules = async (plans) => ({ causes: await trySchedules(trials, plans), states: [] })
+    const here = work(tryHere)
     const elsewhere = threads.map(async ({ ready }) => {
       const tryBatch = await Promise.race([ready, here])
       if (tryBatch) await work(tryBatch)
     })
     await Promise.all([here, ...elsewhere])
+    // A thread may have died after this one had run out of work.
+    await work(tryHere)
   } finally {
     taken = count
     await Promise.all(threads.map((thread) => thread.stop()))

@@ -1,11 +1,12 @@
 import { UsageError } from '../../base/usage-error.js'
+import { CannotSimulate } from '../simulation/simulation.js'
 import { causeOf, shrink } from './findings.js'
 import { drawPairs, singleFaults, systematicFaults } from './plans.js'
 import type { FaultName } from './scenario/faults.js'
 import { nameOfPlan, type Plan, type PlannedFault, type Write } from './scenario/plan.js'
 import type { Scenario } from './scenario/scenario.js'
 import type { Finding } from './scenario/types.js'
-import { searchSchedules, type ScheduleSearchOptions } from './schedule-search.js'
+import { findingIn, searchSchedules, type ScheduleSearchOptions } from './schedule-search.js'
 import { Schedules } from './schedules.js'
 import type { Failure, Trial, Trials } from './trials.js'
 
@@ -19,6 +20,9 @@ const mostFindings = 10
  */
 export class Search {
   schedules = 0
+  /** How many schedules the budget has left no time for. */
+  schedulesLeft = 0
+  readonly notes: string[] = []
   /** By cause. */
   readonly #failures = new Map<string, Failure>()
   /** In the order of the plans. One that was not tried has no outcome. */
@@ -58,7 +62,7 @@ export class Search {
     const { denial } = this.trials.known
     // If the user has chosen the faults, what those find comes first.
     if (denial && !isNarrowed) return [denial]
-    await (replay ? this.#replay(replay) : this.#searchAll())
+    await (replay ? this.#replay(replay) : this.#searchAll().catch((error: unknown) => this.#endEarly(error)))
     return [...this.failures.map(({ finding }) => finding), ...[denial ?? this.trials.denial ?? []].flat()]
   }
 
@@ -79,6 +83,14 @@ export class Search {
 
   get #goesOn(): boolean {
     return !this.#isEnough && this.#plansThat(undefined).length === 0
+  }
+
+  /** What was found stays true, and a search on the real server might not find it again. */
+  #endEarly(error: unknown): void {
+    const { firstFailure } = this.trials
+    if (!(error instanceof CannotSimulate) || !firstFailure) throw error
+    if (this.#failures.size === 0) this.#failures.set('', firstFailure)
+    this.notes.push(`The search ended early, at a run that cannot be simulated: ${error.message}.`)
   }
 
   async #replay(plan: Plan): Promise<void> {
@@ -126,6 +138,8 @@ export class Search {
       count,
     })
     this.schedules = done
+    this.schedulesLeft = count - done
+    if (done < count) this.notes.push(`The budget was spent after ${done} of ${count} schedules.`)
     for (const plan of failed) {
       const trial = await this.#tryUntilItFails(plan)
       if (trial) await this.#keep([trial])
@@ -137,6 +151,8 @@ export class Search {
     for (let tries = 0; tries < 20 && !this.#isEnough; tries++) {
       const trial = await this.trials.try(plan)
       if (trial.outcome === 'failed') return trial
+      // It has lacked a permission, which `trials` has noted.
+      if (findingIn(trial)) return undefined
     }
     if (this.#isEnough) return undefined
     throw new UsageError(

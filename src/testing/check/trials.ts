@@ -22,6 +22,7 @@ export class Trials {
   readonly scripts: Script[]
   /** The first finding of a missing permission. */
   denial: Finding | undefined
+  firstFailure: Failure | undefined
 
   constructor(
     readonly backend: Backend,
@@ -53,7 +54,9 @@ export class Trials {
         replay: name,
         description: describePlan(plan, scenario.steps),
       }
-      return { outcome: 'failed', result, plan, finding }
+      const failure: Failure = { outcome: 'failed', result, plan, finding }
+      this.firstFailure ??= failure
+      return failure
     } catch (error) {
       if (error instanceof NotApplicable) return { outcome: 'impossible' }
       throw error

@@ -236,6 +236,16 @@ describe.concurrent('checkConvergence', () => {
     [{ replicas: 17 }, 'from 1 to 16'],
     [{ shards: 0 }, 'shards must be'],
     [{ startTime: '2030-03-31T02:30:00' }, 'a time with its zone'],
+    [{ controllers: undefined, server: undefined, exec: 'true', startTime: 0 }, 'Leave startTime out'],
+    // The real server would pass these without trying what they ask for.
+    ...[
+      { faults: ['outage'] },
+      { replay: 'timing:1+crash-after:0:widgets/w/status:1' },
+      { replicas: 3, strict: true },
+    ].map((options) => [
+      { ...options, server: 'both', kubeconfig, setup: (place) => ({ path: place.kubeconfig }) },
+      'cannot be simulated: the code under test needs a kubeconfig',
+    ]),
   ])('refuses %o', async ([options, fix], { expect }) => {
     await expect(check({ reconcile() {} }, options)).rejects.toMatchObject({
       name: 'UsageError',

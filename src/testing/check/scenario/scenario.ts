@@ -193,6 +193,10 @@ function check(options: AnyOptions): void {
   expect(['memory', 'real', 'both'].includes(server), 'server must be "memory", "real" or "both".')
   expect(exec === undefined || server !== 'memory', 'A program cannot be simulated. Leave server out.')
   expect(
+    exec === undefined || options.startTime === undefined,
+    "A program runs on this machine's clock. Leave startTime out.",
+  )
+  expect(
     server !== 'memory' || options.kubeconfig === undefined,
     'With server "memory", the check uses no cluster. Leave kubeconfig out.',
   )
