@@ -12,7 +12,7 @@ RUN npx tsc --project tsconfig.build.json --noCheck --declaration false --remove
 RUN npm pkg delete devDependencies dependencies.modern-tar dependencies.fast-check \
   && npm prune --ignore-scripts --no-audit --no-fund \
   && find node_modules -type f \( -name '*.ts' -o -name '*.[cm]ts' -o -name '*.map' -o -name '*.md' \) ! -iname '*licen*' -exec rm {} + \
-  && rm -rf node_modules/*/test node_modules/node-forge/dist node_modules/yaml/browser \
+  && rm -rf node_modules/*/test node_modules/yaml/browser \
   && rm -r src tsconfig*.json package-lock.json
 COPY src/git/scripts dist/git/scripts
 COPY src/notebooks/assets dist/notebooks/assets

@@ -22,6 +22,15 @@ test('a certificate has its names, its hosts and its key, and only its own autho
   expect(issued.verify(new X509Certificate(other.cert).publicKey)).toBe(false)
 })
 
+test.each(['::', '::1', 'fd00::', '1:2:3:4:5:6:7:8', '::ffff:10.0.0.1'])(
+  'a certificate can be for the address %s, among many hosts',
+  (address) => {
+    const hosts = [...Array.from({ length: 40 }, (_, index) => `host-${index}.example.com`), address]
+    const { cert } = newAuthority('ours', Date.now()).issue('server', { hosts })
+    expect(new X509Certificate(cert).checkIP(address)).toBe(address)
+  },
+)
+
 test("a server's certificate can be kept from clients", () => {
   const usageOf = (holder) => new X509Certificate(newAuthority('ours', 0).issue('a', holder).cert).keyUsage
   expect([usageOf({ serverOnly: true }), usageOf({})]).toEqual([['1.3.6.1.5.5.7.3.1'], undefined])
