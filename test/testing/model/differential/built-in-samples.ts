@@ -233,6 +233,13 @@ export const builtInSamples: Sample[] = [
       data: d.maybe({ a: d.maybe(d.pick('MQ==', 'Mg==', '')), b: d.maybe('Mw==') }),
       stringData: d.maybe({ a: d.maybe(d.pick('1', 'ü')), c: d.maybe('4') }),
       immutable: d.maybe(true, 0.05),
+      ...d.maybe(
+        {
+          type: 'kubernetes.io/dockerconfigjson',
+          stringData: { '.dockerconfigjson': d.pick('{}', '[]', 'null', 'a') },
+        },
+        0.1,
+      ),
     }),
   },
   {

@@ -61,6 +61,15 @@ const requiredKeys = new Map([
   ['kubernetes.io/basic-auth', ['username', 'password']],
 ])
 
+function isJsonObject(text: string): boolean {
+  try {
+    const value: unknown = JSON.parse(text)
+    return typeof value === 'object' && !Array.isArray(value)
+  } catch {
+    return false
+  }
+}
+
 export const secret: Strategy<Secret> = {
   check(object, problems, current) {
     const { type = '', data, metadata } = object
@@ -70,6 +79,11 @@ export const secret: Strategy<Secret> = {
     const missing = requiredKeys.get(type)?.filter((key) => data?.[key] === undefined) ?? []
     if (type !== 'kubernetes.io/basic-auth' || missing.length === 2)
       for (const key of missing) problems.required(`data[${key}]`)
+    for (const key of type.startsWith('kubernetes.io/docker') ? (requiredKeys.get(type) ?? []) : []) {
+      const config = data?.[key]
+      if (config !== undefined && !isJsonObject(Buffer.from(config, 'base64').toString()))
+        problems.invalid(`data[${key}]`, '<secret contents redacted>', 'must be a JSON object')
+    }
     const account = 'kubernetes.io/service-account.name'
     if (type === 'kubernetes.io/service-account-token' && !metadata.annotations?.[account])
       problems.required(`metadata.annotations[${account}]`)
