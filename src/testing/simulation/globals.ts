@@ -2,6 +2,7 @@
 import childProcess from 'node:child_process'
 import crypto from 'node:crypto'
 import dgram from 'node:dgram'
+import { setMaxListeners } from 'node:events'
 import http from 'node:http'
 import { syncBuiltinESMExports } from 'node:module'
 import net from 'node:net'
@@ -42,11 +43,15 @@ class VirtualTimeout {
   readonly hasRef = (): boolean => true
 }
 
+/** As Node.js reads a delay. */
+const delayOf = (given: unknown): number =>
+  Number(given) >= 1 && Number(given) < 2 ** 31 ? Number(given) : 1
+
 const timerFunctions: Record<string, Simulated> = {
-  setTimeout: ({ clock }, callback: Callback, ms: number = 1, ...args: unknown[]) =>
-    new VirtualTimeout(() => clock.after(ms || 1, () => callback(...args))),
-  setInterval: ({ clock }, callback: Callback, ms: number = 1, ...args: unknown[]) =>
-    new VirtualTimeout((self) => clock.after(ms || 1, () => (self.refresh(), callback(...args)))),
+  setTimeout: ({ clock }, callback: Callback, ms: unknown, ...args: unknown[]) =>
+    new VirtualTimeout(() => clock.after(delayOf(ms), () => callback(...args))),
+  setInterval: ({ clock }, callback: Callback, ms: unknown, ...args: unknown[]) =>
+    new VirtualTimeout((self) => clock.after(delayOf(ms), () => (self.refresh(), callback(...args)))),
   setImmediate: ({ clock }, callback: Callback, ...args: unknown[]) =>
     new VirtualTimeout(() => clock.after(0, () => callback(...args))),
 }
@@ -70,6 +75,17 @@ function returning<T>({ clock }: Machine, args: unknown[], value: T): T | undefi
   return undefined
 }
 
+/** Node.js holds on to its own until it is aborted, and so to the whole of a process that has crashed. */
+function anySignal(_: Machine, signals: AbortSignal[]): AbortSignal {
+  const controller = new AbortController()
+  for (const signal of signals) {
+    if (signal.aborted) controller.abort(signal.reason)
+    setMaxListeners(0, signal)
+    signal.addEventListener('abort', () => controller.abort(signal.reason))
+  }
+  return controller.signal
+}
+
 const refusing =
   (what: string): Simulated =>
   (machine) =>
@@ -85,11 +101,11 @@ const replacements = (): Replacement[] => [
   [
     timerPromises,
     'setTimeout',
-    ({ clock }, ms: number = 1, value?: unknown, options?: { signal?: AbortSignal }) =>
-      sleep(clock, ms || 1, { signal: options?.signal }).then(() => value),
+    ({ clock }, ms: unknown, value?: unknown, options?: { signal?: AbortSignal }) =>
+      sleep(clock, delayOf(ms), { signal: options?.signal }).then(() => value),
   ],
   [timerPromises, 'setImmediate', ({ clock }, value?: unknown) => sleep(clock, 0).then(() => value)],
-  [timerPromises.scheduler, 'wait', ({ clock }, ms: number) => sleep(clock, ms || 1)],
+  [timerPromises.scheduler, 'wait', ({ clock }, ms: unknown) => sleep(clock, delayOf(ms))],
   [
     AbortSignal,
     'timeout',
@@ -100,6 +116,7 @@ const replacements = (): Replacement[] => [
       return controller.signal
     },
   ],
+  [AbortSignal, 'any', anySignal],
 
   [Math, 'random', ({ random }) => random()],
   [crypto, 'randomUUID', ({ random }) => randomUuid(random)],
@@ -180,6 +197,9 @@ export function replaceGlobals(current: () => Machine | undefined): () => void {
         target === Date ? real : target,
       ) as object,
   })
+  const { constructor } = Date.prototype
+  Date.prototype.constructor = Date
+  undo.push(() => (Date.prototype.constructor = constructor))
   syncBuiltinESMExports()
   return () => {
     for (const each of undo) each()

@@ -24,6 +24,9 @@ const longestIoMs = 120_000
 const mostEvents = 2_000_000
 const sleeps: readonly Purpose[] = ['sleep', 'retry', 'cluster']
 
+const isUsingFiles = (): boolean =>
+  process.getActiveResourcesInfo().some((name) => /^FSReq|CloseReq$/.test(name))
+
 // A simulation runs its events one after another in one turn of the event loop, so no other code can come between, and
 // a variable says whose code is running. Only one that waits for real I/O pays for an AsyncLocalStorage.
 let running: Simulation | undefined
@@ -118,7 +121,9 @@ export class Simulation implements Machine {
 
   /** Lets waiting code go on: by the next timer, if one with these purposes is set, and else by waiting for real I/O. */
   unblock(purposes: readonly Purpose[], isOver: () => boolean): void {
-    const hasTimer = (): boolean => this.time.pending().some(({ purpose }) => purposes.includes(purpose))
+    // A file takes no time, so no timer may overtake it.
+    const hasTimer = (): boolean =>
+      this.time.pending().some(({ purpose }) => purposes.includes(purpose)) && !isUsingFiles()
     if (hasTimer()) this.time.fireNext()
     else if (this.#options.waitsForIoMs === 0) this.fail(new AwaitsIo())
     else this.#hasIoCome = () => !this.#end || this.time.isBusy || hasTimer() || isOver()

@@ -1,6 +1,8 @@
 import { defineController } from 'evenkeel'
 import { ConfigMap } from 'evenkeel/kinds'
 import { checkConvergence } from 'evenkeel/testing'
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
 import { expect, test } from 'vitest'
 import { MemoryBackend } from '../../../src/testing/check/memory/backend.js'
 import { scenarioOf } from '../../../src/testing/check/scenario/scenario.js'
@@ -36,6 +38,23 @@ test.for([1, 3])('each schedule repeats with the same trace, on %i replicas', as
   const first = await traces()
   expect(new Set(first).size).toBe(10)
   expect(await traces()).toEqual(first)
+})
+
+test('nothing holds on to a run that has ended', async () => {
+  setFlagsFromString('--expose-gc')
+  const runs = []
+  const setup = () => runs[runs.push(new WeakRef({})) - 1].deref()
+  await reportOf(applying, { setup, faults: ['crash-after'], schedules: 30 })
+  await new Promise(setImmediate)
+  runInNewContext('gc')()
+  expect(runs.filter((run) => run.deref()).length).toBeLessThan(runs.length / 3)
+})
+
+test('the fakes are stopped when a simulation fails', async () => {
+  let running = 0
+  const setup = () => (running++, { stop: () => running-- })
+  await expect(reportOf({ reconcile: () => fetch('http://127.0.0.1:1') }, { setup })).rejects.toThrow('fetch')
+  expect(running).toBe(0)
 })
 
 test('a bug that needs three crashes is found by a schedule, shrunk to them, and replayed', async () => {

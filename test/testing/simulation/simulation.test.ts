@@ -79,6 +79,27 @@ test('two simulations and the code around them each keep their own time', async 
   expect(await both).toEqual([hour, 5 * hour])
 })
 
+test('no timer overtakes a file', async () => {
+  const racing = () =>
+    Promise.race([readFile(import.meta.filename).then(() => 'read'), sleep(5000, 'timed out')])
+  await expect(simulate(racing)).rejects.toThrow(AwaitsIo)
+  expect(await simulate(racing, { waitsForIoMs: 60_000 })).toBe('read')
+})
+
+test.for([
+  ['50', 50],
+  [NaN, 1],
+  [-3, 1],
+  [2 ** 31, 1],
+])('a delay of %o takes %i ms', async ([given, ms]) => {
+  const waiting = () => new Promise((resolve) => setTimeout(() => resolve(performance.now()), given))
+  expect(await simulate(waiting)).toBe(ms)
+})
+
+test("a date's constructor is Date", async () => {
+  expect(await simulate(() => new Date().constructor === Date)).toBe(true)
+})
+
 test('real I/O is noticed where it is not waited for', async () => {
   await expect(simulate(() => readFile(import.meta.filename))).rejects.toThrow(AwaitsIo)
 })

@@ -87,6 +87,7 @@ export class MemoryBackend implements Backend {
       timing === undefined
         ? steadyDelays(isSlow ? 150 : 1)
         : randomDelays(seededRandom(seed), scenario.faults)
+    let started: Run | undefined
     try {
       const result = await simulation.run(async () => {
         const cluster = this.#clusterIn(simulation, {
@@ -94,7 +95,7 @@ export class MemoryBackend implements Backend {
           script: (pod) => run.podScript(pod),
           callWebhook: (config, review) => this.#answer(run, cluster, config, review),
         })
-        const run: Run = new Run(cluster, scenario, disturbance)
+        const run: Run = (started = new Run(cluster, scenario, disturbance))
         if (disturbance) this.states.follow(cluster.server.store, disturbance.mask)
         this.onRun?.(run, cluster)
         try {
@@ -109,6 +110,8 @@ export class MemoryBackend implements Backend {
       this.#awaitsIo = simulation.hasWaitedForIo
       return result
     } catch (error) {
+      // A simulation that fails runs no `finally` block. A fake may wait for one of its timers, so this does not wait.
+      started?.stopFakes().catch(() => {})
       if (!(error instanceof AwaitsIo)) throw error
       this.#awaitsIo = true
       return this.#play(request, body)

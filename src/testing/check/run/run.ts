@@ -50,6 +50,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   #aborted: { error: unknown } | undefined
   #scenarioAccess: ScenarioAccess | undefined
   #view: ScenarioRun<AnyFakes> | undefined
+  #hasStoppedFakes = false
 
   constructor(
     readonly environment: RunEnvironment<Process>,
@@ -213,10 +214,16 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     }
   }
 
+  async stopFakes(): Promise<void> {
+    if (this.#hasStoppedFakes) return
+    this.#hasStoppedFakes = true
+    await this.#view?.fakes?.stop?.()
+  }
+
   async close(): Promise<void> {
     await this.supervisor.stop()
     try {
-      await this.#view?.fakes?.stop?.()
+      await this.stopFakes()
     } finally {
       await this.supervisor.dispose()
       await this.#scenarioAccess?.close()
