@@ -3,7 +3,14 @@ import type { Random } from '../../observe/clock.js'
 import { between, oneOf, seededRandom } from '../random.js'
 import { atWrites } from './plans.js'
 import { deletesObjects, faultEntries, type FaultName } from './scenario/faults.js'
-import { isScripted, numbered, timingOf, type Plan, type PlannedFault, type Write } from './scenario/plan.js'
+import {
+  isScripted,
+  numbered,
+  timingWith,
+  type Plan,
+  type PlannedFault,
+  type Write,
+} from './scenario/plan.js'
 import type { Scenario } from './scenario/scenario.js'
 
 type Place = Write & { step: number; nth: number }
@@ -60,7 +67,7 @@ export class Schedules {
     const isFirst = (planned: PlannedFault, index: number): boolean =>
       faults.findIndex((other) => clash(planned, other)) === index
     return [
-      timingOf(between(random, 1, 999_999_999)),
+      timingWith(between(random, 1, 249_999_999), allowed),
       ...(script ? [script.planned] : []),
       ...faults.filter(isFirst).sort((a, b) => a.step - b.step),
     ]

@@ -1,3 +1,4 @@
+import { PassingTime } from './passing-time.js'
 import { scriptsFor } from './plans.js'
 import type { Backend } from './run/backend.js'
 import { runScenario, type RunResult } from './run/run-scenario.js'
@@ -6,7 +7,10 @@ import type { Finding } from './scenario/types.js'
 import { NotApplicable, type Script } from './scripts/script.js'
 import type { Undisturbed } from './undisturbed.js'
 
-/** A plan is missed if a write of it did not come, and impossible if the API server or a finalizer prevents it. */
+/**
+ * A plan is missed if a write of it did not come, or if it took so long that the scenario ran out. It is impossible if
+ * the API server or a finalizer prevents it.
+ */
 export type Trial = { outcome: 'passed' | 'missed'; result: RunResult } | { outcome: 'impossible' } | Failure
 
 export interface Failure {
@@ -22,6 +26,7 @@ export class Trials {
   readonly scripts: Script[]
   /** The first finding of a missing permission. */
   denial: Finding | undefined
+  readonly #passingTime: PassingTime
   firstFailure: Failure | undefined
 
   constructor(
@@ -29,6 +34,7 @@ export class Trials {
     readonly known: Undisturbed,
   ) {
     this.scripts = scriptsFor(known)
+    this.#passingTime = new PassingTime(backend, known.baseline)
   }
 
   async try(whole: Plan): Promise<Trial> {
@@ -43,6 +49,8 @@ export class Trials {
       const { injectors, scenario } = result.run
       if (!result.finding)
         return { outcome: injectors.every(({ hasInjected }) => hasInjected) ? 'passed' : 'missed', result }
+      const waitsOnPurpose = whole.some(({ fault }) => fault === 'time-passes')
+      if (!waitsOnPurpose && (await this.#passingTime.explains(result))) return { outcome: 'missed', result }
       const struck = injectors.filter(({ hasInjected }) => hasInjected).map(({ planned }) => planned)
       const plan = whole.filter(
         (planned) => whole.length === 1 || !isInjected(planned) || struck.includes(planned),

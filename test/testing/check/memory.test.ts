@@ -1,5 +1,5 @@
 import { defineController } from 'evenkeel'
-import { ConfigMap } from 'evenkeel/kinds'
+import { ConfigMap, Role } from 'evenkeel/kinds'
 import { checkConvergence } from 'evenkeel/testing'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
@@ -93,6 +93,59 @@ test('the search goes on after a finding, and reports each cause once', async ()
     'ConfigMap after-b is missing',
   ])
   expect(finding).toBe(findings[0])
+})
+
+const expiring = (isFaulty) => ({
+  async reconcile({ metadata: { creationTimestamp } }, ctx) {
+    const left = Date.parse(creationTimestamp) + 20_000 - ctx.now()
+    if (left <= 0) return ctx.deleteChild(ConfigMap, 'token')
+    if (isFaulty && (await ctx.get(ConfigMap, 'first'))) return { requeueAfter: left }
+    for (const name of ['first', 'token']) await ctx.apply(ConfigMap, { metadata: { name } })
+    return { requeueAfter: left }
+  },
+})
+
+test('a TTL that ends during a long fault is no finding, but a loss before it ends is one', async () => {
+  const faults = ['silent-watch', 'lagging-watch', 'expired-watch', 'crash-after']
+  const right = await reportOf(expiring(false), { faults })
+  expect(right.findings).toEqual([])
+  expect(right.notReached).toContain('silent-watch:0:widgets/w/status:1')
+  const { finding } = await reportOf(expiring(true), { faults })
+  expect([finding.plan, finding.problems[0].message]).toEqual([
+    'crash-after:0:configmaps/first:1',
+    'ConfigMap token is missing',
+  ])
+})
+
+test('a right controller with a finalizer passes on replicas with shards', async () => {
+  const controller = {
+    async reconcile({ metadata: { name } }, ctx) {
+      for (const part of ['a', 'b']) await ctx.apply(ConfigMap, { metadata: { name: `${name}-${part}` } })
+    },
+    finalizer: { name: 'test.evenkeel.dev/cleanup', cleanup() {} },
+  }
+  const apply = ['one', 'two', 'three'].map((name) => ({
+    apiVersion: Widget.apiVersion,
+    kind: 'Widget',
+    metadata: { name },
+    spec: {},
+  }))
+  const faults = ['frozen-leader', 'outage', 'stale-recreate']
+  const { findings, passed } = await reportOf(controller, { apply, faults, replicas: 2, shards: 4 })
+  expect([findings, passed.length > 20]).toEqual([[], true])
+})
+
+test("a timing's name alone decides its delays", async () => {
+  const replay = 'timing:1003+crash-after:0:configmaps/first:1'
+  const timelineWith = async (faults) => (await reportOf(expiring(true), { faults, replay })).finding.timeline
+  expect(await timelineWith(['crash-after'])).toEqual(await timelineWith(undefined))
+})
+
+test('a Role that grants more than the controller has is named as the cause', async () => {
+  const rules = [{ apiGroups: [''], resources: ['secrets'], verbs: ['get'] }]
+  const reconcile = async (_, ctx) => void (await ctx.apply(Role, { metadata: { name: 'w' }, rules }))
+  const { finding } = await reportOf({ owns: [Role], reconcile })
+  expect(finding.problems[0].message).toMatch(/grants permissions that the controller does not have.*rules/)
 })
 
 test('a variable that outlives a run is named as the reason why runs differ', async () => {

@@ -234,6 +234,7 @@ describe.concurrent('checkConvergence', () => {
     [{ kubeconfig }, 'Leave kubeconfig out'],
     [{ schedules: 1.5 }, 'schedules must be a whole number'],
     [{ replicas: 17 }, 'from 1 to 16'],
+    [{ startTime: '2031-02-30T00:00:00Z' }, 'must be a date'],
     [{ shards: 0 }, 'shards must be'],
     [{ startTime: '2030-03-31T02:30:00' }, 'a time with its zone'],
     [{ controllers: undefined, server: undefined, exec: 'true', startTime: 0 }, 'Leave startTime out'],

@@ -84,9 +84,7 @@ export class MemoryBackend implements Backend {
       waitsForIoMs: this.#awaitsIo ? scenario.quietMs : 0,
     })
     const delays =
-      timing === undefined
-        ? steadyDelays(isSlow ? 150 : 1)
-        : randomDelays(seededRandom(seed), scenario.faults)
+      timing === undefined ? steadyDelays(isSlow ? 150 : 1) : randomDelays(seededRandom(seed), timing)
     let started: Run | undefined
     try {
       const result = await simulation.run(async () => {

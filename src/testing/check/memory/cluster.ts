@@ -61,6 +61,7 @@ export class SimulatedCluster implements RunEnvironment<SimulatedProcess>, Fault
   readonly processes = new Map<number, SimulatedProcess>()
   /** On the connection's clock. */
   actorsStopUntil = 0
+  troubledUntil = -Infinity
   mayFail = false
   readonly #shards: number
   readonly #address: Server

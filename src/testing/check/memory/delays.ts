@@ -2,6 +2,7 @@ import type { Random } from '../../../observe/clock.js'
 import type { Actor } from '../../model/actors/options.js'
 import { oneOf } from '../../random.js'
 import type { FaultName } from '../scenario/faults.js'
+import { lateFaultsIn } from '../scenario/plan.js'
 
 /** How long things take in one simulation, in milliseconds. That decides their order. */
 export interface Delays {
@@ -19,8 +20,9 @@ export const steadyDelays = (hopMs = 1): Delays => ({
   ofActor: () => 5,
 })
 
-/** Each watch and each actor gets a pace of its own, and may be far behind if the chosen faults allow that. */
-export function randomDelays(random: Random, faults: readonly FaultName[]): Delays {
+/** Each watch and each actor gets a pace of its own, and may be far behind if the timing allows that. */
+export function randomDelays(random: Random, timing: number): Delays {
+  const faults = lateFaultsIn(timing)
   function pace(means: readonly number[]): () => number {
     const mean = oneOf(random, means) ?? 0
     return () => 1 - Math.floor(mean * Math.log(1 - random()))

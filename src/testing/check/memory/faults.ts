@@ -17,6 +17,8 @@ export interface FaultScene {
   readonly pods: ModelKubelet
   readonly processes: ReadonlyMap<number, SimulatedProcess>
   actorsStopUntil: number
+  /** When the last freeze or outage ended. */
+  troubledUntil: number
   /** From now on a process may end by itself, as when it has lost its Lease. */
   mayFail: boolean
   touch(request: ProxiedRequest): Promise<void>
@@ -74,6 +76,7 @@ export function simulatedFault(scene: FaultScene, planned: PlannedFault, replica
         cancel()
         unsubscribe()
         thaw()
+        scene.troubledUntil = time.connectionClock.monotonic()
       }
       return asPlanned
     }
@@ -86,6 +89,7 @@ export function simulatedFault(scene: FaultScene, planned: PlannedFault, replica
           // A server that has restarted has no history to resume a watch from.
           if (random() < 0.5) server.store.compact()
           network.isServerAway = false
+          scene.troubledUntil = time.connectionClock.monotonic()
         })
         return { code: 0 }
       }

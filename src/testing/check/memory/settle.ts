@@ -14,6 +14,8 @@ const [second, minute, hour, day] = [1000, 60_000, 3_600_000, 86_400_000]
 const nearMs = 5 * second
 /** Long enough for a silent watch to time out. */
 const connectionPatienceMs = 100 * second
+/** Long enough for a Lease to expire and be taken. */
+const leasePatienceMs = 30 * second
 const mostSkips = 40
 const mostLooks = 20_000
 
@@ -58,16 +60,19 @@ export class Settling {
     for (;;) {
       await this.#untilAtRest()
       const snapshot = await this.run.snapshot()
+      this.options.onRest?.(snapshot)
       const lagging = this.#lagging
       const problems = this.options.countProblems?.(snapshot)
       const patience = this.#patienceAt(snapshot, problems === 0)
       // If waiting does not help, a TTL may wipe out what was wrong, so the result is the state with the fewest problems.
       const isAsClose = problems === fewest && this.#time.monotonic() - closestAt < hour
       if (!closest || !problems || problems < fewest || isAsClose) {
+        if (!isAsClose) this.run.settledSinceMs = this.#time.monotonic()
         closest = snapshot
         closestAt = this.#time.monotonic()
         fewest = problems && !lagging ? problems : Infinity
       }
+      if (problems && (await this.#waitsForLease())) continue
       // Comparing states is costly, and most runs have no timer to wait for.
       if (this.#timers.some((timer) => this.#isInReach(timer, patience, snapshot, 0)))
         this.#noteChanges(snapshot)
@@ -138,6 +143,14 @@ export class Settling {
     if (purpose === 'cluster' && snapshot.unfinished > unfinished && inMs <= kubernetesTimeoutMs(isBrief))
       return true
     return !isOfConnection && inMs <= (patience.reach[purpose] ?? 0)
+  }
+
+  /** A replica that has given its shards up may have failed to release a Lease, which then only looks held. */
+  async #waitsForLease(): Promise<boolean> {
+    const { cluster, run } = this
+    if (run.scenario.shards === 1 || this.#now > cluster.troubledUntil + leasePatienceMs) return false
+    await new Promise<void>((resolve) => this.#time.work(nearMs, resolve))
+    return true
   }
 
   #noteChanges(snapshot: Snapshot): void {

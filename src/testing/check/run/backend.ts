@@ -19,6 +19,8 @@ export interface SettleOptions {
   resyncs?: boolean
   /** In a simulation, every timer is waited for, however far off. */
   isEndless?: boolean
+  /** In a simulation, sees each state before time moves on. */
+  onRest?: (snapshot: Snapshot) => void
 }
 
 /** Waits until a run has settled. Throws a `Divergence` if it never does. */

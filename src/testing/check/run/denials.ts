@@ -32,6 +32,8 @@ export interface Sending<Response> {
 /** The requests of one run that the generated permissions do not allow. */
 export class Denials {
   readonly #denied: ProxiedRequest[] = []
+  /** The resources whose writes would have granted more than the controller has. */
+  readonly #escalated = new Set<string>()
   readonly #refusedWatches = new Set<string>()
   readonly #written = new Set<string>()
 
@@ -50,7 +52,10 @@ export class Denials {
     if (request.verb === 'watch') this.#refusedWatches.add(request.path)
     if (!isWrite(request) && (this.#refusedWatches.has(request.path) || request.resource === 'events'))
       return response
-    const refusal = classifyApiError(new ApiError(statusIn(await sending.textOf(response), 403)))
+    const error = new ApiError(statusIn(await sending.textOf(response), 403))
+    const refusal = classifyApiError(error)
+    if (error.message.includes('attempting to grant RBAC permissions'))
+      this.#escalated.add(resourceOf(request))
     const asAdministrator = await sending.send({})
     // A full quota or a terminating namespace refuses everyone, but may be gone by the second request.
     if (refusal.class === 'Terminal' && sending.codeOf(asAdministrator) !== 403) this.#denied.push(request)
@@ -73,7 +78,9 @@ export class Denials {
     return [...verbs].map(([subject, denied]) =>
       problem(
         'missing-permission',
-        `The generated RBAC forbids ${[...denied].sort().join(', ')} on ${subject}. Declare it in owns, watches, reads, verbs or rules`,
+        this.#escalated.has(subject)
+          ? `A write to ${subject} grants permissions that the controller does not have itself. Add them to its rules`
+          : `The generated RBAC forbids ${[...denied].sort().join(', ')} on ${subject}. Declare it in owns, watches, reads, verbs or rules`,
       ),
     )
   }

@@ -51,6 +51,8 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   #scenarioAccess: ScenarioAccess | undefined
   #view: ScenarioRun<AnyFakes> | undefined
   #hasStoppedFakes = false
+  /** In a simulation, since when the run had been in the state in which it last settled. */
+  settledSinceMs = 0
 
   constructor(
     readonly environment: RunEnvironment<Process>,

@@ -35,7 +35,16 @@ export const isInjected = ({ fault }: PlannedFault): boolean =>
 
 export const isSimulated = ({ fault }: PlannedFault): boolean => faultEntries[fault].isSimulated === true
 
-export const timingOf = (seed: number): PlannedFault => ({ fault: 'timing', step: 0, target: '', nth: seed })
+// The lowest bits of a timing say which of these it may have, so that a replay does not depend on the chosen faults.
+const lateFaults: readonly FaultName[] = ['lagging-watch', 'late-kubernetes']
+
+export const lateFaultsIn = (timing: number): FaultName[] =>
+  lateFaults.filter((_, bit) => timing & (1 << bit))
+
+export const timingWith = (number: number, faults: readonly FaultName[]): PlannedFault =>
+  timingOf(lateFaults.reduceRight((bits, fault) => 2 * bits + Number(faults.includes(fault)), number))
+
+const timingOf = (seed: number): PlannedFault => ({ fault: 'timing', step: 0, target: '', nth: seed })
 
 /** The name of the run with no fault. */
 export const undisturbed = 'undisturbed'
@@ -74,7 +83,7 @@ export const describePlan = (plan: Plan, steps: readonly { name: string }[]): st
       const action = faultEntries[fault].describe(target, `write ${nth} to ${target}`)
       return fault === 'timing' ? action : `${action}, in step "${steps[step]?.name}"`
     })
-    .join('. ') || 'No fault at all'
+    .join('. ') || 'That is so even with no fault'
 
 /** Each of a step's writes, with its number among those to the same target. */
 export const numbered = (writes: readonly Write[]): (Write & { nth: number })[] =>

@@ -53,6 +53,9 @@ export interface Scenario extends Pick<
 
 const mostReplicas = 16
 const isoTime = /^\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-]\d\d:?\d\d))?$/
+// `Date` would take the 30th of February for a day in March.
+const isIsoTime = (text: string): boolean =>
+  isoTime.test(text) && new Date(text.slice(0, 10)).toJSON().startsWith(text.slice(0, 10))
 
 const optionNames =
   'controllers exec apply setup steps invariants atRest pods ignore faults skip pairs schedules server replicas shards startTime strict replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
@@ -204,8 +207,7 @@ function check(options: AnyOptions): void {
   expect(isFrom(shards, 1, mostShards), `shards must be a whole number from 1 to ${mostShards}.`)
   expect(
     // Any other text would be read in this machine's time zone.
-    !Number.isNaN(new Date(startTime).getTime()) &&
-      (typeof startTime !== 'string' || isoTime.test(startTime)),
+    !Number.isNaN(new Date(startTime).getTime()) && (typeof startTime !== 'string' || isIsoTime(startTime)),
     'startTime must be a date, or a time with its zone, such as 2030-03-31T00:30:00Z.',
   )
   expect(faults.length > 0, 'faults is empty. Name at least one, or leave it out to try all.')

@@ -23,6 +23,8 @@ export function recreationScripts({ run, given, baseline }: Known): Script[] {
       .snapshotAfter(0)
       .objects.some(({ metadata }) => metadata.uid === uid && metadata.finalizers?.length)
   const ownSteps = [...run.scenario.steps.keys()].slice(1, -1)
+  // Whoever takes a Lease over lists again, so it never works from an old view.
+  const mayBeStale = run.scenario.replicas === 1 && run.scenario.shards === 1
   return [
     ...owners.map((owner) =>
       script(
@@ -30,14 +32,14 @@ export function recreationScripts({ run, given, baseline }: Known): Script[] {
         async (player) => void (await recreate(player, owner)),
       ),
     ),
-    ...ownSteps.map((step) =>
+    ...(mayBeStale ? ownSteps : []).map((step) =>
       script({ fault: 'stale-view', step }, async (player) => {
         await player.playThrough(step)
         await restartAt(player, step, latestVersion(player.steps[step - 1]?.settled))
       }),
     ),
     ...owners
-      .filter(hasFinalizers)
+      .filter((owner) => mayBeStale && hasFinalizers(owner))
       .map((owner) =>
         script({ fault: 'stale-recreate', target: owner.target }, async (player) =>
           restartAt(player, 0, await recreate(player, owner)),

@@ -17,7 +17,7 @@ const unattended = new Set([
 /** Reports each new object that nothing in the model will act on, though Kubernetes would. */
 export function reportUnattended(context: ActorContext): void {
   context.onAny(({ resource, type, before }) => {
-    if (!before && unattended.has(resource)) context.notModelled(`the controller of each ${type.kind}`)
+    if (!before && unattended.has(resource)) context.notModelled(`what Kubernetes does with a ${type.kind}`)
   })
   context.on(kinds.Pod, ({ before, object: { spec } }) => {
     if (before) return

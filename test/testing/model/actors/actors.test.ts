@@ -117,7 +117,7 @@ test('actors that have stopped do nothing, and new ones take up what is stored',
 })
 
 test.for([
-  [DaemonSet, workload('agent'), 'the controller of each DaemonSet'],
+  [DaemonSet, workload('agent'), 'what Kubernetes does with a DaemonSet'],
   [
     Job,
     job('task', 'exit-0', { completionMode: 'Indexed', completions: 1 }),
