@@ -8,6 +8,7 @@ import { ignoreUnusedDeclarations } from './unused-declarations.js'
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc')
 const { status } = spawnSync(process.execPath, [tsc, '-p', 'tsconfig.build.json'], { stdio: 'inherit' })
 if (status !== 0) process.exit(status ?? 1)
+await import('./inline-protobuf.js')
 inlineModels('dist')
 ignoreUnusedDeclarations()
 chmodSync('dist/cli/main.js', 0o755)

@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto'
-import { extensions, signCertificate } from './x509.js'
+import { isIP } from 'node:net'
+import { signCertificate } from './x509.js'
 
 /** A certificate and its key, as PEM. */
 export interface KeyPair {
@@ -31,7 +32,10 @@ export function newAuthority(name: string, now: number): Authority {
   const issuer = { commonName: name }
   // The API server's clock may be behind ours.
   const shared = { issuer, notBefore: new Date(now - day), notAfter: new Date(now + 365 * day) }
-  const mayCertify = [extensions.isAuthority, extensions.keyCertSign]
+  const mayCertify = [
+    { name: 'basicConstraints', cA: true, critical: true },
+    { name: 'keyUsage', keyCertSign: true, critical: true },
+  ]
   return {
     cert: signCertificate(
       { ...shared, subject: issuer, publicKey: own.publicKey, extensions: mayCertify },
@@ -54,8 +58,11 @@ export function newAuthority(name: string, now: number): Authority {
 
 const newKeys = () => generateKeyPairSync('ec', { namedCurve: 'P-256' })
 
-const extensionsFor = ({ hosts = [], serverOnly }: Holder): Buffer[] => [
-  extensions.digitalSignature,
-  ...(serverOnly ? [extensions.serverAuth] : []),
-  ...(hosts.length > 0 ? [extensions.altNames(hosts)] : []),
-]
+function extensionsFor({ hosts = [], serverOnly }: Holder): object[] {
+  const altNames = hosts.map((host) => (isIP(host) ? { type: 7, ip: host } : { type: 2, value: host }))
+  return [
+    { name: 'keyUsage', digitalSignature: true, critical: true },
+    ...(serverOnly ? [{ name: 'extKeyUsage', serverAuth: true }] : []),
+    ...(hosts.length > 0 ? [{ name: 'subjectAltName', altNames }] : []),
+  ]
+}

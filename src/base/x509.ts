@@ -1,80 +1,22 @@
-// Node.js signs and reads certificates but cannot encode one. These few parts of RFC 5280 are written here, since a
-// library for them adds 2 MB to each install.
+// Node.js signs and reads certificates but cannot encode one. node-forge can, but signs only with RSA, whose keys take
+// a hundred times as long to make as those of ECDSA. So node-forge encodes, and Node.js signs.
 import { randomBytes, sign, X509Certificate, type KeyObject } from 'node:crypto'
-import { isIP } from 'node:net'
+import forge from 'node-forge'
 
-const tags = {
-  boolean: 0x01,
-  integer: 0x02,
-  bits: 0x03,
-  bytes: 0x04,
-  oid: 0x06,
-  text: 0x0c,
-  utcTime: 0x17,
-  generalizedTime: 0x18,
-  sequence: 0x30,
-  set: 0x31,
-  dnsName: 0x82,
-  ipAddress: 0x87,
-  version: 0xa0,
-  extensions: 0xa3,
+declare module 'node-forge' {
+  // eslint-disable-next-line @typescript-eslint/no-namespace -- its types are namespaces, and lack these two forms
+  namespace pki {
+    function certificateExtensionsToAsn1(extensions: readonly object[]): asn1.Asn1
+    function distinguishedNameToAsn1(name: {
+      attributes: readonly { type: string; value: string; valueTagClass: asn1.Type }[]
+    }): asn1.Asn1
+  }
 }
 
-/** As DER writes them. */
-const oids = {
-  commonName: '550403', // 2.5.4.3
-  organization: '55040a', // 2.5.4.10
-  keyUsage: '551d0f', // 2.5.29.15
-  subjectAltName: '551d11', // 2.5.29.17
-  basicConstraints: '551d13', // 2.5.29.19
-  extKeyUsage: '551d25', // 2.5.29.37
-  serverAuth: '2b06010505070301', // 1.3.6.1.5.5.7.3.1
-  ecdsaWithSha256: '2a8648ce3d040302', // 1.2.840.10045.4.3.2
-}
+const { asn1, pki } = forge
+const { Class, Type } = asn1
 
-function der(tag: keyof typeof tags, ...parts: Uint8Array[]): Buffer {
-  const content = Buffer.concat(parts)
-  const digits: number[] = []
-  for (let rest = content.length; rest > 0; rest >>= 8) digits.unshift(rest & 0xff)
-  const length = content.length < 0x80 ? [content.length] : [0x80 | digits.length, ...digits]
-  return Buffer.concat([Uint8Array.of(tags[tag], ...length), content])
-}
-
-const sequence = (...parts: Uint8Array[]): Buffer => der('sequence', ...parts)
-const oid = (name: keyof typeof oids): Buffer => der('oid', Buffer.from(oids[name], 'hex'))
-const yes = der('boolean', Uint8Array.of(0xff))
-
-const extension = (name: keyof typeof oids, value: Buffer, { critical = false } = {}): Buffer =>
-  sequence(oid(name), ...(critical ? [yes] : []), der('bytes', value))
-
-/** Bit 0 is the highest, and the first byte counts the unused ones. */
-const keyUsage = (bit: number): Buffer =>
-  extension('keyUsage', der('bits', Uint8Array.of(7 - bit, 0x80 >> bit)), { critical: true })
-
-export const extensions = {
-  isAuthority: extension('basicConstraints', sequence(yes), { critical: true }),
-  digitalSignature: keyUsage(0),
-  keyCertSign: keyUsage(5),
-  serverAuth: extension('extKeyUsage', sequence(oid('serverAuth'))),
-  altNames: (hosts: readonly string[]): Buffer =>
-    extension('subjectAltName', sequence(...hosts.map(altName))),
-}
-
-function altName(host: string): Buffer {
-  if (!isIP(host)) return der('dnsName', Buffer.from(host))
-  if (isIP(host) === 4) return der('ipAddress', Uint8Array.from(host.split('.'), Number))
-  // A URL writes an address in hexadecimal groups alone.
-  const [start = '', end = ''] = new URL(`http://[${host.replace(/%.*/, '')}]`).hostname
-    .slice(1, -1)
-    .split('::')
-    .map((half) =>
-      half
-        .split(':')
-        .map((group) => group.padStart(4, '0'))
-        .join(''),
-    )
-  return der('ipAddress', Buffer.from(start.padEnd(32 - end.length, '0') + end, 'hex'))
-}
+const oids = { commonName: '2.5.4.3', organization: '2.5.4.10', ecdsaWithSha256: '1.2.840.10045.4.3.2' }
 
 interface Name {
   commonName: string
@@ -87,15 +29,15 @@ interface Contents {
   issuer: Name
   notBefore: Date
   notAfter: Date
-  /** Some of {@link extensions}. */
-  extensions: Buffer[]
+  /** As node-forge describes them. */
+  extensions: object[]
 }
 
 /** A certificate as PEM, signed with the issuer's ECDSA key. */
 export function signCertificate(contents: Contents, issuerKey: KeyObject): string {
-  const algorithm = sequence(oid('ecdsaWithSha256'))
-  const version3 = der('version', der('integer', Uint8Array.of(2)))
-  const serialNumber = der('integer', Uint8Array.of(1), randomBytes(15))
+  const algorithm = sequence(primitive(Type.OID, asn1.oidToDer(oids.ecdsaWithSha256).getBytes()))
+  const version3 = asn1.create(Class.CONTEXT_SPECIFIC, Type.NONE, true, [primitive(Type.INTEGER, '\x02')])
+  const serialNumber = primitive(Type.INTEGER, `\x01${randomBytes(15).toString('binary')}`)
   const body = sequence(
     version3,
     serialNumber,
@@ -103,26 +45,38 @@ export function signCertificate(contents: Contents, issuerKey: KeyObject): strin
     nameOf(contents.issuer),
     sequence(timeOf(contents.notBefore), timeOf(contents.notAfter)),
     nameOf(contents.subject),
-    contents.publicKey.export({ type: 'spki', format: 'der' }),
-    der('extensions', sequence(...contents.extensions)),
+    asn1.fromDer(contents.publicKey.export({ type: 'spki', format: 'der' }).toString('binary')),
+    extensionsOf(contents.extensions),
   )
-  const signature = der('bits', Uint8Array.of(0), sign('sha256', body, issuerKey))
-  return new X509Certificate(sequence(body, algorithm, signature)).toString()
+  const signature = sign('sha256', derOf(body), issuerKey).toString('binary')
+  return new X509Certificate(
+    derOf(sequence(body, algorithm, primitive(Type.BITSTRING, `\0${signature}`))),
+  ).toString()
 }
+
+const sequence = (...parts: forge.asn1.Asn1[]) => asn1.create(Class.UNIVERSAL, Type.SEQUENCE, true, parts)
+const primitive = (type: forge.asn1.Type, bytes: string) => asn1.create(Class.UNIVERSAL, type, false, bytes)
+const derOf = (value: forge.asn1.Asn1) => Buffer.from(asn1.toDer(value).getBytes(), 'binary')
 
 /** The short form has two digits for the year, and ends with 2049. */
-function timeOf(date: Date): Buffer {
-  const text = date.toISOString().replace(/[-:T]|\.\d+/g, '')
-  return date.getUTCFullYear() < 2050
-    ? der('utcTime', Buffer.from(text.slice(2)))
-    : der('generalizedTime', Buffer.from(text))
+const timeOf = (date: Date) =>
+  date.getUTCFullYear() < 2050
+    ? primitive(Type.UTCTIME, asn1.dateToUtcTime(date))
+    : primitive(Type.GENERALIZEDTIME, asn1.dateToGeneralizedTime(date))
+
+function nameOf({ commonName, organizations = [] }: Name): forge.asn1.Asn1 {
+  const attribute = (type: string, value: string) => ({ type, value, valueTagClass: Type.UTF8 })
+  return pki.distinguishedNameToAsn1({
+    attributes: [
+      ...organizations.map((name) => attribute(oids.organization, name)),
+      attribute(oids.commonName, commonName),
+    ],
+  })
 }
 
-function nameOf({ commonName, organizations = [] }: Name): Buffer {
-  const attribute = (type: keyof typeof oids, value: string): Buffer =>
-    der('set', sequence(oid(type), der('text', Buffer.from(value))))
-  return sequence(
-    ...organizations.map((name) => attribute('organization', name)),
-    attribute('commonName', commonName),
-  )
+function extensionsOf(extensions: object[]): forge.asn1.Asn1 {
+  // node-forge encodes an extension's value only when it is set on a certificate.
+  const draft = pki.createCertificate()
+  draft.setExtensions(extensions)
+  return pki.certificateExtensionsToAsn1(draft.extensions)
 }

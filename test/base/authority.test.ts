@@ -22,7 +22,7 @@ test('a certificate has its names, its hosts and its key, and only its own autho
   expect(issued.verify(new X509Certificate(other.cert).publicKey)).toBe(false)
 })
 
-test.each(['::', '::1', 'fd00::', '1:2:3:4:5:6:7:8', '::ffff:10.0.0.1'])(
+test.each(['::', '::1', 'fd00::', '1:2:3:4:5:6:7:8', '::ffff:a00:1'])(
   'a certificate can be for the address %s, among many hosts',
   (address) => {
     const hosts = [...Array.from({ length: 40 }, (_, index) => `host-${index}.example.com`), address]

@@ -99,5 +99,5 @@ test('a controller with no webhooks loads none of their code', async () => {
   const run = startCli(args, { NODE_OPTIONS: `--import=${register}` })
   await run.printed('Started')
   expect(run.output.stderr).toContain('runtime/manager/manager.js')
-  expect(run.output.stderr).not.toMatch(/runtime\/webhooks\/|x509|fast-check/)
+  expect(run.output.stderr).not.toMatch(/runtime\/webhooks\/|node-forge|fast-check/)
 })

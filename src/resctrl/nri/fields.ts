@@ -1,4 +1,4 @@
-import { BinaryReader, WireType } from '@bufbuild/protobuf/wire'
+import { BinaryReader, WireType } from '../../base/protobuf.js'
 
 const nothing = new Uint8Array()
 const utf8 = new TextDecoder()

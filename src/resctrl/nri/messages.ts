@@ -1,4 +1,4 @@
-import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire'
+import { BinaryWriter, WireType } from '../../base/protobuf.js'
 import { Fields } from './fields.js'
 import type { Container, PodSandbox } from './handler.js'
 

@@ -1,5 +1,5 @@
 // kubectl sends protobuf for "create namespace" and the like. The fields' numbers are those of Kubernetes' API.
-import { BinaryReader } from '@bufbuild/protobuf/wire'
+import { BinaryReader } from '../../base/protobuf.js'
 import { ApiError } from '../../failure/api-error.js'
 import { put, type Fields } from '../../kube/json.js'
 import { badRequest, refusal } from '../model/statuses.js'

@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring'
-import { BinaryReader } from '@bufbuild/protobuf/wire'
+import { BinaryReader } from '../../base/protobuf.js'
 import { parse } from 'yaml'
 import { resourceName } from '../../kube/kind.js'
 import { UsageError } from '../../observe/index.js'
