@@ -3,6 +3,7 @@ import childProcess from 'node:child_process'
 import crypto from 'node:crypto'
 import dgram from 'node:dgram'
 import { setMaxListeners } from 'node:events'
+import fs from 'node:fs'
 import http from 'node:http'
 import { syncBuiltinESMExports } from 'node:module'
 import net from 'node:net'
@@ -17,6 +18,8 @@ export interface Machine {
   readonly random: Random
   /** The code has done something that no simulation can. */
   refuse(what: string): never
+  /** The code has begun to use a file. Returns a function to call when that has ended. */
+  useFile(): () => void
 }
 
 type Callback = (...args: unknown[]) => void
@@ -188,6 +191,32 @@ export function replaceGlobals(current: () => Machine | undefined): () => void {
         apply: (real, _, [timeout]: unknown[]) =>
           void (timeout instanceof VirtualTimeout ? timeout.close() : real(timeout)),
       })
+  // Those that have a twin which returns a promise, and those that streams use.
+  for (const name of [...Object.keys(fs.promises), 'read', 'write', 'close'].filter(
+    (each) => !/watch|glob/.test(each),
+  )) {
+    replace(fs.promises, name, {
+      apply(real, self, args: unknown[]): unknown {
+        const result: unknown = Reflect.apply(real, self, args)
+        const done = current()?.useFile()
+        if (done) Promise.resolve(result).then(done, done)
+        return result
+      },
+    })
+    replace(fs, name, {
+      apply(real, self, args: unknown[]): unknown {
+        const [machine, callback] = [current(), args.at(-1)]
+        if (!machine || typeof callback !== 'function') return Reflect.apply(real, self, args)
+        const ended = (...results: unknown[]): unknown => (
+          done(),
+          Reflect.apply(callback, undefined, results)
+        )
+        const result: unknown = Reflect.apply(real, self, args.with(-1, ended))
+        const done = machine.useFile()
+        return result
+      },
+    })
+  }
   replace(globalThis, 'Date', {
     apply: () => String(new Date()),
     construct: (real, args, target) =>

@@ -24,9 +24,6 @@ const longestIoMs = 120_000
 const mostEvents = 2_000_000
 const sleeps: readonly Purpose[] = ['sleep', 'retry', 'cluster']
 
-const isUsingFiles = (): boolean =>
-  process.getActiveResourcesInfo().some((name) => /^FSReq|CloseReq$/.test(name))
-
 // A simulation runs its events one after another in one turn of the event loop, so no other code can come between, and
 // a variable says whose code is running. Only one that waits for real I/O pays for an AsyncLocalStorage.
 let running: Simulation | undefined
@@ -59,6 +56,7 @@ export class Simulation implements Machine {
   /** While it waits for real I/O, says whether that has come. */
   #hasIoCome: (() => boolean) | undefined
   #events = 0
+  #filesInUse = 0
 
   constructor(options: SimulationOptions) {
     this.#options = options
@@ -109,6 +107,11 @@ export class Simulation implements Machine {
     throw error
   }
 
+  useFile(): () => void {
+    this.#filesInUse++
+    return () => void this.#filesInUse--
+  }
+
   /** Resolves to true when only the passing of time can make anything happen, or to false if that takes many events. */
   idle(): Promise<boolean> {
     return new Promise((resolve) => (this.#onIdle = resolve))
@@ -123,7 +126,7 @@ export class Simulation implements Machine {
   unblock(purposes: readonly Purpose[], isOver: () => boolean): void {
     // A file takes no time, so no timer may overtake it.
     const hasTimer = (): boolean =>
-      this.time.pending().some(({ purpose }) => purposes.includes(purpose)) && !isUsingFiles()
+      this.time.pending().some(({ purpose }) => purposes.includes(purpose)) && this.#filesInUse === 0
     if (hasTimer()) this.time.fireNext()
     else if (this.#options.waitsForIoMs === 0) this.fail(new AwaitsIo())
     else this.#hasIoCome = () => !this.#end || this.time.isBusy || hasTimer() || isOver()

@@ -1,8 +1,10 @@
 import { execSync, spawn } from 'node:child_process'
 import { randomBytes, randomInt, randomUUID } from 'node:crypto'
+import { createReadStream, stat } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { get } from 'node:http'
 import { connect, createServer } from 'node:net'
+import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { beforeEach, expect, test } from 'vitest'
 import {
@@ -79,9 +81,12 @@ test('two simulations and the code around them each keep their own time', async 
   expect(await both).toEqual([hour, 5 * hour])
 })
 
-test('no timer overtakes a file', async () => {
-  const racing = () =>
-    Promise.race([readFile(import.meta.filename).then(() => 'read'), sleep(5000, 'timed out')])
+test.for([
+  ['a promise', () => readFile(import.meta.filename)],
+  ['a callback', () => new Promise((resolve) => stat(import.meta.filename, resolve))],
+  ['a stream', () => text(createReadStream(import.meta.filename))],
+])('no timer overtakes a file that is read with %s', async ([, read]) => {
+  const racing = () => Promise.race([read().then(() => 'read'), sleep(5000, 'timed out')])
   await expect(simulate(racing)).rejects.toThrow(AwaitsIo)
   expect(await simulate(racing, { waitsForIoMs: 60_000 })).toBe('read')
 })
