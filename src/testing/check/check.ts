@@ -104,7 +104,7 @@ async function checkWithRealServer(
       }
       const results = await onReal()
       if (refusal && results.findings.length === 0) throw refusal
-      const failsThereToo = results.findings[0]?.plan === 'undisturbed'
+      const failsThereToo = results.findings.some(({ plan }) => plan === 'undisturbed')
       if (!failsThereToo) return { ...results, notes: [note] }
       const confirmed = error instanceof FailsUndisturbed || undefined
       return {
