@@ -42,6 +42,7 @@ const runtimeLayers = [
 const mainEntry = '^src/index\\.ts$'
 const lightEntries = '^src/(observe|failure|workloads|schemas|git)/index\\.ts$'
 const kindsEntry = '^src/kube/kinds\\.ts$'
+const bundledLibrary = '^src/base/protobuf\\.ts$'
 // A system needs these for data that is stored already. Exporting them would make them everyone's API.
 const forStoredData = '^src/(kube/json-text|workloads/names|git/scripts)\\.ts$'
 const storesData = '/(earlier-releases|decide/names)\\.ts$'
@@ -97,7 +98,10 @@ const rules = [
     name: 'public-exports-only',
     comment: 'Apart from its commands, a system uses only the public entry points, as any user does.',
     from: { path: inside('src', systems), pathNot: systemCommands },
-    to: { path: '^src/', pathNot: ['^src/$1/', mainEntry, lightEntries, kindsEntry, forStoredData] },
+    to: {
+      path: '^src/',
+      pathNot: ['^src/$1/', mainEntry, lightEntries, kindsEntry, forStoredData, bundledLibrary],
+    },
   },
   {
     name: 'private-for-stored-data-only',

@@ -50,7 +50,11 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
         ...section('Shared out by order of arrival, so any order is right', report.interchangeable, 20),
         ...section('Invariants that were checked only at rest', report.checkedAtRest, 20),
         ...section('Left out, because they cannot happen, as when an edit is refused', report.impossible, 20),
-        ...section('Not reached, because time ran out, a TTL ended or the write did not happen again', notReached, 40),
+        ...section(
+          'Not reached, because time ran out, a TTL ended or the write did not happen again',
+          notReached,
+          40,
+        ),
       ]
   return [...lines, ...report.notes.flatMap((note) => ['', note])].map(printable).join('\n')
 }

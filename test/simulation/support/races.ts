@@ -62,7 +62,8 @@ const contest = (options) =>
         // When the winner is deleted, the other may have it.
         'the contest is over': ({ fakes }) => void fakes.memory.set('over', true),
       },
-      ignore: ['ConfigMap'],
+      // Either may win.
+      ignore: ['ConfigMap', 'Widget'],
     },
   )
 

@@ -44,7 +44,7 @@ export const lateFaultsIn = (timing: number): FaultName[] =>
 export const timingWith = (number: number, faults: readonly FaultName[]): PlannedFault =>
   timingOf(lateFaults.reduceRight((bits, fault) => 2 * bits + Number(faults.includes(fault)), number))
 
-const timingOf = (seed: number): PlannedFault => ({ fault: 'timing', step: 0, target: '', nth: seed })
+export const timingOf = (seed: number): PlannedFault => ({ fault: 'timing', step: 0, target: '', nth: seed })
 
 /** The name of the run with no fault. */
 export const undisturbed = 'undisturbed'

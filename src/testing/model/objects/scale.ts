@@ -1,6 +1,6 @@
 // The `scale` subresource: a small view of an object, whose `spec.replicas` has the owners of the object's own field.
 import { equal, isFields, merge, valueAt } from '../../../kube/json.js'
-import { compileSelector, type LabelSelector } from '../../../kube/selector.js'
+import { compileSelector } from '../../../kube/selector.js'
 import { changed } from './change.js'
 import { invalid, Problems, serverError } from './errors.js'
 import { distinct, isSameManager, sorted, type Entry } from './managed-fields/entries.js'
@@ -26,7 +26,7 @@ function selectorOf({ custom }: ResourceType, object: Stored): unknown {
   if (custom)
     return custom.scale?.labelSelectorPath && valueAt(object, stepsOf(custom.scale.labelSelectorPath))
   const selector = valueAt(object, ['spec', 'selector'])
-  return isFields(selector) && compileSelector(selector as LabelSelector).text
+  return isFields(selector) && compileSelector(selector).text
 }
 
 /** An object's Scale. It has `managedFields` for the sake of a write, and a response leaves them out. */

@@ -33,8 +33,7 @@ export function isEmpty(fields: object): boolean {
 export function withField<T extends object>(object: T, name: string, value: unknown): T {
   if (own(object, name) === value) return object
   if (value !== undefined) return { ...object, [name]: value }
-  const { [name]: _, ...rest } = object as Fields
-  return rest as T
+  return Object.fromEntries(Object.entries(object).filter(([key]) => key !== name)) as T
 }
 
 /** A copy with a value at a path of field names. */

@@ -2,7 +2,7 @@ import { ApiError } from '../../../../src/failure/api-error.js'
 import { classifyApiError } from '../../../../src/failure/classify-api-error.js'
 import { isFields, isList } from '../../../../src/kube/json.js'
 
-const managerOf = ({ manager, operation, apiVersion, subresource, time }: any): string =>
+const managerOf = ({ manager, operation, apiVersion, subresource, time }): string =>
   [manager, operation, apiVersion?.replace(/.*\//, ''), subresource, time].filter(Boolean).join(' ')
 
 /** Replaces what each server chooses freely with its order of appearance, so that it must still change alike. */
@@ -16,7 +16,7 @@ export class Comparable {
   }
 
   /** An answer. Of an error, the wording counts only as far as the runtime reads it, and for a conflict of fields. */
-  answer(code: number, body: any, isDryRun: boolean): unknown {
+  answer(code: number, body, isDryRun: boolean): unknown {
     if (code < 400) return { code, body: this.object(body, isDryRun) }
     const error = new ApiError(body)
     const causes =
@@ -26,7 +26,7 @@ export class Comparable {
     return { code, reason: error.reason, causes: [...new Set(causes)].sort(), class: classifyApiError(error) }
   }
 
-  object(object: any, isDryRun = false): unknown {
+  object(object, isDryRun = false): unknown {
     // The real server hides this field of an ExternalName in most answers, but not in all.
     if (object.spec?.type === 'ExternalName')
       object = { ...object, spec: { ...object.spec, internalTrafficPolicy: undefined } }

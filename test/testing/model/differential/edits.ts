@@ -25,7 +25,7 @@ function pathsIn(value: unknown, path: Path = []): Path[] {
   })
 }
 
-const at = (value: unknown, path: Path): any => path.reduce((each: any, step) => each?.[step], value)
+const at = (value: unknown, path: Path) => path.reduce((each, step) => each?.[step], value)
 const listKeys = /^(name|port|containerPort|mountPath|type|uid)$/
 
 /** Some of the fields. An item keeps what names it. */
@@ -71,7 +71,7 @@ export function irregular(d: Dice, body: Fields): Fields {
 export function withRemoval(d: Dice, patch: Fields, stored: unknown): Fields {
   const path = d.pick(...pathsIn(stored).filter((each) => each.every((step) => typeof step === 'string')))
   const copy = clone(patch)
-  let parent: any = copy
+  let parent = copy
   for (const step of path?.slice(0, -1) ?? [])
     parent = isFields(parent[step]) ? parent[step] : (parent[step] = {})
   if (path) parent[path.at(-1)!] = null
@@ -105,7 +105,7 @@ export function withDirective(d: Dice, patch: Fields): Fields {
     )
   if (!isList(value)) return copy
   const how = d.pick('order', 'delete', 'replace')
-  const keyOf = (item: any) => (key ? { [key]: item[key] } : item)
+  const keyOf = (item) => (key ? { [key]: item[key] } : item)
   if (how === 'order')
     Object.assign(parent, { [`$setElementOrder/${name}`]: value.map(keyOf), [name]: d.maybe(value.slice(1)) })
   else if (!key) Object.assign(parent, { [`$deleteFromPrimitiveList/${name}`]: value, [name]: undefined })

@@ -22,7 +22,7 @@ export const collectionOf = ({ apiVersion, namespaced, plural }: ResourceType, n
 export class Requests {
   readonly #d: Dice
   /** The latest answer for each name, and the one before it. */
-  readonly #seen = new Map<string, { latest?: any; stale?: any }>()
+  readonly #seen = new Map()
   readonly #writes: Step[] = []
   #count = 0
 
@@ -40,15 +40,13 @@ export class Requests {
     return collectionOf({ ...this.type, apiVersion }, this.scope)
   }
 
-  note(object: any): void {
+  note(object): void {
     if (object.kind !== this.type.kind) return
     const { latest } = this.#seen.get(object.metadata.name) ?? {}
     // The server orders the entries by their times, which would make the next requests depend on the machine's speed.
-    const nameOf = ({ manager, operation, apiVersion, subresource }: any) =>
+    const nameOf = ({ manager, operation, apiVersion, subresource }) =>
       [manager, operation, apiVersion, subresource].join()
-    const managedFields = object.metadata.managedFields?.toSorted((a: any, b: any) =>
-      nameOf(a) < nameOf(b) ? -1 : 1,
-    )
+    const managedFields = object.metadata.managedFields?.toSorted((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1))
     this.#seen.set(object.metadata.name, {
       latest: clone({ ...object, metadata: { ...object.metadata, managedFields } }),
       stale: latest,
@@ -109,7 +107,7 @@ export class Requests {
       uid: d.maybe(d.pick(latest?.metadata.uid, latest?.metadata.uid, 'another-uid'), 0.06),
     }
     const odd = (body: Fields) => (d.chance(0.12) && subresource !== 'scale' ? irregular(d, body) : body)
-    const whole = (body: any) =>
+    const whole = (body) =>
       odd(clone({ ...body, ...identity, metadata: { ...body.metadata, name, ...clone(preconditions) } }))
     const patch = () => odd(merge(partial(d, fields), clone({ metadata: preconditions })) as Fields)
     const options = {
@@ -211,7 +209,7 @@ export class Requests {
   }
 
   /** What a manager wants. A new object does not share one sample's mistakes with all that follow. */
-  #fields(subresource: string | undefined, isNew: boolean): any {
+  #fields(subresource: string | undefined, isNew: boolean) {
     if (subresource === 'scale') return { spec: { replicas: this.#d.mostly(this.#d.pick(0, 1, 2, 4), -1) } }
     if (isNew) this.#count++
     const d = this.#d.near(`${this.seed}/${this.#count}`, this.#d.pick(0, 0.03, 0.1, 0.3))
@@ -240,7 +238,7 @@ export class Requests {
     return clone({ metadata, ...(this.#d.chance(0.1) && { status }), ...body })
   }
 
-  #create(apiVersion: string, body: any, options: object, subresource: string | undefined): Step {
+  #create(apiVersion: string, body, options: object, subresource: string | undefined): Step {
     const d = this.#d
     if (subresource) return { method: 'GET', path: this.collection(apiVersion) }
     const naming = d.pick<object>(
@@ -255,7 +253,7 @@ export class Requests {
     return { method: 'POST', path: this.collection(apiVersion) + query(options), body: { ...body, metadata } }
   }
 
-  #rewritten(entries: any[]): unknown {
+  #rewritten(entries): unknown {
     const d = this.#d
     const aged = entries.map((entry) => ({
       ...entry,

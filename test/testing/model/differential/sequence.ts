@@ -60,7 +60,7 @@ export async function prepare(real: Send): Promise<ApiServer> {
 /** One server, as a sequence sees it. */
 class Side {
   readonly comparable = new Comparable()
-  readonly #events: any[][] = []
+  readonly #events = []
   readonly #arrivals = new EventEmitter()
   readonly #stop = new AbortController()
 
@@ -70,14 +70,13 @@ class Side {
     readonly scope: string,
   ) {}
 
-  #isOurs = ({ metadata }: any): boolean =>
-    metadata.name.startsWith(this.scope) && metadata.name !== this.scope
+  #isOurs = ({ metadata }): boolean => metadata.name.startsWith(this.scope) && metadata.name !== this.scope
 
   async start(): Promise<void> {
     await createNamespace(this.send, this.scope)
     const { body } = await ask(this.send, { method: 'GET', path: `${this.requests.collection()}?limit=1` })
     for (const selector of ['', 'team%3Dx']) {
-      const [events, decoder] = [[] as any[], new StringDecoder()]
+      const [events, decoder] = [[], new StringDecoder()]
       let rest = ''
       const onChunk = (chunk: Buffer) => {
         const lines = (rest + decoder.write(chunk)).split('\n')
@@ -140,7 +139,7 @@ export async function compareSequence(
   realSend: Send,
   base: ApiServer,
   seed: string,
-  onAnswers?: (step: Step, real: any, model: any) => void,
+  onAnswers?: (step: Step, real, model) => void,
 ): Promise<Result> {
   const sample = sampleOf(seed)
   const type = servedTypes(base.store).find(
@@ -170,7 +169,7 @@ export async function compareSequence(
         : fromReal.body
       now = Math.max(
         started,
-        ...(written.metadata?.managedFields ?? []).map(({ time }: any) => Date.parse(time) || 0),
+        ...(written.metadata?.managedFields ?? []).map(({ time }) => Date.parse(time) || 0),
       )
       const fromModel = await model.take(model.requests.next())
       onAnswers?.(step, fromReal, fromModel)
