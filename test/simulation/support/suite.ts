@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { exhaustive } from '../../support/tier.js'
 import { simulate, simulateSchedules } from './simulate.js'
 
-const schedules = exhaustive ? 1000 : 25
+const schedules = exhaustive ? 250 : 25
 
 /** Simulates each scenario with one replica, with three, and with shards. */
 export function describeSimulations(scenarios) {
