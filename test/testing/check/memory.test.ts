@@ -1,5 +1,5 @@
 import { defineController } from 'evenkeel'
-import { ConfigMap, Role } from 'evenkeel/kinds'
+import { ConfigMap, Role, Secret } from 'evenkeel/kinds'
 import { checkConvergence } from 'evenkeel/testing'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
@@ -146,6 +146,18 @@ test('a Role that grants more than the controller has is named as the cause', as
   const reconcile = async (_, ctx) => void (await ctx.apply(Role, { metadata: { name: 'w' }, rules }))
   const { finding } = await reportOf({ owns: [Role], reconcile })
   expect(finding.problems[0].message).toMatch(/grants permissions that the controller does not have.*rules/)
+})
+
+test.for([false, true])('a password within another value must be the stored one: %s', async (isStored) => {
+  async function reconcile(_, ctx) {
+    const drawn = crypto.randomUUID()
+    const keep = (name, value) =>
+      ctx.apply(Secret, { metadata: { name }, stringData: { value } }, { initial: true })
+    const { data } = await keep('password', drawn)
+    await keep('url', `redis://:${isStored ? atob(data.value) : drawn}@cache`)
+  }
+  const { findings } = await reportOf({ owns: [Secret], reconcile }, { faults: ['crash-after'] })
+  expect(findings.map(({ plan }) => plan)).toEqual(isStored ? [] : ['crash-after:0:secrets/password:1'])
 })
 
 test('a variable that outlives a run is named as the reason why runs differ', async () => {

@@ -27,11 +27,15 @@ export function brokenCopies(copies: readonly Copy[], state: FlatState): string[
   if (copies.length === 0) return []
   const values = valuesIn(state, () => true)
   const broken = copies.filter((copy) => !isIntact(copy, values)).map((copy) => copy.toSorted().join(' and '))
-  return [...new Set(broken)].map((fields) => `${fields} differ, and are the same when undisturbed`)
+  return [...new Set(broken)].map((fields) => `${fields} differ, and agree when undisturbed`)
 }
 
-const isIntact = ([field, original]: Copy, values: Map<string, string[]>): boolean =>
-  values.get(field)?.every((value) => values.get(original)?.includes(value) ?? true) ?? true
+/** A Secret's value may also be part of another, as a password is of a connection string. */
+function isIntact([field, original]: Copy, values: Map<string, string[]>): boolean {
+  const mayBePart = /^Secret .*: data\./.test(field)
+  const holds = (value: string) => (other: string) => (mayBePart ? other.includes(value) : other === value)
+  return values.get(field)?.every((value) => values.get(original)?.some(holds(value)) ?? true) ?? true
+}
 
 /** Objects and items that cannot be told apart share one field. */
 function valuesIn(state: FlatState, isWanted: (key: string, path: string) => boolean): Map<string, string[]> {
