@@ -11,14 +11,12 @@ import { seededRandom } from '../../src/testing/random.js'
 import { lacks } from '../support/requires.js'
 import { startAgents, workflow } from './support.js'
 
-// At a signal it exits with 0, as a careless agent would. If that comes while it tells of its work, it is rightly run
-// again, so it takes its word back.
+// At a signal it exits with 0, as a careless agent would.
 const program = `
   trap 'exit 0' TERM
   echo "working on $1"
   sleep 3 & wait $!
-  trap 'wget -q -O- "http://$WITNESS/$1?undo"; exit 0' TERM
-  (trap '' TERM; wget -q -O- "http://$WITNESS/$1")
+  wget -q -O- "http://$WITNESS/$1?$(hostname)"
   exit "$2"`
 
 describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
@@ -27,9 +25,7 @@ describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
     onTestFinished(() => cluster.stop())
     const done = []
     const witness = createServer(({ url }, response) => {
-      const [work, undo] = url.slice(1).split('?')
-      if (!undo) done.push(work)
-      else if (done.includes(work)) done.splice(done.lastIndexOf(work), 1)
+      done.push(url.slice(1).split('?'))
       response.end()
     })
     await once(witness.listen(0, '127.0.0.1'), 'listening')
@@ -60,9 +56,10 @@ describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
       )
 
     const random = seededRandom(16)
-    const evictedJobs = new Set()
+    const [evictedJobs, evictedPods] = [new Set(), new Set()]
     const evict = ({ metadata: { name, labels } }) => {
       evictedJobs.add(labels['job-name'])
+      evictedPods.add(name)
       const eviction = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } })
       const path = `/api/v1/namespaces/${namespace}/pods/${name}/eviction`
       const args = ['--kubeconfig', cluster.kubeconfig, 'create', '--raw', path, '-f', '-']
@@ -84,7 +81,13 @@ describe.skipIf(lacks(whyNoNode()))('on a real node', () => {
     const expected = names.flatMap((name, at) =>
       (at % 2 ? ['only'] : fails(at) ? ['a', 'b', 'b'] : ['a', 'b']).map((each) => `${name}/${each}`),
     )
-    expect(done.toSorted()).toEqual(expected.toSorted())
+    // A signal can come between a program's work and its exit, and then that work is rightly done again.
+    for (const work of new Set([...expected, ...done.map(([each]) => each)])) {
+      const pods = done.filter(([each]) => each === work).map(([, pod]) => pod)
+      const times = expected.filter((each) => each === work).length
+      expect(pods.length, work).toBeGreaterThanOrEqual(times)
+      expect(pods.filter((pod) => !evictedPods.has(pod)).length, work).toBeLessThanOrEqual(times)
+    }
     let [disruptions, lostLogs] = [0, 0]
     for (const [at, name] of names.entries()) {
       const { status } = await client.get(AgentRun, name)
