@@ -33,8 +33,6 @@ export interface ControllerLoopOptions {
   isHeld: KeyTest
   /** Whether other replicas may work on some of its objects meanwhile. */
   isSplit: boolean
-  /** Whether the replica is certain that it may still write. */
-  isLeading: () => boolean
   pass?: Pass
 }
 
@@ -191,10 +189,10 @@ export class ControllerLoop {
 
   async #process(taken: ReconcileRequest): Promise<void> {
     const { key } = taken
-    const { pass, isLeading } = this.#options
+    const { pass } = this.#options
     const request = pass ? pass.admit(taken, this.#deps.watches.object(key)) : taken
     // The key may have been queued before it went to another replica, or before the process was frozen.
-    const isOurs = this.#deps.isHeld(key) && isLeading()
+    const isOurs = this.#deps.isHeld(key) && this.#deps.isLeading()
     if (!isOurs || !request) {
       this.#scheduler.done(key, { on: 'change' })
       if (!isOurs) this.#drop(key)

@@ -64,6 +64,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions,
     running: () => controllers.activity().running,
   })
   const { draining, halted, cutOff } = lifecycle
+  const isLeading = (): boolean => leadership?.leading ?? true
   const clients: Clients = new Clients({
     world,
     server,
@@ -73,7 +74,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions,
     warnings,
     log,
     isSynced: () => informers.synced,
-    mayWrite: () => leadership?.leading ?? true,
+    mayWrite: isLeading,
   })
   const client = clients.fenced
   const informers = new Informers({
@@ -105,6 +106,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions,
     events,
     log,
     warnings,
+    isLeading,
     draining,
     halted,
     ...pass?.deps,
@@ -118,7 +120,6 @@ export function managerIn(world: World, server: Server, options: ManagerOptions,
       : observer,
     onParked: (error) => error.class === 'Capacity' && error.isQuota && watchQuotas(),
     shards: election?.shards ?? 1,
-    isLeading: () => leadership?.leading ?? true,
     pass,
   })
   const isElected = election !== undefined

@@ -29,6 +29,8 @@ export interface ManagerDeps extends Pick<ChildDeps, 'warnings' | 'runInformer'>
   readonly log: Logger
   /** Whether an object that is caught in a loop with another writer is slowed down. */
   readonly throttle: boolean
+  /** Whether the replica is certain that it may still write. */
+  readonly isLeading: () => boolean
   /** Aborts when shutdown begins. */
   readonly draining: AbortSignal
   /** Aborts when no more may be written. */

@@ -81,7 +81,12 @@ export function createReconciliation(
     // After a failure a retry is planned already, and to hasten it would make a loop.
     if (!status.read(object).nextRetryTime) deps.queue.add(request.key, 'retry')
   }
-  const userCall = new UserCall({ world, timeoutMs: config.timeoutMs, onLateError })
+  const userCall = new UserCall({
+    world,
+    timeoutMs: config.timeoutMs,
+    isLeading: deps.isLeading,
+    onLateError,
+  })
   return { deps, request, reconciled, scope, reporter, userCall, outagesBefore: deps.pause.outages }
 }
 

@@ -16,6 +16,7 @@ export function unlessEarlyReturn(thrown: unknown): void {
 export interface UserCallOptions {
   world: World
   timeoutMs: number
+  isLeading: () => boolean
   /** A call has failed after the reconcile had ended, and nothing has caught its error. */
   onLateError: (error: unknown) => void
 }
@@ -61,6 +62,7 @@ export class UserCall {
   /** Settles as the code does, once its `ctx` calls have ended too. It rejects at the deadline. */
   async run(code: () => unknown): Promise<unknown> {
     const { world, timeoutMs } = this.#options
+    this.#requireLease()
     this.#state = 'running'
     let cancelDeadline = (): void => {}
     try {
@@ -93,7 +95,9 @@ export class UserCall {
   async track<T>(work: () => Promise<T>): Promise<T> {
     this.#pending++
     try {
-      return await work()
+      const result = await work()
+      this.#requireLease()
+      return result
     } catch (error) {
       if (this.#state === 'running') (this.#errors ??= new UncaughtErrors()).add(error)
       else if (this.#state === 'ended') void this.#reportIfUncaught(error)
@@ -101,6 +105,11 @@ export class UserCall {
     } finally {
       if (--this.#pending === 0) this.#onIdle?.()
     }
+  }
+
+  /** A process that was frozen can get a response before its timers fire, and the code's next call may be to another system. */
+  #requireLease(): void {
+    if (!this.#options.isLeading()) throw new TransientError('This replica no longer holds the lease')
   }
 
   async #runToEnd(code: () => unknown): Promise<unknown> {

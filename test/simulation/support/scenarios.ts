@@ -29,9 +29,6 @@ const setFinalizer =
     await client.patch(Greeting, 'hello', { metadata })
   }
 
-// A Lease fences only the API server. A leader that wakes can still make one call to an outside service.
-const unfenced = ['frozen-leader']
-
 export const examples = {
   greeting: {
     ...example('greeting', 'greetings'),
@@ -57,7 +54,6 @@ export const examples = {
       (await load('examples/bucket/controller.ts')).bucketController(fakes.storage),
     steps: { grow: ({ client }) => client.patch(Bucket, 'photos', { spec: { gigabytes: 80 } }) },
     invariants: { 'one bucket at most': ({ fakes }) => fakes.storage.buckets.size <= 1 },
-    skip: unfenced,
     ends: ['Bucket photos: Ready'],
   },
 
@@ -115,7 +111,6 @@ export const examples = {
     steps: {
       reconfigure: ({ client }) => client.patch(WebApp, 'shop', { spec: { config: { GREETING: 'Hi' } } }),
     },
-    skip: unfenced,
     ends: ['WebApp shop: Ready'],
   },
 }

@@ -160,6 +160,34 @@ test.for([false, true])('a password within another value must be the stored one:
   expect(findings.map(({ plan }) => plan)).toEqual(isStored ? [] : ['crash-after:0:secrets/password:1'])
 })
 
+test.for(['widgets/w', 'configmaps/w'])(
+  'a leader that froze at a write to %s calls no other system',
+  async (target) => {
+    const options = {
+      setup: () => ({ starts: 0, callers: [] }),
+      controllers({ fakes }) {
+        const number = ++fakes.starts
+        async function reconcile(widget, ctx) {
+          fakes.callers.push(number)
+          await applying.reconcile(widget, ctx)
+          fakes.callers.push(number)
+        }
+        const finalizer = { name: 'test.evenkeel.dev/cleanup', cleanup() {} }
+        return defineController(Widget, { owns: [ConfigMap], reconcile, finalizer })
+      },
+      atRest: {
+        'the first leader makes no call after its successor': ({ fakes: { callers } }) =>
+          callers.every((each, at) => each > 1 || (callers[at - 1] ?? 1) === 1),
+      },
+      steps: { wait: () => new Promise((resolve) => setTimeout(resolve, 60_000)) },
+      replicas: 2,
+      replay: `frozen-leader:0:${target}:1`,
+    }
+    for (let seed = 1; seed <= 6; seed++)
+      expect((await reportOf({}, { ...options, seed })).findings).toEqual([])
+  },
+)
+
 test('a variable that outlives a run is named as the reason why runs differ', async () => {
   let count = 0
   const counting = { reconcile: ({ status }) => ({ status: { count: status.count ?? count++ } }) }
