@@ -5,12 +5,14 @@ import { createLogger } from 'evenkeel/observe'
 import { quantity } from 'evenkeel/schemas'
 import { installCrds } from 'evenkeel/testing'
 import fc from 'fast-check'
-import { afterAll, expect, inject, test, vi } from 'vitest'
+import { afterAll, expect, inject, test as anyVersion, vi } from 'vitest'
 import { z } from 'zod'
 import { makeInstallable } from '../../src/resource/installable.js'
 
 vi.mock('../../src/resource/installable.js', { spy: true })
 
+// Kubernetes 1.30 has fewer functions, no selectable fields, and higher estimates of a rule's cost.
+const test = anyVersion.skipIf(process.env.EVENKEEL_KUBERNETES_VERSION?.startsWith('1.30'))
 const kubeconfig = inject('kubeconfig')
 const client = createClient({ kubeconfig, log: createLogger({ level: 'silent' }) })
 afterAll(() => client.close())

@@ -36,13 +36,16 @@ describe('of an owned kind', () => {
         return { status: { text: parts.map(({ data }) => data.name).join() } }
       },
     })
+    // A server with no streaming lists has been asked for one already.
+    const lists = () => t.proxy.count({ verb: 'list', resource: 'configmaps' })
+    const atStart = lists()
     await t.add()
     await t.is('Ready')
     await part('y')
     await expect.poll(async () => (await t.get()).status.text).toBe('x,y')
     await t.edit('again')
     await t.is('Ready')
-    expect(t.proxy.count({ verb: 'list', resource: 'configmaps' })).toBe(2)
+    expect(lists() - atStart).toBe(2)
   })
 
   test('children are cached whole after a restart, however they were made', async () => {

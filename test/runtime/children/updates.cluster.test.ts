@@ -117,7 +117,8 @@ describe('recreate', () => {
 test('in a list with a repeated key the later item wins, and is not applied again', async () => {
   const t = await widgetScene()
   const variables = (...pairs) => pairs.map(([name, value]) => ({ name, value }))
-  const odd = 'a"],b\\'
+  // Kubernetes 1.30 takes no such name.
+  const odd = process.env.EVENKEEL_KUBERNETES_VERSION?.startsWith('1.30') ? 'odd' : 'a"],b\\'
   const env = variables(
     ['LEVEL', 'info'],
     ['FLAGS', '--level=$(LEVEL)'],

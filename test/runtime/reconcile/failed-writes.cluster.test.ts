@@ -65,7 +65,7 @@ describe('a write that the server refuses', () => {
     const t = await widgetScene()
     await t.run({ reconcile: (_, ctx) => code(ctx) })
     await t.add().then(() => t.is('Ready'))
-    expect(t.proxy.count({ code: 422 })).toBe(1)
+    expect(t.proxy.count({ code: 422, verb: 'apply' })).toBe(1)
   })
 })
 
