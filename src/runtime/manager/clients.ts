@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events'
 import type { Duration } from '../../base/duration.js'
-import { TransientError } from '../../failure/errors.js'
 import { SharedPause } from '../../failure/pause.js'
 import { ApiClient } from '../../kube/client.js'
 import type { Send } from '../../kube/send.js'
@@ -11,6 +10,7 @@ import type { Server, World } from '../../kube/world.js'
 import type { Logger } from '../../observe/logger.js'
 import { isTracing } from '../../observe/tracing.js'
 import type { Warnings } from '../../observe/warnings.js'
+import { leaseLost } from '../leader/lease-lost.js'
 import type { Observer } from '../telemetry/observer.js'
 import type { Lifecycle } from './lifecycle.js'
 import { blameOutage, serverState } from './outage.js'
@@ -52,7 +52,7 @@ export class Clients implements Runnable {
       beforeWrite: () => {
         lifecycle.halted.throwIfAborted()
         // Before the caches have synced, the only writes are the reviews of our own permissions.
-        if (isSynced() && !mayWrite()) throw new TransientError('This replica no longer holds the lease')
+        if (isSynced() && !mayWrite()) throw leaseLost()
       },
       onResponse: (method, code) => {
         this.#count(method, code)

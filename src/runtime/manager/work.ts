@@ -1,5 +1,5 @@
-import { TransientError } from '../../failure/errors.js'
 import type { Logger } from '../../observe/logger.js'
+import { leaseLost } from '../leader/lease-lost.js'
 import type { EventRecorder } from '../telemetry/event-recorder.js'
 import type { Clients } from './clients.js'
 import type { Controllers } from './controllers.js'
@@ -49,7 +49,7 @@ export class Work implements Runnable {
 
   /** Ends all work until the next `begin`, and resolves when no reconcile runs. */
   interrupt(): Promise<void> {
-    const reason = new TransientError('This replica no longer holds the lease')
+    const reason = leaseLost()
     this.#options.clients.interrupt(reason)
     return this.#options.controllers.interrupt(reason)
   }

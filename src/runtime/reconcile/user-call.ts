@@ -2,6 +2,7 @@ import { formatDuration } from '../../base/duration.js'
 import { TransientError } from '../../failure/errors.js'
 import type { World } from '../../kube/world.js'
 import { sleep } from '../../observe/clock.js'
+import { leaseLost } from '../leader/lease-lost.js'
 import { UncaughtErrors } from './uncaught.js'
 
 /** How a `ctx` call ends the user's code as if it had returned. Code that wraps it in an error still spends no attempt. */
@@ -109,7 +110,7 @@ export class UserCall {
 
   /** A process that was frozen can get a response before its timers fire, and the code's next call may be to another system. */
   #requireLease(): void {
-    if (!this.#options.isLeading()) throw new TransientError('This replica no longer holds the lease')
+    if (!this.#options.isLeading()) throw leaseLost()
   }
 
   async #runToEnd(code: () => unknown): Promise<unknown> {

@@ -3,7 +3,7 @@ import type { Judge } from './check-on.js'
 import type { Backend } from './run/backend.js'
 import { runScenario } from './run/run-scenario.js'
 import { isSimulated, nameOfPlan } from './scenario/plan.js'
-import type { Progress } from './schedule-search.js'
+import { findingIn, type Progress } from './schedule-search.js'
 import { Trials } from './trials.js'
 
 /** The undisturbed simulation has a finding, which is for the real server to repeat or not. */
@@ -21,7 +21,7 @@ export const realJudge = (real: () => Promise<Backend>, onProgress: Progress): J
       'finding' in learned
         ? { result: await runScenario(backend, {}) }
         : await new Trials(backend, learned).try([])
-    const [problem] = ('result' in trial && (trial.result.finding ?? trial.result.denial)?.problems) || []
+    const [problem] = findingIn(trial)?.problems ?? []
     if (problem)
       throw new CannotSimulate(`the real server ends the undisturbed run in another way. ${problem.message}`)
   },

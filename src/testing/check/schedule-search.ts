@@ -1,5 +1,6 @@
 import { formatDuration } from '../../base/duration.js'
 import { causeOf } from './findings.js'
+import type { RunResult } from './run/run-scenario.js'
 import type { Plan } from './scenario/plan.js'
 import type { CheckOptions, Finding } from './scenario/types.js'
 import type { Schedules } from './schedules.js'
@@ -40,7 +41,7 @@ const fewestForThreads = 500
 const progressEveryMs = 1000
 
 /** A run that lacked a permission goes on and may converge, but it counts too. */
-export const findingIn = (trial: Trial): Finding | undefined =>
+export const findingIn = (trial: Trial | { result: RunResult }): Finding | undefined =>
   'result' in trial ? (trial.result.finding ?? trial.result.denial) : undefined
 
 export async function trySchedules(
