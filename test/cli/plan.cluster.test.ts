@@ -1,4 +1,7 @@
+import { once } from 'node:events'
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import type { AddressInfo } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Namespace } from 'evenkeel/kinds'
@@ -186,4 +189,26 @@ test('a replacement shows only what it sets, differing values name their objects
   expect(stdout).not.toContain('dnsPolicy')
   const { code, stderr } = await plan(release(first), '--watch-namespace=misspelt')
   expect([code, stderr]).toEqual([2, expect.stringContaining('no namespace misspelt')])
+})
+
+test('a call outside the cluster is refused and named, even if it is caught, unless it is allowed', async () => {
+  const { plan } = await deployed(['a', 'b'])
+  let calls = 0
+  const service = createServer((_, response) => response.end(String(++calls))).listen(0, '127.0.0.1')
+  await once(service, 'listening')
+  onTestFinished(() => void service.close())
+  const address = `127.0.0.1:${(service.address() as AddressInfo).port}`
+  const calling = release(`await fetch('http://${address}').catch(() => {}); ${first}`)
+
+  const refused = await plan(calling)
+  expect(refused.code).toBe(1)
+  expect(refused.stdout).toContain(
+    `Connections to ${address} were refused, so what follows them is unknown\n  from Widget shop/a, Widget shop/b\n`,
+  )
+  const atLoad = await plan(`await fetch('http://${address}'); ${release(first)}`)
+  expect(atLoad).toMatchObject({ code: 2, stderr: expect.stringContaining('the top level of a module') })
+  expect(calls).toBe(0)
+
+  expect(await plan(calling, '--allow-outside')).toMatchObject({ code: 0 })
+  expect(calls).toBe(2)
 })

@@ -1,20 +1,25 @@
 import { UsageError } from '../../base/usage-error.js'
-import { findClusterConfig, type AccessOptions } from '../../kube/auth/kubeconfig.js'
+import type { ClusterConfig } from '../../kube/auth/kubeconfig.js'
 import { ApiClient } from '../../kube/client.js'
 import { fieldOf, isFields, isList } from '../../kube/json.js'
 import { resourceName, type Kind, type KubeObject } from '../../kube/kind.js'
 import { Namespace } from '../../kube/kinds.js'
 import { connect } from '../../kube/real-world.js'
+import type { Send } from '../../kube/send.js'
 import { Transport } from '../../kube/transport/transport.js'
 import type { Logger } from '../../observe/logger.js'
 import type { Controller } from '../../runtime/define/controller-types.js'
 import { checkConnection } from '../../runtime/manager/preflight.js'
+import { unconfined, type Confinement, type Refusal } from '../../testing/confinement/confinement.js'
 import { onePass, type SingleReconcile } from '../../testing/preview/one-pass.js'
 import { checkNamespaces } from '../../workloads/names.js'
 import { changesIn, type Change } from './changes.js'
+import { namingCallers } from './confined.js'
 import { PlannedWrites } from './planned-writes.js'
 
-export interface PlanOptions extends AccessOptions {
+export interface PlanOptions {
+  cluster: ClusterConfig
+  confinement: Confinement
   /** `KIND/NAME`. Default: every object. */
   object?: string
   /** Default: all. */
@@ -36,27 +41,36 @@ export interface Plan {
   objects: number
   changes: Change[]
   unfinished: Unfinished[]
+  refused: Refusal[]
 }
 
 /** What one reconcile of each object would do to a real cluster. */
 export async function planOf(controllers: readonly Controller[], options: PlanOptions): Promise<Plan> {
-  const { namespaces, log } = options
+  const { cluster, confinement, namespaces, log } = options
   checkNamespaces(namespaces ?? [])
   const wanted = options.object === undefined ? undefined : parseObject(options.object, controllers)
-  const { world: real, server } = connect(findClusterConfig(options))
-  const writes = new PlannedWrites(real.send)
+  const { world: real, server } = connect(cluster)
+  // The way to the cluster may lead through a proxy, or to whoever renews the credentials.
+  const send: Send = (request) => unconfined(() => real.send(request))
+  const writes = new PlannedWrites(send)
   const world = { ...real, send: writes.send }
   const client = new ApiClient(new Transport(world, server))
   // A cleanup removes things outside the cluster, and the deployed controller is about to do that anyway.
   const isChosen = ({ metadata }: KubeObject): boolean =>
     !metadata.deletionTimestamp && metadata.name === (wanted?.name ?? metadata.name)
   const shared = { world, server, log, namespaces, isChosen, dryRun: true }
+  const passOf = (controller: Controller): Promise<SingleReconcile[]> =>
+    confinement.run(`the controller ${controller.name}`, () =>
+      onePass(namingCallers(controller, confinement), {
+        ...shared,
+        controllers: controllers.map(({ name }) => name),
+      }),
+    )
   const passes: SingleReconcile[][] = []
   try {
     await checkConnection(client)
     await refuseMissing(namespaces ?? [], client)
-    for (const controller of wanted?.controllers ?? controllers)
-      passes.push(await onePass(controller, { ...shared, controllers: controllers.map(({ name }) => name) }))
+    for (const controller of wanted?.controllers ?? controllers) passes.push(await passOf(controller))
   } finally {
     await server.close()
   }
@@ -69,6 +83,7 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
     objects: reconciles.length,
     changes: changesIn(writes.outcomes),
     unfinished: reconciles.flatMap(unfinishedIn),
+    refused: confinement.refusals,
   }
 }
 

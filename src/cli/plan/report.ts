@@ -1,13 +1,15 @@
 import { stringifyJson } from '../../kube/json-text.js'
 import { keyOf, pluralOf, type Address } from '../../kube/kind.js'
 import { printable } from '../../observe/log-format.js'
+import type { Refusal } from '../../testing/confinement/confinement.js'
 import type { Change, FieldChange } from './changes.js'
+import { advice } from './confined.js'
 import type { Plan, Unfinished } from './plan.js'
 
 const [mostNames, mostValues, mostFields, longestValue] = [5, 3, 30, 200]
 
 /** Changes to the same fields of one kind are told once, and those that restart pods come first. */
-export function formatPlan({ objects, changes, unfinished }: Plan): string {
+export function formatPlan({ objects, changes, unfinished, refused }: Plan): string {
   const byChange = groupBy(changes, ({ kind, action, restarts, fields }) => [
     kind,
     action,
@@ -17,6 +19,7 @@ export function formatPlan({ objects, changes, unfinished }: Plan): string {
   const lines = [
     ...byChange.sort((a, b) => rankOf(a[0]) - rankOf(b[0])).flatMap(describeChanges),
     ...groupBy(unfinished, ({ kind, why }) => [kind, why]).flatMap(describeUnfinished),
+    ...groupBy(refused, ({ target }) => target).flatMap(describeRefused),
     `${changes.length > 0 ? `${counted(changes.length, 'object')} would differ` : 'No change'} after one pass over ${counted(objects, 'object')}. Nothing was written.`,
   ]
   return lines.map(printable).join('\n')
@@ -110,6 +113,16 @@ function describeField(group: Change[], index: number): string[] {
 function shown(value: unknown): string {
   const text = stringifyJson(value)
   return text.length > longestValue ? `${text.slice(0, longestValue).toWellFormed()}…` : text
+}
+
+function describeRefused(group: [Refusal, ...Refusal[]]): string[] {
+  const callers = withRest(group.map(({ caller }) => caller).sort(), mostNames)
+  return [
+    `Connections to ${group[0].target} were refused, so what follows them is unknown`,
+    `  from ${callers.join(', ')}`,
+    `  ${advice}`,
+    '',
+  ]
 }
 
 function describeUnfinished(group: [Unfinished, ...Unfinished[]]): string[] {

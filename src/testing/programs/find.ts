@@ -1,6 +1,7 @@
 import { accessSync, constants, statSync } from 'node:fs'
 import { delimiter, join, resolve } from 'node:path'
 import { messageOf, UsageError } from '../../observe/index.js'
+import { unconfined } from '../confinement/confinement.js'
 import { addToCache, cachedPrograms } from './cache.js'
 import { sourceOf, type ProgramName } from './catalogue.js'
 import { download } from './download.js'
@@ -79,7 +80,7 @@ async function installReleases(names: ProgramName[], { onProgress, env }: Requir
     if (!release) continue
     onProgress(`Downloading ${release.url}…`)
     await addToCache(env, async (folder) => {
-      const file = await download(release, folder, env)
+      const file = await unconfined(() => download(release, folder, env))
       return { [name]: release.member ? join(folder, release.member) : file }
     })
   }

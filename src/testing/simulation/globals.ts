@@ -10,6 +10,7 @@ import net from 'node:net'
 import timers from 'node:timers'
 import timerPromises from 'node:timers/promises'
 import { sleep, type Clock, type Random } from '../../observe/clock.js'
+import { intercept } from '../intercept.js'
 import { between, randomUuid } from '../random.js'
 
 /** What stands in for the machine. */
@@ -164,19 +165,7 @@ const replacements = (): Replacement[] => [
  */
 export function replaceGlobals(current: () => Machine | undefined): () => void {
   const undo: (() => void)[] = []
-  function replace(owner: object, name: string, handler: ProxyHandler<Callback>): void {
-    const real: unknown = Reflect.get(owner, name)
-    if (typeof real !== 'function') return
-    const own = Object.getOwnPropertyDescriptor(owner, name)
-    Object.defineProperty(owner, name, {
-      configurable: true,
-      writable: true,
-      value: new Proxy(real, handler),
-    })
-    undo.push(
-      () => void (own ? Object.defineProperty(owner, name, own) : Reflect.deleteProperty(owner, name)),
-    )
-  }
+  const replace = (...what: Parameters<typeof intercept>): void => void undo.push(intercept(...what))
 
   for (const [owner, name, simulated] of replacements())
     replace(owner, name, {
