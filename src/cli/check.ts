@@ -13,7 +13,12 @@ export function checkCommand(): Command {
     .description('search for a fault after which the controllers do not converge')
     .argument('[module...]', moduleHelp)
     .option('--exec <command>', 'check this program instead of a module; it gets KUBECONFIG')
-    .requiredOption('--apply <path>', 'a YAML or JSON file, or a folder of them; may be repeated', collect)
+    .option(
+      '--kubebuilder <folder>',
+      "check this project's manager, with its CRDs, roles, webhooks and samples",
+    )
+    .option('--apply <path>', 'a YAML or JSON file, or a folder of them; may be repeated', collect)
+    .option('--steps <file>', 'a YAML file of steps that follow the first apply')
     .option(
       '--ignore <path>',
       'a field or kind not to compare, such as Greeting:status.note; may be repeated',
@@ -58,7 +63,7 @@ export function checkCommand(): Command {
     .addOption(durationOption('--budget', 'start no run after this long; default: 10m'))
     .option(
       '--concurrency <runs>',
-      'how many runs are concurrent; default: 4 on the real server, and a thread for each core for schedules',
+      'how many runs are concurrent; default: 4 on the real server, what the machine allows for a program, and a thread for each core for schedules',
       wholeNumberFrom(1),
     )
     .addOption(
@@ -72,10 +77,12 @@ export function checkCommand(): Command {
 }
 
 async function runCheck(modules: string[], { junit, ...flags }: Flags): Promise<void> {
-  if (modules.length > 0 === (flags.exec !== undefined))
+  if (modules.length > 0 === ((flags.exec ?? flags.kubebuilder) !== undefined))
     throw new UsageError(
-      'Give either a module or --exec COMMAND. Put a command that has arguments in quotes.',
+      'Give either a module or --exec COMMAND or --kubebuilder FOLDER. Put a command that has arguments in quotes.',
     )
+  if (!flags.apply && flags.kubebuilder === undefined)
+    throw new UsageError('Give the objects that each run starts with, as --apply PATH.')
   const { check } = await import('../testing/check/check.js')
   const { startThreads } = await import('./check/threads.js')
   const { formatReport } = await import('../testing/check/report.js')

@@ -1,4 +1,5 @@
 import { ApiError, hasReason } from '../failure/api-error.js'
+import type { WriteOptions } from '../kube/client-types.js'
 import { HttpClient, type ApiClient } from '../kube/client.js'
 import { kindsIn } from '../kube/discovery.js'
 import type { Kind, KubeObject } from '../kube/kind.js'
@@ -62,7 +63,11 @@ export async function applyManifests(
 
 export const applyManager = 'evenkeel-apply'
 
-export async function applyWith(client: ApiClient, manifests: readonly AnyManifest[]): Promise<Applied[]> {
+export async function applyWith(
+  client: ApiClient,
+  manifests: readonly AnyManifest[],
+  options: WriteOptions = {},
+): Promise<Applied[]> {
   const comesFirst = ({ kind }: AnyManifest) => [CustomResourceDefinition.kind, Namespace.kind].includes(kind)
   const kinds = new Map<string, Kind>()
   const applied: Applied[] = []
@@ -70,18 +75,23 @@ export async function applyWith(client: ApiClient, manifests: readonly AnyManife
     const id = `${manifest.apiVersion} ${manifest.kind}`
     const kind = kinds.get(id) ?? (await findKind(client, manifest)) ?? refuse(manifest, unserved(manifest))
     kinds.set(id, kind)
-    applied.push({ kind, object: await applyOne(client, kind, manifest) })
+    applied.push({ kind, object: await applyOne(client, kind, manifest, options) })
   }
   return applied
 }
 
-async function applyOne(client: ApiClient, kind: Kind, manifest: AnyManifest): Promise<KubeObject> {
+async function applyOne(
+  client: ApiClient,
+  kind: Kind,
+  manifest: AnyManifest,
+  options: WriteOptions,
+): Promise<KubeObject> {
   // A file saved from `kubectl get` names a version and a uid that mean nothing to this cluster.
   const metadata = { ...manifest.metadata, uid: undefined, resourceVersion: undefined }
   const send = (): Promise<KubeObject> =>
     metadata.name
-      ? client.apply(kind, { ...manifest, metadata }, { force: true })
-      : client.create(kind, { ...manifest, metadata })
+      ? client.apply(kind, { ...manifest, metadata }, { ...options, force: true })
+      : client.create(kind, { ...manifest, metadata }, options)
   try {
     const object = await send().catch(async (error: unknown) => {
       if (!hasReason(error, 'NotFound') || error.details?.kind !== Namespace.plural) throw error
@@ -112,12 +122,12 @@ async function untilServed(client: ApiClient, manifest: AnyManifest, name: strin
   refuse(manifest, 'the server did not serve it within a minute. See its status.')
 }
 
-const findKind = async (
+export const findKind = async (
   client: ApiClient,
   { apiVersion, kind }: Pick<AnyManifest, 'apiVersion' | 'kind'>,
 ): Promise<Kind | undefined> => (await kindsIn(client, apiVersion)).find((served) => served.kind === kind)
 
-const unserved = ({ kind, apiVersion }: AnyManifest): string =>
+export const unserved = ({ kind, apiVersion }: AnyManifest): string =>
   `the cluster has no ${kind} in ${apiVersion}. Check the spelling, or add its CRD or the module that defines it.`
 
 function refuse(manifest: AnyManifest, problem: string): never {

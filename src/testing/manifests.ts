@@ -48,9 +48,7 @@ function filesAt(path: string): string[] {
 
 function readFile(path: string): AnyManifest[] {
   try {
-    const manifests = documentsIn(decodeText(readFileSync(path))).flatMap((document, index) =>
-      objectsIn(document, `document ${index + 1}`),
-    )
+    const manifests = manifestsIn(decodeText(readFileSync(path)))
     for (const manifest of manifests) origins.set(manifest, path)
     return manifests
   } catch (error) {
@@ -58,7 +56,10 @@ function readFile(path: string): AnyManifest[] {
   }
 }
 
-function documentsIn(text: string): unknown[] {
+export const manifestsIn = (text: string): AnyManifest[] =>
+  documentsIn(text).flatMap((document, index) => objectsIn(document, `document ${index + 1}`))
+
+export function documentsIn(text: string): unknown[] {
   try {
     // kubectl ends a manifest's last line, which matters to a block of text there.
     return readYaml(/[\r\n]$/.test(text) ? text : `${text}\n`)
@@ -85,7 +86,7 @@ function itemsOf({ apiVersion, kind, items }: Fields): unknown {
   return items.map((item) => (isFields(item) ? { apiVersion, kind: kind.slice(0, -4), ...item } : item))
 }
 
-const isManifest = (value: unknown): value is AnyManifest =>
+export const isManifest = (value: unknown): value is AnyManifest =>
   isFields(value) &&
   isFields(value.metadata) &&
   [value.apiVersion, value.kind, value.metadata.name ?? value.metadata.generateName].every(

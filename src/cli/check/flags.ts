@@ -5,7 +5,8 @@ type NotOnCommandLine =
   'setup' | 'controllers' | 'apply' | 'steps' | 'invariants' | 'atRest' | 'pods' | 'faults'
 
 export interface Flags extends Omit<CheckOptions, NotOnCommandLine | 'kubeconfig' | 'onProgress'> {
-  apply: string[]
+  apply?: string[]
+  steps?: string
   fault?: FaultName[]
   junit?: string
 }

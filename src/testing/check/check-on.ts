@@ -71,7 +71,9 @@ export async function checkOn(
     varying: [...known.baseline.varying].sort(),
     interchangeable: known.baseline.interchangeable.sort(),
     checkedAtRest: known.atRestOnly,
-    notes: backend.isSimulated ? [...notes, ...(await notesOnRepeating(trials, search.failures))] : [],
+    notes: backend.isSimulated
+      ? [...notes, ...(await notesOnRepeating(trials, search.failures))]
+      : (backend.notes?.() ?? []),
   }
 }
 

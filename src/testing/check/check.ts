@@ -1,9 +1,10 @@
 import { messageOf, UsageError } from '../../base/usage-error.js'
 import { CannotSimulate } from '../simulation/simulation.js'
 import { checkOn, type Judge, type Results } from './check-on.js'
+import { readProject } from './kubebuilder/project.js'
 import { MemoryBackend } from './memory/backend.js'
 import { FailsUndisturbed, realJudge } from './real-judge.js'
-import { wordsOf } from './real/command.js'
+import { wordsOf } from './program/command.js'
 import { ConvergenceError } from './report.js'
 import { faultEntries } from './scenario/faults.js'
 import { isSimulated } from './scenario/plan.js'
@@ -36,7 +37,9 @@ export async function checkConvergence(options: AnyOptions): Promise<CheckReport
 /** A scenario's functions cannot be sent to a thread, so only a caller that can make them again has `startThreads`. */
 export async function check(options: AnyOptions, startThreads = (): Thread[] => []): Promise<CheckReport> {
   const startedAt = performance.now()
-  const scenario = scenarioOf(options)
+  const project =
+    options.kubebuilder === undefined ? undefined : await readProject(options.kubebuilder, options)
+  const scenario = scenarioOf(options, project)
   // A bad command is reported before the slow start of a cluster.
   if (scenario.exec !== undefined) wordsOf(scenario.exec, { PATH: '-', KUBECONFIG: '-', HOME: '-' })
   const { onProgress = () => {} } = options
@@ -74,8 +77,11 @@ async function checkWithRealServer(
   options: AnyOptions,
   search: Searching,
 ): Promise<Results> {
-  const { RealBackend } = await import('./real/backend.js')
-  const opening = RealBackend.open(scenario, options.kubeconfig, search.onProgress)
+  const Real =
+    scenario.exec === undefined
+      ? (await import('./real/backend.js')).RealBackend
+      : (await import('./program/backend.js')).ProgramBackend
+  const opening = Real.open(scenario, options.kubeconfig, search.onProgress)
   // It starts while the simulation learns, and whoever needs it first gets its error.
   opening.catch(() => {})
   const onReal = async (): Promise<Results> =>

@@ -41,7 +41,7 @@ export function singleFaults(
   faults: readonly FaultName[],
 ): PlannedFault[] {
   const { steps } = run.scenario
-  const watched = [...run.traffic.watched].sort()
+  const { watched } = run
   const placesIn = (fault: FaultName, step: number, writes: Write[]): PlannedFault[] => {
     const isDeletion = step === steps.length - 1
     switch (faultEntries[fault].at) {

@@ -67,6 +67,7 @@ const linesOf = (finding: Finding, howToReplay: (plan: string) => string): strin
     20,
   ),
   ...section('Timeline', finding.timeline, 80),
+  ...section("The end of the program's log", finding.output?.slice(-30) ?? [], 30),
   '',
   ...(finding.confirmed === undefined
     ? []

@@ -207,8 +207,7 @@ export class Search {
       }
     }
     // Every run must finish its cleanup before an error is rethrown.
-    const isConcurrent = known.run.isConfined && !backend.isSimulated
-    const workers = Array.from({ length: isConcurrent ? this.#scenario.concurrency : 1 }, work)
+    const workers = Array.from({ length: backend.runsAtOnce?.(known.run) ?? 1 }, work)
     await Promise.allSettled(workers)
     await Promise.all(workers)
     return plans.flatMap((plan) => failures.get(plan) ?? [])

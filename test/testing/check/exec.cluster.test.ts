@@ -33,7 +33,8 @@ test('a program that exits after a fault is started again, with no credentials, 
     .split('\n')
     .map((line) => JSON.parse(line))
   // It is tried out, runs twice undisturbed, and then twice in the disturbed run.
-  expect(starts.map(({ env }) => env.sort())).toEqual(Array(5).fill(['HOME', 'KUBECONFIG', 'PATH']))
+  const names = starts.map(({ env }) => env.filter((name) => !name.startsWith('KUBERNETES_SERVICE_')).sort())
+  expect(names).toEqual(Array(5).fill(['HOME', 'KUBECONFIG', 'PATH']))
   await expect.poll(() => starts.flatMap(({ pids }) => pids).filter(isRunning)).toEqual([])
 })
 

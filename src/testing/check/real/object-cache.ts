@@ -1,3 +1,4 @@
+import { hasReason } from '../../../failure/api-error.js'
 import type { HttpClient } from '../../../kube/client.js'
 import { kindsIn } from '../../../kube/discovery.js'
 import { resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
@@ -14,6 +15,7 @@ export class ObjectCache implements ClusterObjects {
   readonly #kinds = new Map<string, Promise<Kind | undefined>>()
   readonly #synced = new Map<string, Kind>()
   readonly #objects = new Map<string, Stored>()
+  readonly #listeners = new Set<(changed: Stored) => unknown>()
 
   /** The watches run until `client` is closed. */
   constructor(private readonly client: HttpClient) {}
@@ -24,6 +26,12 @@ export class ObjectCache implements ClusterObjects {
 
   all(): Stored[] {
     return [...this.#objects.values()]
+  }
+
+  /** Tells of each object that is added, changed or deleted, until the function that it returns is called. */
+  onChange(listener: (changed: Stored) => unknown): () => void {
+    this.#listeners.add(listener)
+    return () => void this.#listeners.delete(listener)
   }
 
   async watch({
@@ -57,16 +65,28 @@ export class ObjectCache implements ClusterObjects {
   async #watch(kind: Kind, onSynced: () => void, onError: (error: unknown) => void): Promise<void> {
     let listed: KubeObject[] = []
     for await (const event of this.client.watch(kind)) {
+      if ('object' in event && event.type !== 'LISTED')
+        for (const listener of this.#listeners) listener({ kind, object: event.object })
+      // Its CRD has gone. If that comes back, so does the watch, with no wait for a retry.
+      if (event.type === 'ERROR' && hasReason(event.error, 'NotFound')) {
+        this.#forget(kind)
+        this.#kinds.delete(`${kind.plural}.${kind.group}`)
+        return onSynced()
+      }
       if (event.type === 'ERROR') onError(event.error)
       else if (event.type === 'LISTING') listed = []
       else if (event.type === 'LISTED') listed.push(event.object)
       else if (event.type === 'DELETED') this.#objects.delete(event.object.metadata.uid)
       else if ('object' in event) this.#objects.set(event.object.metadata.uid, { kind, object: event.object })
       else if (event.type === 'SYNCED') {
-        for (const [uid, stored] of this.#objects) if (stored.kind === kind) this.#objects.delete(uid)
+        this.#forget(kind)
         for (const object of listed.splice(0)) this.#objects.set(object.metadata.uid, { kind, object })
         onSynced()
       }
     }
+  }
+
+  #forget(kind: Kind): void {
+    for (const [uid, stored] of this.#objects) if (stored.kind === kind) this.#objects.delete(uid)
   }
 }

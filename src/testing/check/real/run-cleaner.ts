@@ -1,9 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Client } from '../../../kube/client-types.js'
-import type { Kind, ObjectRef } from '../../../kube/kind.js'
+import type { Kind, KubeObject, ObjectRef } from '../../../kube/kind.js'
 import { Namespace } from '../../../kube/kinds.js'
 import { UsageError } from '../../../observe/index.js'
-import type { Stored } from '../run/environment.js'
+import type { ClusterObjects, Stored } from '../run/environment.js'
 import { isNamespace, isRunNamespace, versions, type RunScope } from '../run/run-scope.js'
 import { ignoreReasons } from '../run/touch.js'
 import { hasOurFinalizer, removeOurFinalizer } from './namespaces.js'
@@ -13,6 +13,7 @@ export class RunCleaner {
   /** @param ownNamespaces those that the run has created */
   constructor(
     private readonly admin: Client,
+    private readonly cache: ClusterObjects,
     private readonly scope: RunScope,
     private readonly ownNamespaces: ReadonlySet<string>,
   ) {}
@@ -21,7 +22,7 @@ export class RunCleaner {
   async isCurrent(): Promise<boolean> {
     const lists = [...this.scope.usedKinds.values()].flatMap((kind) =>
       (kind.namespaced ? [...this.scope.usedNamespaces] : [undefined]).map((namespace) =>
-        this.admin.list(kind, { namespace }),
+        this.#list(kind, namespace),
       ),
     )
     const stored = (await Promise.all(lists)).flat()
@@ -83,6 +84,13 @@ export class RunCleaner {
       await delay(20)
     }
     if (isRunNamespace(this.scope.namespace)) await this.#remove(Namespace, this.scope.namespace)
+  }
+
+  /** The run may have removed the kind's CRD, and may have put it back. */
+  async #list(kind: Kind, namespace: string | undefined): Promise<KubeObject[]> {
+    const objects = await this.admin.list(kind, { namespace }).catch(ignoreReasons('NotFound'))
+    if (objects) await this.cache.watch({ ...kind, resource: kind.plural })
+    return objects ?? []
   }
 
   async #remove(kind: Kind, ref: ObjectRef): Promise<void> {

@@ -37,6 +37,10 @@ export interface Backend {
   readonly isSimulated: boolean
   /** Sets up a run, and clears it away when `body` has ended. */
   withRun<T>(request: RunRequest, body: (run: Run, settle: Settle) => Promise<T>): Promise<T>
+  /** How many runs like this undisturbed one to ask for at once. Default: 1. */
+  runsAtOnce?(run: Run): number
+  /** What the report should say about where the runs took place. */
+  notes?(): string[]
   /** The controllers and admissions, as a run loads them. */
   definitions(): Promise<Definition[]>
   crdOf(kind: Kind): Promise<CustomResourceDefinition | undefined>

@@ -11,7 +11,7 @@ import type { FaultProxy } from '../../proxy/proxy.js'
 import type { ProxiedRequest } from '../../proxy/request.js'
 import type { ObjectStanding } from '../compare/snapshot.js'
 import type { PlannedFault } from '../scenario/plan.js'
-import type { RunPlace } from '../scenario/types.js'
+import type { Problem, RunPlace } from '../scenario/types.js'
 import type { Denials } from './denials.js'
 import type { StaleView } from './stale-view.js'
 
@@ -89,6 +89,14 @@ export interface RunEnvironment<Process extends ControllerProcess = ControllerPr
   onNamespace(name: string): Promise<void>
   /** Changes an object, and changes it back. */
   touch(request: ProxiedRequest): Promise<void>
+  /** Whether the deletion step deletes this object of the scenario's. Default: if a controller reconciles its kind. */
+  deletesAtEnd?(applied: Stored): boolean
+  /** Whether an object of this watched resource has changed during the run. Default: it may have. */
+  hasChanged?(resource: string): boolean
+  /** What a program's own roles have forbidden so far. */
+  missingPermissions?(): Problem[]
+  /** What a program has printed so far, with no value of a Secret. */
+  output?(): string[]
   /** In a simulation, a checksum of every response so far and of when it came. */
   trace?(): number
   hasWaitedForIo?(): boolean

@@ -47,7 +47,7 @@ export const runScenario = (
   })
 
 export const findingOf = (
-  { scenario, timeline }: Run,
+  { scenario, timeline, environment }: Run,
   plan: Plan,
   step: number,
   problems: Problem[],
@@ -58,4 +58,5 @@ export const findingOf = (
   step: scenario.steps[step]?.name ?? '',
   problems,
   timeline: [...timeline],
+  ...(environment.output && { output: environment.output() }),
 })

@@ -95,6 +95,11 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     return this.scope.confined && this.supervisor.watchesOnlyNamespaces
   }
 
+  /** The watched resources on which a fault can make a difference. */
+  get watched(): string[] {
+    return [...this.traffic.watched].filter((each) => this.environment.hasChanged?.(each) ?? true).sort()
+  }
+
   readonly podScript: PodScript = (pod) => {
     try {
       const outcome = this.scenario.pods?.(pod, this.view)
@@ -243,10 +248,10 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     }
   }
 
-  /** Nobody knows which kinds a program reconciles. */
-  #isDeletedAtEnd({ kind }: Stored): boolean {
+  #isDeletedAtEnd(stored: Stored): boolean {
+    const { kind } = stored
     return (
-      this.scenario.exec !== undefined ||
+      this.environment.deletesAtEnd?.(stored) ??
       this.supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
     )
   }

@@ -118,6 +118,7 @@ export class Supervisor<Process extends ControllerProcess = ControllerProcess> {
 
   missingPermissions(): Problem[] {
     const { environment, scenario } = this.#options
+    if (environment.missingPermissions) return environment.missingPermissions()
     return this.#denials.problems((resource) => {
       const kind = environment.objects.kindOf(resource)
       return kind !== undefined && scenario.ignored(kind.kind)

@@ -6,6 +6,8 @@ import { refuseUnknownOptions } from '../../../base/options.js'
 import { isDefinition, type Definition } from '../../../runtime/define/definitions.js'
 import { readManifests, type AnyManifest } from '../../manifests.js'
 import { ModuleLoader } from '../../../loader/module-loader.js'
+import { builtManager, type Project } from '../kubebuilder/project.js'
+import { stepsIn } from '../steps/steps.js'
 import { ignoring, type Ignored } from './ignore.js'
 import { faultEntries, faultNames, type FaultName } from './faults.js'
 import { parsePlan, type Plan } from './plan.js'
@@ -25,6 +27,9 @@ export interface Scenario extends Pick<
   AnyOptions,
   'exec' | 'setup' | 'pods' | 'invariants' | 'atRest' | 'strict'
 > {
+  project: Project | undefined
+  /** Whether functions of the user's take part in a run, which may share anything with a program. */
+  hasFunctions: boolean
   crds: AnyManifest[]
   manifests: AnyManifest[]
   steps: Step[]
@@ -45,7 +50,8 @@ export interface Scenario extends Pick<
   /** If set, only this plan runs. */
   replay: Plan | undefined
   seed: number
-  concurrency: number
+  /** Each backend has its own default. */
+  concurrency: number | undefined
   budgetMs: number
   quietMs: number
   stepTimeoutMs: number
@@ -58,11 +64,13 @@ const isIsoTime = (text: string): boolean =>
   isoTime.test(text) && new Date(text.slice(0, 10)).toJSON().startsWith(text.slice(0, 10))
 
 const optionNames =
-  'controllers exec apply setup steps invariants atRest pods ignore faults skip pairs schedules server replicas shards startTime strict replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
+  'controllers exec kubebuilder apply setup steps invariants atRest pods ignore faults skip pairs schedules server replicas shards startTime strict replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
     ' ',
   )
 
-export function scenarioOf(options: AnyOptions): Scenario {
+/** @param project what `options.kubebuilder` holds */
+export function scenarioOf(given: AnyOptions, project?: Project): Scenario {
+  const options = project?.main ? { ...given, exec: builtManager } : given
   check(options)
   const {
     exec,
@@ -75,18 +83,23 @@ export function scenarioOf(options: AnyOptions): Scenario {
     faults,
     skip = [],
     seed = 1,
-    concurrency = 4,
+    concurrency,
   } = options
-  const all = options.apply.flatMap((source) =>
+  const all = (options.apply ?? project?.samples ?? []).flatMap((source) =>
     typeof source === 'string' ? readManifests([source]) : [source],
   )
   const isCrd = ({ kind }: AnyManifest) => kind === CustomResourceDefinition.kind
   const isNamespace = ({ kind }: AnyManifest) => kind === Namespace.kind
-  const own = Object.entries(options.steps ?? {}).map(([name, act]) => ({ name, act }))
+  const stepTimeoutMs = toMs(options.stepTimeout ?? '2m', 'stepTimeout')
+  const own =
+    typeof options.steps === 'string'
+      ? stepsIn(options.steps, stepTimeoutMs)
+      : Object.entries(options.steps ?? {}).map(([name, act]) => ({ name, act }))
   const steps = [{ name: 'apply' }, ...own, { name: 'delete' }]
   const importer = new ModuleLoader()
   const scenario: Scenario = {
-    ...{ exec, setup, pods, invariants, atRest, strict, steps, seed, concurrency },
+    ...{ exec, setup, pods, invariants, atRest, strict, steps, seed, concurrency, project, stepTimeoutMs },
+    hasFunctions: [setup, invariants, atRest].some(Boolean) || isFields(options.steps),
     faults: faultNames.filter((fault) => (faults?.includes(fault) ?? true) && !skip.includes(fault)),
     isNarrowed: faults !== undefined || replay !== undefined,
     pairs: options.pairs ?? (faults ? 0 : 30),
@@ -109,7 +122,6 @@ export function scenarioOf(options: AnyOptions): Scenario {
     replay: replay === undefined ? undefined : parsePlan(replay, steps.length),
     budgetMs: toMs(options.budget ?? '10m', 'budget'),
     quietMs: toMs(options.quiet ?? (exec === undefined ? '1s' : '3s'), 'quiet'),
-    stepTimeoutMs: toMs(options.stepTimeout ?? '2m', 'stepTimeout'),
   }
   const needed = scenario.server === 'real' ? whatNeedsSimulation(scenario, options) : undefined
   const where =
@@ -156,7 +168,7 @@ function check(options: AnyOptions): void {
   const {
     controllers,
     exec,
-    apply,
+    apply = options.kubebuilder === undefined ? undefined : [],
     steps = {},
     invariants = {},
     atRest = {},
@@ -169,7 +181,10 @@ function check(options: AnyOptions): void {
   const sources: unknown[] = [controllers].flat()
   const isSource = (source: unknown) =>
     ['string', 'function'].includes(typeof source) || source instanceof URL
-  expect(exec === undefined || controllers === undefined, 'Give either controllers or exec, and not both.')
+  expect(
+    exec === undefined || controllers === undefined,
+    `Give either controllers or ${options.kubebuilder === undefined ? 'exec' : 'kubebuilder'}, and not both.`,
+  )
   expect(exec === undefined || typeof exec === 'string', 'exec must be a command line, as one text.')
   expect(
     exec !== undefined || (sources.length > 0 && sources.every(isSource)),
@@ -177,10 +192,10 @@ function check(options: AnyOptions): void {
   )
   expect([apply, ignore, faults, skip].every(Array.isArray), 'apply, ignore, faults and skip must be lists.')
   expect(
-    [steps, invariants, atRest].every(
+    [typeof steps === 'string' ? {} : steps, invariants, atRest].every(
       (named) => isFields(named) && Object.values(named).every((each) => typeof each === 'function'),
     ),
-    "steps, invariants and atRest are functions by name, as in { 'scale up': ({ client }) => … }.",
+    "steps, invariants and atRest are functions by name, as in { 'scale up': ({ client }) => … }. steps may also be the path of a YAML file.",
   )
   const unknownFault = [...faults, ...skip].find((fault) => !faultNames.includes(fault))
   expect(
@@ -202,6 +217,10 @@ function check(options: AnyOptions): void {
   expect(
     server !== 'memory' || options.kubeconfig === undefined,
     'With server "memory", the check uses no cluster. Leave kubeconfig out.',
+  )
+  expect(
+    options.kubebuilder === undefined || options.kubeconfig === undefined,
+    "A project's roles and webhooks are installed only in a private cluster. Leave kubeconfig out.",
   )
   expect(isFrom(replicas, 1, mostReplicas), `replicas must be a whole number from 1 to ${mostReplicas}.`)
   expect(isFrom(shards, 1, mostShards), `shards must be a whole number from 1 to ${mostShards}.`)

@@ -54,14 +54,19 @@ export type ControllerSource<F = undefined> =
 export interface CheckOptions<F extends Fakes | undefined = undefined> {
   /** Makes the fakes for one run, before anything is applied. Default: none. */
   setup?: (place: RunPlace) => F | Promise<F>
-  /** What to check. Give either this or `exec`. */
+  /** What to check. Give either this, or `exec` or `kubebuilder`. */
   controllers?: ControllerSource<NoInfer<F>> | readonly ControllerSource<NoInfer<F>>[]
   /** The command line of a controller in any language. It gets `KUBECONFIG`, and no shell runs it. */
   exec?: string
-  /** Objects, files and folders that each run starts with. CRDs among them are installed once. */
-  apply: readonly (string | AnyManifest)[]
-  /** Named steps, run in order. Each starts once everything has settled, and fails the check if it throws. */
-  steps?: Readonly<Record<string, (run: ScenarioRun<NoInfer<F>>) => unknown>>
+  /** The folder of a kubebuilder project, which gives the CRDs, roles, webhooks, samples and, without `exec`, the program. */
+  kubebuilder?: string
+  /** Objects, files and folders that each run starts with. CRDs among them are installed once. Default with `kubebuilder`: its samples. */
+  apply?: readonly (string | AnyManifest)[]
+  /**
+   * Named steps, or the path of a YAML file of them. They run in order. Each starts once everything has settled, and
+   * fails the check if it throws.
+   */
+  steps?: string | Readonly<Record<string, (run: ScenarioRun<NoInfer<F>>) => unknown>>
   /** Named assertions, checked after each write and each step. One fails by throwing or by returning `false`. */
   invariants?: Readonly<Record<string, (run: ScenarioRun<NoInfer<F>>) => unknown>>
   /** Like `invariants`, but checked only when a step has settled. */
@@ -97,7 +102,7 @@ export interface CheckOptions<F extends Fakes | undefined = undefined> {
   seed?: number
   /** No run starts after this long. Default: 10 minutes. */
   budget?: Duration
-  /** How many runs are concurrent on the real server, if they stay in their own namespaces. Default: 4. */
+  /** How many runs are concurrent on the real server, if they stay in their own namespaces. Default: 4, or for a program what the machine allows. */
   concurrency?: number
   /** How long there must be no activity before an undisturbed step counts as settled. Default: 1 s, or 3 s with `exec`. */
   quiet?: Duration
@@ -120,7 +125,7 @@ export interface Problem {
    * - `stuck`: it never settled, or an object keeps failing.
    * - `assertion`: a step or an invariant of yours failed.
    * - `round-trip`: a converter throws, or loses or changes something.
-   * - `missing-permission`: the generated RBAC forbids a request of the controller's.
+   * - `missing-permission`: the generated RBAC, or that of a kubebuilder project, forbids a request of the controller's.
    * - `not-reached`: under `strict`, a plan was not tried.
    */
   type:
@@ -149,6 +154,8 @@ export interface Finding {
   step: string
   problems: Problem[]
   timeline: string[]
+  /** What a program printed during the run, with the timeline's times and without the values of Secrets. */
+  output?: string[]
   /** Whether the real server shows it too. It is absent unless a simulation found it under `server: 'both'`. */
   confirmed?: boolean
 }
