@@ -48,6 +48,24 @@ test('a crash finds the bug in a program', async () => {
   })
 })
 
+const copier = {
+  exec: 'node test/testing/check/fixtures/copier.mjs',
+  apply: [
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'team' } },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'shared', labels: { 'copy-to': 'team' } } },
+  ],
+}
+
+test("a Namespace of the scenario's hides no leak, and no fault strikes a watch on which nothing happens", async () => {
+  const faults = ['lagging-watch', 'delete-while-down']
+  const { report } = await check({ ...copier, faults }).catch((error) => error)
+  expect(report.finding).toMatchObject({
+    plan: 'delete-while-down:0',
+    problems: [{ type: 'leak', message: 'ConfigMap team/shared outlives the deletion' }],
+  })
+  expect(report.passed).toEqual(['lagging-watch:0:configmaps:1', 'lagging-watch:1:configmaps:1'])
+})
+
 test('a program with leader election does not wait for the Lease of the one that crashed', async () => {
   const module = 'bench/compare/contenders/evenkeel/controller.js'
   const report = await check({
