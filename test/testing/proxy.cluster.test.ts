@@ -1,7 +1,10 @@
 import { faults, startFaultProxy } from 'evenkeel/testing'
 import { randomUUID } from 'node:crypto'
+import { once } from 'node:events'
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { get as httpsGet } from 'node:https'
 import { afterEach, beforeEach, describe, expect, inject, test } from 'vitest'
+import { credentialsOf } from '../../src/testing/check/program/launcher.js'
 import { run, wire } from './support.js'
 
 const direct = wire(inject('kubeconfig'))
@@ -74,6 +77,13 @@ describe('requests', () => {
     expect(proxy.requests({ verb: 'create', resource: 'secrets' })).toMatchObject([
       { name: 'a', body: sendsProtobuf ? expect.any(Buffer) : { kind: 'Secret' } },
     ])
+  })
+
+  test("may write the token's scheme in lower case, as Python's does", async () => {
+    const { ca, token } = credentialsOf(proxy)
+    const options = { ca, headers: { authorization: `bearer ${token}` } }
+    const [response] = await once(httpsGet(`${proxy.server}/version`, options), 'response')
+    expect(response.resume().statusCode).toBe(200)
   })
 
   test('need the token, which goes with the proxy', async () => {

@@ -100,7 +100,10 @@ export async function openProxy(
 
   const serve: RequestListener = (incoming, response) => {
     const { headers, url = '' } = incoming
-    const hasToken = tls ? headers.authorization === `Bearer ${token}` : url.startsWith(`${prefix}/`)
+    // Python's client writes the scheme in lower case.
+    const hasToken = tls
+      ? headers.authorization?.replace(/^bearer /i, 'Bearer ') === `Bearer ${token}`
+      : url.startsWith(`${prefix}/`)
     if (!hasToken) return void response.writeHead(401).end()
     incoming.url = url.slice(prefix.length)
     exchange(incoming, response, state).catch((error: unknown) => {

@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { ProgramLog } from '../../../src/testing/check/program/log.js'
 import { Pool } from '../../../src/testing/check/program/pool.js'
 import { SecretValues } from '../../../src/testing/check/program/secret-values.js'
+import { WriteErrors } from '../../../src/testing/check/program/write-errors.js'
 
 const field = (number, bytes) => Buffer.concat([Buffer.of(8 * number + 2, bytes.length), Buffer.from(bytes)])
 const inProtobuf = (value) =>
@@ -29,14 +30,14 @@ test('each line of a value is hidden, and a short one only where it is a word', 
   expect(secrets.hideIn('apply as app: second line')).toBe('apply as [secret]: [secret]')
 })
 
-test("a log has all of a run's processes, without Go's stacks or a value that was stored later", () => {
+test("a log has all of a run's processes, without stacks, repeats or a value that was stored later", () => {
   const folder = mkdtempSync(join(tmpdir(), 'log-'))
   onTestFinished(() => rmSync(folder, { recursive: true }))
   const secrets = new SecretValues()
   const log = new ProgramLog(secrets)
   for (const [name, text] of [
     ['first', '\x1b[31mmade hunter2\x1b[0m\nmain.run\n\t/src/main.go:12\ncut of'],
-    ['second', 'started\n'],
+    ['second', 'started\n  File "a.py", line 1, in f\n    f()\nstarted\n'],
   ]) {
     log.follow(join(folder, name))
     appendFileSync(join(folder, name), text)
@@ -44,6 +45,19 @@ test("a log has all of a run's processes, without Go's stacks or a value that wa
   log.stop()
   secrets.add(Buffer.from('hunter2'))
   expect(log.tail()).toBe('made [secret]\ncut of\nstarted')
+})
+
+test.for([
+  ['a conflict', 409, 409, false],
+  ['an injected conflict', 409, undefined, true],
+  ['a lost reply', 0, 200, true],
+])('whether a retry may still come after %s and then a success', ([, code, serverCode, expected]) => {
+  const errors = new WriteErrors()
+  const request = { verb: 'update', group: '', resource: 'secrets', namespace: 'a', name: 'b', serverCode }
+  errors.record(request, code)
+  const atFirst = errors.mayAwaitRetry
+  errors.record(request, 200)
+  expect([atFirst, errors.mayAwaitRetry]).toEqual([true, expected])
 })
 
 function poolOf(size, make) {

@@ -46,7 +46,18 @@ export class ProgramBackend implements Backend {
       namespace: project?.manager.namespace ?? 'default',
       furnish: project && furnishing(project, authority),
     }
-    this.#shared = { scenario, command, authority, secrets: new SecretValues(), owners: new Owners() }
+    const turnsToStart = new Pool<object>(
+      {},
+      { size: availableParallelism(), atOnce: 1, make: () => Promise.resolve({}) },
+    )
+    this.#shared = {
+      scenario,
+      command,
+      authority,
+      turnsToStart,
+      secrets: new SecretValues(),
+      owners: new Owners(),
+    }
     // The user's functions may call the program, or share a fake with it.
     this.#wantsOwnNetwork = concurrency === undefined ? !hasFunctions : concurrency > 1
     const mayBeParallel = this.#wantsOwnNetwork && kubeconfig === undefined && !replay

@@ -13,6 +13,7 @@ import { Launcher, type Command } from './launcher.js'
 import { ProgramLog } from './log.js'
 import type { Owners } from './owners.js'
 import { asManager, problemsOf, type Refusal } from './permissions.js'
+import type { Pool } from './pool.js'
 import { Program } from './program.js'
 import type { SecretValues } from './secret-values.js'
 import { WebhookRelay } from './webhook-relay.js'
@@ -25,6 +26,7 @@ export interface Shared {
   authority: Authority
   secrets: SecretValues
   owners: Owners
+  turnsToStart: Pool<object>
 }
 
 /** A cluster with a copy of the program. Most programs watch every namespace, so its runs take turns. */
@@ -41,7 +43,7 @@ export class Lane {
     readonly cluster: RealCluster,
     readonly launcher: Launcher,
   ) {
-    this.#program = new Program(launcher, cluster.admin, shared.secrets)
+    this.#program = new Program(launcher, cluster.admin, shared.secrets, shared.turnsToStart)
     // kubebuilder's scaffold for a manager of some namespaces reads this.
     this.#namespace = shared.scenario.project?.manager.env.WATCH_NAMESPACE?.split(',')[0] || 'default'
   }

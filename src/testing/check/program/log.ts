@@ -6,8 +6,9 @@ import type { SecretValues } from './secret-values.js'
 const mostLines = 200
 const longestLine = 400
 const tailLines = 20
-// Go's loggers follow each error with a stack, which would crowd out all else. A frame is a function, and then this.
+// A stack would crowd out all else. In Go's, this follows each function's name. In Python's, code follows this.
 const placeOfGoFrame = /^\t\S+\.go:\d+$/
+const placeOfPythonFrame = /^ {2}File ".*", line \d+/
 
 /** What the processes of one run print, with the time at which each line came. */
 export class ProgramLog {
@@ -15,6 +16,7 @@ export class ProgramLog {
   readonly #lines: { ms: number; text: string }[] = []
   #source: { file: string; descriptor?: number; decoder: StringDecoder } | undefined
   #unfinished = ''
+  #isInPythonFrame = false
   #timer: NodeJS.Timeout | undefined
 
   constructor(private readonly secrets: SecretValues) {}
@@ -75,8 +77,12 @@ export class ProgramLog {
   }
 
   #add(text: string): void {
+    this.#isInPythonFrame =
+      placeOfPythonFrame.test(text) || (this.#isInPythonFrame && text.startsWith('    '))
+    if (this.#isInPythonFrame) return
     if (placeOfGoFrame.test(text)) this.#lines.pop()
-    else if (text.trim()) this.#lines.push({ ms: performance.now() - this.#startedAt, text })
+    else if (text.trim() && text !== this.#lines.at(-1)?.text)
+      this.#lines.push({ ms: performance.now() - this.#startedAt, text })
     if (this.#lines.length > mostLines) this.#lines.shift()
   }
 }

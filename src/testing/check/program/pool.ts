@@ -15,7 +15,7 @@ export class Pool<T> {
       size: number
       atOnce: number
       make: () => Promise<T>
-      onFailure: (error: unknown) => void
+      onFailure?: (error: unknown) => void
     },
   ) {
     this.all = [first]
@@ -75,7 +75,7 @@ export class Pool<T> {
         (item) => void this.all.push(item),
         (error: unknown) => {
           this.#size = Math.min(this.#size, this.all.length)
-          this.options.onFailure(error)
+          this.options.onFailure?.(error)
         },
       )
       .finally(() => (this.#making.delete(making), this.#serve()))

@@ -6,7 +6,7 @@ import { keyOf, parseKey } from '../../../kube/kind.js'
 import { Lease } from '../../../kube/kinds.js'
 import type { Fault } from '../../proxy/faults.js'
 import type { FaultProxy } from '../../proxy/proxy.js'
-import { isWrite, parseRequest, resourceOf, type ProxiedRequest } from '../../proxy/request.js'
+import { isWrite, parseRequest, type ProxiedRequest } from '../../proxy/request.js'
 import type { Upstream } from '../../proxy/upstream.js'
 import {
   openProcessProxy,
@@ -17,7 +17,9 @@ import {
 import type { ProcessOptions } from '../run/environment.js'
 import { credentialsOf, type Launcher } from './launcher.js'
 import { ProgramLog } from './log.js'
+import type { Pool } from './pool.js'
 import type { SecretValues } from './secret-values.js'
+import { WriteErrors } from './write-errors.js'
 
 type ProgramOptions = ProxyOptions &
   Pick<ProcessOptions, 'standingsInStatus' | 'onExit'> & { log: ProgramLog }
@@ -42,6 +44,8 @@ export class Program {
     private readonly launcher: Launcher,
     private readonly admin: Client,
     private readonly secrets: SecretValues,
+    /** A start keeps a core busy. Too many at once would slow down the programs that are being timed. */
+    private readonly turnsToStart: Pool<object>,
   ) {}
 
   /** Starts it once with nothing to reconcile, to see that it works and what it watches. What it creates stays. */
@@ -94,8 +98,7 @@ export class Program {
     let startedAt: number | undefined
     let activeAt = 0
     let stopped: Promise<void> | undefined
-    /** The objects whose last write has failed. */
-    const failed = new Set<string>()
+    const errors = new WriteErrors()
     const rule: Fault = async (request, forward) => {
       if (request.resource === Lease.plural) {
         if (isWrite(request)) this.#leases.add(keyOf(request))
@@ -106,9 +109,7 @@ export class Program {
       if (request.resource === 'events') return reply
       // Polling does not keep a run from settling.
       if (request.verb !== 'get') activeAt = performance.now()
-      const target = `${resourceOf(request)} ${keyOf(request)} ${request.subresource}`
-      if (isWrite(request) && (reply.code === 0 || reply.code >= 400)) failed.add(target)
-      else if (isWrite(request)) failed.delete(target)
+      if (isWrite(request)) errors.record(request, reply.code)
       return reply
     }
     const { proxy, isAlive, cutOff } = await this.#openProxy({ ...options, rule })
@@ -128,13 +129,20 @@ export class Program {
       crash,
       watchedPaths: () => pathsWatchedThrough(proxy),
       standings: options.standingsInStatus,
-      slowestMs: () => (failed.size > 0 ? slowestAfterErrorMs : slowestMs),
+      slowestMs: () => (errors.mayAwaitRetry ? slowestAfterErrorMs : slowestMs),
       resync() {},
-      start: async () => {
-        options.log.follow(launcher.logFileOf(name))
-        await launcher.start(name, proxy, () => this.#deleteLeases())
-        startedAt = performance.now()
-      },
+      start: () =>
+        new Promise((resolve, reject) => {
+          const starting = this.turnsToStart.borrow(async () => {
+            if (!isAlive()) return
+            options.log.follow(launcher.logFileOf(name))
+            await launcher.start(name, proxy, () => this.#deleteLeases())
+            startedAt = performance.now()
+            resolve()
+            while (isAlive() && launcher.isRunning(name) && !hasStarted()) await delay(20)
+          })
+          starting.then(resolve, reject)
+        }),
       isReconciling: () => {
         if (startedAt === undefined || launcher.isRunning(name))
           return !hasStarted() || performance.now() - activeAt < busyMs

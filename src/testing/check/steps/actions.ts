@@ -1,6 +1,7 @@
 // What a step in a file can do.
 import { formatDuration } from '../../../base/duration.js'
 import { messageOf } from '../../../base/usage-error.js'
+import { hasReason } from '../../../failure/api-error.js'
 import type { ApiClient } from '../../../kube/client.js'
 import { applyManager, applyWith, findKind, unserved } from '../../install.js'
 import { keyOf, type Address, type Kind } from '../../../kube/kind.js'
@@ -43,7 +44,12 @@ const performers: Record<Verb, (client: ApiClient, object: AnyManifest, waitMs: 
       const patch = (body: object, subresource?: 'status') =>
         client.patch(kind, addressOf(object), body, { subresource, fieldValidation: 'Strict' })
       if (!changesOnlyStatus) await patch(rest)
-      if (status !== undefined) await patch({ status }, 'status')
+      if (status === undefined) return
+      // Not every CRD has that subresource.
+      await patch({ status }, 'status').catch((error: unknown) => {
+        if (!hasReason(error, 'NotFound')) throw error
+        return patch({ status })
+      })
     },
 
     delete: async (client, object) => client.delete(await existing(client, object), addressOf(object)),
