@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../../kube/kind.js'
+import { controllerOf, type KubeObject } from '../../../kube/kind.js'
 import type { Deployment, Job, Pod } from '../../../kube/kinds.js'
 import { compileSelector } from '../../../kube/selector.js'
 import { jobOutcomeOf } from '../../../workloads/jobs.js'
@@ -21,6 +21,7 @@ export function countUnfinished(objects: KubeObject[], hasPendingWrite: (pod: Po
     const all = objects
       .filter(isPod)
       .filter((pod) => pod.metadata.namespace === metadata.namespace && selector.matches(pod.metadata.labels))
+      .filter((pod) => !isOfAnother(pod, metadata.name))
     const live = all.filter((pod) => !hasPodEnded(pod) && !pod.metadata.deletionTimestamp)
     const ready = live.filter((pod) => pod.status?.containerStatuses?.every((container) => container.ready))
     return {
@@ -60,6 +61,15 @@ export function countUnfinished(objects: KubeObject[], hasPendingWrite: (pod: Po
     if (isJob(object)) return !isJobSettled(object)
     return hasReplicas(object) && !areReplicasSettled(object)
   }).length
+}
+
+/** Two workloads may have one selector. A Deployment's pods belong to a ReplicaSet that is named after it. */
+function isOfAnother(pod: Pod, workload: string): boolean {
+  const owner = controllerOf(pod)?.name
+  const hash = pod.metadata.labels?.['pod-template-hash']
+  // The name of a ReplicaSet is cut to fit.
+  const isOfReplicaSet = owner === `${workload.slice(0, 252 - (hash?.length ?? 0))}-${hash}`
+  return owner !== undefined && owner !== workload && !isOfReplicaSet
 }
 
 const isKubernetes = (finalizer: string): boolean =>
