@@ -53,6 +53,10 @@ export function checkCommand(): Command {
     )
     .option('--start-time <time>', 'where the clock starts; default in a simulation: 2030-01-01T00:00:00Z')
     .option('--strict', 'fail if a plan is not reached')
+    .option('--partial', 'pass although the budget ends before the single faults do')
+    .option('--accepted <file>', 'a YAML file of findings that do not fail the check')
+    .option('--accept-all', 'add the findings of this check to that file')
+    .option('--allow-outside', 'let the controllers connect to more than the cluster and loopback')
     .option('--junit <file>', 'write JUnit XML, with a test case for each plan')
     .option('--replay <plan>', 'run only this plan, as a report names it')
     .option(
@@ -76,7 +80,7 @@ export function checkCommand(): Command {
     .action(runCheck)
 }
 
-async function runCheck(modules: string[], { junit, ...flags }: Flags): Promise<void> {
+async function runCheck(modules: string[], { junit, acceptAll, ...flags }: Flags): Promise<void> {
   if (modules.length > 0 === ((flags.exec ?? flags.kubebuilder) !== undefined))
     throw new UsageError(
       'Give either a module or --exec COMMAND or --kubebuilder FOLDER. Put a command that has arguments in quotes.',
@@ -87,12 +91,17 @@ async function runCheck(modules: string[], { junit, ...flags }: Flags): Promise<
   const { startThreads } = await import('./check/threads.js')
   const { formatReport } = await import('../testing/check/report.js')
   const { junitReport } = await import('./check/junit-report.js')
+  const { confined } = await import('../testing/check/confined.js')
+  const { accept, openToAccept } = await import('./check/accept.js')
   const { loadControllers } = await import('./modules.js')
   // Report a bad module before the slow start of a cluster.
-  if (modules.length > 0) await loadControllers(modules)
+  const load = () => loadControllers(modules)
+  if (modules.length > 0)
+    await (flags.allowOutside ? load() : confined('the top level of a module', undefined, load))
+  const acceptedFile = acceptAll ? await openToAccept(flags.accepted) : undefined
   if (junit !== undefined) await prepareToWrite(junit)
 
-  const progress = showProgress(flags.server !== 'memory')
+  const progress = showProgress(flags.allowOutside ?? modules.length === 0)
   // The cluster removes itself when this process ends.
   void interrupted().then(() => process.exit(2))
   const options = { ...optionsOf(modules, flags), onProgress: progress.show }
@@ -100,7 +109,8 @@ async function runCheck(modules: string[], { junit, ...flags }: Flags): Promise<
   const text = formatReport(report, (plan) => `add --replay '${plan.replaceAll("'", `'\\''`)}'`)
   console.log(text)
   if (junit !== undefined) await writeFile(junit, junitReport(report, text))
-  process.exitCode = report.finding ? 1 : 0
+  const [first] = acceptedFile === undefined ? report.findings : await accept(acceptedFile, report.findings)
+  process.exitCode = !first ? 0 : first.cause === 'not-reached' && !flags.strict ? 3 : 1
 }
 
 /** A report that cannot be written should not be found out at the end. */

@@ -9,6 +9,7 @@ export interface Flags extends Omit<CheckOptions, NotOnCommandLine | 'kubeconfig
   steps?: string
   fault?: FaultName[]
   junit?: string
+  acceptAll?: boolean
 }
 
 export function optionsOf(modules: string[], { fault, ...flags }: Omit<Flags, 'junit'>): AnyOptions {

@@ -5,6 +5,7 @@ import { labelOf, type Snapshot } from './compare/snapshot.js'
 import { whyNotRepeatable } from './repeatable.js'
 import type { Backend } from './run/backend.js'
 import { runScenario } from './run/run-scenario.js'
+import { mostShown } from './report.js'
 import { problem } from './scenario/problem.js'
 import type { Scenario } from './scenario/scenario.js'
 import type { CheckReport, Finding } from './scenario/types.js'
@@ -30,6 +31,8 @@ export async function checkOn(
   const results: Results = {
     server: backend.isSimulated ? 'memory' : 'real',
     findings: [],
+    accepted: [],
+    noPlace: [],
     passed: [],
     notReached: [],
     impossible: [],
@@ -51,17 +54,28 @@ export async function checkOn(
 
   const trials = new Trials(backend, known)
   const search = new Search(trials, options)
-  const findings = await search.run()
-  for (const failure of search.failures)
+  await search.run()
+  const { failures, acceptedFindings } = search.findings
+  for (const failure of failures.slice(0, mostShown))
     if (judge) failure.finding.confirmed = await judge.confirms(known, failure)
-  const { passed, notReached, impossible, schedules, schedulesLeft, notes } = search
-  const hasNoPlan = passed.length + notReached.length === 0 && !scenario.replay
-  const left = schedulesLeft > 0 ? [...notReached, `${schedulesLeft} schedules`] : notReached
-  if (findings.length === 0 && scenario.strict)
-    findings.push(...[findingForNotReached(hasNoPlan ? scenario.faults : left) ?? []].flat())
+  const { passed, notReached, impossible, noPlace, schedules, notes } = search
+  const isDenial = ({ problems }: Finding): boolean => problems[0]?.type === 'missing-permission'
+  const others = [...known.findings, ...(known.findings.some(isDenial) ? [] : [trials.denial ?? []].flat())]
+  const accepted = [...others.filter((each) => scenario.accepted.covers(each)), ...acceptedFindings]
+  const found = others.filter((each) => !accepted.includes(each))
+  const searched = failures.map(({ finding }) => finding)
+  // If the user has chosen the faults, what those find comes first.
+  const comesFirst = found.filter(({ plan }) => plan === 'undisturbed' && !scenario.isNarrowed)
+  const findings = [...new Set([...comesFirst, ...searched, ...found])]
+  if (findings.length === 0) findings.push(...[findingForNotReached(search, scenario) ?? []].flat())
+  const isWhole = !scenario.isNarrowed && search.untried.length === 0
+  const unused = isWhole ? scenario.accepted.unused([...findings, ...accepted]) : []
+  notes.push(...unused.map((cause) => `This accepted finding did not appear, so its entry can go: ${cause}`))
   return {
     ...results,
     findings,
+    accepted,
+    noPlace,
     passed,
     notReached,
     impossible,
@@ -71,9 +85,12 @@ export async function checkOn(
     varying: [...known.baseline.varying].sort(),
     interchangeable: known.baseline.interchangeable.sort(),
     checkedAtRest: known.atRestOnly,
-    notes: backend.isSimulated
-      ? [...notes, ...(await notesOnRepeating(trials, search.failures))]
-      : (backend.notes?.() ?? []),
+    notes: [
+      ...notes,
+      ...(backend.isSimulated
+        ? await notesOnRepeating(trials, failures.slice(0, mostShown))
+        : (backend.notes?.() ?? [])),
+    ],
   }
 }
 
@@ -101,18 +118,24 @@ async function convertThereAndBack(
   return tryRoundTrips(converted, seed, (summary) => summaries.push(summary))
 }
 
-const findingForNotReached = (plans: readonly string[]): Finding | undefined =>
-  plans[0] === undefined
-    ? undefined
-    : {
-        plan: plans[0],
-        replay: plans[0],
-        description:
-          'Not every plan was reached, because time ran out, a write did not happen again or no fault applies',
-        step: '',
-        problems: plans.map((plan) => problem('not-reached', plan)),
-        timeline: [],
-      }
+/** A pass must not claim what was not tried. */
+function findingForNotReached(
+  search: Search,
+  { strict, partial, replay, faults }: Scenario,
+): Finding | undefined {
+  const { passed, notReached, untried, schedulesLeft, findings } = search
+  const hasNoPlan = passed.length + notReached.length + findings.acceptedFindings.length === 0 && !replay
+  const left = schedulesLeft > 0 ? [...notReached, `${schedulesLeft} schedules`] : notReached
+  const [plan, ...otherPlans] = strict ? (hasNoPlan ? faults : left) : partial ? [] : untried
+  if (plan === undefined) return undefined
+  return {
+    ...{ plan, otherPlans, replay: plan, cause: 'not-reached', step: '', timeline: [] },
+    description: strict
+      ? 'Not every plan was reached, because time ran out, a write did not happen again or no fault applies'
+      : `The budget ended before the single faults did. ${passed.length} runs converged, and ${untried.length} were not tried. Raise the budget, or accept a partial check with --partial`,
+    problems: [plan, ...otherPlans].map((each) => problem('not-reached', each)),
+  }
+}
 
 function standingsIn({ standings, namespace }: Snapshot): string[] {
   return standings.map(({ kind, standing, ...address }) => {

@@ -1,11 +1,13 @@
 import { messageOf, UsageError } from '../../base/usage-error.js'
 import { CannotSimulate } from '../simulation/simulation.js'
 import { checkOn, type Judge, type Results } from './check-on.js'
+import { confinedBackend, OutsideCall } from './confined.js'
 import { readProject } from './kubebuilder/project.js'
 import { MemoryBackend } from './memory/backend.js'
 import { FailsUndisturbed, realJudge } from './real-judge.js'
 import { wordsOf } from './program/command.js'
 import { ConvergenceError } from './report.js'
+import type { Backend } from './run/backend.js'
 import { faultEntries } from './scenario/faults.js'
 import { isSimulated } from './scenario/plan.js'
 import { scenarioOf, whatNeedsSimulation, type AnyOptions, type Scenario } from './scenario/scenario.js'
@@ -84,40 +86,42 @@ async function checkWithRealServer(
   const opening = Real.open(scenario, options.kubeconfig, search.onProgress)
   // It starts while the simulation learns, and whoever needs it first gets its error.
   opening.catch(() => {})
+  const isFree = scenario.allowOutside === true || scenario.exec !== undefined
+  const real = async (): Promise<Backend> =>
+    isFree ? opening : confinedBackend(await opening, options.kubeconfig)
   const onReal = async (): Promise<Results> =>
-    checkOn(await opening, scenario, { ...search, states: new Set() })
+    checkOn(await real(), scenario, { ...search, states: new Set() })
   try {
     if (scenario.server === 'real') return await onReal()
-    return await simulate(
-      scenario,
-      search,
-      realJudge(() => opening, search.onProgress),
-    ).catch(async (error: unknown) => {
-      await opening
-      const reason = messageOf(error).replace(/\.$/, '')
-      const needed = whatNeedsSimulation(scenario, options)
-      if (needed && !(error instanceof CannotSimulate)) throw error
-      const note = `The faults were tried on the real server${needed ? `, without ${needed}` : ''}: ${reason}.`
-      const refusal =
-        needed && insistsOnSimulation(scenario)
-          ? new UsageError(
-              `Only a simulation has ${needed}, and this scenario cannot be simulated: ${reason}.`,
-            )
-          : undefined
-      if (!(error instanceof FailsUndisturbed)) {
-        if (refusal) throw refusal
-        search.onProgress(`Searching on the real server: ${reason}`)
-      }
-      const results = await onReal()
-      if (refusal && results.findings.length === 0) throw refusal
-      const failsThereToo = results.findings.some(({ plan }) => plan === 'undisturbed')
-      if (!failsThereToo) return { ...results, notes: [note] }
-      const confirmed = error instanceof FailsUndisturbed || undefined
-      return {
-        ...results,
-        findings: results.findings.map((finding) => ({ ...finding, ...(confirmed && { confirmed }) })),
-      }
-    })
+    return await simulate(scenario, search, realJudge(real, search.onProgress)).catch(
+      async (error: unknown) => {
+        await opening
+        if (error instanceof OutsideCall) throw error
+        const reason = messageOf(error).replace(/\.$/, '')
+        const needed = whatNeedsSimulation(scenario, options)
+        if (needed && !(error instanceof CannotSimulate)) throw error
+        const note = `The faults were tried on the real server${needed ? `, without ${needed}` : ''}: ${reason}.`
+        const refusal =
+          needed && insistsOnSimulation(scenario)
+            ? new UsageError(
+                `Only a simulation has ${needed}, and this scenario cannot be simulated: ${reason}.`,
+              )
+            : undefined
+        if (!(error instanceof FailsUndisturbed)) {
+          if (refusal) throw refusal
+          search.onProgress(`Searching on the real server: ${reason}`)
+        }
+        const results = await onReal()
+        if (refusal && results.findings.length === 0) throw refusal
+        const failsThereToo = results.findings.some(({ plan }) => plan === 'undisturbed')
+        if (!failsThereToo) return { ...results, notes: [note] }
+        const confirmed = error instanceof FailsUndisturbed || undefined
+        return {
+          ...results,
+          findings: results.findings.map((finding) => ({ ...finding, ...(confirmed && { confirmed }) })),
+        }
+      },
+    )
   } finally {
     await opening.then(
       (backend) => backend.close(),

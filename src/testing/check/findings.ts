@@ -1,40 +1,66 @@
-import { withoutNumbers } from './compare/differences.js'
-import type { Mask } from './compare/flatten.js'
+import type { Accepted } from './accepted.js'
 import { smallerPlans } from './plans.js'
 import { nameOfPlan, type Plan } from './scenario/plan.js'
 import type { Finding } from './scenario/types.js'
 import type { Failure, Trials } from './trials.js'
 
-/** Findings have one cause if their first problems are about the same thing, whatever the values and the write. */
-export function causeOf({ problems: [first] }: Finding, mask: Mask): string {
-  const subject = first?.message
-    .replace(/^Just after a write to \S+ /, '')
-    .replace(/ is .* instead of .*|: .{60,}/s, '')
-  return `${first?.type} ${withoutNumbers(mask(subject ?? ''))}`
-}
+/** A check's failures, grouped by cause. The first of each stands for the rest. */
+export class Findings {
+  readonly #new = new Map<string, Failure>()
+  readonly #accepted = new Map<string, Failure>()
+  /** The causes of long plans that have been shrunk. */
+  readonly #shrunk = new Set<string>()
 
-/** The smallest plan that still fails. `hasPassed` spares the runs of plans that were tried before. */
-export async function shrink(
-  trials: Trials,
-  failure: Failure,
-  hasPassed: (plan: string) => boolean,
-  onTry: (plan: Plan) => void,
-): Promise<Failure> {
-  const tried = new Set<string>()
-  let smallest = failure
-  for (
-    let candidates = smallerPlans(failure.plan), plan = candidates.shift();
-    plan;
-    plan = candidates.shift()
-  ) {
-    const name = nameOfPlan(plan)
-    if (hasPassed(name) || tried.has(name)) continue
-    tried.add(name)
-    onTry(plan)
-    const trial = await trials.try(plan)
-    if (trial.outcome !== 'failed') continue
-    smallest = trial
-    candidates = smallerPlans(trial.plan)
+  /** @param hasPassed spares the runs of plans that were tried before */
+  constructor(
+    private readonly trials: Trials,
+    private readonly accepted: Accepted,
+    private readonly hasPassed: (plan: string) => boolean,
+    private readonly onShrink: (plan: Plan) => void,
+  ) {}
+
+  get failures(): Failure[] {
+    return [...this.#new.values()]
   }
-  return smallest
+
+  get acceptedFindings(): Finding[] {
+    return [...this.#accepted.values()].map(({ finding }) => finding)
+  }
+
+  /** Takes a failure as it is. */
+  add(failure: Failure): void {
+    const { finding } = failure
+    const group = this.accepted.covers(finding) ? this.#accepted : this.#new
+    const first = group.get(finding.cause)?.finding
+    if (!first) group.set(finding.cause, failure)
+    else if (![first.plan, ...first.otherPlans].includes(finding.plan)) first.otherPlans.push(finding.plan)
+  }
+
+  /** Takes the failure of a pair or a schedule, with the fewest faults that still fail. */
+  async addSmallest(failure: Failure): Promise<void> {
+    const { cause } = failure.finding
+    if (this.#new.has(cause) || this.#shrunk.has(cause)) return
+    this.#shrunk.add(cause)
+    this.add(await this.#shrink(failure))
+  }
+
+  async #shrink(failure: Failure): Promise<Failure> {
+    const tried = new Set<string>()
+    let smallest = failure
+    for (
+      let candidates = smallerPlans(failure.plan), plan = candidates.shift();
+      plan;
+      plan = candidates.shift()
+    ) {
+      const name = nameOfPlan(plan)
+      if (this.hasPassed(name) || tried.has(name)) continue
+      tried.add(name)
+      this.onShrink(plan)
+      const trial = await this.trials.try(plan)
+      if (trial.outcome !== 'failed') continue
+      smallest = trial
+      candidates = smallerPlans(trial.plan)
+    }
+    return smallest
+  }
 }

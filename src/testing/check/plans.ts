@@ -2,6 +2,7 @@
 import { seededRandom } from '../random.js'
 import { deletesObjects, faultEntries, type FaultName } from './scenario/faults.js'
 import {
+  canWait,
   isInjected,
   isScripted,
   nameOfPlan,
@@ -12,16 +13,28 @@ import {
 } from './scenario/plan.js'
 import type { Scenario } from './scenario/scenario.js'
 import { arrivalScripts } from './scripts/arrival.js'
+import { badEditScripts } from './scripts/bad-edits.js'
 import { childScripts } from './scripts/children.js'
+import { deletionScripts } from './scripts/deletions.js'
 import { editScripts } from './scripts/edited.js'
 import { expiryScripts } from './scripts/expiry.js'
+import { outsideScripts } from './scripts/outside.js'
+import { podScripts } from './scripts/pods.js'
 import { recreationScripts } from './scripts/recreated.js'
 import type { Known, Script } from './scripts/script.js'
 
 export const scriptsFor = (known: Known): Script[] =>
-  [childScripts, arrivalScripts, editScripts, recreationScripts, expiryScripts].flatMap((scriptsOf) =>
-    scriptsOf(known),
-  )
+  [
+    childScripts,
+    arrivalScripts,
+    editScripts,
+    badEditScripts,
+    podScripts,
+    outsideScripts,
+    deletionScripts,
+    recreationScripts,
+    expiryScripts,
+  ].flatMap((scriptsOf) => scriptsOf(known))
 
 /**
  * The faults that are tried alone and in pairs. Most of those that only a simulation has are harmless alone, and are
@@ -35,32 +48,80 @@ export const systematicFaults = ({ faults, chosen, replicas }: Scenario, isSimul
   })
 
 /** Each of these faults at each of its places. */
-export function singleFaults(
+export const singleFaults = (
   { baseline, run }: Known,
   scripts: readonly Script[],
   faults: readonly FaultName[],
+): PlannedFault[] =>
+  faults.flatMap((fault) =>
+    faultEntries[fault].at === 'script'
+      ? scripts.map(({ planned }) => planned).filter((planned) => planned.fault === fault)
+      : baseline.writesByStep.flatMap((writes, step, all) =>
+          fault === 'revert'
+            ? []
+            : placesIn(fault, { step, writes, isDeletion: step === all.length - 1 }, run.watched),
+        ),
+  )
+
+/** The same in the updates that have passed alone. Of those that make the same writes, the first stands for all. */
+export function updateFaults(
+  { run }: Known,
+  scripts: readonly Script[],
+  faults: readonly FaultName[],
+  writesAfter: ReadonlyMap<PlannedFault, Write[][]>,
+): Plan[] {
+  const seen = new Set<string>()
+  return scripts
+    .toSorted((a, b) => Number(b.update?.isDeletedAlike ?? false) - Number(a.update?.isDeletedAlike ?? false))
+    .flatMap(({ planned, update }) =>
+      (update && !update.isLarge ? [1, 2] : []).flatMap((step) => {
+        const writes = writesAfter.get(planned)?.[step] ?? []
+        const targets = writes.map(({ target }) => target).join()
+        if (writes.length === 0 || seen.has(targets)) return []
+        seen.add(targets)
+        const mayDelete = step === 1 && update?.isDeletedAlike && run.scenario.mayDeleteEarly
+        return faults
+          .filter((fault) => mayDelete || !deletesObjects(fault))
+          .flatMap((fault) => placesIn(fault, { step, writes, isDeletion: false }, run.watched))
+          .map((second) => [planned, second])
+      }),
+    )
+}
+
+function placesIn(
+  fault: FaultName,
+  { step, writes, isDeletion }: { step: number; writes: Write[]; isDeletion: boolean },
+  watched: readonly string[],
 ): PlannedFault[] {
-  const { steps } = run.scenario
-  const { watched } = run
-  const placesIn = (fault: FaultName, step: number, writes: Write[]): PlannedFault[] => {
-    const isDeletion = step === steps.length - 1
-    switch (faultEntries[fault].at) {
-      case 'script':
-        return scripts
-          .map(({ planned }) => planned)
-          .filter((each) => each.fault === fault && each.step === step)
-      case 'run':
-        return []
-      case 'rest':
-        return isDeletion ? [] : [{ fault, step, target: '', nth: 1 }]
-      case 'watch':
-        return writes.length > 0 ? watched.map((target) => ({ fault, step, target, nth: 1 })) : []
-      case 'write':
-        return isDeletion && deletesObjects(fault) ? [] : atWrites(fault, step, numbered(writes))
-    }
+  switch (faultEntries[fault].at) {
+    case 'script':
+    case 'run':
+      return []
+    case 'rest':
+      return isDeletion ? [] : [{ fault, step, target: '', nth: 1 }]
+    case 'watch':
+      return writes.length > 0 ? watched.map((target) => ({ fault, step, target, nth: 1 })) : []
+    case 'write':
+    case 'update':
+      return isDeletion && deletesObjects(fault) ? [] : atWrites(fault, step, numbered(writes))
   }
-  return faults.flatMap((fault) =>
-    baseline.writesByStep.flatMap((writes, step) => placesIn(fault, step, writes)),
+}
+
+// A method that is polled has no end of calls.
+const mostCalls = 6
+const atAnyCall: readonly FaultName[] = [
+  'crash-after',
+  'crash-before',
+  'lost-reply',
+  'unavailable',
+  'crash-and-delete',
+]
+
+function canStrike(fault: FaultName, write: Write & { nth: number }): boolean {
+  if (!write.call) return fault !== 'quota' || write.countsAgainstQuota
+  return (
+    write.nth <= mostCalls &&
+    (atAnyCall.includes(fault) || (['delete', 'revert'].includes(fault) && canWait(write)))
   )
 }
 
@@ -69,9 +130,21 @@ export const atWrites = (
   step: number,
   writes: (Write & { nth: number })[],
 ): PlannedFault[] =>
-  writes
-    .filter(({ countsAgainstQuota }) => fault !== 'quota' || countsAgainstQuota)
-    .map(({ target, nth }) => ({ fault, step, target, nth }))
+  writes.filter((write) => canStrike(fault, write)).map(({ target, nth }) => ({ fault, step, target, nth }))
+
+/** The first of each list, then the second of each, and so on. */
+const interleaved = <T>(lists: readonly (readonly T[])[]): T[] =>
+  Array.from({ length: Math.max(0, ...lists.map(({ length }) => length)) }, (_, round) =>
+    lists.flatMap((list) => list.slice(round, round + 1)),
+  ).flat()
+
+/** One plan of each fault before a second of any, so that a short budget is not spent on the first faults alone. */
+export function inTurns(plans: readonly Plan[]): Plan[] {
+  const faultOf = (plan: Plan) => plan.at(-1)?.fault
+  return interleaved(
+    [...new Set(plans.map(faultOf))].map((fault) => plans.filter((plan) => faultOf(plan) === fault)),
+  )
+}
 
 /**
  * Pairs in a random order. The second fault is at a write that followed the first one in its own run, so that pairs
@@ -109,10 +182,7 @@ export function drawPairs(
     ]
   })
   // Every first fault gets a pair before any gets two.
-  const most = Math.max(0, ...pairsByFirst.map(({ length }) => length))
-  return Array.from({ length: most }, (_, round) =>
-    pairsByFirst.flatMap((pairs) => pairs.slice(round, round + 1)),
-  ).flat()
+  return interleaved(pairsByFirst)
 }
 
 const milder: Partial<Record<PlannedFault['fault'], FaultName>> = {

@@ -1,6 +1,5 @@
 import { formatDuration } from '../../observe/index.js'
 import { printable } from '../../observe/log-format.js'
-import { isScripted, parsePlan } from './scenario/plan.js'
 import type { CheckReport, Finding } from './scenario/types.js'
 
 /**
@@ -17,21 +16,34 @@ export class ConvergenceError extends Error {
   }
 }
 
+/** How many findings are shown whole, and confirmed on the real server. */
+export const mostShown = 10
+
 /** @param howToReplay completes "To run it again, " */
 export function formatReport(report: CheckReport, howToReplay: (plan: string) => string): string {
   const { findings, finding, passed, notReached, undisturbed, varying, roundTrips, durationMs } = report
   if (finding && finding.timeline.length === 0)
-    return [`${finding.description}.`, ...finding.problems.map(({ message }) => `  ${message}`)]
+    return [
+      `${finding.description}.`,
+      ...shortened(
+        finding.problems.map(({ message }) => `  ${message}`),
+        40,
+      ),
+    ]
       .map(printable)
       .join('\n')
   const time = formatDuration(durationMs)
   const schedules = report.schedules > 0 ? `${report.schedules} random schedules` : ''
   const lines = finding
     ? [
-        ...findings.flatMap((each, index) => [
-          ...(index > 0 ? ['', `Finding ${index + 1} of ${findings.length}:`] : []),
-          ...linesOf(each, howToReplay),
-        ]),
+        ...findings
+          .slice(0, mostShown)
+          .flatMap((each, index) => [
+            ...(index > 0 ? ['', `Finding ${index + 1} of ${findings.length}:`] : []),
+            ...linesOf(each, howToReplay),
+          ]),
+        ...section('More findings', findings.slice(mostShown).map(summaryOf), 40),
+        '',
         `Other runs that converged in ${time}: ${passed.length}. Not reached: ${notReached.length}.`,
       ]
     : [
@@ -56,8 +68,18 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
           40,
         ),
       ]
+  lines.push(
+    ...section('Accepted findings', report.accepted.map(summaryOf), 40),
+    ...section(
+      'Faults that had no place to strike',
+      report.noPlace.length > 0 ? [report.noPlace.join(', ')] : [],
+      1,
+    ),
+  )
   return [...lines, ...report.notes.flatMap((note) => ['', note])].map(printable).join('\n')
 }
+
+const summaryOf = ({ cause, plan }: Finding): string => `${cause} (${plan})`
 
 const linesOf = (finding: Finding, howToReplay: (plan: string) => string): string[] => [
   `Does not converge. ${finding.description}.`,
@@ -66,8 +88,12 @@ const linesOf = (finding: Finding, howToReplay: (plan: string) => string): strin
     finding.problems.map(({ type, message }) => `${type}: ${message}`),
     20,
   ),
+  ...(finding.problems.some(({ type }) => type === 'different-state')
+    ? ['', 'The two runs differ. Either of them may be the wrong one.']
+    : []),
   ...section('Timeline', finding.timeline, 80),
   ...section("The end of the program's log", finding.output?.slice(-30) ?? [], 30),
+  ...section('Other plans with this cause', finding.otherPlans, 6),
   '',
   ...(finding.confirmed === undefined
     ? []
@@ -77,18 +103,11 @@ const linesOf = (finding: Finding, howToReplay: (plan: string) => string): strin
           'The real server did not confirm this. It may need a timing or a fault that only a simulation has.',
         ]),
   `To run it again, ${howToReplay(finding.replay)}`,
-  ...(tookAnotherWay(finding)
-    ? ['If this is meant to depend on history, ignore the field or skip the fault.']
-    : []),
 ]
 
-const tookAnotherWay = ({ plan }: Finding): boolean => parsePlan(plan, Infinity).some(isScripted)
+const section = (title: string, lines: string[], max: number): string[] =>
+  lines.length > 0 ? ['', `${title}:`, ...shortened(lines, max).map((line) => `  ${line}`)] : []
 
-/** A titled list. If it has more than `max` lines, those in the middle are left out. */
-function section(title: string, lines: string[], max: number): string[] {
-  const shown =
-    lines.length > max
-      ? lines.toSpliced(max / 2, lines.length - max, `… ${lines.length - max} more …`)
-      : lines
-  return lines.length > 0 ? ['', `${title}:`, ...shown.map((line) => `  ${line}`)] : []
-}
+/** If there are more than `max` lines, those in the middle are left out. */
+const shortened = (lines: string[], max: number): string[] =>
+  lines.length > max ? lines.toSpliced(max / 2, lines.length - max, `… ${lines.length - max} more …`) : lines

@@ -1,5 +1,4 @@
 import { formatDuration } from '../../base/duration.js'
-import { causeOf } from './findings.js'
 import type { RunResult } from './run/run-scenario.js'
 import type { Plan } from './scenario/plan.js'
 import type { CheckOptions, Finding } from './scenario/types.js'
@@ -54,7 +53,7 @@ export async function trySchedules(
     const cause = trials
       .try(plan)
       .then(findingIn)
-      .then((finding) => finding && causeOf(finding, trials.known.baseline.mask))
+      .then((finding) => finding?.cause)
     causes.push(await cause.catch(onError))
   }
   return causes

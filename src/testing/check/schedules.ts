@@ -47,7 +47,7 @@ export class Schedules {
     const script = random() < shareWithScript ? oneOf(random, this.#scripts) : undefined
     const places = script?.places ?? this.#places
     const allowed = this.scenario.faults.filter(
-      (fault) => faultEntries[fault].at !== 'script' && !(script && deletesObjects(fault)),
+      (fault) => !['script', 'update'].includes(faultEntries[fault].at) && !(script && deletesObjects(fault)),
     )
     // A fault that is always there hides the bugs that need its absence, so each schedule has a share of its own.
     const share = random()

@@ -1,11 +1,14 @@
 import { PassingTime } from './passing-time.js'
 import { scriptsFor } from './plans.js'
 import type { Backend } from './run/backend.js'
+import type { Player } from './run/player.js'
 import { runScenario, type RunResult } from './run/run-scenario.js'
+import { deletesObjects } from './scenario/faults.js'
 import { describePlan, isInjected, isScripted, nameOfPlan, unknownPlan, type Plan } from './scenario/plan.js'
 import type { Finding } from './scenario/types.js'
 import { NotApplicable, type Script } from './scripts/script.js'
 import type { Undisturbed } from './undisturbed.js'
+import { Updated, type Play } from './updated.js'
 
 /**
  * A plan is missed if a write of it did not come, or if it took so long that the scenario ran out. It is impossible if
@@ -26,31 +29,31 @@ export class Trials {
   readonly scripts: Script[]
   /** The first finding of a missing permission. */
   denial: Finding | undefined
-  readonly #passingTime: PassingTime
   firstFailure: Failure | undefined
+  readonly #passingTime: PassingTime
+  readonly #updated = new Map<Script, Promise<Updated | undefined>>()
 
   constructor(
     readonly backend: Backend,
     readonly known: Undisturbed,
   ) {
     this.scripts = scriptsFor(known)
-    this.#passingTime = new PassingTime(backend, known.baseline)
+    this.#passingTime = new PassingTime(known.baseline, (step, then) =>
+      runScenario(backend, {
+        undisturbed: 1,
+        play: (player) => player.playThrough(step).then(() => then(player)),
+      }),
+    )
   }
 
   async try(whole: Plan): Promise<Trial> {
-    const { baseline, reconciled, atRestOnly } = this.known
     try {
-      const result = await runScenario(this.backend, {
-        baseline,
-        disturbance: { plan: whole, mask: baseline.mask, reconciled, atRestOnly },
-        play: this.#scriptOf(whole)?.play,
-      })
+      const { result, isTooLate } = await this.#playAndJudge(whole)
       this.denial ??= result.denial
       const { injectors, scenario } = result.run
       if (!result.finding)
         return { outcome: injectors.every(({ hasInjected }) => hasInjected) ? 'passed' : 'missed', result }
-      const waitsOnPurpose = whole.some(({ fault }) => fault === 'time-passes')
-      if (!waitsOnPurpose && (await this.#passingTime.explains(result))) return { outcome: 'missed', result }
+      if (this.backend.isSimulated && (await isTooLate())) return { outcome: 'missed', result }
       const struck = injectors.filter(({ hasInjected }) => hasInjected).map(({ planned }) => planned)
       const plan = whole.filter(
         (planned) => whole.length === 1 || !isInjected(planned) || struck.includes(planned),
@@ -71,12 +74,49 @@ export class Trials {
     }
   }
 
-  #scriptOf(plan: Plan): Script | undefined {
+  scriptOf(plan: Plan): Script | undefined {
     const scripted = plan.filter(isScripted)
     if (scripted.length === 0) return undefined
     const name = nameOfPlan(scripted)
     const script = this.scripts.find(({ planned }) => nameOfPlan([planned]) === name)
     if (!script) throw unknownPlan(nameOfPlan(plan))
     return script
+  }
+
+  /** `isTooLate` says whether time alone would have brought the run's problems about. */
+  async #playAndJudge(plan: Plan): Promise<{ result: RunResult; isTooLate: () => Promise<boolean> }> {
+    const script = this.scriptOf(plan)
+    const updated = script?.update && Updated.mayJudge(plan) ? await this.#learn(script) : undefined
+    const playUpdate = updated?.playOf(plan)
+    if (updated && playUpdate) {
+      const result = await this.#play(plan, { play: playUpdate })
+      return { result, isTooLate: () => updated.passingTime.explains(result) }
+    }
+    if (script?.update && plan.some(({ fault }) => deletesObjects(fault))) throw new NotApplicable()
+    const reference = script?.reference && (await this.#play([], { play: script.reference }))
+    const play = script && ((player: Player) => script.play(player, reference))
+    const result = await this.#play(plan, { play })
+    const step = script?.update ? 0 : result.run.step
+    return {
+      result,
+      isTooLate: async () => !script?.waitsOnPurpose && this.#passingTime.explains(result, step),
+    }
+  }
+
+  #learn(script: Script): Promise<Updated | undefined> {
+    const learning = this.#updated.get(script) ?? Updated.learn(this.known, script, this.#play)
+    this.#updated.set(script, learning)
+    return learning
+  }
+
+  readonly #play: Play = (plan, { isBaseline = false, ...options }) => {
+    const { baseline, reconciled, atRestOnly, knownLeaks, run } = this.known
+    const steps = this.scriptOf(plan)?.update?.steps
+    const learned = { mask: baseline.mask, reconciled, atRestOnly, knownLeaks, asyncCalls: run.asyncCalls }
+    return runScenario(this.backend, {
+      baseline,
+      disturbance: { plan, steps, isBaseline, ...learned },
+      ...options,
+    })
   }
 }

@@ -5,19 +5,22 @@ import { Baseline, type Reordered } from './compare/baseline.js'
 import { anonymizing } from './compare/peers.js'
 import type { Backend } from './run/backend.js'
 import { findingOf, runScenario, type RunResult } from './run/run-scenario.js'
+import type { Run } from './run/run.js'
+import { subjectOf } from './scenario/cause.js'
 import { problem } from './scenario/problem.js'
 import type { Scenario } from './scenario/scenario.js'
 import type { Finding } from './scenario/types.js'
-import { arriveInTurn, without } from './scripts/arrival.js'
 import { learnExpiry } from './scripts/expiry.js'
 import { givenIn } from './scripts/given.js'
-import { NotApplicable, pause, type Given, type Known } from './scripts/script.js'
+import { arriveInTurn, NotApplicable, pause, without, type Given, type Known } from './scripts/script.js'
 
 /** What the undisturbed runs show. */
 export interface Undisturbed extends Known {
   reconciled: string[]
   atRestOnly: string[]
-  denial: Finding | undefined
+  knownLeaks: string[]
+  /** What the undisturbed run itself shows, and that does not stand in the way of a search. */
+  findings: Finding[]
 }
 
 /** Learns from undisturbed runs how every run should end. There is nothing to learn if there are only admissions. */
@@ -25,18 +28,22 @@ export async function learn(
   backend: Backend,
   scenario: Scenario,
 ): Promise<Undisturbed | { finding: Finding | undefined }> {
-  const first = await runScenario(backend, { undisturbed: 1 })
+  const plain = await runScenario(backend, { undisturbed: 1 })
+  const leak = plain.finding?.problems.every(({ type }) => type === 'leak') ? plain.finding : undefined
+  const knownLeaks = leak?.problems.map((each) => subjectOf(each)) ?? []
+  const disturbance = { knownLeaks }
+  const first = leak ? await runScenario(backend, { undisturbed: 1, disturbance }) : plain
   const hasOnlyAdmissions = scenario.exec === undefined && first.run.supervisor.controllers.length === 0
-  if (first.finding || hasOnlyAdmissions) return { finding: first.finding }
+  if (first.finding || hasOnlyAdmissions) return { finding: plain.finding }
   refuseIdleScenario(first)
   const given = await givenIn(first, backend)
-  const running = runScenario(backend, { undisturbed: 2 })
+  const running = runScenario(backend, { undisturbed: 2, disturbance })
   if (!first.run.isConfined || backend.isSimulated) await running
-  const reordering = runReordered(backend, scenario, given)
+  const reordering = runReordered(backend, scenario, given, knownLeaks)
   await Promise.allSettled([running, reordering])
   const second = await running
   const baseline = new Baseline(first, second, scenario.ignored, await reordering)
-  if (second.finding) return { finding: second.finding }
+  if (second.finding) return { finding: leak ?? second.finding }
 
   const [disagreement] = baseline.disagreements
   if (disagreement) {
@@ -45,7 +52,7 @@ export async function learn(
     )
     return { finding: findingOf(second.run, [], disagreement.step, problems) }
   }
-  const atRestOnly = [...new Set([first, second].flatMap(({ run }) => [...run.invariants.atRestOnly]))]
+  const atRestOnly = [...new Set([first, second].flatMap(({ run }) => atRestOnlyIn(run)))]
   for (const { run } of [first, second]) {
     const breach = run.invariants.breaches.find(({ name }) => !atRestOnly.includes(name))
     if (breach) return { finding: findingOf(run, [], breach.step, [breach.problem]) }
@@ -54,17 +61,25 @@ export async function learn(
   const reconciled = [...ownedKinds, ...first.run.supervisor.controllers.map(({ kind }) => kind)].map(
     resourceName,
   )
-  const timeMoves = backend.isSimulated && scenario.faults.includes('time-passes')
-  const expiry = timeMoves ? await learnExpiry(backend, scenario) : undefined
-  const denial = first.denial ?? second.denial
-  return { baseline, expiry, given, run: first.run, reconciled, atRestOnly, denial }
+  const timeMoves =
+    backend.isSimulated && scenario.faults.some((fault) => ['time-passes', 'failing-pod'].includes(fault))
+  const time = timeMoves ? await learnExpiry(backend, scenario) : {}
+  const findings = [leak ?? [], first.denial ?? second.denial ?? []].flat()
+  return { baseline, ...time, given, run: first.run, reconciled, atRestOnly, knownLeaks, findings }
 }
+
+/** A call and a write cannot be one step, so an invariant that an undisturbed call breaks is meant for the state at rest. */
+const atRestOnlyIn = ({ invariants }: Run): string[] => [
+  ...invariants.atRestOnly,
+  ...invariants.breaches.filter(({ isOfCall }) => isOfCall).map(({ name }) => name),
+]
 
 /** If several owners have one kind, plays the scenario with those arriving last, in reverse order. */
 async function runReordered(
   backend: Backend,
   scenario: Scenario,
   given: Given[],
+  knownLeaks: string[],
 ): Promise<Reordered | undefined> {
   const owners = given.filter(({ role }) => role === 'owner')
   const peers = owners.filter((owner) => owners.some((other) => other !== owner && other.kind === owner.kind))
@@ -73,6 +88,7 @@ async function runReordered(
   try {
     const recording = await runScenario(backend, {
       undisturbed: 3,
+      disturbance: { knownLeaks },
       play: (player) =>
         player.playThrough(undefined, async () => {
           await player.run.begin([...without(given, peers), head.manifest])

@@ -71,6 +71,12 @@ export class Confinement {
   }
 }
 
+/** Names the caller more exactly, if the work is confined at all. */
+export function asCaller<T>(caller: string, work: () => T): T {
+  const confinement = context.getStore()?.confinement
+  return confinement ? confinement.run(caller, work) : work()
+}
+
 /** Runs our own work, such as a download, which may connect anywhere even if confined code has started it. */
 export const unconfined = <T>(work: () => T): T =>
   context.getStore() ? context.run(undefined, work) : work()

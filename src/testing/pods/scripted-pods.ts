@@ -48,6 +48,8 @@ export async function startScriptedPods(options: ScriptedPodsOptions): Promise<S
 export interface ScriptedKubelet extends ScriptedPods {
   /** Whether a write to the pod is queued or in flight. */
   readonly hasPendingWrite: (pod: Pod) => boolean
+  /** Makes a running pod's readiness probe fail, or pass again. */
+  setReady(pod: ObjectRef, ready: boolean): Promise<void>
 }
 
 /** As `startScriptedPods`, but only for the pods that `accepts` selects. */
@@ -104,6 +106,7 @@ export async function startScriptedKubelet(
     started: kubelet.started,
     hasPendingWrite: kubelet.hasPendingWrite,
     end: (pod, outcome) => kubelet.end(pod, outcome),
+    setReady: (pod, ready) => kubelet.setReady(pod, ready),
     stop,
     [Symbol.asyncDispose]: stop,
   }

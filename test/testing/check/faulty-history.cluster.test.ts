@@ -30,7 +30,7 @@ const cases = {
       },
     }),
     plan: 'drift:0:configmaps/page/data.title:1',
-    problem: /ConfigMap page: data.title is "Homex" instead of "Home"/,
+    problem: /ConfigMap page: data.title is "Homex", and "Home" when undisturbed/,
   },
 
   'an input whose arrival wakes nobody': {
@@ -57,7 +57,7 @@ const cases = {
     }),
     apply: [licence, site()],
     plan: 'gone:0:secrets/licence:1',
-    problem: /status.note is "revoked" instead of "licensed"/,
+    problem: /status.note is "revoked", and "licensed"/,
   },
 
   'a count of the others that a newcomer does not update': {
@@ -68,7 +68,7 @@ const cases = {
     }),
     apply: [site('a'), site('b')],
     plan: 'order:0',
-    problem: /Site b: status.count is 1 instead of 2/,
+    problem: /Site b: status.count is 1, and 2 when undisturbed/,
   },
 
   'a child that is created and never updated': {
@@ -78,7 +78,7 @@ const cases = {
       },
     }),
     plan: 'edited:0:sites/s/spec.title:1',
-    problem: /data.title is "Homex" instead of "Home"/,
+    problem: /data.title is "Homex", and "Home" when undisturbed/,
   },
 
   'a removed field that lingers in a child': {
@@ -92,7 +92,7 @@ const cases = {
       },
     }),
     plan: 'edited:0:sites/s/spec.banner:1',
-    problem: /data.banner is "extra" instead of absent/,
+    problem: /data.banner is "extra", and absent when undisturbed/,
   },
 
   'an outside record that a rename leaves behind': {
@@ -101,7 +101,7 @@ const cases = {
       finalizer: finalizer(({ spec }) => void records.delete(spec.title)),
     }),
     plan: 'edited:0:sites/s/spec.title:1',
-    problem: /fakes: .* is "up" instead of absent/,
+    problem: /fakes: .* is "up", and absent when undisturbed/,
   },
 
   'a scale-down that removes nothing': {
@@ -114,7 +114,7 @@ const cases = {
     apply: [site('s', { pages: 2 })],
     steps: { shrink: ({ client }) => client.patch(Site, 's', { spec: { pages: 1 } }) },
     plan: 'fresh:1',
-    problem: /ConfigMap page-1 is missing/,
+    problem: /ConfigMap page-1 exists, and does not without that history/,
   },
 
   'a scale-down that no step asks for': {
@@ -124,8 +124,8 @@ const cases = {
       },
     }),
     apply: [site('s', { pages: 1 })],
-    plan: 'edited:0:sites/s/spec.pages:2',
-    problem: /^different-state: ConfigMap page-1 should not exist$/,
+    plan: 'edited:0:sites/s/spec.pages:1',
+    problem: /^different-state: ConfigMap page-1 exists, and does not when undisturbed$/m,
   },
 
   'an allocator that counts the others, and so repeats a port': {
@@ -138,7 +138,7 @@ const cases = {
     }),
     apply: [site('a'), site('b')],
     plan: 'recreate:0:sites/a:1',
-    problem: /Site a: status.count is 8001 instead of 8000/,
+    problem: /Site a: status.count is 8001, and 8000 when undisturbed/,
   },
 
   'a failure that a corrected spec does not clear': {
@@ -148,7 +148,7 @@ const cases = {
     }),
     apply: [site('s', { pages: 2 })],
     plan: 'bad-edit:0:sites/s/spec.pages:1',
-    problem: /status.note is "broken" instead of absent/,
+    problem: /Ready.message is "Too few pages"/,
   },
 
   'a generation that is noted as done after it has changed': {
@@ -163,7 +163,7 @@ const cases = {
       }
     },
     plan: 'mid-edit:0:configmaps/page:1',
-    problem: /data.title is "Homex" instead of "Home"/,
+    problem: /data.title is "Homex", and "Home" when undisturbed/,
   },
 
   'memory by name, which a new object of that name inherits': {
@@ -190,7 +190,7 @@ const cases = {
       }
     },
     plan: 'delete-while-down:0',
-    problem: /^leak: fakes: s is "up" instead of absent$/,
+    problem: /^leak: fakes: s is "up", and absent when undisturbed$/,
   },
 
   'a step that is taken whenever the cache shows it to be due': {
@@ -205,7 +205,7 @@ const cases = {
     apply: [site('s', { pages: 1 })],
     steps: { grow: ({ client }) => client.patch(Site, 's', { spec: { pages: 2 } }) },
     plan: 'stale-view:1',
-    problem: /fakes: second is absent instead of "up"/,
+    problem: /fakes: second is absent, and "up" when undisturbed/,
   },
 
   "a cleanup by name, which takes its successor's record": {
@@ -214,7 +214,7 @@ const cases = {
       finalizer: finalizer(() => void records.delete('s')),
     }),
     plan: 'stale-recreate:0:sites/s:1',
-    problem: /fakes: s is absent instead of "up"/,
+    problem: /fakes: s is absent, and "up" when undisturbed/,
   },
 
   'one password for two children, drawn again for the second': {
@@ -271,7 +271,7 @@ const cases = {
 // Each is given only the kind of fault that exposes it, to save time.
 test.concurrent.for(Object.keys(cases))('finds %s', async (name, { expect }) => {
   const { plan, problem, ...options } = cases[name]
-  const faults = plan === 'undisturbed' ? undefined : [plan.split(':')[0]]
+  const faults = plan === 'undisturbed' ? ['restart'] : [plan.split(':')[0]]
   const error = await checkSite({ faults, ...options }).catch((thrown) => thrown)
 
   expect(error).toBeInstanceOf(ConvergenceError)

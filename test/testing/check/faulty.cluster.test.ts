@@ -109,7 +109,7 @@ const cases = {
       },
     }),
     plan: 'crash-before:0:widgets/w/status:1',
-    problem: /^different-state: fakes: \*\(2\) is "attached" instead of absent/,
+    problem: /^different-state: fakes: [\da-f-]{36} is "attached", and absent when undisturbed/,
   },
 
   'cleanup that trusts status to know of every child': {
@@ -142,7 +142,7 @@ const cases = {
       },
     },
     plan: 'expired-watch:0:pods:1',
-    problem: /Widget w: status.text is absent instead of "ran"/,
+    problem: /Widget w: status.text is absent, and "ran" when undisturbed/,
   },
 
   'a cache taken for the truth': {

@@ -144,7 +144,7 @@ test("a timing's name alone decides its delays", async () => {
 test('a Role that grants more than the controller has is named as the cause', async () => {
   const rules = [{ apiGroups: [''], resources: ['secrets'], verbs: ['get'] }]
   const reconcile = async (_, ctx) => void (await ctx.apply(Role, { metadata: { name: 'w' }, rules }))
-  const { finding } = await reportOf({ owns: [Role], reconcile })
+  const { finding } = await reportOf({ owns: [Role], reconcile }, { faults: ['restart'] })
   expect(finding.problems[0].message).toMatch(/grants permissions that the controller does not have.*rules/)
 })
 

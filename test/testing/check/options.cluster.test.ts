@@ -128,7 +128,8 @@ describe.concurrent.for(['real', 'memory'])('checkConvergence with the server %s
     const apply = [
       { apiVersion: Widget.apiVersion, kind: 'Widget', metadata: { namespace, name: 'w' }, spec: {} },
     ]
-    const report = await check({ reconcile() {} }, { apply, budget: 0, faults: ['conflict', 'lost-reply'] })
+    const options = { apply, budget: 0, partial: true, faults: ['conflict', 'lost-reply'] }
+    const report = await check({ reconcile() {} }, options)
     expect(report.passed).toEqual([`lost-reply:0:widgets/${namespace}/w/status:1`])
     expect(report.notReached).toEqual([`conflict:0:widgets/${namespace}/w/status:1`])
     expect(await createClient({ kubeconfig }).get(Namespace, namespace)).toBeUndefined()
@@ -223,6 +224,8 @@ describe.concurrent('checkConvergence', () => {
     [{ replay: 'conflict:0:secrets/w:1' }, 'did not happen'],
     [{ replay: 'late:0:secrets/absent:1' }, 'not a plan for this scenario'],
     [{ skip: ['crash-after'] }, 'Every fault is skipped'],
+    [{ strict: true, partial: true }, 'either strict or partial'],
+    [{ accepted: 'absent.yaml' }, 'Cannot read the accepted findings in absent.yaml'],
     [{ pairs: -1 }, 'pairs must be a whole number'],
     [{ exec: 'true' }, 'either controllers or exec'],
     [{ budget: 'long' }, 'not a duration'],

@@ -139,7 +139,7 @@ const cases = {
 
   'a disk that grows and never shrinks': {
     controller: ({ records }) => ({
-      reconcile: ({ spec }) => void records.set('disk', Math.max(records.get('disk') ?? 0, spec.pages)),
+      reconcile: ({ spec }) => void records.set('disk', Math.max(records.get('disk') ?? 0, spec.pages ?? 0)),
       finalizer: finalizer(() => records.clear()),
     }),
     apply: [site('s', { pages: 2 })],

@@ -51,15 +51,11 @@ test('a finding is kept when a later run cannot be simulated', async () => {
 })
 
 test('a schedule that converges but lacks a permission is passed on, as a thread must', async () => {
-  const denial = { problems: [{ type: 'missing-permission', message: 'list on services' }] }
+  const denial = { cause: 'missing-permission: list on services' }
   const trials = {
-    known: { baseline: { mask: (text) => text } },
     try: async ([{ nth }]) => ({ outcome: 'passed', result: nth === 2 ? { denial } : {} }),
   }
-  expect(await trySchedules(trials, [[timingOf(1)], [timingOf(2)]])).toEqual([
-    undefined,
-    'missing-permission list on services',
-  ])
+  expect(await trySchedules(trials, [[timingOf(1)], [timingOf(2)]])).toEqual([undefined, denial.cause])
 })
 
 test.for(['before', 'after'])(

@@ -6,9 +6,11 @@ import type { Problem } from '../scenario/types.js'
 import { brokenCopies, findCopies, type Copy } from './copies.js'
 import { describeDifference, differences, fieldNameOf, type Difference } from './differences.js'
 import { flatten, metadataNames, type FlatState, type Mask } from './flatten.js'
-import { despiteHistory, type Histories } from './history.js'
 import { SharedOut } from './peers.js'
+import { withExpectedIds } from './renumbered.js'
 import { labelOf, type Snapshot } from './snapshot.js'
+import { Deviation } from './deviation.js'
+import { hasTime, isNumber, normalize } from './words.js'
 
 /** What a run did, step by step. */
 export interface Recording {
@@ -25,12 +27,11 @@ export interface Reordered {
 }
 
 const word = /[A-Za-z\d]+/g
-const runNamespace = /check-[\da-f]{10}/g
-const time = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g
 
-const normalize = (text: string): string => text.replace(runNamespace, 'NAMESPACE').replace(time, 'TIME')
-const wordsOf = ({ start, steps }: Recording) =>
-  new Set(normalize(JSON.stringify({ start, steps })).match(word))
+const wordsOf = ({ start, steps }: Recording) => {
+  const texts = steps.map(({ writes, settled }) => [writes.map(({ target }) => target), settled])
+  return new Set(normalize(JSON.stringify([start, texts])).match(word))
+}
 
 /**
  * The state that every run should reach, learned from undisturbed runs. A word that appears in only one of the first
@@ -45,8 +46,11 @@ export class Baseline {
   readonly #varyingPaths = new Set<string>()
   readonly #states: FlatState[]
   readonly #copies: Copy[][]
+  /** By step, the fields whose random values it replaces. */
+  readonly #renewed: string[][]
   readonly #sharedOut: SharedOut[]
   readonly #anonymous: Mask
+  #emptiesFakes: boolean | undefined
 
   constructor(
     private readonly first: Recording,
@@ -57,7 +61,7 @@ export class Baseline {
     const others = wordsOf(second)
     this.#stableWords = new Set([...metadataNames, ...[...wordsOf(first)].filter((each) => others.has(each))])
     const statesOf = (recording?: Recording) =>
-      recording?.steps.map(({ settled }) => this.#flatten(settled)) ?? []
+      recording?.steps.map(({ settled }) => this.flatten(settled)) ?? []
     const seconds = statesOf(second)
     this.#states = statesOf(first)
     this.#anonymous = (text) => reordered?.anonymous(normalize(text)) ?? text
@@ -67,8 +71,15 @@ export class Baseline {
     for (const states of [statesOf(reordered?.recording), seconds])
       states.forEach((state, step) => this.#sharedOut[step]?.learnFrom(state, this.#differences(step, state)))
     this.#copies = seconds.map((state, step) => findCopies(this.#stateAfter(step), state, this.#varies))
+    this.#renewed = seconds.map((state, step) => {
+      const inFirst = this.#renewedBetween(this.#states[step - 1], this.#stateAfter(step))
+      return this.#renewedBetween(seconds[step - 1], state).filter((field) => inFirst.includes(field))
+    })
     this.disagreements = seconds
-      .map((state, step) => ({ step, messages: this.#unexplained(step, state).map(describeDifference) }))
+      .map((state, step) => ({
+        step,
+        messages: this.unexplained(step, state).map((each) => describeDifference(each, 'in the first')),
+      }))
       .filter(({ messages }) => messages.length > 0)
   }
 
@@ -87,12 +98,16 @@ export class Baseline {
     return Array.from(writesByStep, (writes = []) =>
       writes
         .filter(({ conflicted }) => !conflicted)
-        .map((write) => ({ ...write, target: this.mask(write.target) })),
+        .map((write) => ({ ...write, args: undefined, target: this.mask(write.target) })),
     )
   }
 
   get writesByStep(): Write[][] {
     return this.masked(this.first.steps.map(({ writes }) => writes))
+  }
+
+  get stepCount(): number {
+    return this.first.steps.length
   }
 
   snapshotAfter(step: number): Snapshot {
@@ -112,34 +127,41 @@ export class Baseline {
   }
 
   /** How a run's snapshot after a step differs from the baseline. */
-  problemsAfter(step: number, actual: Snapshot): Problem[] {
-    const state = this.#flatten(actual)
+  problemsAfter(step: number, actual: Snapshot, before?: Snapshot): Problem[] {
+    const different = this.#differentState(step, actual)
+    const renumbered = different.length > 0 && withExpectedIds(this.snapshotAfter(step), actual)
+    const isSame = renumbered && this.#differentState(step, renumbered).length === 0
     return [
       ...this.#falseFailures(step, actual),
       ...this.#extraChildren(step, actual),
-      ...[
-        ...this.#unexplained(step, state).map(describeDifference),
-        ...brokenCopies(this.#copies[step] ?? [], state),
-      ].map((message) => problem('different-state', message)),
+      ...(isSame ? [] : different),
+      ...(before ? this.#notRenewed(step, before, actual) : []),
     ]
   }
 
-  /** The same for a run that came another way, on which it may have failed or made other children. */
-  problemsAfterOtherHistory(step: number, actual: Snapshot, longer: Histories['longer']): Problem[] {
-    const expected = this.snapshotAfter(step)
-    // Fakes that the deletion does not empty may be a log of what happened.
-    const comparesFakes = this.#fakesDifferences(this.first.start, this.#last).length === 0
-    const isCompared = ({ kind, path, actual: flat }: Difference): boolean =>
-      kind === fakesKind
-        ? comparesFakes
-        : !(path && flat?.object && this.holdsRandomData(flat.object, actual))
-    return despiteHistory(this.#unexplained(step, this.#flatten(actual)).filter(isCompared), {
-      expected,
-      actual,
-      longer,
-      isRandom: this.#varies,
-      isSharedOut: (difference) => this.#sharedOut[step]?.covers(difference) ?? false,
-    }).map((difference) => problem('different-state', describeDifference(difference)))
+  /** The random values that are copies of each other when undisturbed, and are not in this state. */
+  brokenCopies(step: number, state: FlatState): Problem[] {
+    return brokenCopies(this.#copies[step] ?? [], state).map((message) => problem('different-state', message))
+  }
+
+  /** The differences that neither random values nor the order of arrival explain. */
+  unexplained(step: number, state: FlatState, expected = this.#stateAfter(step)): Difference[] {
+    return differences(expected, state).filter(
+      (each) => this.#matters(each) && !this.#sharedOut[step]?.explains(each, state),
+    )
+  }
+
+  isSharedOut(step: number, difference: Difference): boolean {
+    return this.#sharedOut[step]?.covers(difference) ?? false
+  }
+
+  /** Fakes that the deletion does not empty may be a log of what has happened. */
+  get emptiesFakes(): boolean {
+    return (this.#emptiesFakes ??= this.#fakesDifferences(this.first.start, this.#last).length === 0)
+  }
+
+  flatten(snapshot: Snapshot): FlatState {
+    return flatten(snapshot, this.ignored, this.mask)
   }
 
   /** After an early deletion, the fakes must match either the start or the end of the undisturbed run. */
@@ -162,6 +184,25 @@ export class Baseline {
       this.#varyingPaths.add(`${key} ${path}`)
       this.varying.add(`${kind}:${fieldNameOf(difference)}`)
     }
+  }
+
+  /** A random value cannot be compared, but whether a step gives it a new one can. */
+  #notRenewed(step: number, before: Snapshot, actual: Snapshot): Problem[] {
+    const renewed = this.#renewed[step] ?? []
+    if (renewed.length === 0) return []
+    const changed = this.#renewedBetween(this.flatten(before), this.flatten(actual))
+    return renewed
+      .filter((field) => !changed.includes(field))
+      .map((field) => problem('different-state', `${field} is as before this step, and new when undisturbed`))
+  }
+
+  #renewedBetween(before: FlatState | undefined, after: FlatState): string[] {
+    return differences(before ?? after, after)
+      .filter(
+        ({ key, path = '', wanted, found }) => this.#varies(key, path) && wanted && found && !hasTime(found),
+      )
+      .filter(({ kind, path = '' }) => kind !== fakesKind && !path.startsWith('status.'))
+      .map(({ key, path }) => `${key.replace(/ +/, ' ')}: ${path}`)
   }
 
   #falseFailures(step: number, actual: Snapshot): Problem[] {
@@ -191,8 +232,14 @@ export class Baseline {
     })
   }
 
-  #unexplained(step: number, state: FlatState): Difference[] {
-    return this.#differences(step, state).filter((each) => !this.#sharedOut[step]?.explains(each, state))
+  #differentState(step: number, actual: Snapshot): Problem[] {
+    const state = this.flatten(actual)
+    return [
+      ...this.unexplained(step, state)
+        .filter((each) => !recordsFault(each))
+        .map((each) => problem('different-state', describeDifference(each))),
+      ...this.brokenCopies(step, state),
+    ]
   }
 
   #differences(step: number, state: FlatState): Difference[] {
@@ -200,7 +247,7 @@ export class Baseline {
   }
 
   #fakesDifferences(expected: Snapshot, actual: Snapshot): Difference[] {
-    const fakesOf = (snapshot: Snapshot) => this.#flatten({ ...snapshot, objects: [] })
+    const fakesOf = (snapshot: Snapshot) => this.flatten({ ...snapshot, objects: [] })
     return differences(fakesOf(expected), fakesOf(actual)).filter(this.#matters)
   }
 
@@ -211,11 +258,16 @@ export class Baseline {
 
   readonly #varies = (key: string, path: string): boolean => this.#varyingPaths.has(`${key} ${path}`)
 
-  #flatten(snapshot: Snapshot): FlatState {
-    return flatten(snapshot, this.ignored, this.mask)
-  }
-
   #stateAfter(step: number): FlatState {
     return this.#states[step] ?? new Map<string, never>()
   }
+}
+
+/** A status may count or date a failure, and keep the condition that it set then as False. */
+function recordsFault(difference: Difference): boolean {
+  const deviation = new Deviation(difference, new Map(), { dropped: [], brought: [] })
+  if (!deviation.isSurplus || deviation.isInList || !deviation.field.startsWith('status.')) return false
+  return deviation.condition === undefined
+    ? isNumber(difference.found) || deviation.isDated
+    : deviation.isOfFalseCondition
 }

@@ -1,6 +1,7 @@
 // A random value cannot be compared between runs, but its copies within one run can.
 import { fakesKind } from '../scenario/ignore.js'
 import type { FlatState } from './flatten.js'
+import { decoded, textOf } from './words.js'
 
 /** Each value of the first field is among those of the second. A field is an object's key and a path. */
 export type Copy = readonly [field: string, original: string]
@@ -45,9 +46,7 @@ function valuesIn(state: FlatState, isWanted: (key: string, path: string) => boo
       if (!isWanted(key, path)) continue
       const unordered = kind === fakesKind ? path.replace(/(?<=^|\.)\d+(?=\.|$)/g, '*') : path
       const field = `${key.replace(/ +/, ' ').trim()}: ${unordered}`.replace(/\(\d+\)/g, '')
-      const text = json.replace(/^"|"$/g, '')
-      const value =
-        kind === 'Secret' && path.startsWith('data.') ? Buffer.from(text, 'base64').toString('latin1') : text
+      const value = kind === 'Secret' && path.startsWith('data.') ? decoded(textOf(json)) : textOf(json)
       values.set(field, [...(values.get(field) ?? []), value])
     }
   }

@@ -28,15 +28,13 @@ export function differences(expected: FlatState, actual: FlatState): Difference[
 export const fieldNameOf = ({ expected, actual, path = '' }: Difference): string =>
   actual?.names.get(path) ?? expected?.names.get(path) ?? path
 
-export function describeDifference(difference: Difference): string {
+/** It takes no side, since either state may be the wrong one. `other` says where the expected one was seen. */
+export function describeDifference(difference: Difference, other = 'when undisturbed'): string {
   const { kind, expected, actual, path, wanted, found } = difference
   const label = (actual ?? expected)?.label
-  if (path === undefined) return `${label} ${actual ? 'should not exist' : 'is missing'}`
+  if (path === undefined) return `${label} ${actual ? `exists, and does not ${other}` : 'is missing'}`
   const shown = (value = 'absent') => (value.length > 120 ? `${value.slice(0, 120)}…` : value)
   const field = `${label}: ${fieldNameOf(difference) || 'its state'}`
   const isSecret = kind === 'Secret' && path.startsWith('data.')
-  return isSecret ? `${field} differs` : `${field} is ${shown(found)} instead of ${shown(wanted)}`
+  return isSecret ? `${field} differs` : `${field} is ${shown(found)}, and ${shown(wanted)} ${other}`
 }
-
-/** Text that is the same for values that differ only in their numbers. */
-export const withoutNumbers = (text: string): string => text.replace(/\d+|\*/g, '#')

@@ -39,7 +39,7 @@ export function flatten(
       if (value === undefined || ignored(kind, path) || ignored(kind, name)) return
       if (!isFields(value) && !isList(value)) {
         fields.set(path, stringifyJson(value))
-        return void names.set(path, object ? name : path)
+        return void names.set(path, name)
       }
       const hasNoOrder =
         kind === fakesKind || /^(metadata\.(finalizers|owners)|status\.createdOnce)$/.test(path)

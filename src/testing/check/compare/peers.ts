@@ -1,5 +1,6 @@
-import { fieldNameOf, withoutNumbers, type Difference } from './differences.js'
+import { fieldNameOf, type Difference } from './differences.js'
 import type { FlatState, Mask } from './flatten.js'
+import { escaped, withoutNumbers } from './words.js'
 
 const readyPath = 'status.conditions.Ready.status'
 
@@ -79,7 +80,7 @@ export function anonymizing(texts: readonly string[]): Mask {
   const choices = texts
     .filter(Boolean)
     .toSorted((a, b) => b.length - a.length)
-    .map((text) => text.replace(/[^\w]/g, '\\$&'))
+    .map(escaped)
   const pattern = new RegExp(`(?<![A-Za-z\\d])(${choices.join('|')})(?![A-Za-z\\d])`, 'g')
   return (text) => text.replace(pattern, 'PEER')
 }

@@ -1,4 +1,5 @@
 import { keyOf, type Address, type KubeObject } from '../../../kube/kind.js'
+import type { Pod } from '../../../kube/kinds.js'
 import type { ObjectState } from '../../../runtime/manager/types.js'
 
 export type ObjectStanding = Pick<ObjectState, 'kind' | 'namespace' | 'name' | 'standing' | 'busy'> &
@@ -21,7 +22,16 @@ export interface Snapshot {
   failures: [subject: string, message: string][]
   /** How many objects Kubernetes is still working on. */
   unfinished: number
+  /** The pods that have not ended, with those that Kubernetes has made. */
+  pods: Pod[]
 }
+
+/** Whether each owner is Ready, or is not so in the other state either. */
+export const isHealthy = ({ standings }: Snapshot, other: Snapshot): boolean =>
+  standings.every(({ kind, name, standing }) => {
+    const usual = other.standings.find((each) => each.kind === kind && each.name === name)?.standing
+    return standing?.state === 'Ready' || standing?.state === usual?.state
+  })
 
 /** On a real server it takes the place of the finalizer in a Namespace's spec, so neither is compared. */
 export const namespaceFinalizer = 'evenkeel.dev/check'

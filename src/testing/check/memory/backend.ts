@@ -74,7 +74,7 @@ export class MemoryBackend implements Backend {
   async #play<T>(request: RunRequest, body: (run: Run, settle: Settle) => Promise<T>): Promise<T> {
     const { scenario } = this
     const { disturbance, undisturbed = 0 } = request
-    const timing = disturbance?.plan.find(({ fault }) => fault === 'timing')?.nth
+    const timing = disturbance?.plan?.find(({ fault }) => fault === 'timing')?.nth
     const seed = `${scenario.seed} ${undisturbed} ${timing}`
     // The second undisturbed run is later and slower, so that the check learns which values are times and durations.
     const isSlow = undisturbed === 2
@@ -94,7 +94,7 @@ export class MemoryBackend implements Backend {
           callWebhook: (config, review) => this.#answer(run, cluster, config, review),
         })
         const run: Run = (started = new Run(cluster, scenario, disturbance))
-        if (disturbance) this.states.follow(cluster.server.store, disturbance.mask)
+        if (disturbance?.mask) this.states.follow(cluster.server.store, disturbance.mask)
         this.onRun?.(run, cluster)
         try {
           await cluster.open()

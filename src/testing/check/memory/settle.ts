@@ -37,6 +37,7 @@ interface Patience {
  */
 export class Settling {
   readonly #deadline: number
+  readonly #startedAt: number
   #last: FlatState | undefined
   /** On the connection's clock. */
   #changedAt: number
@@ -50,6 +51,7 @@ export class Settling {
     private readonly options: SettleOptions,
   ) {
     this.#deadline = realNow() + run.scenario.stepTimeoutMs
+    this.#startedAt = this.#time.monotonic()
     this.#changedAt = this.#now
   }
 
@@ -132,6 +134,10 @@ export class Settling {
     }
     // In an undisturbed run, an object that waits may be waiting for the next step, and a TTL must not end the scenario.
     if (!snapshot.standings.some(({ standing }) => standing?.state === 'Reconciling')) return within(nearMs)
+    if (options.mostWaitMs !== undefined) {
+      const leftMs = this.#startedAt + options.mostWaitMs - this.#time.monotonic()
+      return within(leftMs, leftMs)
+    }
     const isLastStep = run.step >= run.scenario.steps.length - 2
     return isLastStep ? { ...within(Infinity), longestLeapMs: hour } : within(10 * minute)
   }

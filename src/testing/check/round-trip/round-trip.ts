@@ -54,6 +54,8 @@ export function tryRoundTrips(
 const findingOf = (way: string, smallest: Content, fault: string): Finding => ({
   plan: undisturbed,
   replay: undisturbed,
+  cause: 'round-trip',
+  otherPlans: [],
   description: `Converting ${way} loses something`,
   step: 'convert',
   problems: [

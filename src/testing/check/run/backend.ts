@@ -15,6 +15,8 @@ export interface SettleOptions {
   isStepRunning?: () => boolean
   /** Retries are not waited for, so that a short disturbance does not use up a bounded policy. */
   isBrief?: boolean
+  /** In a simulation with no expected state, for how long the controllers' timers are followed. */
+  mostWaitMs?: number
   /** Whether waits for a resync end early too. */
   resyncs?: boolean
   /** In a simulation, every timer is waited for, however far off. */
@@ -27,7 +29,7 @@ export interface SettleOptions {
 export type Settle = (options: SettleOptions) => Promise<Snapshot>
 
 export interface RunRequest {
-  disturbance?: Disturbance | undefined
+  disturbance?: Partial<Disturbance> | undefined
   /** Undisturbed runs have numbers from 1, and differ in all that is random. */
   undisturbed?: number | undefined
 }

@@ -78,7 +78,7 @@ export interface RunEnvironment<Process extends ControllerProcess = ControllerPr
   readonly objects: ClusterObjects
   /** Times the check's own waits, and the timeline. */
   readonly clock: Clock
-  readonly pods: Pick<ScriptedKubelet, 'end' | 'hasPendingWrite'>
+  readonly pods: Pick<ScriptedKubelet, 'end' | 'setReady' | 'hasPendingWrite'>
   readonly replicas: number
   /** `rule` handles each of the scenario's requests. */
   connect(rule: Fault): Promise<ScenarioAccess>

@@ -2,6 +2,7 @@ import { faults, type Fault } from '../../proxy/faults.js'
 import { resourceOf, type ProxiedRequest } from '../../proxy/request.js'
 import { faultEntries } from '../scenario/faults.js'
 import type { PlannedFault, Write } from '../scenario/plan.js'
+import type { CallFault } from './calls.js'
 import type { ControllerProcess } from './environment.js'
 
 /** The run that a fault is injected into. */
@@ -24,15 +25,15 @@ export interface FaultTarget {
 /** Injects one fault, once. */
 export class FaultInjector {
   hasInjected = false
+  /** What a script does just before the write. */
+  action: (() => Promise<void>) | undefined
   #isPlannedStep = false
   readonly #candidates: Write[] = []
   #endLag: (() => void) | undefined
 
-  /** @param action is what a script does just before the write */
   constructor(
     readonly planned: PlannedFault,
     private readonly run: FaultTarget,
-    private readonly action?: () => Promise<void>,
   ) {}
 
   beginStep(step: number): void {
@@ -49,10 +50,7 @@ export class FaultInjector {
   inject(write: Write, replica: number): Fault | undefined {
     const { planned, run } = this
     if (this.isDueAt('watch')) return void this.#lag()
-    if (!this.#isPlannedStep || this.hasInjected || run.mask(write.target) !== planned.target)
-      return undefined
-    this.#candidates.push(write)
-    if (this.#candidates.filter(({ conflicted }) => !conflicted).length < planned.nth) return undefined
+    if (!this.#isPlanned(write)) return undefined
     if (planned.fault === 'crash-after' || planned.fault === 'lost-reply') {
       return async (_, forward) => {
         const reply = await forward()
@@ -87,6 +85,28 @@ export class FaultInjector {
     }
   }
 
+  /** The same for a call to a fake. */
+  injectIntoCall(call: Write, replica: number): CallFault | undefined {
+    const { planned, run } = this
+    if (!this.#isPlanned(call)) return undefined
+    this.recordInjection(call.target)
+    const crash = (meanwhile?: () => Promise<void>) => () => run.crash(replica, meanwhile)
+    switch (planned.fault) {
+      case 'crash-after':
+        return { isMade: true, isAnswered: false, after: crash() }
+      case 'crash-before':
+        return { isMade: false, isAnswered: false, after: crash() }
+      case 'crash-and-delete':
+        return { isMade: false, isAnswered: false, after: crash(() => run.deleteObjects()) }
+      case 'lost-reply':
+        return { isMade: true, isAnswered: false }
+      case 'unavailable':
+        return { isMade: false, isAnswered: false }
+      default:
+        return { isMade: true, isAnswered: true, before: this.action ?? (() => run.deleteObjects()) }
+    }
+  }
+
   get isLagging(): boolean {
     return this.#endLag !== undefined
   }
@@ -99,6 +119,13 @@ export class FaultInjector {
   recordInjection(place: string): void {
     this.hasInjected = true
     this.run.noteFault(`${this.planned.fault} at ${place}`)
+  }
+
+  #isPlanned(write: Write): boolean {
+    const { planned, run } = this
+    if (!this.#isPlannedStep || this.hasInjected || run.mask(write.target) !== planned.target) return false
+    this.#candidates.push(write)
+    return this.#candidates.filter(({ conflicted }) => !conflicted).length >= planned.nth
   }
 
   #lag(): void {

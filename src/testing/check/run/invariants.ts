@@ -7,6 +7,7 @@ interface Breach {
   name: string
   step: number
   problem: Problem
+  isOfCall: boolean
   /** The write was not one to a status, and the invariant has not held since. */
   awaitsStatus: boolean
 }
@@ -43,6 +44,11 @@ export class Invariants {
     return this.#breaches.filter(({ name }) => !this.atRestOnly.has(name))
   }
 
+  /** One that does not hold at rest with other specs or inputs counts on those of the scenario. */
+  async dropBroken(): Promise<void> {
+    for (const name of (await this.#broken()).keys()) this.atRestOnly.add(name)
+  }
+
   /** Writes take turns, so that an invariant which reads several objects sees one state. */
   around<T>(write: Write, step: number, send: () => Promise<T>): Promise<T> {
     if (this.#watched().length === 0) return send()
@@ -51,7 +57,7 @@ export class Invariants {
     return sent
   }
 
-  async #checkAround<T>({ target }: Write, step: number, send: () => Promise<T>): Promise<T> {
+  async #checkAround<T>({ target, call }: Write, step: number, send: () => Promise<T>): Promise<T> {
     const version = await this.#options.scenarioVersion()
     const before = await this.#broken()
     const result = await send()
@@ -63,9 +69,15 @@ export class Invariants {
       const failure = after.get(name)
       if (!breach && before.has(name)) this.atRestOnly.add(name)
       else if (!breach && failure && wasAlone) {
-        const message = `Just after a write to ${target}: ${failure.message}`
+        const message = `Just after a ${call ? 'call' : 'write'} to ${target}: ${failure.message}`
         this.#options.note(`check: ${failure.message}`)
-        this.#breaches.push({ name, step, problem: problem('assertion', message), awaitsStatus: !isStatus })
+        this.#breaches.push({
+          name,
+          step,
+          problem: problem('assertion', message),
+          isOfCall: Boolean(call),
+          awaitsStatus: !isStatus,
+        })
       } else if (breach?.awaitsStatus && !failure) {
         if (isStatus && before.has(name)) this.atRestOnly.add(name)
         breach.awaitsStatus = false

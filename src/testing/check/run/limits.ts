@@ -14,7 +14,8 @@ export const maxRetriesOf = ({ supervisor }: Run, isBrief: boolean): number =>
     ? 2
     : 10 + Math.max(0, ...supervisor.controllers.map(({ options }) => options.retry?.delays?.length ?? 0))
 
-export function refuseEndlessWriting({ traffic: { writes } }: Run): void {
+export function refuseEndlessWriting({ traffic }: Run): void {
+  const writes = traffic.writes.filter(({ call }) => !call)
   const latest = writes.at(-1)?.target
   const repeats = writes.filter(({ target }) => target === latest).length
   if (repeats <= maxWritesPerTarget && writes.length <= maxWrites) return

@@ -7,6 +7,7 @@ import type { ChildOptions } from '../../../runtime/define/context-types.js'
 import type { Controller, Source } from '../../../runtime/define/controller-types.js'
 import { isController } from '../../../runtime/define/define-controller.js'
 import type { ManagerOptions } from '../../../runtime/manager/types.js'
+import { asCaller } from '../../confinement/confinement.js'
 import type { ProcessOptions } from './environment.js'
 
 /** The options of a manager under check. `resyncSource` is added to each controller that has a `resync`. */
@@ -49,7 +50,9 @@ function observed(
         )
       return child
     }
-    return options.reconcile(object, Object.assign(ctx, { apply: observedApply }))
+    return asCaller(`${controller.kind.kind} ${object.metadata.name}`, () =>
+      options.reconcile(object, Object.assign(ctx, { apply: observedApply })),
+    )
   }
   return {
     ...controller,

@@ -3,6 +3,7 @@ import type { Baseline, Recording } from '../compare/baseline.js'
 import { describeDifference, differences } from '../compare/differences.js'
 import { flatten } from '../compare/flatten.js'
 import { labelOf, type Snapshot } from '../compare/snapshot.js'
+import { subjectOf } from '../scenario/cause.js'
 import { failOn, problem, problemsFrom } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
 import type { Settle, SettleOptions } from './backend.js'
@@ -24,13 +25,40 @@ export class Player {
   /** @param begin takes the place of the first apply */
   async playThrough(last = this.#deletion, begin = () => this.run.begin()): Promise<void> {
     while (this.#next <= last) {
-      const step = this.#next
-      this.run.beginStep(step)
-      if (step === 0) await begin()
-      const settled = await this.#finishStep(step)
-      this.steps.push({ writes: this.run.traffic.writes, settled })
-      this.#next = this.run.deleting ? Math.max(step + 1, this.#deletion) : step + 1
+      this.run.beginStep(this.#next)
+      if (this.#next === 0) await begin()
+      this.record(await this.#finishStep(this.#next, this.baseline))
     }
+  }
+
+  /** Plays one step, which must end as it does in this baseline. */
+  async playStep(step: number, baseline: Baseline): Promise<void> {
+    this.run.beginStep(step)
+    this.record(await this.#finishStep(step, baseline))
+  }
+
+  /** Ends the step that is under way. */
+  record(settled: Snapshot): void {
+    this.steps.push({ writes: this.run.traffic.writes, settled })
+    this.#next = this.run.deleting ? Math.max(this.#next + 1, this.#deletion) : this.#next + 1
+  }
+
+  /** Deletes the objects after another history, which must leave nothing behind. */
+  async playDeletion(): Promise<void> {
+    const { run, baseline } = this
+    if (!run.scenario.mayDeleteEarly) return
+    const problemsWith = (snapshot: Snapshot): Problem[] => [
+      ...this.leftovers(snapshot),
+      ...(baseline?.emptiesFakes ? baseline.leaksOutside(snapshot) : []),
+    ]
+    failOn(problemsWith(await this.deleteAndSettle((snapshot) => problemsWith(snapshot).length)))
+    await this.checkInvariants({ isOnRoute: false })
+  }
+
+  async deleteAndSettle(countProblems = (now: Snapshot) => this.leftovers(now).length): Promise<Snapshot> {
+    this.run.beginStep(this.#deletion)
+    await this.run.deleteObjects()
+    return this.settle({ countProblems, quietMs: 3 * this.run.scenario.quietMs, unfinished: 0 })
   }
 
   /** Waits for a state with no problems, and fails if another one lasts. */
@@ -49,13 +77,40 @@ export class Player {
     return snapshot
   }
 
+  /** Off the scenario's route, the specs are not those that the invariants were written for, so only writes are blamed. */
+  async checkInvariants({ isOnRoute }: { isOnRoute: boolean }): Promise<void> {
+    const { scenario, view, invariants } = this.run
+    const atRest = isOnRoute ? [scenario.invariants, scenario.atRest] : []
+    for (const [name, holds] of atRest.flatMap((each) => Object.entries(each ?? {})))
+      failOn(await problemsFrom(`Invariant "${name}"`, () => holds(view)))
+    // In an undisturbed run, a later step may yet show that an invariant is meant only for the state at rest.
+    if (this.baseline) failOn(invariants.breaches.map((breach) => breach.problem))
+  }
+
+  /** What the deletion has left, apart from what it leaves in every run. */
+  leftovers({ mustBeDeleted, namespace }: Snapshot): Problem[] {
+    const { scenario, knownLeaks } = this.run
+    return mustBeDeleted
+      .filter(({ kind, metadata }) => metadata.deletionTimestamp || !scenario.ignored(kind))
+      .map(({ kind, metadata }) => {
+        const label = labelOf(kind, metadata, namespace)
+        return metadata.deletionTimestamp
+          ? problem(
+              'stuck',
+              `${label} is never deleted. It is held by ${metadata.finalizers?.join(', ') ?? 'what is in it'}`,
+            )
+          : problem('leak', `${label} outlives the deletion`)
+      })
+      .filter((each) => !knownLeaks.includes(subjectOf(each)))
+  }
+
   get #deletion(): number {
     return this.run.scenario.steps.length - 1
   }
 
-  async #finishStep(step: number): Promise<Snapshot> {
-    const { run, baseline } = this
-    const { name, act } = run.scenario.steps[step] ?? {}
+  async #finishStep(step: number, baseline: Baseline | undefined): Promise<Snapshot> {
+    const { run } = this
+    const { name, act, isOnRoute = true } = run.scenario.steps[step] ?? {}
     const isDeletion = step === this.#deletion
     const wasDeletedEarly = run.deleting
     let isActing = act !== undefined
@@ -63,22 +118,29 @@ export class Player {
     if (isDeletion) await run.deleteObjects()
     else if (act) {
       // Not awaited: a step may wait for the controller, whose timers must be skipped in the meantime.
-      void problemsFrom(`Step "${name}"`, async () => void (await act(run.view))).then((problems) => {
-        failed = problems
-        isActing = false
-      })
+      void problemsFrom(`Step "${name}"`, async () => void (await act(run.view, run.applier))).then(
+        (problems) => {
+          failed = problems
+          isActing = false
+        },
+      )
     }
 
-    function problemsWith(snapshot: Snapshot): Problem[] {
+    const problemsWith = (snapshot: Snapshot): Problem[] => {
       if (!isDeletion)
-        return run.deleting ? [] : [...failed, ...(baseline?.problemsAfter(step, snapshot) ?? [])]
-      const left = leftovers(run, snapshot)
+        return run.deleting
+          ? []
+          : [...failed, ...(baseline?.problemsAfter(step, snapshot, this.steps[step - 1]?.settled) ?? [])]
+      const left = this.leftovers(snapshot)
       if (left.length > 0 || !baseline) return left
       return wasDeletedEarly ? baseline.leaksOutside(snapshot) : baseline.problemsAfter(step, snapshot)
     }
     const settle = (): Promise<Snapshot> =>
       this.settleWithout(problemsWith, {
         isStepRunning: () => isActing && !run.deleting,
+        unfinished: baseline?.snapshotAfter(step).unfinished ?? 0,
+        // The baseline of an update may have waited for a resync.
+        resyncs: baseline !== this.baseline,
         ...(!baseline && !isDeletion && { countProblems: undefined, quietMs: run.scenario.quietMs }),
       })
 
@@ -87,23 +149,13 @@ export class Player {
     if (!baseline && step === this.#deletion - 1) failOn(stillFailing(snapshot))
     const due = run.injectors.find((injector) => injector.isDueAt('rest'))
     if (due?.planned.fault === 'restart') failOn(await changesByRestart(run, due, snapshot, settle))
-    await this.#checkInvariants()
+    await this.checkInvariants({ isOnRoute })
     if (due?.planned.fault === 'delete-while-down') {
       due.recordInjection('the end of the step')
       run.crash(undefined, () => run.deleteObjects())
       await settle()
     }
     return snapshot
-  }
-
-  async #checkInvariants(): Promise<void> {
-    const { scenario, view, invariants } = this.run
-    for (const [name, holds] of [scenario.invariants, scenario.atRest].flatMap((each) =>
-      Object.entries(each ?? {}),
-    ))
-      failOn(await problemsFrom(`Invariant "${name}"`, () => holds(view)))
-    // In an undisturbed run, a later step may yet show that an invariant is meant only for the state at rest.
-    if (this.baseline) failOn(invariants.breaches.map((breach) => breach.problem))
   }
 }
 
@@ -123,22 +175,11 @@ async function changesByRestart(
   const changes = differences(flatten(settled, ignored), flatten(await settle(), ignored))
   run.supervisor.skewMs = 0
   return changes.map((change) =>
-    problem('endless-writing', `One more reconcile changed what had settled. ${describeDifference(change)}`),
+    problem(
+      'endless-writing',
+      `One more reconcile changed what had settled. ${describeDifference(change, 'before')}`,
+    ),
   )
-}
-
-function leftovers({ scenario }: Run, { mustBeDeleted, namespace }: Snapshot): Problem[] {
-  return mustBeDeleted
-    .filter(({ kind, metadata }) => metadata.deletionTimestamp || !scenario.ignored(kind))
-    .map(({ kind, metadata }) => {
-      const label = labelOf(kind, metadata, namespace)
-      return metadata.deletionTimestamp
-        ? problem(
-            'stuck',
-            `${label} is never deleted. It is held by ${metadata.finalizers?.join(', ') ?? 'what is in it'}`,
-          )
-        : problem('leak', `${label} outlives the deletion`)
-    })
 }
 
 /** A controller that always throws behaves the same in every run, so it would pass without this check. */

@@ -1,4 +1,5 @@
 import type { Baseline, Recording } from '../compare/baseline.js'
+import { causeOf } from '../scenario/cause.js'
 import { describePlan, nameOfPlan, type Plan } from '../scenario/plan.js'
 import { Divergence } from '../scenario/problem.js'
 import type { Finding, Problem } from '../scenario/types.js'
@@ -17,7 +18,7 @@ export interface RunResult extends Recording {
 export interface RunOptions extends RunRequest {
   baseline?: Baseline
   /** Default: every step. */
-  play?: (player: Player) => Promise<void>
+  play?: ((player: Player) => Promise<void>) | undefined
 }
 
 /** Runs a scenario once, up to the first step that fails. */
@@ -47,13 +48,15 @@ export const runScenario = (
   })
 
 export const findingOf = (
-  { scenario, timeline, environment }: Run,
+  { scenario, timeline, environment, mask }: Run,
   plan: Plan,
   step: number,
   problems: Problem[],
 ): Finding => ({
   plan: nameOfPlan(plan),
   replay: nameOfPlan(plan),
+  cause: causeOf({ problems }, mask),
+  otherPlans: [],
   description: describePlan(plan, scenario.steps),
   step: scenario.steps[step]?.name ?? '',
   problems,

@@ -1,4 +1,6 @@
-import { resourceName } from '../../../kube/kind.js'
+import { isOfKind, resourceName } from '../../../kube/kind.js'
+import { Pod } from '../../../kube/kinds.js'
+import { hasPodEnded } from '../../../workloads/pods.js'
 import type { Definition } from '../../../runtime/define/definitions.js'
 import { isRetained } from '../../../runtime/ownership/record.js'
 import type { Applied } from '../../install.js'
@@ -9,10 +11,13 @@ import type { ProxiedRequest } from '../../proxy/request.js'
 import type { Mask } from '../compare/flatten.js'
 import { asJson, type Snapshot } from '../compare/snapshot.js'
 import { isInjected, type Plan, type PlannedFault } from '../scenario/plan.js'
-import type { AnyFakes, Scenario } from '../scenario/scenario.js'
+import type { AnyFakes, Scenario, Step } from '../scenario/scenario.js'
 import type { ScenarioRun } from '../scenario/types.js'
+import { Applier } from './applier.js'
+import { watchingCalls, type CallHooks } from './calls.js'
 import type { ControllerProcess, RunEnvironment, ScenarioAccess, Stored } from './environment.js'
 import { FaultInjector, type FaultTarget } from './fault-injector.js'
+import { Images } from './images.js'
 import { Invariants } from './invariants.js'
 import { RunScope } from './run-scope.js'
 import { Supervisor } from './supervisor.js'
@@ -25,6 +30,13 @@ export interface Disturbance {
   mask: Mask
   reconciled: readonly string[]
   atRestOnly: readonly string[]
+  /** The subjects of the leaks that every run has. */
+  knownLeaks: readonly string[]
+  asyncCalls: ReadonlySet<string>
+  /** In place of the scenario's. */
+  steps?: Step[] | undefined
+  /** Other runs will be compared with this one. */
+  isBaseline: boolean
 }
 
 /** One run of a scenario: its controllers, its part of the cluster and its fakes. */
@@ -37,6 +49,12 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   readonly injectors: FaultInjector[]
   readonly reconciled: readonly string[]
   readonly mask: Mask
+  readonly scenario: Scenario
+  readonly knownLeaks: readonly string[]
+  /** The methods of fakes that return a promise. */
+  readonly asyncCalls: Set<string>
+  readonly isBaseline: boolean
+  readonly images = new Images()
   /** What the controllers found when they first started. */
   applied: Applied[] = []
   step = 0
@@ -49,6 +67,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   #isDisturbed = false
   #aborted: { error: unknown } | undefined
   #scenarioAccess: ScenarioAccess | undefined
+  #applier: Applier | undefined
   #view: ScenarioRun<AnyFakes> | undefined
   #hasStoppedFakes = false
   /** In a simulation, since when the run had been in the state in which it last settled. */
@@ -56,9 +75,14 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
 
   constructor(
     readonly environment: RunEnvironment<Process>,
-    readonly scenario: Scenario,
-    { plan = [], mask = (text) => text, reconciled = [], atRestOnly = [] }: Partial<Disturbance> = {},
+    scenario: Scenario,
+    disturbance: Partial<Disturbance> = {},
   ) {
+    const { plan = [], mask = (text) => text, reconciled = [], atRestOnly = [], steps } = disturbance
+    this.scenario = steps ? { ...scenario, steps } : scenario
+    this.knownLeaks = disturbance.knownLeaks ?? []
+    this.asyncCalls = new Set(disturbance.asyncCalls)
+    this.isBaseline = disturbance.isBaseline ?? false
     const note = (line: string): void => this.note(line)
     this.#startedAt = environment.clock.monotonic()
     this.mask = mask
@@ -68,7 +92,13 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     this.injectors = plan.filter(isInjected).map((planned) => new FaultInjector(planned, this))
     this.supervisor = new Supervisor({
       ...{ environment, scenario, note, scope: this.scope, onError: this.#abortWith },
-      load: () => scenario.makeControllers(this.view),
+      load: (replica, state) => {
+        const { namespace, fakes } = this.view
+        return scenario.makeControllers({
+          namespace,
+          fakes: watchingCalls(fakes, this.#callHooksOf(replica, state)),
+        })
+      },
       ruleOf: (replica) => this.traffic.rule('controller', this.#writeHooksOf(replica)),
     })
     this.invariants = new Invariants({
@@ -101,6 +131,8 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   }
 
   readonly podScript: PodScript = (pod) => {
+    this.images.record(pod)
+    if (!this.images.canPull(pod)) return { waiting: 'ImagePullBackOff', ends: 'never' }
     try {
       const outcome = this.scenario.pods?.(pod, this.view)
       return outcome instanceof Promise ? outcome.catch(this.#abortWith) : outcome
@@ -113,6 +145,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     const { environment } = this
     const { namespace } = environment
     const { place } = (this.#scenarioAccess = await environment.connect(this.traffic.rule('scenario')))
+    this.#applier = new Applier(this.#scenarioAccess)
     const fakes = await this.scenario.setup?.(place)
     this.#view = {
       namespace,
@@ -131,15 +164,14 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     await this.supervisor.load()
   }
 
-  /** Applies objects as the scenario does. */
-  apply(manifests: readonly AnyManifest[]): Promise<Applied[]> {
-    if (!this.#scenarioAccess) throw new Error('The run has not been set up')
-    return this.#scenarioAccess.apply(manifests)
+  get applier(): Applier {
+    if (!this.#applier) throw new Error('The run has not been set up')
+    return this.#applier
   }
 
   /** Applies the objects before the controllers start, so that every run sees them in the same order. */
   async begin(manifests: readonly AnyManifest[] = this.scenario.manifests): Promise<void> {
-    this.applied = await this.apply(manifests)
+    this.applied = await this.applier.create(manifests)
     await this.supervisor.start()
   }
 
@@ -153,6 +185,17 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   note(line: string): void {
     const seconds = (this.environment.clock.monotonic() - this.#startedAt) / 1000
     this.timeline.push(`${seconds.toFixed(2).padStart(6)}s  ${line}`)
+  }
+
+  /** Tries something out that is no part of the plan, so no fault strikes it and no finding shows it. */
+  async probe<T>(work: () => Promise<T>): Promise<T> {
+    const { length } = this.timeline
+    this.invariants.isSuspended = true
+    this.traffic.writes = []
+    for (const injector of this.injectors) injector.beginStep(-1)
+    const result = await work()
+    this.timeline.length = length
+    return result
   }
 
   noteFault(line: string): void {
@@ -218,6 +261,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
       standings: this.supervisor.standings(),
       failures: [...this.supervisor.failures],
       unfinished: countUnfinished(inScope, this.environment.pods.hasPendingWrite),
+      pods: inScope.filter((object) => isOfKind(Pod, object)).filter((pod) => !hasPodEnded(pod)),
     }
   }
 
@@ -245,6 +289,20 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
         return this.injectors.map((injector) => injector.inject(write, replica)).find(Boolean)
       },
       around: (write, send) => this.invariants.around(write, this.step, send),
+    }
+  }
+
+  #callHooksOf(replica: number, state: CallHooks['state']): CallHooks {
+    return {
+      state,
+      asynchronous: this.asyncCalls,
+      inject: (call) => {
+        call.followsFault = this.#isDisturbed
+        this.traffic.writes.push(call)
+        this.note(`controller: call ${call.target}`)
+        return this.injectors.map((injector) => injector.injectIntoCall(call, replica)).find(Boolean)
+      },
+      around: (call, make) => this.invariants.around(call, this.step, make),
     }
   }
 

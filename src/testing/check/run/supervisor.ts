@@ -7,6 +7,7 @@ import { isBuiltIn, labelOf, type ObjectStanding, type Snapshot } from '../compa
 import { Divergence, problem } from '../scenario/problem.js'
 import type { Scenario } from '../scenario/scenario.js'
 import type { Problem } from '../scenario/types.js'
+import type { CallHooks } from './calls.js'
 import { Denials } from './denials.js'
 import type { ControllerProcess, RunEnvironment } from './environment.js'
 import type { RunScope } from './run-scope.js'
@@ -17,7 +18,7 @@ export interface SupervisorOptions<Process extends ControllerProcess> {
   scenario: Scenario
   scope: RunScope
   /** Loads the controllers afresh. */
-  load: () => Promise<Definition[]>
+  load: (replica: number, state: CallHooks['state']) => Promise<Definition[]>
   /** Handles each request of a replica's. */
   ruleOf: (replica: number) => Fault
   note: (line: string) => void
@@ -29,6 +30,11 @@ export interface Restart {
   replica?: number
   meanwhile?: (() => Promise<void>) | undefined
   view?: StaleView
+}
+
+/** Of one load of the controllers. */
+interface Life {
+  state: ReturnType<CallHooks['state']>
 }
 
 const mostExits = 10
@@ -46,6 +52,8 @@ export class Supervisor<Process extends ControllerProcess = ControllerProcess> {
   crashes = 0
   readonly #options: SupervisorOptions<Process>
   readonly #all: Process[] = []
+  /** By replica, the latest. */
+  readonly #lives = new Map<number, Life>()
   readonly #denials = new Denials()
   readonly #restarts = new Set<Promise<void>>()
   /** A crash may come while a process is still starting, and then that start never ends. */
@@ -87,8 +95,12 @@ export class Supervisor<Process extends ControllerProcess = ControllerProcess> {
     return [...best.values()]
   }
 
-  async load(): Promise<Definition[]> {
-    return (this.definitions = await this.#options.load())
+  async load(replica = 0): Promise<Definition[]> {
+    const life: Life = { state: 'loading' }
+    this.#lives.set(replica, life)
+    this.definitions = await this.#options.load(replica, () => life.state)
+    life.state = 'running'
+    return this.definitions
   }
 
   async start(): Promise<void> {
@@ -139,7 +151,7 @@ export class Supervisor<Process extends ControllerProcess = ControllerProcess> {
   #startInBackground(replicas: number[], { meanwhile, view }: Restart = {}): void {
     const starting: Promise<void> = (async () => {
       await meanwhile?.()
-      for (const replica of replicas) await this.#start(replica, await this.load(), view)
+      for (const replica of replicas) await this.#start(replica, await this.load(replica), view)
     })()
       .catch(this.#options.onError)
       .finally(() => this.#restarts.delete(starting))
@@ -179,6 +191,7 @@ export class Supervisor<Process extends ControllerProcess = ControllerProcess> {
   #crash(replica: number): void {
     const process = this.processes.get(replica)
     this.processes.delete(replica)
+    Object.assign(this.#lives.get(replica) ?? {}, { state: 'crashed' })
     process?.crash()
     if (process) this.#endStart.get(process)?.()
   }

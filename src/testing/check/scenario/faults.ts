@@ -1,12 +1,12 @@
 interface FaultEntry {
   /**
-   * A fault is injected at a write, into a watch, or when a step has settled. A script plays a variation of the
-   * scenario instead, and a timing holds for the whole run.
+   * A fault is injected at a write, only at one of an update, into a watch, or when a step has settled. A script plays
+   * a variation of the scenario instead, and a timing holds for the whole run.
    */
-  at: 'write' | 'watch' | 'rest' | 'script' | 'run'
+  at: 'write' | 'update' | 'watch' | 'rest' | 'script' | 'run'
   /** A real server cannot have it. */
   isSimulated?: boolean
-  describe(target: string, write: string): string
+  describe(target: string, write: string, nth: number): string
 }
 
 const fault = (at: FaultEntry['at'], describe: FaultEntry['describe']): FaultEntry => ({ at, describe })
@@ -15,7 +15,9 @@ const simulated = (at: FaultEntry['at'], describe: FaultEntry['describe']): Faul
   isSimulated: true,
 })
 
-// They are tried in this order.
+const fromStart = (nth: number): string => (nth === 2 ? ' from the start' : '')
+
+// Findings are listed in this order.
 const entries = {
   restart: fault('rest', () => 'Restart the controller once everything has settled'),
   'crash-after': fault('write', (_, write) => `Crash once ${write} has landed`),
@@ -37,18 +39,50 @@ const entries = {
   ),
   'delete-child': fault('script', (child) => `Delete ${child} by hand`),
   drift: fault('script', (field) => `Change ${field} by hand`),
+  annotate: fault('script', (child) => `Annotate ${child} by hand`),
+  'delete-finished': fault('script', (job) => `Delete ${job}, which has finished`),
+  'delete-outside': fault('script', (_, call) => `Let someone else make ${call} of the cleanup`),
   late: fault('script', (object) => `Create ${object} after everything else has settled`),
   gone: fault('script', (input) => `Delete ${input} for a while`),
   order: fault('script', () => 'Create the objects one at a time, in reverse order'),
-  edited: fault('script', (field) => `Start with another value in ${field}, and then edit it to yours`),
+  edited: fault('script', (field) => `Start with another value in ${field}, and edit it to yours and back`),
+  'changed-input': fault(
+    'script',
+    (field) => `Start with another value in ${field}, and change it to yours and back`,
+  ),
+  revert: fault('update', (_, write) => `Take that back just before ${write}`),
   fresh: fault('script', () => 'Create the objects with their final specs, and expect what the edits led to'),
-  'bad-edit': fault('script', (field) => `Give ${field} a bad value, and then revert that`),
+  'bad-edit': fault(
+    'script',
+    (field, _, nth) => `Give ${field} a bad value${fromStart(nth)}, and then revert that`,
+  ),
+  'bad-image': fault(
+    'script',
+    (field, _, nth) =>
+      `Let ${field} name an image that cannot be pulled${fromStart(nth)}, and then revert that`,
+  ),
   'mid-edit': fault('script', (_, write) => `Start with another spec, and change it just before ${write}`),
-  recreate: fault('script', (owner) => `Delete ${owner}, and create it again at once`),
+  'failing-pod': fault('script', (pod) => `Turn ${pod} unready for a while`),
+  'lost-pod': fault('script', (pod) => `Evict ${pod}`),
+  'delete-input-first': fault('script', (input) => `Delete ${input}, and then the objects that need it`),
+  'delete-failing': fault(
+    'script',
+    (what, _, nth) => `Delete the objects while ${what} is missing or bad${fromStart(nth)}`,
+  ),
+  'edit-and-delete': fault('script', (field) => `Edit ${field}, and then delete the objects`),
+  recreate: fault(
+    'script',
+    (owner, _, nth) => `Delete ${owner}, and create it again at once${nth === 2 ? ' with another spec' : ''}`,
+  ),
   'stale-view': fault('script', () => 'Restart the controller with a view from the end of the step before'),
   'stale-recreate': fault(
     'script',
     (owner) => `Delete ${owner}, create it again, and restart the controller with a view from its deletion`,
+  ),
+  'clock-jump': fault('script', () => 'Let years pass, and see whether a restart still finds work to do'),
+  unnoticed: fault(
+    'script',
+    (what) => `Let ${what} fail for good, and see whether only a restart notices that`,
   ),
   'time-passes': simulated('script', () => 'Restart the controller, and let time pass until nothing changes'),
   'hand-over': simulated('write', (_, write) => `Shut the controller down gracefully at ${write}`),

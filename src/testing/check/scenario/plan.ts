@@ -1,17 +1,26 @@
 import { UsageError } from '../../../base/usage-error.js'
 import { faultEntries, faultNames, type FaultName } from './faults.js'
+import { fakesKind } from './ignore.js'
 
-/** One write by the controller. */
+/** One write by the controller, or one call to a fake. */
 export interface Write {
-  /** Such as `configmaps/hello` or `greetings/hello/status`. */
+  /** Such as `configmaps/hello`, `greetings/hello/status` or `fakes.storage.create`. */
   target: string
+  /** For a call, whether the method returns a promise. */
+  call?: 'sync' | 'async'
+  args?: unknown[]
   /** Whether a quota could refuse it. */
   countsAgainstQuota: boolean
   /** The API server responded with 409. That depends on timing, so plans do not count such a write. */
   conflicted?: boolean
+  /** The API server responded with 422. */
+  isInvalid?: boolean
   /** It was sent after the run had been disturbed. */
   followsFault?: boolean
 }
+
+/** Whether a fault can hold it up. */
+export const canWait = ({ call }: Write): boolean => call !== 'sync'
 
 /** One fault, and where to inject it. */
 export interface PlannedFault {
@@ -46,6 +55,9 @@ export const timingWith = (number: number, faults: readonly FaultName[]): Planne
 
 export const timingOf = (seed: number): PlannedFault => ({ fault: 'timing', step: 0, target: '', nth: seed })
 
+/** The steps of a script that edits objects. Its plans count these, and not the scenario's. */
+export const updateSteps = ['apply', 'update', 'update back', 'update again', 'delete'] as const
+
 /** The name of the run with no fault. */
 export const undisturbed = 'undisturbed'
 
@@ -59,11 +71,12 @@ export const nameOfPlan = (plan: Plan): string =>
 
 export function parsePlan(name: string, steps: number): Plan {
   if (name === undisturbed) return []
+  const isOfUpdate = /(^|\+)(edited|changed-input|late):/.test(name)
   const plan = name.split(/\+(?=[a-z-]+:\d)/).map((part) => {
     const [, word, step, target = '', nth = '1'] = /^([a-z-]+):(\d+)(?::(.+):([1-9]\d*))?$/.exec(part) ?? []
     if (word === 'timing' && !target) return timingOf(Number(step))
     const fault = faultNames.find((known) => known === word)
-    if (!fault || Number(step) >= steps) throw unknownPlan(name)
+    if (!fault || Number(step) >= (isOfUpdate ? updateSteps.length : steps)) throw unknownPlan(name)
     const { at } = faultEntries[fault]
     if (at !== 'script' && (at === 'rest') !== (target === '')) throw unknownPlan(name)
     return { fault, step: Number(step), target, nth: Number(nth) }
@@ -80,7 +93,11 @@ export const unknownPlan = (name: string): UsageError =>
 export const describePlan = (plan: Plan, steps: readonly { name: string }[]): string =>
   plan
     .map(({ fault, step, target, nth }) => {
-      const action = faultEntries[fault].describe(target, `write ${nth} to ${target}`)
+      const action = faultEntries[fault].describe(
+        target,
+        `${target.startsWith(`${fakesKind}.`) ? 'call' : 'write'} ${nth} to ${target}`,
+        nth,
+      )
       return fault === 'timing' ? action : `${action}, in step "${steps[step]?.name}"`
     })
     .join('. ') || 'That is so even with no fault'

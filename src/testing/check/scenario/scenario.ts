@@ -6,26 +6,34 @@ import { refuseUnknownOptions } from '../../../base/options.js'
 import { isDefinition, type Definition } from '../../../runtime/define/definitions.js'
 import { readManifests, type AnyManifest } from '../../manifests.js'
 import { ModuleLoader } from '../../../loader/module-loader.js'
+import { Accepted } from '../accepted.js'
 import { builtManager, type Project } from '../kubebuilder/project.js'
 import { stepsIn } from '../steps/steps.js'
 import { ignoring, type Ignored } from './ignore.js'
-import { faultEntries, faultNames, type FaultName } from './faults.js'
+import { deletesObjects, faultEntries, faultNames, type FaultName } from './faults.js'
 import { parsePlan, type Plan } from './plan.js'
 import type { CheckOptions, ControllerSource, ControllerStart, Fakes, ScenarioRun } from './types.js'
 
 export type AnyFakes = Fakes | undefined
 export type AnyOptions = CheckOptions<AnyFakes>
 
+/** Applies objects as the first step does. */
+export interface Applier {
+  apply(manifests: readonly AnyManifest[]): Promise<unknown>
+}
+
 export interface Step {
   name: string
   /** Absent for the first apply and the final deletion, which every scenario has. */
-  act?: (run: ScenarioRun<AnyFakes>) => unknown
+  act?: (run: ScenarioRun<AnyFakes>, applier: Applier) => unknown
+  /** Whether it ends with the specs that the scenario gives. Default: true. */
+  isOnRoute?: boolean
 }
 
 /** The options of a check, validated and with defaults filled in. */
 export interface Scenario extends Pick<
   AnyOptions,
-  'exec' | 'setup' | 'pods' | 'invariants' | 'atRest' | 'strict'
+  'exec' | 'setup' | 'pods' | 'invariants' | 'atRest' | 'strict' | 'partial' | 'allowOutside'
 > {
   project: Project | undefined
   /** Whether functions of the user's take part in a run, which may share anything with a program. */
@@ -39,6 +47,9 @@ export interface Scenario extends Pick<
   faults: readonly FaultName[]
   /** Whether the user has chosen the faults or the plan. */
   isNarrowed: boolean
+  /** A user who skips such a fault may have steps that the deletion needs. */
+  mayDeleteEarly: boolean
+  accepted: Accepted
   pairs: number
   schedules: number
   server: NonNullable<AnyOptions['server']>
@@ -64,7 +75,7 @@ const isIsoTime = (text: string): boolean =>
   isoTime.test(text) && new Date(text.slice(0, 10)).toJSON().startsWith(text.slice(0, 10))
 
 const optionNames =
-  'controllers exec kubebuilder apply setup steps invariants atRest pods ignore faults skip pairs schedules server replicas shards startTime strict replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
+  'controllers exec kubebuilder apply setup steps invariants atRest pods ignore faults skip pairs schedules server replicas shards startTime strict partial accepted allowOutside replay seed budget concurrency quiet stepTimeout kubeconfig onProgress'.split(
     ' ',
   )
 
@@ -94,7 +105,7 @@ export function scenarioOf(given: AnyOptions, project?: Project): Scenario {
   const own =
     typeof options.steps === 'string'
       ? stepsIn(options.steps, stepTimeoutMs)
-      : Object.entries(options.steps ?? {}).map(([name, act]) => ({ name, act }))
+      : Object.entries(options.steps ?? {}).map(([name, act]): Step => ({ name, act: (run) => act(run) }))
   const steps = [{ name: 'apply' }, ...own, { name: 'delete' }]
   const importer = new ModuleLoader()
   const scenario: Scenario = {
@@ -102,6 +113,10 @@ export function scenarioOf(given: AnyOptions, project?: Project): Scenario {
     hasFunctions: [setup, invariants, atRest].some(Boolean) || isFields(options.steps),
     faults: faultNames.filter((fault) => (faults?.includes(fault) ?? true) && !skip.includes(fault)),
     isNarrowed: faults !== undefined || replay !== undefined,
+    mayDeleteEarly: own.length === 0 || !skip.some(deletesObjects),
+    accepted: options.accepted === undefined ? new Accepted() : Accepted.read(options.accepted),
+    partial: options.partial,
+    allowOutside: options.allowOutside,
     pairs: options.pairs ?? (faults ? 0 : 30),
     schedules: options.schedules ?? (faults || options.pairs === 0 ? 0 : 100),
     server: exec === undefined ? (options.server ?? 'both') : 'real',
@@ -202,6 +217,7 @@ function check(options: AnyOptions): void {
     unknownFault === undefined,
     `There is no fault "${unknownFault}". The faults are ${faultNames.join(', ')}.`,
   )
+  expect(!(options.strict && options.partial), 'Give either strict or partial, and not both.')
   expect(Number.isSafeInteger(options.seed ?? 1), 'seed must be a whole number.')
   expect(Number.isInteger(pairs) && pairs >= 0, 'pairs must be a whole number, 0 or more.')
   const { schedules = 0, server = 'both', replicas = 1, shards = 1, startTime = 0 } = options

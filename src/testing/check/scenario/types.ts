@@ -96,6 +96,12 @@ export interface CheckOptions<F extends Fakes | undefined = undefined> {
   startTime?: string | number | Date
   /** Whether a plan that was not reached is a finding. Default: false. */
   strict?: boolean
+  /** Whether the check may pass although its budget ended before its single faults did. Default: false. */
+  partial?: boolean
+  /** The path of a file of findings that do not fail the check. Default: none. */
+  accepted?: string
+  /** Whether the controllers and the scenario may connect to more than the cluster and loopback. Default: false. */
+  allowOutside?: boolean
   /** Runs only this plan, as a finding names it. */
   replay?: string
   /** Decides the pairs, the schedules, all that is random in a simulation, and the objects for round trips. Default: 1. */
@@ -126,7 +132,7 @@ export interface Problem {
    * - `assertion`: a step or an invariant of yours failed.
    * - `round-trip`: a converter throws, or loses or changes something.
    * - `missing-permission`: the generated RBAC, or that of a kubebuilder project, forbids a request of the controller's.
-   * - `not-reached`: under `strict`, a plan was not tried.
+   * - `not-reached`: the budget ended before the single faults did, or under `strict` any plan was not tried.
    */
   type:
     | 'different-state'
@@ -148,6 +154,10 @@ export interface Finding {
   plan: string
   /** The value for the option `replay`. */
   replay: string
+  /** What it is about, such as `leak: ConfigMap page outlives the deletion`. The file of accepted findings has this. */
+  cause: string
+  /** The other plans that fail with this cause. */
+  otherPlans: string[]
   /** The plan in words. */
   description: string
   /** The step after which the problem appeared. */
@@ -168,8 +178,12 @@ export interface CheckReport {
   notReached: string[]
   /** The plans that cannot happen, as when the API server refuses their edit. */
   impossible: string[]
-  /** One for each cause, in the order of plans. On the real server the check stops at the first. */
+  /** The faults that had no place to strike, such as those of pods if there is none. */
+  noPlace: FaultName[]
+  /** One for each cause, in the order of plans. */
   findings: Finding[]
+  /** The findings that the file of accepted ones has. They are not in `findings`. */
+  accepted: Finding[]
   /** The first of `findings`. */
   finding: Finding | undefined
   /** Where the faults were tried. */

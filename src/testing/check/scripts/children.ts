@@ -1,23 +1,20 @@
 // Children that someone deletes or changes by hand.
-import { isFields, isList } from '../../../kube/json.js'
-import { resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
+import { valueAt } from '../../../kube/json.js'
+import { controllerOf, resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
 import { Namespace, PersistentVolumeClaim, Secret } from '../../../kube/kinds.js'
+import { secondTime } from '../../../kube/time.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
-import { isInitial, isMadeOnce } from '../compare/history.js'
-import { isBuiltIn } from '../compare/snapshot.js'
+import { hasFinished, isInitial, isMadeOnce, ownerIn, runsOnce } from '../compare/made-once.js'
+import { leavesOf, type Leaf } from '../compare/set-fields.js'
+import { isBuiltIn, labelOf, type Snapshot } from '../compare/snapshot.js'
 import type { Stored } from '../run/environment.js'
 import type { Player } from '../run/player.js'
 import { targetOf } from '../run/traffic.js'
-import {
-  disturb,
-  expectState,
-  NotApplicable,
-  script,
-  unlessRefused,
-  type Known,
-  type Script,
-} from './script.js'
+import { failOn, problem } from '../scenario/problem.js'
+import { isSpecImmutable } from './edits.js'
+import { expectState } from './expect.js'
+import { NotApplicable, pause, script, unlessRefused, type Known, type Script } from './script.js'
 
 interface Child extends Stored {
   /** The first after which it exists. */
@@ -25,40 +22,48 @@ interface Child extends Stored {
   target: string
 }
 
-type Leaf = [steps: string[], value: string | number | boolean]
-
 const mostDrifts = 3
+const rolledKinds = ['Deployment', 'StatefulSet', 'DaemonSet']
 // Nobody expects what was in these to come back.
 const holdsData = [Namespace.kind, PersistentVolumeClaim.kind]
 // Of a built-in kind, these are the fields that have no default and can be changed.
 const changeable = /^(data\..+|spec\.replicas|spec\.selector\.[^.]+|.*\.containers\.\d+\.image)$/
 
-export const childScripts = (known: Known): Script[] =>
-  childrenIn(known).flatMap((child) => [
-    ...(holdsData.includes(child.kind.kind) ? [] : [deleted(child)]),
-    ...driftsOf(known, child).map((leaf) => drifted(child, leaf)),
-  ])
+export function childScripts(known: Known): Script[] {
+  const { baseline } = known
+  const repairable = childrenIn(known, (object, snapshot) => {
+    const owner = ownerIn(snapshot, object)
+    const isOnce = (owner !== undefined && runsOnce(owner, snapshot)) || isMadeOnce(object, snapshot)
+    return !isOnce && !baseline.holdsRandomData(object, snapshot)
+  })
+  return [
+    ...repairable.flatMap((child) => [
+      ...(holdsData.includes(child.kind.kind) ? [] : [deleted(known, child)]),
+      ...driftsOf(known, child).map((leaf) => drifted(known, child, leaf)),
+    ]),
+    ...repairable
+      .filter((child) => repairable.find(({ kind }) => kind.kind === child.kind.kind) === child)
+      .map((child) => annotated(known, child)),
+    ...childrenIn(known, hasFinished).map((child) => tidied(known, child)),
+  ]
+}
 
-function childrenIn({ baseline, run }: Known): Child[] {
+function childrenIn(
+  { baseline, run }: Known,
+  isWanted: (object: KubeObject, snapshot: Snapshot) => boolean,
+): Child[] {
   const children = new Map<string, Child>()
   for (const step of [...run.scenario.steps.keys()].slice(0, -1)) {
     const snapshot = baseline.snapshotAfter(step)
-    const repairable = snapshot.objects.flatMap((object): Child[] => {
+    const wanted = snapshot.objects.flatMap((object): Child[] => {
       const { kind, actor } = run.scope.created.get(object.metadata.uid) ?? {}
       const isChild = actor === 'controller' && (ownerOf(object)?.link ?? 'none') !== 'none'
       if (!kind || !isChild || run.scenario.ignored(kind.kind) || object.metadata.deletionTimestamp) return []
-      if (isMadeOnce(object, snapshot) || baseline.holdsRandomData(object, snapshot)) return []
-      return [
-        {
-          kind,
-          object,
-          step,
-          target: baseline.mask(targetOf(kind.plural, object.metadata, snapshot.namespace)),
-        },
-      ]
+      const target = baseline.mask(targetOf(kind.plural, object.metadata, snapshot.namespace))
+      return isWanted(object, snapshot) ? [{ kind, object, step, target }] : []
     })
-    for (const child of repairable) {
-      const isAmbiguous = repairable.some((other) => other !== child && other.target === child.target)
+    for (const child of wanted) {
+      const isAmbiguous = wanted.some((other) => other !== child && other.target === child.target)
       if (!isAmbiguous && !children.has(child.target)) children.set(child.target, child)
     }
   }
@@ -71,7 +76,7 @@ function driftsOf({ baseline }: Known, { object, step }: Child): Leaf[] {
     object.metadata.managedFields?.filter(
       ({ subresource, manager = '' }) => !subresource && !manager.startsWith('kube-'),
     ) ?? []
-  return leavesOf(extract(object, creator?.fieldsV1 ?? {}), [])
+  return leavesOf(extract(object, creator?.fieldsV1 ?? {}))
     .filter(([steps, value]) => {
       const path = steps.join('.')
       // Whoever creates an object without an apply owns its defaults too.
@@ -85,14 +90,6 @@ function driftsOf({ baseline }: Known, { object, step }: Child): Leaf[] {
       )
     })
     .slice(0, mostDrifts)
-}
-
-function leavesOf(value: unknown, steps: string[]): Leaf[] {
-  if (typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean')
-    return [[steps, value]]
-  return isFields(value) || isList(value)
-    ? Object.entries(value).flatMap(([step, inner]) => leavesOf(inner, [...steps, step]))
-    : []
 }
 
 /** Plays the scenario up to the child's step, and finds the child in this run. */
@@ -110,26 +107,84 @@ async function reach(player: Player, { kind, step, target }: Child): Promise<Kub
   return found.object
 }
 
-const deleted = (child: Child): Script =>
+const deleted = (known: Known, child: Child): Script =>
   script({ fault: 'delete-child', step: child.step, target: child.target }, async (player) => {
     const object = await reach(player, child)
-    disturb(player, `${child.target} is deleted by hand`)
+    player.run.noteFault(`${child.target} is deleted by hand`)
+    const before = await player.run.snapshot()
     await unlessRefused(player.run.view.client.delete(child.kind, object))
-    await expectState(player, child.step)
+    await expectState(player, known, { step: child.step, before })
   })
 
-function drifted(child: Child, [steps, value]: Leaf): Script {
+/** Whoever tidies a finished Job away does not ask for its work again. */
+const tidied = (known: Known, child: Child): Script =>
+  script({ fault: 'delete-finished', step: child.step, target: child.target }, async (player) => {
+    const { run } = player
+    const object = await reach(player, child)
+    run.noteFault(`${child.target} is deleted by hand`)
+    const before = await run.snapshot()
+    await unlessRefused(run.view.client.delete(child.kind, object))
+    await pause(player)
+    run.crash()
+    const { snapshot } = await expectState(player, known, { step: child.step, before })
+    // Work that follows a spec, such as a migration, may be safe to repeat.
+    const owner = known.given.find(({ uid }) => uid === controllerOf(child.object)?.uid)
+    const again = snapshot.createdByController.slice(before.createdByController.length)
+    if (owner && isSpecImmutable(owner.schema) && again.some(({ kind }) => kind === object.kind))
+      failOn([
+        problem(
+          'extra-child',
+          `${labelOf(object.kind, object.metadata, snapshot.namespace)} runs a second time`,
+        ),
+      ])
+  })
+
+/** Other tools keep their own annotations on a child, and `kubectl rollout restart` sets one on its pods. */
+const annotated = (known: Known, child: Child): Script =>
+  script({ fault: 'annotate', step: child.step, target: child.target }, async (player) => {
+    const { run } = player
+    const object = await reach(player, child)
+    const before = await run.snapshot()
+    const restarted = { 'kubectl.kubernetes.io/restartedAt': secondTime(run.environment.clock.now()) }
+    const patch = {
+      metadata: { annotations: { 'example.com/noted-by': 'someone else' } },
+      ...(rolledKinds.includes(child.kind.kind) && {
+        spec: { template: { metadata: { annotations: restarted } } },
+      }),
+    }
+    run.noteFault(`${child.target} is annotated by hand`)
+    await unlessRefused(run.view.client.patch(child.kind, object, patch))
+    await pause(player)
+    run.crash()
+    const { snapshot } = await expectState(player, known, { step: child.step, before })
+    const now = snapshot.objects.find(({ metadata }) => metadata.uid === object.metadata.uid)
+    const label = labelOf(object.kind, object.metadata, snapshot.namespace)
+    failOn(
+      leavesOf(patch)
+        .filter(
+          ([steps]) =>
+            valueAt(now, steps) === undefined && !run.scenario.ignored(object.kind, steps.join('.')),
+        )
+        .map(([steps]) =>
+          problem('different-state', `${label}: ${steps.join('.')} is removed, and was someone else's`),
+        ),
+    )
+  })
+
+function drifted(known: Known, child: Child, [steps, value]: Leaf): Script {
   const target = `${child.target}/${steps.join('.')}`
   const path = steps.map((step) => `/${step.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
   return script({ fault: 'drift', step: child.step, target }, async (player) => {
     const object = await reach(player, child)
-    disturb(player, `${target} is changed by hand`)
-    await unlessRefused(
+    player.run.noteFault(`${target} is changed by hand`)
+    const settled = await player.run.snapshot()
+    const drift = await unlessRefused(
       player.run.view.client.patch(child.kind, object, [
         { op: 'replace', path, value: changed(child.kind, value) },
       ]),
     )
-    await expectState(player, child.step)
+    const objects = settled.objects.map((each) => (each.metadata.uid === drift.metadata.uid ? drift : each))
+    await expectState(player, known, { step: child.step, before: { ...settled, objects } })
   })
 }
 

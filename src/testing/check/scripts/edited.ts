@@ -1,165 +1,204 @@
-// An object that is edited into a state must end as one that was created in it.
+// Specs and inputs that change.
 import { equal, fieldOf } from '../../../kube/json.js'
+import { resourceName } from '../../../kube/kind.js'
+import { ConfigMap, Namespace, Secret } from '../../../kube/kinds.js'
 import type { AnyManifest } from '../../manifests.js'
-import { runsOnce } from '../compare/history.js'
-import type { Snapshot } from '../compare/snapshot.js'
+import { isHealthy } from '../compare/snapshot.js'
 import { FaultInjector } from '../run/fault-injector.js'
 import type { Player } from '../run/player.js'
-import { numbered, type PlannedFault } from '../scenario/plan.js'
-import { badEditsOf, editsOf, withEdit, type Edit } from './edits.js'
+import type { RunResult } from '../run/run-scenario.js'
+import { canWait, numbered, type PlannedFault } from '../scenario/plan.js'
+import { changesOf, editsOf, isOfChoice, withEdit, type Edit } from './edits.js'
+import { expectState } from './expect.js'
 import {
   apply,
   beginWith,
-  disturb,
-  expectState,
+  manifestsOf,
   NotApplicable,
-  pause,
+  replacing,
+  rest,
   script,
   unlessRefused,
   type Given,
   type Known,
   type Script,
 } from './script.js'
+import { isWorking, updateScript } from './updates.js'
+import { twoDigits } from './values.js'
+
+const mostEditsOfInput = 6
+const mostInputs = 8
 
 export function editScripts(known: Known): Script[] {
-  const { baseline, run, given } = known
-  const snapshots = run.scenario.steps.map((_, step) => baseline.snapshotAfter(step))
-  const isEditable = ({ uid, schema }: Given): boolean =>
-    schema !== undefined &&
-    !snapshots.some((snapshot) =>
-      snapshot.objects.some((each) => each.metadata.uid === uid && runsOnce(each, snapshot)),
-    )
-  const editable = given.filter(isEditable)
-  // Further objects of a kind would mostly repeat the first one's plans.
-  const chosen = editable.filter((owner) => editable.find(({ kind }) => kind === owner.kind) === owner)
+  const owners = editableOwners(known)
+  const inputs = known.given.filter((each) => each.role === 'input' || isReadNamespace(known, each))
   return [
-    ...chosen.flatMap((owner) => {
-      const edits = editsOf(specOf(owner.manifest), owner.schema ?? {})
-      const bad = badEditsOf(specOf(owner.manifest), owner.schema ?? {})
-      return [...edits.map((edit) => edited(known, owner, edit)), ...bad.map((edit) => badEdit(owner, edit))]
-    }),
-    ...chosen.slice(0, 1).flatMap((owner) => midEdits(known, owner)),
-    ...fresh(known, editable),
+    ...owners.flatMap((owner) =>
+      editsOf(owner.manifest, owner.schema).map((edit) => edited(known, 'edited', owner, edit)),
+    ),
+    ...inputs.slice(0, mostInputs).flatMap((input) =>
+      editsOf(input.manifest, input.schema)
+        .sort((a, b) => a.nth - b.nth)
+        .slice(0, mostEditsOfInput)
+        .map((edit) => edited(known, 'changed-input', input, edit)),
+    ),
+    ...owners.slice(0, 1).flatMap((owner) => midEdits(known, owner)),
+    ...fresh(known),
   ]
 }
 
-const specOf = (manifest: object): unknown => fieldOf(manifest, 'spec') ?? {}
-const withSpec = (manifest: AnyManifest, spec: unknown): AnyManifest => Object.assign({}, manifest, { spec })
-const afterEdit = (manifest: AnyManifest, edit: Edit): AnyManifest =>
-  withSpec(manifest, withEdit(specOf(manifest), edit))
-const fieldName = ({ target }: Given, { steps }: Edit): string => `${target}/${['spec', ...steps].join('.')}`
-const describeEdit = (owner: Given, edit: Edit): string =>
-  `${fieldName(owner, edit)} is ${JSON.stringify(edit.value)}`
+const isEditable = ({ role, isRequest }: Given): boolean => role === 'owner' && !isRequest
 
-const replacing = ({ given }: Known, owner: Given, other: AnyManifest): AnyManifest[] =>
-  given.map((each) => (each === owner ? other : each.manifest))
+/** Further objects of a kind would mostly repeat the first one's plans. */
+export const editableOwners = ({ given }: Known): Given[] =>
+  given.filter(isEditable).filter((owner, _, all) => all.find(({ kind }) => kind === owner.kind) === owner)
 
-function stalledMessage({ kind, address }: Given, { standings }: Snapshot): string | undefined {
-  const { standing } = standings.find((each) => each.kind === kind.kind && each.name === address.name) ?? {}
-  return standing?.state === 'Stalled' ? standing.message : undefined
+const isReadNamespace = ({ run }: Known, { kind }: Given): boolean =>
+  kind.kind === Namespace.kind && run.traffic.read.has(resourceName(kind))
+
+export const fieldName = ({ target }: Given, { steps }: Edit): string => `${target}/${steps.join('.')}`
+
+export function describeEdit(given: Given, edit: Edit): string {
+  const isSecret = given.kind.kind === Secret.kind && edit.value !== undefined
+  return `${fieldName(given, edit)} is ${isSecret ? 'another value' : (JSON.stringify(edit.value) ?? 'absent')}`
 }
 
-/** A controller may refuse an edit, and say so. It may not go on reporting what was wrong before the edit. */
-const refusesEdit =
-  (owner: Given, before?: Snapshot) =>
-  (now: Snapshot): boolean =>
-    ![undefined, before && stalledMessage(owner, before)].includes(stalledMessage(owner, now))
+/** The object of the scenario that a field names. */
+export const referentOf = ({ given }: Known, owner: Given, edit: Edit): Given | undefined =>
+  given.find((each) => each !== owner && each.address.name === edit.given && edit.steps[0] === 'spec')
 
-async function editBack(player: Player, owner: Given): Promise<void> {
-  const before = await pause(player)
-  player.run.note(`check: ${owner.target} is edited to the spec that was given`)
-  await apply(player, owner.manifest)
-  await expectState(player, 0, { isRightToo: refusesEdit(owner, before) })
+function edited(known: Known, fault: 'edited' | 'changed-input', given: Given, wanted: Edit): Script {
+  const { edit, extra } = wanted.nth === 1 ? withOtherReferent(known, given, wanted) : { edit: wanted }
+  return updateScript(known, {
+    planned: { fault, target: fieldName(given, edit), nth: edit.nth },
+    what: `at first ${describeEdit(given, edit)}`,
+    manifests: replacing(known.given, given, withEdit(given.manifest, edit)),
+    extra,
+    isDeletedAlike: !isOfChoice(edit),
+    isLarge: edit.value === twoDigits,
+    mayPause: fault === 'edited' && (isOfChoice(edit) || edit.steps[0] === 'metadata'),
+  })
 }
 
-const edited = (known: Known, owner: Given, edit: Edit): Script =>
-  script({ fault: 'edited', target: fieldName(owner, edit), nth: edit.isHigher ? 2 : 1 }, async (player) => {
-    await beginWith(
-      player,
-      `at first ${describeEdit(owner, edit)}`,
-      replacing(known, owner, afterEdit(owner.manifest, edit)),
+/** A reference moves to another object of the scenario, or to a Secret or ConfigMap that is made for it. */
+function withOtherReferent(known: Known, owner: Given, edit: Edit): { edit: Edit; extra?: AnyManifest } {
+  const referent = referentOf(known, owner, edit)
+  if (!referent || typeof edit.value !== 'string') return { edit }
+  const peer = known.given.find((each) => each.kind === referent.kind && ![referent, owner].includes(each))
+  if (peer) return { edit: { ...edit, value: peer.address.name } }
+  if (![Secret.kind, ConfigMap.kind].includes(referent.kind.kind)) return { edit }
+  const [change] = changesOf(referent.manifest, referent.schema)
+  // With no labels, no selector takes it for one more input.
+  const metadata = { name: edit.value, namespace: referent.address.namespace }
+  return { edit, extra: { ...(change ? withEdit(referent.manifest, change) : referent.manifest), metadata } }
+}
+
+/** The owner with every change that the server accepts. */
+export async function withAllChanges({ run }: Player, known: Known, owner: Given): Promise<AnyManifest> {
+  const isAccepted = ({ metadata: { name, namespace, labels }, ...rest }: AnyManifest): Promise<boolean> =>
+    unlessRefused(
+      run.view.client.create(
+        owner.kind,
+        { ...rest, metadata: { name, namespace, labels } },
+        { dryRun: true },
+      ),
+    ).then(
+      () => true,
+      () => false,
     )
-    await editBack(player, owner)
-  })
-
-const badEdit = (owner: Given, edit: Edit): Script =>
-  script({ fault: 'bad-edit', target: fieldName(owner, edit) }, async (player) => {
-    await player.playThrough(0)
-    disturb(player, `for a while ${describeEdit(owner, edit)}`)
-    await apply(player, afterEdit(owner.manifest, edit))
-    await editBack(player, owner)
-  })
+  let other = owner.manifest
+  for (const edit of changesOf(owner.manifest, owner.schema)) {
+    const next = withEdit(other, edit)
+    if (!isOfChoice(edit) && !referentOf(known, owner, edit) && (await isAccepted(next))) other = next
+  }
+  if (other === owner.manifest) throw new NotApplicable()
+  return other
+}
 
 function midEdits(known: Known, owner: Given): Script[] {
-  const changes = editsOf(specOf(owner.manifest), owner.schema ?? {}).filter(
-    ({ given, isHigher }) => given !== undefined && !isHigher,
-  )
-  if (changes.length === 0) return []
-  return numbered(known.baseline.writesByStep[0] ?? []).map(({ target, nth }) => {
-    const planned: PlannedFault = { fault: 'mid-edit', step: 0, target, nth }
-    return script(planned, async (player) => {
-      const { run } = player
-      let other = owner.manifest
-      for (const edit of changes) {
-        const next = afterEdit(other, edit)
-        if (await isAccepted(player, owner, next)) other = next
-      }
-      if (other === owner.manifest) throw new NotApplicable()
-      let isEdited = false
-      const edit = () =>
-        apply(player, owner.manifest).then(
-          () => void (isEdited = true),
-          () => {},
-        )
-      const injector = new FaultInjector(planned, run, edit)
-      run.injectors.unshift(injector)
-      await beginWith(
-        player,
-        `at first the spec is ${JSON.stringify(specOf(other))}`,
-        replacing(known, owner, other),
-      )
-      await pause(player)
-      // With the other spec, the write may never come.
-      if (!isEdited) throw new NotApplicable()
-      await expectState(player, 0, { isRightToo: refusesEdit(owner) })
-    })
-  })
-}
+  if (changesOf(owner.manifest, owner.schema).length === 0) return []
+  const otherObjects = async (player: Player) =>
+    replacing(known.given, owner, await withAllChanges(player, known, owner))
 
-function isAccepted({ run }: Player, { kind }: Given, manifest: AnyManifest): Promise<boolean> {
-  const metadata = { name: manifest.metadata.name, labels: manifest.metadata.labels }
-  return unlessRefused(run.view.client.create(kind, { ...manifest, metadata }, { dryRun: true })).then(
-    () => true,
-    () => false,
-  )
+  /** Shows which invariants count on the spec that was given. */
+  async function reference(player: Player): Promise<void> {
+    await beginWith(player, 'the spec is another', await otherObjects(player))
+    await rest(player, known)
+    await player.run.invariants.dropBroken()
+  }
+
+  async function play(player: Player, planned: PlannedFault, unedited?: RunResult): Promise<void> {
+    const { run } = player
+    const edit = { from: await otherObjects(player), to: manifestsOf(known.given) }
+    for (const name of unedited?.run.invariants.atRestOnly ?? []) run.invariants.atRestOnly.add(name)
+    let isEdited = false
+    const injector = new FaultInjector(planned, run)
+    injector.action = () =>
+      apply(player, owner.manifest).then(
+        () => void (isEdited = true),
+        () => {},
+      )
+    run.injectors.unshift(injector)
+    await beginWith(
+      player,
+      `at first the spec is ${JSON.stringify(edit.from[known.given.indexOf(owner)]?.spec)}`,
+      edit.from,
+    )
+    await rest(player, known)
+    // With the other spec, the write may never come.
+    if (!isEdited) throw new NotApplicable()
+    await expectState(player, known, { edit })
+    await player.playDeletion()
+  }
+
+  return numbered(known.baseline.writesByStep[0] ?? [])
+    .filter(canWait)
+    .map(({ target, nth }): Script => {
+      const planned: PlannedFault = { fault: 'mid-edit', step: 0, target, nth }
+      return {
+        planned,
+        play: (player, unedited) => play(player, planned, unedited),
+        reference: known.run.scenario.invariants && reference,
+      }
+    })
 }
 
 /** It applies only if the user's steps do nothing but edit specs. */
-function fresh({ baseline, run, given }: Known, editable: Given[]): Script[] {
+function fresh(known: Known): Script[] {
+  const { baseline, run, given } = known
   const last = run.scenario.steps.length - 2
   const [atFirst, atLast] = [baseline.snapshotAfter(0), baseline.snapshotAfter(last)]
   const edits = run.traffic.scenarioWrites.slice(given.length).filter(({ verb }) => verb !== 'delete')
-  const onlyEdits = edits.every(({ target }) => editable.some((owner) => owner.target === target))
+  const onlyEdits = edits.every(({ target }) =>
+    given.some((each) => isEditable(each) && each.target === target),
+  )
   if (run.scenario.setup || run.hasSkippedAhead || edits.length === 0 || !onlyEdits) return []
   const manifests: AnyManifest[] = []
   for (const each of given) {
     const [before, after] = [atFirst, atLast].map(({ objects }) =>
       objects.find(({ metadata }) => metadata.uid === each.uid),
     )
-    if (!before || !after || stalledMessage(each, atLast) !== undefined) return []
-    if (
-      !(['labels', 'annotations'] as const).every((part) =>
-        equal(before.metadata[part], after.metadata[part]),
-      )
-    )
-      return []
-    if (JSON.stringify(specOf(after)).includes(atLast.namespace)) return []
-    manifests.push(editable.includes(each) ? withSpec(each.manifest, specOf(after)) : each.manifest)
+    if (!before || !after || !isHealthy(atLast, atFirst)) return []
+    const parts = ['labels', 'annotations'] as const
+    if (!parts.every((part) => equal(before.metadata[part], after.metadata[part]))) return []
+    const spec = fieldOf(after, 'spec')
+    if (JSON.stringify(spec ?? {}).includes(atLast.namespace)) return []
+    manifests.push(isEditable(each) ? { ...each.manifest, spec } : each.manifest)
   }
+  const edit = { from: manifestsOf(given), to: manifests }
   return [
-    script({ fault: 'fresh', step: last }, async (player) => {
-      await beginWith(player, 'the objects are created as the steps leave them', manifests)
-      await expectState(player, last, { longer: 'expected' })
-    }),
+    {
+      ...script({ fault: 'fresh', step: last }, async (player, reference) => {
+        const expected = reference?.steps[0]?.settled
+        if (!expected || !isWorking(expected, atFirst)) throw new NotApplicable()
+        await player.playThrough(last)
+        player.run.noteFault('the state is compared with that of objects that were created with these specs')
+        await expectState(player, known, { step: last, expected, before: atFirst, edit })
+      }),
+      async reference(player) {
+        await beginWith(player, 'the objects are created as the steps leave them', manifests)
+        player.record(await rest(player, known))
+      },
+    },
   ]
 }

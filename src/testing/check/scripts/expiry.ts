@@ -1,31 +1,89 @@
-// What a controller has set a timer for, such as a TTL, must come about after a restart too.
+// What time or an event brings about must not wait for the next restart, and must come about after one too.
 import { Baseline } from '../compare/baseline.js'
-import { differences } from '../compare/differences.js'
+import { describeDifference, differences } from '../compare/differences.js'
 import { flatten } from '../compare/flatten.js'
 import type { Snapshot } from '../compare/snapshot.js'
 import type { Backend } from '../run/backend.js'
+import type { Player } from '../run/player.js'
 import { runScenario, type RunResult } from '../run/run-scenario.js'
+import { failOn, problem } from '../scenario/problem.js'
 import type { Scenario } from '../scenario/scenario.js'
-import { disturb, script, type Known, type Script } from './script.js'
+import { reachPods, stepWithPods } from './pods.js'
+import { pause, remove, script, type Known, type Script } from './script.js'
 
-export function expiryScripts({ run, expiry }: Known): Script[] {
+// A certificate lasts for a year, and its second renewal may need a timer that the first did not set.
+const jumps = ['400d', '400d', '400d']
+
+export function expiryScripts(known: Known): Script[] {
+  const { run, expiry, given } = known
+  // The check cannot move a program's clock, and so cannot rule out that it polls.
+  if (run.scenario.exec !== undefined) return []
   const step = run.scenario.steps.length - 2
-  if (!expiry) return []
+  const podsStep = stepWithPods(known)
+  const afterRestart = (baseline: Baseline) => async (player: Player) => {
+    await player.playThrough(step)
+    player.run.noteFault('the controller restarts, and time passes')
+    player.run.crash()
+    await player.settleWithout((snapshot) => baseline.problemsAfter(step + 1, snapshot))
+  }
+  const unready = (at: number) => async (player: Player) => {
+    const pods = await reachPods(player, known, at)
+    player.run.noteFault('every pod is unready from now on')
+    for (const pod of pods) await player.run.environment.pods.setReady(pod, false)
+    await expectNothingLeftToDo(player, '1d')
+  }
   return [
-    script({ fault: 'time-passes', step }, async (player) => {
+    ...(expiry ? [script({ fault: 'time-passes', step }, afterRestart(expiry))] : []),
+    script({ fault: 'clock-jump', step }, async (player) => {
       await player.playThrough(step)
-      disturb(player, 'the controller restarts, and time passes')
-      player.run.crash()
-      await player.settleWithout((snapshot) => expiry.problemsAfter(step + 1, snapshot))
+      player.run.noteFault('years pass')
+      for (const jump of jumps) await expectNothingLeftToDo(player, jump)
     }),
-  ]
+    ...given
+      .filter(({ role }) => role === 'input')
+      .map((input) =>
+        script({ fault: 'unnoticed', target: input.target }, async (player) => {
+          await player.playThrough(0)
+          player.run.noteFault(`${input.target} is deleted for good`)
+          await remove(player, input)
+          await expectNothingLeftToDo(player, '1d')
+        }),
+      ),
+    ...(podsStep === undefined
+      ? []
+      : [script({ fault: 'unnoticed', step: podsStep, target: 'pods' }, unready(podsStep))]),
+  ].map((each) => ({ ...each, waitsOnPurpose: true, isTriedAlone: each.planned.fault !== 'time-passes' }))
 }
 
-/** There is nothing to learn if time changes nothing, or changes something for ever, as for a cron schedule. */
-export async function learnExpiry(backend: Backend, scenario: Scenario): Promise<Baseline | undefined> {
+/** Every timer has fired by then, so whatever a restart changes is work that nothing would have woken. */
+async function expectNothingLeftToDo(player: Player, duration: string): Promise<void> {
+  const { run } = player
+  const settle = () =>
+    player.settle({ quietMs: run.scenario.quietMs, unfinished: Infinity, mostWaitMs: 120_000 })
+  await pause(player)
+  run.note(`check: the clock moves ${duration} ahead`)
+  await run.view.advance(duration)
+  const before = await settle()
+  // One that is still at work may take its next step at a restart.
+  if (before.standings.some(({ standing }) => standing?.state !== 'Ready')) return
+  run.note('check: the controller restarts')
+  run.crash()
+  const changes = differences(
+    flatten(await pause(player), run.scenario.ignored),
+    flatten(before, run.scenario.ignored),
+  )
+  failOn(changes.map((each) => problem('different-state', describeDifference(each, 'after a restart'))))
+}
+
+/** There is no expiry to learn if time changes nothing, or changes something for ever, as for a cron schedule. */
+export async function learnExpiry(
+  backend: Backend,
+  scenario: Scenario,
+): Promise<Pick<Known, 'expiry' | 'isTimeless'>> {
   const { ignored, quietMs, steps } = scenario
   const differ = (a: Snapshot, b: Snapshot) =>
     differences(flatten(a, ignored), flatten(b, ignored)).length > 0
+  let isTimeless = false
   async function record(undisturbed: number): Promise<RunResult | undefined> {
     const result = await runScenario(backend, {
       undisturbed,
@@ -34,8 +92,8 @@ export async function learnExpiry(backend: Backend, scenario: Scenario): Promise
         await player.playThrough(steps.length - 2)
         const before = await player.run.snapshot()
         const settled = await letTimePass()
-        if (differ(before, settled) && !differ(settled, await letTimePass()))
-          player.steps.push({ writes: [], settled })
+        isTimeless = !differ(before, settled)
+        if (!isTimeless && !differ(settled, await letTimePass())) player.steps.push({ writes: [], settled })
       },
     })
     return result.steps.length === steps.length ? result : undefined
@@ -43,5 +101,5 @@ export async function learnExpiry(backend: Backend, scenario: Scenario): Promise
   const first = await record(1)
   const second = first && (await record(2))
   const baseline = second && new Baseline(first, second, ignored)
-  return baseline?.disagreements.length === 0 ? baseline : undefined
+  return { isTimeless, expiry: baseline?.disagreements.length === 0 ? baseline : undefined }
 }

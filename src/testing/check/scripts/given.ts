@@ -1,10 +1,13 @@
 import { isFields, own } from '../../../kube/json.js'
 import { resourceName, type Kind } from '../../../kube/kind.js'
-import { LimitRange, Namespace, ResourceQuota } from '../../../kube/kinds.js'
+import { LimitRange, Namespace, ResourceQuota, Secret } from '../../../kube/kinds.js'
 import type { OpenApiSchema } from '../../../resource/open-api.js'
+import type { AnyManifest } from '../../manifests.js'
+import { runsOnce } from '../compare/made-once.js'
 import type { Backend } from '../run/backend.js'
 import type { RunResult } from '../run/run-scenario.js'
 import { targetOf } from '../run/traffic.js'
+import { isSpecImmutable } from './edits.js'
 import type { Given } from './script.js'
 
 // Kubernetes applies these to what is created after them, and to nothing else.
@@ -35,23 +38,33 @@ export async function givenIn({ run, steps }: RunResult, backend: Backend): Prom
         : traffic.read.has(resourceName(kind))
           ? 'input'
           : 'other'
-    const schema = role === 'owner' ? await specSchemaOf(kind, backend) : undefined
+    const schema = await schemaOf(kind, backend)
+    const isDone = steps.slice(0, -1).some(({ settled }, step) => {
+      const now = settled.objects.find(({ metadata }) => metadata.uid === uid)
+      return now ? runsOnce(now, settled) : step === 0
+    })
     given.push({
-      manifest,
-      kind,
+      ...{ kind, target, uid, role, schema },
+      manifest: withoutStringData(manifest),
       address: { namespace: manifest.metadata.namespace, name },
-      target,
-      uid,
-      role,
-      schema,
+      isRequest: role === 'owner' && (isDone || isSpecImmutable(schema)),
     })
   }
   return given
 }
 
-async function specSchemaOf(kind: Kind, backend: Backend): Promise<OpenApiSchema | undefined> {
+async function schemaOf(kind: Kind, backend: Backend): Promise<OpenApiSchema> {
   const crd = await backend.crdOf(kind)
   const root = crd?.spec.versions.find(({ name }) => name === kind.version)?.schema?.openAPIV3Schema
-  const spec = isFields(root) && isFields(root.properties) ? own(root.properties, 'spec') : undefined
-  return crd && (isFields(spec) ? spec : {})
+  return isFields(root) ? root : {}
+}
+
+function withoutStringData(manifest: AnyManifest): AnyManifest {
+  const { stringData, ...rest } = manifest
+  if (manifest.kind !== Secret.kind || !isFields(stringData)) return manifest
+  const data = own(manifest, 'data')
+  const encoded = Object.entries(stringData).map(
+    ([key, value]) => [key, Buffer.from(String(value)).toString('base64')] as const,
+  )
+  return { ...rest, data: { ...(isFields(data) && data), ...Object.fromEntries(encoded) } }
 }

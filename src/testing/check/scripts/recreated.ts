@@ -3,20 +3,25 @@ import { labelOf, type Snapshot } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
 import { StaleView } from '../run/stale-view.js'
 import { failOn, problem } from '../scenario/problem.js'
+import { withAllChanges } from './edited.js'
+import { expectState } from './expect.js'
 import {
   apply,
-  disturb,
-  expectState,
+  beginWith,
+  manifestsOf,
   NotApplicable,
   pause,
   remove,
+  replacing,
+  rest,
   script,
   type Given,
   type Known,
   type Script,
 } from './script.js'
 
-export function recreationScripts({ run, given, baseline }: Known): Script[] {
+export function recreationScripts(known: Known): Script[] {
+  const { run, given, baseline } = known
   const owners = given.filter(({ role }) => role === 'owner')
   const hasFinalizers = ({ uid }: Given): boolean =>
     baseline
@@ -27,35 +32,55 @@ export function recreationScripts({ run, given, baseline }: Known): Script[] {
   const mayBeStale = run.scenario.replicas === 1 && run.scenario.shards === 1
   return [
     ...owners.map((owner) =>
-      script(
-        { fault: 'recreate', target: owner.target },
-        async (player) => void (await recreate(player, owner)),
-      ),
+      script({ fault: 'recreate', target: owner.target }, async (player) => {
+        await recreate(player, known, owner)
+        await player.playDeletion()
+      }),
     ),
+    ...owners
+      .slice(0, 1)
+      .map((owner) =>
+        script({ fault: 'recreate', target: owner.target, nth: 2 }, (player) =>
+          replace(player, known, owner),
+        ),
+      ),
     ...(mayBeStale ? ownSteps : []).map((step) =>
       script({ fault: 'stale-view', step }, async (player) => {
         await player.playThrough(step)
-        await restartAt(player, step, latestVersion(player.steps[step - 1]?.settled))
+        await restartAt(player, known, step, latestVersion(player.steps[step - 1]?.settled))
       }),
     ),
     ...owners
       .filter((owner) => mayBeStale && hasFinalizers(owner))
       .map((owner) =>
         script({ fault: 'stale-recreate', target: owner.target }, async (player) =>
-          restartAt(player, 0, await recreate(player, owner)),
+          restartAt(player, known, 0, await recreate(player, known, owner)),
         ),
       ),
   ]
 }
 
 /** Resolves to a resourceVersion at which the old one was being deleted, if it had a finalizer. */
-async function recreate(player: Player, owner: Given): Promise<string | undefined> {
+async function recreate(player: Player, known: Known, owner: Given): Promise<string | undefined> {
   await player.playThrough(0)
-  disturb(player, `${owner.target} is deleted and created again`)
+  player.run.noteFault(`${owner.target} is deleted and created again`)
   const version = await remove(player, owner)
   await apply(player, owner.manifest)
-  await expectState(player, 0)
+  await expectState(player, known, { before: player.steps[0]?.settled })
   return version
+}
+
+/** Nothing of an earlier object of the same name may show in the new one. */
+async function replace(player: Player, known: Known, owner: Given): Promise<void> {
+  const other = await withAllChanges(player, known, owner)
+  const edit = { from: replacing(known.given, owner, other), to: manifestsOf(known.given) }
+  await beginWith(player, `at first the spec is ${JSON.stringify(other.spec)}`, edit.from)
+  const before = await rest(player, known)
+  await player.run.invariants.dropBroken()
+  player.run.note(`check: ${owner.target} is deleted, and created with the spec that was given`)
+  await remove(player, owner)
+  await apply(player, owner.manifest)
+  await expectState(player, known, { before, edit })
 }
 
 const latestVersion = (snapshot: Snapshot | undefined): string | undefined =>
@@ -64,19 +89,27 @@ const latestVersion = (snapshot: Snapshot | undefined): string | undefined =>
     .sort((a, b) => Number(a) - Number(b))
     .at(-1)
 
-async function restartAt(player: Player, step: number, version: string | undefined): Promise<void> {
+async function restartAt(
+  player: Player,
+  known: Known,
+  step: number,
+  version: string | undefined,
+): Promise<void> {
   const { run } = player
   if (!version) throw new NotApplicable()
   const before = await run.snapshot()
   const watched = [...run.supervisor.processes.values()].flatMap((process) => process.watchedPaths())
   const view = new StaleView(version, watched)
-  disturb(player, 'the controller restarts, and lists an older version')
+  run.noteFault('the controller restarts, and lists an older version')
   run.supervisor.restart({ view })
   await pause(player)
   run.note('check: the watches catch up')
   view.catchUp()
   await pause(player)
-  const after = await expectState(player, step)
+  const { snapshot: after } = await expectState(player, known, {
+    step,
+    before: player.steps[step - 1]?.settled,
+  })
   if (!view.isPossible) return
   // A child that was deleted and made again looks the same, but a volume has lost its data by then.
   const kept = new Set(after.objects.map(({ metadata }) => metadata.uid))

@@ -5,19 +5,40 @@ import type { Address, Kind } from '../../../kube/kind.js'
 import type { OpenApiSchema } from '../../../resource/open-api.js'
 import type { AnyManifest } from '../../manifests.js'
 import type { Baseline } from '../compare/baseline.js'
-import type { Histories } from '../compare/history.js'
-import type { Snapshot } from '../compare/snapshot.js'
+import { isHealthy, type Snapshot } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
+import type { RunResult } from '../run/run-scenario.js'
 import type { Run } from '../run/run.js'
 import type { PlannedFault } from '../scenario/plan.js'
+import type { Step } from '../scenario/scenario.js'
 
 export interface Script {
   planned: PlannedFault
-  play: (player: Player) => Promise<void>
+  /** Gets the result of `reference`, if there is one. */
+  play: (player: Player, reference?: RunResult) => Promise<void>
+  /** A run to compare with, where the undisturbed one has other specs. */
+  reference?: ((player: Player) => Promise<void>) | undefined
+  /** It is there if the script edits objects in steps of its own, at whose writes other faults can strike. */
+  update?: Update
+  /** It lets time pass, so the passing of time excuses nothing. */
+  waitsOnPurpose?: boolean
+  /** It judges one moment, which a second fault would rightly change. */
+  isTriedAlone?: boolean
+}
+
+export interface Update {
+  /** Plays the first step. */
+  begin: (player: Player) => Promise<Snapshot>
+  steps: Step[]
+  /** Whether an early deletion must end as the scenario's does. The edit of a policy may rightly change that. */
+  isDeletedAlike: boolean
+  /** Its many writes are only more of those that a smaller edit makes. */
+  isLarge: boolean
 }
 
 /** An object that the scenario starts with. */
 export interface Given {
+  /** A Secret has all of its values in `data`, since an apply cannot remove one from `stringData`. */
   manifest: AnyManifest
   kind: Kind
   /** It names no namespace if it is in the run's own. */
@@ -26,10 +47,12 @@ export interface Given {
   target: string
   /** In the first undisturbed run. */
   uid: string
-  /** An owner is reconciled, and an input is only read. The rest, such as a Namespace, is left as it is. */
+  /** An owner is reconciled, and an input is only read. The rest, such as a ResourceQuota, is left as it is. */
   role: 'owner' | 'input' | 'other'
-  /** Of its spec, if it is an owner of a custom kind. */
-  schema: OpenApiSchema | undefined
+  /** An owner that is carried out once: it deletes itself, its Job ends, or nothing in its spec can be edited. */
+  isRequest: boolean
+  /** It is empty for a built-in kind. */
+  schema: OpenApiSchema
 }
 
 /** What scripts are made from. */
@@ -40,6 +63,8 @@ export interface Known {
   given: readonly Given[]
   /** If the passing of time changes the state after the last step, this has one more step, which ends so. */
   expiry?: Baseline | undefined
+  /** Time alone changes nothing, so a script may let some pass. */
+  isTimeless?: boolean
 }
 
 /** The API server refuses what the script would do, so nobody else could do it either. */
@@ -50,12 +75,6 @@ export const script = (
   play: Script['play'],
 ): Script => ({ planned: { fault, step, target, nth }, play })
 
-/** From here on the run has left the scenario that the user's invariants were written for. */
-export function disturb({ run }: Player, what: string): void {
-  run.invariants.isSuspended = true
-  run.noteFault(what)
-}
-
 export const unlessRefused = <T>(write: Promise<T>): Promise<T> =>
   write.catch((error: unknown) => {
     const isRefusal =
@@ -63,41 +82,40 @@ export const unlessRefused = <T>(write: Promise<T>): Promise<T> =>
     throw isRefusal ? new NotApplicable(error.message) : error
   })
 
+export const manifestsOf = (given: readonly Given[]): AnyManifest[] => given.map(({ manifest }) => manifest)
+
+export const without = (given: readonly Given[], left: readonly Given[]): AnyManifest[] =>
+  manifestsOf(given.filter((each) => !left.includes(each)))
+
+export const replacing = (given: readonly Given[], one: Given, other: AnyManifest): AnyManifest[] =>
+  given.map((each) => (each === one ? other : each.manifest))
+
 /** Starts the first step with other objects than the scenario's. */
 export async function beginWith(
-  player: Player,
+  { run }: Player,
   what: string,
   manifests: readonly AnyManifest[],
 ): Promise<void> {
-  player.run.beginStep(0)
-  disturb(player, what)
-  await unlessRefused(player.run.begin(manifests))
+  run.beginStep(0)
+  run.noteFault(what)
+  await unlessRefused(run.begin(manifests))
 }
 
 export async function apply({ run }: Player, manifest: AnyManifest): Promise<void> {
-  await unlessRefused(run.apply([manifest]))
+  await unlessRefused(run.applier.apply([manifest]))
 }
 
 /** Lets the controllers react. No state is expected yet, so waiting too little cannot cause a finding. */
 export const pause = ({ run, settle }: Player, quietMs = run.scenario.quietMs / 4): Promise<Snapshot> =>
   settle({ quietMs, unfinished: 0, isBrief: true })
 
-/** Fails unless the run comes to the state after `step`, or to one that `isRightToo`. */
-export const expectState = (
-  player: Player,
-  step: number,
-  {
-    isRightToo,
-    longer = 'actual',
-  }: { isRightToo?: (snapshot: Snapshot) => boolean; longer?: Histories['longer'] } = {},
-): Promise<Snapshot> =>
-  player.settleWithout(
-    (snapshot) =>
-      isRightToo?.(snapshot)
-        ? []
-        : (player.baseline?.problemsAfterOtherHistory(step, snapshot, longer) ?? []),
-    { resyncs: true, unfinished: player.baseline?.snapshotAfter(step).unfinished ?? 0 },
-  )
+/** Lets the controllers finish their work too, unless that would use up the retries of one that fails. */
+export async function rest(player: Player, { baseline }: Known): Promise<Snapshot> {
+  const paused = await pause(player)
+  const isFailing = paused.standings.some(({ standing }) => standing?.reason === 'Retriable')
+  if (isFailing || isHealthy(paused, baseline.snapshotAfter(0))) return paused
+  return player.settle({ quietMs: player.run.scenario.quietMs, unfinished: Infinity, mostWaitMs: 120_000 })
+}
 
 /** Deletes an object and waits for its finalizers. Resolves to a resourceVersion from during its deletion. */
 export async function remove(player: Player, { kind, address }: Given): Promise<string | undefined> {
@@ -116,4 +134,11 @@ export async function remove(player: Player, { kind, address }: Given): Promise<
   // It may be held for as long as something uses it.
   if (!isGone(await player.settle(options))) throw new NotApplicable()
   return terminating.metadata.resourceVersion
+}
+
+export async function arriveInTurn(player: Player, objects: readonly Given[]): Promise<void> {
+  for (const { manifest } of objects) {
+    await pause(player)
+    await apply(player, manifest)
+  }
 }

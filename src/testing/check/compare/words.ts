@@ -1,0 +1,34 @@
+// How values are read as text when runs are compared.
+const runNamespace = /check-[\da-f]{10}/g
+const time = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g
+
+/** Blanks out what differs between any two runs. */
+export const normalize = (text: string): string =>
+  text.replace(runNamespace, 'NAMESPACE').replace(time, 'TIME')
+
+export const hasTime = (value = ''): boolean => normalize(value).includes('TIME')
+
+/** Text that is the same for values that differ only in their numbers. */
+export const withoutNumbers = (text: string): string => text.replace(/\d+|\*/g, '#').replaceAll('(#)', '')
+
+/** A value without the quotes that JSON puts around a text. */
+export const textOf = (json = ''): string => json.replace(/^"|"$/g, '')
+
+export const isNumber = (json = ''): boolean => /^-?[\d.]+$/.test(json)
+
+/** Whether two values differ only in numbers, and the second is the higher. */
+export const hasGrown = (from = '', to = ''): boolean =>
+  withoutNumbers(from) === withoutNumbers(to) && to.localeCompare(from, 'en', { numeric: true }) > 0
+
+export const escaped = (text: string): string => text.replace(/\W/g, '\\$&')
+
+/** Matches a text where it stands as a whole. A number that is part of a name, as in `db-1`, does not. */
+export function wholeWord(text: string): RegExp {
+  const [before, after] = isNumber(text) ? ['[\\w.-]', '\\w|\\.\\d'] : ['[A-Za-z\\d]', '[A-Za-z\\d]']
+  return new RegExp(`(?<!${before})${escaped(text)}(?!${after})`, 'g')
+}
+
+export const mentions = (text: string | undefined, part: string): boolean =>
+  text !== undefined && part !== '' && wholeWord(part).test(text)
+
+export const decoded = (base64: string): string => Buffer.from(base64, 'base64').toString('latin1')

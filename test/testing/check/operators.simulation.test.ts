@@ -1,0 +1,502 @@
+// Bugs that need an input to change, a pod to fail, a call to fail or an update to be cut short.
+import { defineController, defineResource } from 'evenkeel'
+import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from 'evenkeel/kinds'
+import { checkConvergence } from 'evenkeel/testing'
+import { readinessOf } from 'evenkeel/workloads'
+import { describe, expect, test } from 'vitest'
+import { z } from 'zod'
+
+const named = (name, more?) => ({ metadata: { name }, ...more })
+const given = (kind, name, more) => ({ apiVersion: 'v1', kind, ...named(name, more) })
+const key = given('Secret', 'key', { stringData: { token: 'first' } })
+const range = (count) => Array.from({ length: count }, (_, index) => index)
+const finalizer = (cleanup) => ({ name: 'example.com/cleanup', cleanup })
+const workload = (image, more?, annotations?) => ({
+  metadata: { name: 'web' },
+  spec: {
+    selector: { matchLabels: { app: 'web' } },
+    template: {
+      metadata: { labels: { app: 'web' }, annotations },
+      spec: { containers: [{ name: 'main', image }] },
+    },
+    ...more,
+  },
+})
+
+class Cloud {
+  #made = 0
+  things = new Map()
+  async put(name, value) {
+    this.things.set(name, value)
+  }
+  async get(name) {
+    return this.things.get(name)
+  }
+  async issue() {
+    this.things.set(`key-${++this.#made}`, 'active')
+    return `key-${this.#made}`
+  }
+  async list() {
+    return [...this.things.keys()]
+  }
+  async remove(name) {
+    this.things.delete(name)
+  }
+}
+
+function check({ spec, sample, inputs = [], controller, ...options }, repaired?) {
+  const kind = { group: 'operators.evenkeel.dev', version: 'v1', kind: 'App' }
+  const App = defineResource({ ...kind, spec: z.object(spec), status: z.object({ is: z.any().optional() }) })
+  return checkConvergence({
+    server: 'memory',
+    setup() {
+      const cloud = new Cloud()
+      return { cloud, state: () => cloud.things }
+    },
+    controllers: ({ fakes }) => defineController(App, controller({ ...fakes, repaired, App })),
+    apply: [...inputs, { apiVersion: App.apiVersion, kind: 'App', ...named('a', { spec: sample }) }],
+    ...options,
+  }).catch((error) => error.report ?? Promise.reject(error))
+}
+
+const text = { spec: { text: z.string() }, sample: { text: 'hello' } }
+const image = { spec: { image: z.string().regex(/^web:\d+$/) }, sample: { image: 'web:7' } }
+
+const bugs = {
+  'a rotated Secret that nothing watches': {
+    ...text,
+    inputs: [key],
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      [repaired ? 'watches' : 'reads']: [Secret],
+      reconcile: async (_, ctx) =>
+        void (await ctx.apply(ConfigMap, named('copy', { data: (await ctx.get(Secret, 'key'))?.data }))),
+    }),
+    plan: 'changed-input:0:secrets/key/data.token:1',
+  },
+
+  'a digest that only a restart renews': {
+    ...text,
+    inputs: [key],
+    controller: ({ repaired }) => ({
+      reads: [Secret],
+      reconcile: async (_, ctx) => ({
+        status: { is: btoa((await ctx.get(Secret, 'key'))?.data?.token ?? '') },
+        ...(repaired && { requeueAfter: '10m' }),
+      }),
+    }),
+    plan: 'changed-input:0:secrets/key/data.token:1',
+    problem: /Only a restart changes that/,
+  },
+
+  'a member that stays in a list after it is deleted': {
+    ...text,
+    inputs: [given('ConfigMap', 'member', {})],
+    controller: ({ cloud, repaired }) => ({
+      watches: [ConfigMap],
+      async reconcile(_, ctx) {
+        if (await ctx.get(ConfigMap, 'member')) await cloud.put('member', 'in')
+        else if (repaired) await cloud.remove('member')
+      },
+      finalizer: finalizer(() => cloud.remove('member')),
+    }),
+    plan: 'late:0:configmaps/member:1',
+    problem: /member is "in", and absent without that history/,
+  },
+
+  'a cleanup that throws once its Secret has gone': {
+    ...text,
+    inputs: [key],
+    controller: ({ repaired }) => ({
+      watches: [Secret],
+      reconcile() {},
+      finalizer: finalizer(async (_, ctx) => {
+        if (await ctx.get(Secret, 'key')) return
+        if (repaired) return { waiting: 'for Secret key. Create it again, or remove the finalizer' }
+        throw new Error('No Secret key')
+      }),
+    }),
+    plan: 'delete-input-first:0:secrets/key:1',
+    problem: /^stuck/,
+  },
+
+  'a cleanup that needs what a failing owner never made': {
+    ...text,
+    controller: ({ repaired }) => ({
+      reconcile: ({ spec }) =>
+        / /.test(spec.text) ? { failed: 'No spaces' } : { status: { is: { id: 1 } } },
+      finalizer: finalizer(({ status }) => void (repaired || status.is.id)),
+    }),
+    plan: 'delete-failing:0:apps/a/spec.text:2',
+  },
+
+  'a deletion policy that is read only at first': {
+    spec: { policy: z.enum(['Delete', 'Retain']) },
+    sample: { policy: 'Delete' },
+    controller: ({ cloud, repaired }) => ({
+      reconcile: async ({ spec, status }) => (
+        await cloud.put('a', 'data'),
+        { status: { is: status?.is ?? spec.policy === 'Delete' } }
+      ),
+      finalizer: finalizer(async ({ spec, status }) => {
+        if (repaired ? spec.policy === 'Delete' : status.is) await cloud.remove('a')
+      }),
+    }),
+    plan: 'edit-and-delete:0:apps/a/spec.policy:1',
+  },
+
+  'a flag that can be turned on, and not off': {
+    spec: { public: z.boolean() },
+    sample: { public: true },
+    controller: ({ repaired }) => ({
+      owns: [{ kind: ConfigMap, prune: Boolean(repaired) }],
+      async reconcile({ spec }, ctx) {
+        for (const name of ['inner', ...(spec.public ? ['outer'] : [])])
+          await ctx.apply(ConfigMap, named(name))
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.public:1',
+    problem: /ConfigMap outer exists/,
+  },
+
+  'a removed key that only the next edit takes away': {
+    spec: { text: z.string(), settings: z.record(z.string(), z.string()) },
+    sample: { text: 'hello', settings: {} },
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      async reconcile({ spec }, ctx) {
+        const [data, stored] = [{ text: spec.text, ...spec.settings }, await ctx.get(ConfigMap, 'a')]
+        if (repaired || Object.keys(data).some((name) => stored?.data[name] !== data[name]))
+          await ctx.apply(ConfigMap, named('a', { data }))
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.settings.extra:1',
+  },
+
+  'versions that are compared as text': {
+    spec: { version: z.string().regex(/^\d+\.\d+$/) },
+    sample: { version: '1.9' },
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      async reconcile({ spec }, ctx) {
+        const running = (await ctx.get(ConfigMap, 'a'))?.data.version ?? ''
+        const order = (numeric) => spec.version.localeCompare(running, 'en', { numeric })
+        if (order(true) < 0) return { failed: 'No downgrade' }
+        if (order(Boolean(repaired)) > 0) await ctx.apply(ConfigMap, named('a', { data: spec }))
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.version:1',
+  },
+
+  'a version in a selector, which cannot be changed': {
+    ...image,
+    controller: ({ repaired }) => ({
+      owns: [Deployment],
+      async reconcile({ spec }, ctx) {
+        const web = workload(spec.image, { replicas: 0 })
+        const labels = { app: repaired ? 'web' : spec.image.replace(':', '') }
+        web.spec.selector.matchLabels = web.spec.template.metadata.labels = labels
+        await ctx.apply(Deployment, web)
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.image:1',
+  },
+
+  'a restart of pods that is lost between two writes': {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap, Deployment],
+      async reconcile({ spec }, ctx) {
+        const [stored, running] = [await ctx.get(ConfigMap, 'a'), await ctx.get(Deployment, 'web')]
+        await ctx.apply(ConfigMap, named('a', { data: spec }))
+        const isChanged = repaired || (stored && stored.data.text !== spec.text)
+        const annotations = isChanged ? { for: spec.text } : running?.spec.template.metadata.annotations
+        await ctx.apply(Deployment, workload('web:7', { replicas: 0 }, annotations))
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.text:1+crash-after:1:configmaps/a:1',
+  },
+
+  'a rename that is taken back before it is recorded': {
+    ...text,
+    controller: ({ cloud, repaired, App }) => ({
+      async reconcile({ spec, status }, ctx) {
+        if (status?.is && status.is !== spec.text) await cloud.remove(status.is)
+        if (repaired) await ctx.saveStatus({ is: spec.text })
+        await cloud.put(spec.text, 'up')
+        const now = await ctx.get(App, 'a', { live: true })
+        return now.spec.text === spec.text ? { status: { is: spec.text } } : {}
+      },
+      finalizer: finalizer(({ status }) => cloud.remove(status?.is)),
+    }),
+    plan: 'edited:0:apps/a/spec.text:1+revert:1:fakes.cloud.remove:1',
+  },
+
+  'a second call that is skipped once the first has landed': {
+    ...text,
+    controller: ({ cloud, repaired }) => ({
+      async reconcile() {
+        if ((await cloud.get('bucket')) && !repaired) return
+        await cloud.put('bucket', 'made')
+        await cloud.put('access', 'private')
+      },
+    }),
+    plan: 'lost-reply:0:fakes.cloud.put:1',
+    problem: /fakes: access is absent/,
+  },
+
+  'a failed call that is taken for "not found"': {
+    ...text,
+    controller: ({ cloud, repaired }) => ({
+      reconcile: () => cloud.put('a', 'up'),
+      finalizer: finalizer(() => cloud.remove('a').catch((error) => repaired && Promise.reject(error))),
+    }),
+    plan: 'unavailable:1:fakes.cloud.remove:1',
+  },
+
+  'a rollout that waits for the image that it should take back': {
+    ...image,
+    controller: ({ repaired }) => ({
+      owns: [{ kind: StatefulSet, ready: true }],
+      async reconcile({ spec }, ctx) {
+        const running = await ctx.get(StatefulSet, 'web')
+        if (running && readinessOf(running).state !== 'Ready' && !repaired)
+          return { waiting: 'for the rollout' }
+        await ctx.apply(StatefulSet, workload(spec.image))
+      },
+    }),
+    plan: 'bad-image:0:apps/a/spec.image:1',
+  },
+
+  'an evicted pod that is taken for a member': {
+    ...image,
+    controller: ({ repaired }) => ({
+      owns: [Pod],
+      async reconcile({ spec }, ctx) {
+        const pod = await ctx.get(Pod, 'web')
+        if (repaired && pod?.status.phase === 'Failed') await ctx.deleteChild(Pod, 'web')
+        if (!pod) await ctx.apply(Pod, named('web', { spec: workload(spec.image).spec.template.spec }))
+      },
+    }),
+    plan: 'lost-pod:0:pods/web:1',
+  },
+
+  'an error that stays in the status once the pods are back': {
+    ...image,
+    controller: ({ repaired }) => ({
+      owns: [Deployment],
+      async reconcile({ spec, status }, ctx) {
+        if (readinessOf(await ctx.apply(Deployment, workload(spec.image))).state === 'Ready')
+          return { status: { is: { was: 'up', error: repaired ? undefined : status?.is?.error } } }
+        return { waiting: 'for pods', status: { is: status?.is && { was: 'up', error: 'No pod is ready' } } }
+      },
+    }),
+    plan: 'failing-pod:0:pods:1',
+  },
+
+  'two primaries while a pod is unready': {
+    ...image,
+    controller: ({ cloud, repaired }) => ({
+      owns: [Deployment],
+      async reconcile({ spec, status }, ctx) {
+        const isUp = readinessOf(await ctx.apply(Deployment, workload(spec.image))).state === 'Ready'
+        if (!isUp && !status?.is) return { waiting: 'for pods' }
+        const [next, last] = isUp ? ['first', 'second'] : ['second', 'first']
+        if (repaired) await cloud.remove(last)
+        await cloud.put(next, 'primary')
+        await cloud.remove(last)
+        return { status: { is: 'up' } }
+      },
+    }),
+    invariants: { 'one primary at most': ({ fakes }) => fakes.cloud.things.size <= 1 },
+    plan: 'failing-pod:0:pods:1',
+    problem: /^assertion: Just after a call to fakes.cloud.put/,
+  },
+
+  'a renewal that sets no timer for the next': {
+    ...text,
+    controller: ({ repaired }) => ({
+      reconcile({ status }, ctx) {
+        const isDue = !status?.is || Date.parse(status.is) <= ctx.now()
+        const is = isDue ? new Date(ctx.now() + 86_400_000).toISOString().slice(0, 10) : status.is
+        return {
+          status: { is },
+          ...((repaired || !status?.is) && { requeueAfter: Date.parse(is) - ctx.now() }),
+        }
+      },
+    }),
+    plan: 'clock-jump:0',
+  },
+
+  'a Ready that outlives the Secret': {
+    ...text,
+    inputs: [key],
+    controller: ({ repaired }) => ({
+      reads: [Secret],
+      resync: repaired ? '1h' : undefined,
+      reconcile: async (_, ctx) =>
+        (await ctx.get(Secret, 'key')) ? {} : { waiting: 'for it', requeueAfter: '1m' },
+    }),
+    plan: 'unnoticed:0:secrets/key:1',
+  },
+
+  'revisions that are kept without end': {
+    ...text,
+    controller: ({ repaired }) => revisions(repaired ? 10 : Infinity),
+    plan: 'edited:0:apps/a/spec.text:1',
+    problem: /ConfigMap revision-1 exists/,
+  },
+}
+
+const revisions = (limit) => ({
+  owns: [ConfigMap],
+  async reconcile({ spec }, ctx) {
+    const numberOf = ({ data }) => Number(data.number)
+    const all = (await ctx.list(ConfigMap, { selector: { of: 'a' }, live: true })).sort(
+      (a, b) => numberOf(b) - numberOf(a),
+    )
+    const number = all[0]?.data.text === spec.text ? numberOf(all[0]) : all[0] ? numberOf(all[0]) + 1 : 1
+    const metadata = { name: `revision-${number}`, labels: { of: 'a' } }
+    await ctx.apply(ConfigMap, { metadata, data: { ...spec, number: String(number) } })
+    for (const old of all.filter((each) => numberOf(each) <= number - limit))
+      await ctx.deleteChild(ConfigMap, old.metadata.name)
+    return { status: { is: number } }
+  },
+})
+
+describe.for(Object.keys(bugs))('%s', (name) => {
+  const { plan, problem = /./, ...scenario } = bugs[name]
+  const faults = plan.split('+').map((each) => each.split(':')[0])
+
+  test('is found', async () => {
+    const { findings } = await check({ ...scenario, faults })
+    const finding = findings.find((each) => [each.plan, ...each.otherPlans].includes(plan))
+    expect(finding, JSON.stringify(findings, null, 1)).toBeDefined()
+    expect(finding.problems.map(({ type, message }) => `${type}: ${message}`).join('\n')).toMatch(problem)
+  })
+
+  test('is not found once it is repaired', async () => {
+    const { findings, passed } = await check({ ...scenario, faults }, true)
+    expect(findings).toEqual([])
+    expect(passed).not.toEqual([])
+  })
+})
+
+const shards = ['red', 'blue'].map((name) => ({
+  ...given('ConfigMap', name, {}),
+  metadata: { name, labels: { shard: 'yes' } },
+}))
+
+const right = {
+  'a placement that never moves': {
+    ...text,
+    inputs: shards,
+    controller: ({ cloud }) => ({
+      watches: [ConfigMap],
+      async reconcile({ status }, ctx) {
+        const [first] = (await ctx.list(ConfigMap, { selector: { shard: 'yes' } }))
+          .map(({ metadata }) => metadata.name)
+          .sort()
+        const is = status?.is ?? first
+        if (!is) return { waiting: 'for a shard' }
+        await ctx.saveStatus({ is })
+        await cloud.put(is, 'tenant')
+      },
+      finalizer: finalizer(({ status }) => cloud.remove(status?.is)),
+    }),
+    faults: ['late', 'gone', 'order', 'changed-input'],
+  },
+
+  'a switch between two slots': {
+    ...text,
+    controller: () => ({
+      owns: [ConfigMap],
+      async reconcile({ spec }, ctx) {
+        const { slot = 'green', text: last } = (await ctx.get(ConfigMap, 'route', { live: true }))?.data ?? {}
+        const next = last === spec.text ? slot : { green: 'blue', blue: 'green' }[slot]
+        await ctx.apply(ConfigMap, named('route', { data: { ...spec, slot: next } }))
+      },
+    }),
+    faults: ['edited', 'bad-edit', 'mid-edit'],
+  },
+
+  'an upgrade that waits for approval, and says so': {
+    ...image,
+    controller: () => ({
+      reconcile: ({ spec, status }) => ({
+        status: {
+          is: {
+            running: status?.is?.running ?? spec.image,
+            pending: (status?.is?.running ?? spec.image) === spec.image ? undefined : spec.image,
+          },
+        },
+      }),
+    }),
+    faults: ['edited', 'revert'],
+  },
+
+  'a pause that leaves everything as it is': {
+    spec: { paused: z.boolean().optional() },
+    sample: {},
+    controller: () => ({
+      owns: [ConfigMap],
+      reconcile: async ({ spec }, ctx) => void (spec.paused || (await ctx.apply(ConfigMap, named('a')))),
+    }),
+    faults: ['edited', 'revert', 'edit-and-delete'],
+  },
+
+  'a request that copies its input once': {
+    spec: { of: z.string().meta({ rules: [{ rule: 'self == oldSelf' }] }) },
+    sample: { of: 'key' },
+    inputs: [key],
+    controller: ({ cloud }) => ({
+      watches: [Secret],
+      async reconcile(_, ctx) {
+        if (await cloud.get('copy')) return
+        const secret = await ctx.get(Secret, 'key')
+        return secret ? cloud.put('copy', secret.data) : { waiting: 'for Secret key' }
+      },
+      finalizer: finalizer(() => cloud.remove('copy')),
+    }),
+    faults: ['changed-input', 'gone', 'late', 'unnoticed'],
+  },
+
+  'a key that is issued again after a lost reply': {
+    ...text,
+    controller: ({ cloud }) => ({
+      owns: [Secret],
+      async reconcile(_, ctx) {
+        if (await ctx.get(Secret, 'login', { live: true })) return
+        for (const lost of await cloud.list()) await cloud.remove(lost)
+        await ctx.apply(Secret, named('login', { stringData: { id: await cloud.issue() } }))
+      },
+      finalizer: finalizer(async () => {
+        for (const each of await cloud.list()) await cloud.remove(each)
+      }),
+    }),
+    faults: ['lost-reply', 'crash-after', 'delete-child', 'recreate'],
+  },
+
+  'an invariant that counts on the given size': {
+    spec: { size: z.int().min(0).max(5) },
+    sample: { size: 2 },
+    controller: () => ({
+      owns: [{ kind: ConfigMap, prune: true }],
+      async reconcile({ spec }, ctx) {
+        for (const index of range(spec.size))
+          await ctx.apply(ConfigMap, { metadata: { name: `m-${index}`, labels: { of: 'a' } } })
+      },
+    }),
+    invariants: {
+      'two at most': async ({ client }) =>
+        (await client.list(ConfigMap, { selector: { of: 'a' } })).length <= 2,
+    },
+    faults: ['edited', 'revert', 'crash-after', 'mid-edit', 'recreate'],
+  },
+}
+
+test.for(Object.keys(right))('does not accuse %s', async (name) => {
+  const { findings, passed } = await check(right[name])
+  expect(findings).toEqual([])
+  expect(passed).not.toEqual([])
+})
