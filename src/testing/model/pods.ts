@@ -1,13 +1,13 @@
 // The subresources that only pods have.
 import { fieldOf, valueAt } from '../../kube/json.js'
-import type { Pod, PodDisruptionBudget } from '../../kube/kinds.js'
+import type { Pod } from '../../kube/kinds.js'
 import type { Response } from '../../kube/send.js'
+import { spendBudget } from './budgets.js'
 import { isDryRun, type Call } from './call.js'
 import { deleteOne } from './deletion.js'
 import { respond } from './encoding.js'
-import { NotModelled, type Stored } from './objects/types.js'
+import type { Stored } from './objects/types.js'
 import { target } from './read.js'
-import { selects } from './selection.js'
 import { builtInType } from './served.js'
 import { badRequest, conflict } from './statuses.js'
 import { awaited, type Steps } from './steps.js'
@@ -59,11 +59,6 @@ export function bind(given: Call): Response {
 export function* evict(call: Call): Steps<Response> {
   const { store, request, route } = call
   const pod = target(call) as StoredPod
-  const isRunning = pod.status?.phase === 'Running' && !pod.metadata.deletionTimestamp
-  const budgets = store.list('poddisruptionbudgets.policy', route.namespace) as (Stored &
-    PodDisruptionBudget)[]
-  if (isRunning && budgets.some(({ spec }) => spec?.selector && selects(spec.selector, pod.metadata.labels)))
-    throw new NotModelled('the eviction of a pod that has a PodDisruptionBudget')
   const body = {
     ...(isDryRun(call) && { dryRun: ['All'] }),
     ...(fieldOf(request.body ?? {}, 'deleteOptions') ?? {}),
@@ -73,6 +68,7 @@ export function* evict(call: Call): Steps<Response> {
     request: { ...request, method: 'DELETE', body },
     route: { ...route, verb: 'delete' },
   }
+  yield* spendBudget(call, pod, isDryRun(deletion))
   // The preconditions must hold before the pod is marked.
   yield* deleteOne({ ...deletion, request: { ...deletion.request, body: { ...body, dryRun: ['All'] } } })
   if (isDryRun(deletion)) return created()

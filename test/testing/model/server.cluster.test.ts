@@ -213,6 +213,69 @@ agree('pods: admission, binding, logs, graceful deletion and eviction', async (s
   await same(`GET ${pods}/b`)
 })
 
+agree('evictions under a budget', async ({ same, given, until, note, core, ns }) => {
+  const pods = `${core}/pods`
+  const budgets = `/apis/policy/v1/namespaces/${ns}/poddisruptionbudgets`
+  const evict = (name, deleteOptions?) =>
+    same(`POST ${pods}/${name}/eviction`, {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      ...named(name),
+      deleteOptions,
+    })
+  async function counted(currentHealthy) {
+    const { items } = await given(`GET ${pods}`)
+    await until(
+      `GET ${budgets}/b`,
+      ({ answer: { metadata, status } }) =>
+        status.observedGeneration === metadata.generation &&
+        status.currentHealthy === currentHealthy &&
+        status.expectedPods === items.length,
+    )
+    const { metadata, status } = await given(`GET ${budgets}/b`)
+    note('status', { ...status, disruptedPods: Object.keys(status.disruptedPods ?? {}) })
+    return metadata.managedFields.map(({ manager }) => manager).sort()
+  }
+  for (const name of ['a', 'b', 'c', 'sick', 'ill', 'ailing', 'pending', 'ended']) {
+    await given(`POST ${pods}`, pod(name))
+    const phase = { pending: 'Pending', ended: 'Succeeded' }[name] ?? 'Running'
+    const conditions = [{ type: 'Ready', status: name.length === 1 ? 'True' : 'False' }]
+    await given(`PATCH ${pods}/${name}/status`, { status: { phase, conditions } })
+  }
+  await given(`POST ${budgets}`, { ...named('b'), spec: { selector: {}, minAvailable: 4 } })
+  await counted(3)
+  for (const name of ['a', 'sick', 'pending', 'ended']) await evict(name)
+  await given(`PATCH ${budgets}/b`, { spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } })
+  await counted(3)
+  for (const name of ['a', 'sick']) await evict(name)
+
+  await given(`PATCH ${budgets}/b`, { spec: { minAvailable: 1, unhealthyPodEvictionPolicy: null } })
+  await counted(3)
+  await evict('a', { dryRun: ['All'] })
+  await evict('ill')
+  await counted(3)
+  // The budget is spent before the deletion fails, so this pod stays in `disruptedPods`.
+  await evict('a', { preconditions: { uid: aUid } })
+  note('managers', await counted(2))
+  await evict('b')
+  await counted(1)
+  await evict('c', { dryRun: ['All'] })
+  await evict('c')
+
+  await given(`POST ${budgets}`, { ...named('second'), spec: { selector: {} } })
+  await evict('ailing')
+  await given(`DELETE ${budgets}/second`)
+  // A budget that cannot be counted never catches up with its spec.
+  const ownerReferences = [{ apiVersion: 'x.io/v1', kind: 'X', name: 'x', uid: aUid, controller: true }]
+  await given(`PATCH ${pods}/c`, { metadata: { ownerReferences } })
+  await given(`PATCH ${pods}/c/status`, { status: { conditions: [] } })
+  await counted(0)
+  await given(`PATCH ${budgets}/b`, { spec: { minAvailable: '10%' } })
+  await until(`GET ${budgets}/b`, ({ answer }) => answer.status.conditions[0].reason === 'SyncFailed')
+  note('conditions', (await given(`GET ${budgets}/b`)).status.conditions)
+  await evict('c')
+})
+
 agree('a terminating namespace', async ({ same, given, until, core }) => {
   await given(`POST ${core}/secrets`, named('held', { finalizers: ['a.b/c'] }))
   await same(`DELETE ${core}`)

@@ -1,6 +1,7 @@
 import type { ApiServer } from '../api-server.js'
 import { protectClaims } from './claim-protection.js'
 import { ActorContext } from './context.js'
+import { countDisruptions } from './disruption.js'
 import { GarbageCollector } from './garbage-collector.js'
 import { emptyNamespaces, furnishNamespaces } from './namespaces.js'
 import type { ActorOptions } from './options.js'
@@ -25,6 +26,7 @@ export function startActors(server: ApiServer, options: ActorOptions): { stop():
   runDeployments(context)
   runReplicaSets(context)
   runStatefulSets(context)
+  countDisruptions(context)
   reportUnattended(context)
   return { stop: context.start() }
 }

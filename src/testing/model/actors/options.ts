@@ -11,6 +11,7 @@ export type Actor =
   | 'deployment'
   | 'replica-set'
   | 'stateful-set'
+  | 'disruption'
   | 'kubelet'
 
 export interface ActorOptions {

@@ -7,6 +7,7 @@ import {
   Namespace,
   PersistentVolumeClaim,
   Pod,
+  PodDisruptionBudget,
   ResourceQuota,
   Secret,
   Service,
@@ -70,6 +71,10 @@ export const job = (name, image, spec = {}, restartPolicy = 'Never') => ({
 const storage = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } }
 const volumeClaimTemplates = [{ metadata: { name: 'data', labels: { tier: 'disk' } }, spec: storage }]
 const quota = (hard, name = 'room', more?) => ({ metadata: { name }, spec: { hard, ...more } })
+export const budget = (name, app, spec) => ({
+  metadata: { name },
+  spec: { selector: { matchLabels: { app } }, ...spec },
+})
 
 export const scenarios = {
   async 'deletion in the background'({ client, settle }) {
@@ -388,6 +393,41 @@ export const scenarios = {
     await pods.end({ namespace: client.namespace, name: 'db-6' }, { ends: 'eviction' })
     await settle()
     await client.delete(StatefulSet, 'db')
+    await settle()
+  },
+
+  async 'budgets count the pods of each kind of owner'({ client, namespace, pods, settle }) {
+    await client.create(Deployment, workload('web', { replicas: 3 }))
+    await client.create(StatefulSet, slowToStop(workload('db', { replicas: 2 })))
+    const task = job('task', 'endless')
+    task.spec.template.metadata = { labels: { app: 'task' } }
+    await client.create(Job, task)
+    const spec = { containers: containers('one') }
+    await client.create(Pod, { ...named('bare', { labels: { app: 'bare' } }), spec })
+    await settle()
+    for (const each of [
+      budget('count', 'web', { minAvailable: 1 }),
+      budget('share', 'web', { minAvailable: '50%' }),
+      budget('spare', 'web', { maxUnavailable: '10%' }),
+      budget('silent', 'web', {}),
+      budget('db', 'db', { maxUnavailable: 1 }),
+      budget('task', 'task', { maxUnavailable: 1 }),
+      budget('bare', 'bare', { maxUnavailable: 1 }),
+      budget('absent', 'absent', { minAvailable: 1 }),
+      budget('all', '', { selector: {}, minAvailable: 2 }),
+      budget('none', '', { selector: undefined, minAvailable: 2 }),
+    ])
+      await client.create(PodDisruptionBudget, each)
+    await settle()
+    // Of several budgets for one pod, Kubernetes tells an arbitrary one of a change.
+    for (const name of ['count', 'share', 'silent', 'all']) await client.delete(PodDisruptionBudget, name)
+    await settle()
+    await client.patch(Deployment, 'web', { spec: withImage('missing') })
+    await client.patch(PodDisruptionBudget, 'spare', { spec: { maxUnavailable: 5 } })
+    await client.patch(Pod, 'bare', { metadata: { labels: { app: 'absent' } } })
+    await client.delete(Pod, 'db-1')
+    await settle()
+    await stopDeletedPods({ client, namespace, pods })
     await settle()
   },
 }

@@ -12,6 +12,7 @@ export const comparedKinds = [
     'PersistentVolumeClaim',
   ],
   ...['Pod', 'Job', 'Deployment', 'ReplicaSet', 'StatefulSet', 'ControllerRevision', 'Event'],
+  'PodDisruptionBudget',
 ]
   .map((name) => kinds[name])
   .concat(Widget)
