@@ -59,38 +59,56 @@ export const singleFaults = (
       : baseline.writesByStep.flatMap((writes, step, all) =>
           fault === 'revert'
             ? []
-            : placesIn(fault, { step, writes, isDeletion: step === all.length - 1 }, run.watched),
+            : placesIn(
+                fault,
+                { step, writes: numbered(writes), isDeletion: step === all.length - 1 },
+                run.watched,
+              ),
         ),
   )
 
-/** The same in the updates that have passed alone. Of those that make the same writes, the first stands for all. */
+/** The same in the updates that have passed alone. A write between the same two others is struck in only one of them. */
 export function updateFaults(
-  { run }: Known,
+  { run, baseline }: Known,
   scripts: readonly Script[],
   faults: readonly FaultName[],
   writesAfter: ReadonlyMap<PlannedFault, Write[][]>,
 ): Plan[] {
+  const ofScenario = new Set(baseline.writesByStep.flatMap(surroundingsOf))
   const seen = new Set<string>()
   return scripts
     .toSorted((a, b) => Number(b.update?.isDeletedAlike ?? false) - Number(a.update?.isDeletedAlike ?? false))
     .flatMap(({ planned, update }) =>
       (update && !update.isLarge ? [1, 2] : []).flatMap((step) => {
-        const writes = writesAfter.get(planned)?.[step] ?? []
-        const targets = writes.map(({ target }) => target).join()
-        if (writes.length === 0 || seen.has(targets)) return []
-        seen.add(targets)
+        const all = writesAfter.get(planned)?.[step] ?? []
+        // An owner that has waited for an input makes what it would have made at first.
+        const isFirstWork = planned.fault === 'late' || all.some(({ isCreation }) => isCreation)
+        const surroundings = surroundingsOf(all)
+        const writes = numbered(all).filter((_, at) => {
+          const each = surroundings[at] ?? ''
+          return !seen.has(each) && !(isFirstWork && ofScenario.has(each)) && seen.add(each)
+        })
+        if (writes.length === 0) return []
         const mayDelete = step === 1 && update?.isDeletedAlike && run.scenario.mayDeleteEarly
+        const watched = run.watched.filter((kind) =>
+          writes.some(({ target }) => target.split('/')[0] === kind.split('.')[0]),
+        )
         return faults
           .filter((fault) => mayDelete || !deletesObjects(fault))
-          .flatMap((fault) => placesIn(fault, { step, writes, isDeletion: false }, run.watched))
+          .flatMap((fault) => placesIn(fault, { step, writes, isDeletion: false }, watched))
           .map((second) => [planned, second])
       }),
     )
 }
 
+const surroundingsOf = (writes: readonly Write[]): string[] =>
+  writes.map((_, at) =>
+    [at - 1, at, at + 1].map((near) => `${writes[near]?.target} ${writes[near]?.isCreation}`).join(),
+  )
+
 function placesIn(
   fault: FaultName,
-  { step, writes, isDeletion }: { step: number; writes: Write[]; isDeletion: boolean },
+  { step, writes, isDeletion }: { step: number; writes: (Write & { nth: number })[]; isDeletion: boolean },
   watched: readonly string[],
 ): PlannedFault[] {
   switch (faultEntries[fault].at) {
@@ -103,7 +121,7 @@ function placesIn(
       return writes.length > 0 ? watched.map((target) => ({ fault, step, target, nth: 1 })) : []
     case 'write':
     case 'update':
-      return isDeletion && deletesObjects(fault) ? [] : atWrites(fault, step, numbered(writes))
+      return isDeletion && deletesObjects(fault) ? [] : atWrites(fault, step, writes)
   }
 }
 

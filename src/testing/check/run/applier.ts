@@ -17,7 +17,9 @@ export class Applier {
   async create(manifests: readonly AnyManifest[]): Promise<Applied[]> {
     const applied = await this.access.apply(manifests)
     for (const manifest of manifests) {
-      const { kind } = applied.find((each) => each.kind.kind === manifest.kind) ?? {}
+      const { kind } =
+        applied.find(({ kind }) => kind.kind === manifest.kind && kind.apiVersion === manifest.apiVersion) ??
+        {}
       if (kind) this.#last.set(keyOf(manifest), { kind, manifest })
     }
     return applied

@@ -92,6 +92,7 @@ export class Traffic {
       const reply = await forward()
       this.note(`${actor}: ${verb} ${target} → ${reply.code}`)
       write.conflicted = reply.code === 409
+      write.isCreation = reply.code === 201
       write.isInvalid = reply.code === 422
       if (reply.code === 201 && !subresource && !(reply.body instanceof Readable))
         await this.scope.recordCreation({ kind, object: JSON.parse(String(reply.body)) as KubeObject }, actor)

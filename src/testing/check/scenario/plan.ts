@@ -13,7 +13,8 @@ export interface Write {
   countsAgainstQuota: boolean
   /** The API server responded with 409. That depends on timing, so plans do not count such a write. */
   conflicted?: boolean
-  /** The API server responded with 422. */
+  /** The API server responded with 201, or with 422. */
+  isCreation?: boolean
   isInvalid?: boolean
   /** It was sent after the run had been disturbed. */
   followsFault?: boolean

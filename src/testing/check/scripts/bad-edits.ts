@@ -4,6 +4,7 @@ import { Pod, StatefulSet } from '../../../kube/kinds.js'
 import { imagesOf } from '../../../workloads/images.js'
 import type { AnyManifest } from '../../manifests.js'
 import type { Snapshot } from '../compare/snapshot.js'
+import { mentions } from '../compare/words.js'
 import type { Player } from '../run/player.js'
 import { describeEdit, editableOwners, fieldName, referentOf } from './edited.js'
 import { changesOf, withEdit, type Change } from './edits.js'
@@ -60,7 +61,7 @@ function mistakesOf({ run }: Known, owner: Given): Mistake[] {
     .map((edit) => ({ ...edit, value: typeof edit.given === 'string' ? 'Not valid!' : -1 }))
     .filter(({ schema, value }) => allows(schema, value))
   const ofImages = changes.filter(({ given }) =>
-    [...run.images.seen].some((image) => image.includes(String(given))),
+    [...run.images.seen].some((image) => mentions(image, String(given)) || image.includes(`v${given}`)),
   )
   return [
     ...bad.slice(0, mostOfEachSort).map((edit): Mistake => ({ fault: 'bad-edit', owner, edit })),

@@ -96,11 +96,12 @@ export function updateScript(known: Known, variation: Variation): Script {
       const revert = run.injectors.find(
         ({ planned: { fault, step: at } }) => fault === 'revert' && at === step,
       )
-      if (revert) revert.action = () => take(undo).catch(() => {})
+      let isReverted = false
+      if (revert) revert.action = async () => void (isReverted = await isTaken(undo).catch(() => false))
       run.beginStep(step)
       if (!(await isTaken(change))) return { snapshot: first, isSpent: true, isRefused: true }
       if (revert) await rest(player, known)
-      const isReverted = revert?.hasInjected ?? false
+      if (revert?.hasInjected && !isReverted) throw new NotApplicable()
       const arrival = await expectState(player, known, (step === 1) === isReverted ? toOthers : toOurs)
       if (!arrival.isSpent) player.record(arrival.snapshot)
       return isReverted ? { ...arrival, isSpent: true, isRefused: false } : arrival
