@@ -1,4 +1,5 @@
 import type { ApiServer } from '../api-server.js'
+import { runAutoscalers } from './autoscalers.js'
 import { protectClaims } from './claim-protection.js'
 import { ActorContext } from './context.js'
 import { countDisruptions } from './disruption.js'
@@ -27,6 +28,7 @@ export function startActors(server: ApiServer, options: ActorOptions): { stop():
   runReplicaSets(context)
   runStatefulSets(context)
   countDisruptions(context)
+  runAutoscalers(context)
   reportUnattended(context)
   return { stop: context.start() }
 }

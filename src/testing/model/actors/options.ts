@@ -12,6 +12,7 @@ export type Actor =
   | 'replica-set'
   | 'stateful-set'
   | 'disruption'
+  | 'autoscaler'
   | 'kubelet'
 
 export interface ActorOptions {

@@ -1,6 +1,7 @@
-// How a controller reads the `scale` of an object of any kind.
+// How a controller reads and writes the `scale` of an object of any kind.
 import { valueAt } from '../../../kube/json.js'
 import { resourceName } from '../../../kube/kind.js'
+import { objectPath } from '../../../kube/paths.js'
 import { scaleOf } from '../objects/scale.js'
 import type { ResourceType, Stored } from '../objects/types.js'
 import { servedTypes } from '../served.js'
@@ -40,4 +41,22 @@ export function readScale(
     replicas: Number(valueAt(scale, ['spec', 'replicas']) ?? 0),
     selector: typeof selector === 'string' ? selector : undefined,
   }
+}
+
+/** Resolves to the response's code, which is 409 if the object has changed since `scale` was read. */
+export async function writeScale(
+  { server }: ActorContext,
+  type: ResourceType,
+  scale: Scale,
+  replicas: number,
+): Promise<number> {
+  const { namespace, name, resourceVersion } = scale.object.metadata
+  const { code } = await server.send({
+    method: 'PATCH',
+    path: `${objectPath(type, namespace, name, 'scale')}?fieldManager=kube-controller-manager`,
+    contentType: 'application/merge-patch+json',
+    body: { metadata: { resourceVersion }, spec: { replicas } },
+    timeoutMs: 60_000,
+  })
+  return code
 }

@@ -5,9 +5,7 @@ import type { ActorContext } from './context.js'
 /** On a real cluster, a controller that the model lacks acts on each object of these resources. */
 const unattended = new Set([
   'replicationcontrollers',
-  ...[kinds.DaemonSet, kinds.CronJob, kinds.HorizontalPodAutoscaler, kinds.PersistentVolume].map(
-    resourceName,
-  ),
+  ...[kinds.DaemonSet, kinds.CronJob, kinds.PersistentVolume].map(resourceName),
 ])
 
 /** Reports each new object that nothing in the model will act on, though Kubernetes would. */

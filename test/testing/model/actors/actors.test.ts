@@ -4,8 +4,10 @@ import {
   DaemonSet,
   Deployment,
   Event,
+  HorizontalPodAutoscaler,
   Job,
   Pod,
+  PodDisruptionBudget,
   ResourceQuota,
   Secret,
   StatefulSet,
@@ -15,7 +17,7 @@ import { crdOf } from '../../../../src/resource/crd.js'
 import { startActors } from '../../../../src/testing/model/actors/actors.js'
 import { readinessOf } from '../../../../src/workloads/readiness.js'
 import { Widget } from '../../../support/widget.js'
-import { job, scenarios, workload } from './scenarios.js'
+import { autoscaler, budget, job, scenarios, workload } from './scenarios.js'
 import { playOnModel, startModel } from './support.js'
 
 const image = (image) => ({ spec: { template: { spec: { containers: [{ name: 'main', image }] } } } })
@@ -128,6 +130,44 @@ test.for([
   await client.create(kind, object)
   await run()
   expect([unknown, await client.list(Pod)]).toEqual([[what], []])
+})
+
+test('an autoscaler acts on each 15th second, and has a timer only while there is something to do', async () => {
+  const { client, clock, run } = await startModel()
+  await client.create(Deployment, workload('web'))
+  await client.create(HorizontalPodAutoscaler, autoscaler('web'))
+  async function replicasAfter(seconds) {
+    await run(seconds)
+    return (await client.get(Deployment, 'web')).spec.replicas
+  }
+  expect([await replicasAfter(14), await replicasAfter(1), await replicasAfter(50)]).toEqual([1, 2, 2])
+  expect(clock.pending()).toEqual([])
+  await client.patch(Deployment, 'web', { spec: { replicas: 5 } })
+  expect([await replicasAfter(9), await replicasAfter(1)]).toEqual([5, 3])
+})
+
+test('two autoscalers for one pod are reported', async () => {
+  const { client, unknown, run } = await startModel()
+  await client.create(Deployment, workload('web', { replicas: 2 }))
+  await run()
+  for (const name of ['one', 'two'])
+    await client.create(HorizontalPodAutoscaler, { ...autoscaler('web'), metadata: { name } })
+  await run(60)
+  expect(unknown).toContain('two HorizontalPodAutoscalers for one pod')
+})
+
+test('a budget gets a disruption back when its pod is still there after two minutes', async () => {
+  const { server, client, clock, run } = await startModel()
+  await client.create(StatefulSet, workload('db'))
+  await client.create(PodDisruptionBudget, budget('db', 'db', { maxUnavailable: 1 }))
+  await run()
+  const body = { metadata: { name: 'db-0' }, deleteOptions: { preconditions: { uid: 'other' } } }
+  await server.send({ method: 'POST', path: '/api/v1/namespaces/shop/pods/db-0/eviction', body })
+  async function allowedAfter(seconds) {
+    await run(seconds)
+    return (await client.get(PodDisruptionBudget, 'db')).status.disruptionsAllowed
+  }
+  expect([await allowedAfter(119), await allowedAfter(1), clock.pending()]).toEqual([0, 1, []])
 })
 
 test('a Job waits twice as long after each failed pod', async () => {

@@ -3,6 +3,7 @@ import {
   ClusterRole,
   ConfigMap,
   Deployment,
+  HorizontalPodAutoscaler,
   Job,
   Namespace,
   PersistentVolumeClaim,
@@ -74,6 +75,11 @@ const quota = (hard, name = 'room', more?) => ({ metadata: { name }, spec: { har
 export const budget = (name, app, spec) => ({
   metadata: { name },
   spec: { selector: { matchLabels: { app } }, ...spec },
+})
+
+export const autoscaler = (name, spec = {}, kind = 'Deployment') => ({
+  metadata: { name },
+  spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind, name }, minReplicas: 2, maxReplicas: 3, ...spec },
 })
 
 export const scenarios = {
@@ -428,6 +434,34 @@ export const scenarios = {
     await client.delete(Pod, 'db-1')
     await settle()
     await stopDeletedPods({ client, namespace, pods })
+    await settle()
+  },
+
+  // It settles only once, since Kubernetes takes 15 s for each look at an autoscaler.
+  async 'autoscalers have no metrics, and keep their bounds'({ client, settle }) {
+    const target = { type: 'AverageValue', averageValue: '1' }
+    const metric = { name: 'queue' }
+    const memory = { type: 'Resource', resource: { name: 'memory', target } }
+    const ofContainer = {
+      type: 'ContainerResource',
+      containerResource: { ...memory.resource, container: 'main' },
+    }
+    const measuring = (...metrics) => ({ minReplicas: 1, metrics })
+    for (const [name, replicas, spec] of [
+      ['above', 4],
+      ['zero', 0],
+      ['memory', 1, measuring(memory)],
+      ['container', 1, measuring(ofContainer, memory)],
+      ['pods', 1, measuring({ type: 'Pods', pods: { metric, target } })],
+      ['external', 1, measuring({ type: 'External', external: { metric, target } })],
+    ]) {
+      await client.create(HorizontalPodAutoscaler, autoscaler(name, spec))
+      await client.create(Deployment, workload(name, { replicas }))
+    }
+    await client.create(HorizontalPodAutoscaler, autoscaler('below', {}, 'StatefulSet'))
+    await client.create(StatefulSet, workload('below'))
+    await client.create(HorizontalPodAutoscaler, autoscaler('absent'))
+    await client.create(HorizontalPodAutoscaler, autoscaler('odd', {}, 'Odd'))
     await settle()
   },
 }

@@ -13,6 +13,7 @@ export const comparedKinds = [
   ],
   ...['Pod', 'Job', 'Deployment', 'ReplicaSet', 'StatefulSet', 'ControllerRevision', 'Event'],
   'PodDisruptionBudget',
+  'HorizontalPodAutoscaler',
 ]
   .map((name) => kinds[name])
   .concat(Widget)
