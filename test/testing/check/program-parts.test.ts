@@ -51,14 +51,20 @@ test.for([
   ['a conflict', 409, 409, false],
   ['an injected conflict', 409, undefined, true],
   ['a lost reply', 0, 200, true],
-])('whether a retry may still come after %s and then a success', ([, code, serverCode, expected]) => {
-  const errors = new WriteErrors()
-  const request = { verb: 'update', group: '', resource: 'secrets', namespace: 'a', name: 'b', serverCode }
-  errors.record(request, code)
-  const atFirst = errors.mayAwaitRetry
-  errors.record(request, 200)
-  expect([atFirst, errors.mayAwaitRetry]).toEqual([true, expected])
-})
+])(
+  'whether a retry may still come after %s and then a success, or the right state',
+  ([, code, serverCode, expected]) => {
+    const errors = new WriteErrors()
+    const request = { verb: 'update', group: '', resource: 'secrets', namespace: 'a', name: 'b', serverCode }
+    errors.record(request, code)
+    const atFirst = errors.mayAwaitRetry
+    errors.record(request, 200)
+    const afterSuccess = errors.mayAwaitRetry
+    errors.record(request, code)
+    errors.forgetConflicts()
+    expect([atFirst, afterSuccess, errors.mayAwaitRetry]).toEqual([true, expected, expected])
+  },
+)
 
 function poolOf(size, make) {
   const failures = []

@@ -130,6 +130,7 @@ export class Program {
       watchedPaths: () => pathsWatchedThrough(proxy),
       standings: options.standingsInStatus,
       slowestMs: () => (errors.mayAwaitRetry ? slowestAfterErrorMs : slowestMs),
+      onExpectedState: () => errors.forgetConflicts(),
       resync() {},
       start: () =>
         new Promise((resolve, reject) => {

@@ -12,6 +12,11 @@ export class WriteErrors {
     return this.#hasFailed || this.#conflicts.size > 0
   }
 
+  /** The run is as it should be, so no conflict has left work undone. */
+  forgetConflicts(): void {
+    this.#conflicts.clear()
+  }
+
   record(request: ProxiedRequest, code: number): void {
     const target = `${request.verb} ${resourceOf(request)} ${keyOf(request)} ${request.subresource}`
     if (code > 0 && code < 400) this.#conflicts.delete(target)

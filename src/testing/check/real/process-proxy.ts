@@ -14,6 +14,8 @@ export interface RealProcess extends ControllerProcess {
   readonly proxy: FaultProxy
   /** How long it may take to act on what it has seen, in waits that the check cannot skip. */
   slowestMs(): number
+  /** The run has settled in a state that is known to be right. */
+  onExpectedState?(): void
   /** Ends the wait for a resync, if the controllers rely on one. */
   resync(): void
 }

@@ -85,7 +85,10 @@ export async function waitUntilSettled(
         run.note(`check: the clock moves ${formatDuration(graceMs)} ahead`)
         await clock.advance(graceMs)
         await wait(5 * tickMs)
-      } else if ((await cleaner.isCurrent()) && isIdle(run) && scope.version() === version) return snapshot
+      } else if ((await cleaner.isCurrent()) && isIdle(run) && scope.version() === version) {
+        if (isExpected) for (const process of processes()) process.onExpectedState?.()
+        return snapshot
+      }
       continue
     }
 
