@@ -154,7 +154,9 @@ export class RealCluster {
   }
 
   async #connect(namespace: string, rule: Fault): Promise<ScenarioAccess> {
-    const proxy = await openProxy(this.upstream, { namespace, tls: true })
+    // TLS is costly, and only another client than ours needs it.
+    const { hasFunctions, pods } = this.scenario
+    const proxy = await openProxy(this.upstream, { namespace, tls: hasFunctions || pods !== undefined })
     const { kubeconfig } = proxy
     proxy.inject({}, rule)
     const client = createClient({ kubeconfig, fieldManager: 'scenario' })
