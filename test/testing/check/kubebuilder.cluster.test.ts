@@ -36,6 +36,7 @@ test.runIf(hasNamespaces)(
       quiet: '1s',
     }).catch((error) => (error.report ? error : Promise.reject(error)))
     expect([report.passed, report.notes]).toEqual([['crash-and-delete:0:configmaps/north:1'], []])
+    expect(report.varying).toEqual(['ConfigMap:data.resourceVersion'])
     expect(report.findings.flatMap(({ problems }) => problems)).toEqual([
       {
         type: 'missing-permission',

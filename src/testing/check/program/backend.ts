@@ -86,6 +86,7 @@ export class ProgramBackend implements Backend {
     return this.#lanes
       .borrow(async (lane) => {
         if (lane.launcher.hasOwnNetwork && !this.#wantsOwnNetwork) await this.#moveOut(lane)
+        if (avoided && lane !== avoided) await lane.overtake(avoided)
         return this.#unlessItCallsOut(lane, () => lane.withRun(request, body))
       }, avoided)
       .then((ended) => (ended ? ended.value : this.withRun(request, body)))

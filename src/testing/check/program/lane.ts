@@ -1,6 +1,7 @@
 import type { Authority } from '../../../base/authority.js'
+import type { Client } from '../../../kube/client-types.js'
 import { isOfKind, resourceName } from '../../../kube/kind.js'
-import { Secret } from '../../../kube/kinds.js'
+import { ConfigMap, Secret } from '../../../kube/kinds.js'
 import { applyManifests } from '../../install.js'
 import { isWrite, resourceOf } from '../../proxy/request.js'
 import type { Upstream } from '../../proxy/upstream.js'
@@ -33,6 +34,8 @@ export interface Shared {
 export class Lane {
   readonly #program: Program
   readonly #namespace: string
+  /** The highest resourceVersion that has been seen in its cluster. */
+  #version = 0
   #webhookPorts: number[] = []
   #refusals: Refusal[] = []
   /** What it writes only at its first start would be missed by the runs. */
@@ -86,6 +89,19 @@ export class Lane {
       .finally(stopListening)
   }
 
+  /** New clusters count alike. A copy of a resourceVersion would be the same in two, and so be taken for a constant. */
+  async overtake(other: Lane): Promise<void> {
+    const admin: Client = this.cluster.admin
+    const metadata = { namespace: 'kube-system', name: 'evenkeel-check' }
+    for (let version = 0, writes = 0; version <= other.#version; writes++) {
+      version = Number(
+        (await admin.apply(ConfigMap, { metadata, data: { writes: String(writes) } })).metadata
+          .resourceVersion,
+      )
+    }
+    await admin.delete(ConfigMap, metadata)
+  }
+
   get #access(): { upstream: Upstream; namespace: string } {
     return { upstream: this.#signedIn(this.cluster.upstream), namespace: this.#namespace }
   }
@@ -102,6 +118,9 @@ export class Lane {
     await objects.watch({ ...Secret, resource: Secret.plural })
     for (const { object } of objects.all()) if (isOfKind(Secret, object)) secrets.addAllOf(object)
     objects.onChange(({ object }) => isOfKind(Secret, object) && secrets.addAllOf(object))
+    objects.onChange(
+      ({ object }) => (this.#version = Math.max(this.#version, Number(object.metadata.resourceVersion))),
+    )
     await applyManifests({ kubeconfig }, scenario.crds)
     if (!scenario.project) return
     const relay = await WebhookRelay.open(authority, async (port) => {
