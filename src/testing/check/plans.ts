@@ -18,6 +18,7 @@ import { childScripts } from './scripts/children.js'
 import { deletionScripts } from './scripts/deletions.js'
 import { editScripts } from './scripts/edited.js'
 import { expiryScripts } from './scripts/expiry.js'
+import { neighbourScripts } from './scripts/neighbour.js'
 import { outsideScripts } from './scripts/outside.js'
 import { podScripts } from './scripts/pods.js'
 import { recreationScripts } from './scripts/recreated.js'
@@ -31,6 +32,7 @@ export const scriptsFor = (known: Known): Script[] =>
     badEditScripts,
     podScripts,
     outsideScripts,
+    neighbourScripts,
     deletionScripts,
     recreationScripts,
     expiryScripts,
@@ -125,8 +127,8 @@ function placesIn(
   }
 }
 
-// A method that is polled has no end of calls.
-const mostCalls = 6
+// A method that is polled has no end of calls, and a status may be written at each of them.
+const mostRepeats = 6
 const atAnyCall: readonly FaultName[] = [
   'crash-after',
   'crash-before',
@@ -136,9 +138,10 @@ const atAnyCall: readonly FaultName[] = [
 ]
 
 function canStrike(fault: FaultName, write: Write & { nth: number }): boolean {
+  if (write.target.endsWith('/status') && write.nth > mostRepeats) return false
   if (!write.call) return fault !== 'quota' || write.countsAgainstQuota
   return (
-    write.nth <= mostCalls &&
+    write.nth <= mostRepeats &&
     (atAnyCall.includes(fault) || (['delete', 'revert'].includes(fault) && canWait(write)))
   )
 }

@@ -114,7 +114,7 @@ const cases = {
     apply: [site('s', { pages: 2 })],
     steps: { shrink: ({ client }) => client.patch(Site, 's', { spec: { pages: 1 } }) },
     plan: 'fresh:1',
-    problem: /ConfigMap page-1 exists, and does not without that history/,
+    problem: /ConfigMap page-1 exists, but not without that history/,
   },
 
   'a scale-down that no step asks for': {
@@ -125,7 +125,7 @@ const cases = {
     }),
     apply: [site('s', { pages: 1 })],
     plan: 'edited:0:sites/s/spec.pages:1',
-    problem: /^different-state: ConfigMap page-1 exists, and does not when undisturbed$/m,
+    problem: /^different-state: ConfigMap page-1 exists, but not when undisturbed$/m,
   },
 
   'an allocator that counts the others, and so repeats a port': {

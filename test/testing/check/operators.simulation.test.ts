@@ -1,6 +1,6 @@
 // Bugs that need an input to change, a pod to fail, a call to fail or an update to be cut short.
 import { defineController, defineResource } from 'evenkeel'
-import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from 'evenkeel/kinds'
+import { ConfigMap, Deployment, HorizontalPodAutoscaler, Job, Pod, Secret, StatefulSet } from 'evenkeel/kinds'
 import { checkConvergence } from 'evenkeel/testing'
 import { readinessOf } from 'evenkeel/workloads'
 import { describe, expect, test } from 'vitest'
@@ -338,6 +338,92 @@ const bugs = {
         (await ctx.get(Secret, 'key')) ? {} : { waiting: 'for it', requeueAfter: '1m' },
     }),
     plan: 'unnoticed:0:secrets/key:1',
+  },
+
+  'a new CA that reaches the pods only in the pass that makes it': {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [Secret, ConfigMap],
+      async reconcile({ spec }, ctx) {
+        const stored = (await ctx.get(Secret, 'ca', { live: true }))?.data.ca
+        const isNew = !stored || !atob(stored).startsWith(`${spec.text}:`)
+        const ca = isNew ? btoa(`${spec.text}:${crypto.randomUUID()}`) : stored
+        await ctx.apply(Secret, named('ca', { data: { ca } }))
+        if (isNew || repaired || !(await ctx.get(ConfigMap, 'pods')))
+          await ctx.apply(ConfigMap, named('pods', { data: { trust: [...ca].reverse().join('') } }))
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.text:1+crash-after:1:secrets/ca:1',
+    problem: /data.trust is as before this step/,
+  },
+
+  'an edit that waits for the next renewal': {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      async reconcile({ spec, status }, ctx) {
+        const left = Date.parse(status?.is) - ctx.now()
+        if (repaired || !(left > 0)) await ctx.apply(ConfigMap, named('a', { data: spec }))
+        const is = left > 0 ? status.is : new Date(ctx.now() + 86_400_000).toISOString()
+        return { status: { is }, requeueAfter: Date.parse(is) - ctx.now() }
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.text:1',
+  },
+
+  'a size that is taken back from its autoscaler': {
+    ...image,
+    controller: ({ repaired }) => ({
+      owns: [Deployment, HorizontalPodAutoscaler],
+      async reconcile({ spec }, ctx) {
+        await ctx.apply(Deployment, workload(spec.image, repaired ? {} : { replicas: 1 }))
+        const scaleTargetRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' }
+        await ctx.apply(HorizontalPodAutoscaler, named('web', { spec: { scaleTargetRef, maxReplicas: 2 } }))
+      },
+    }),
+    plan: 'annotate:0:deployments/web:1',
+    problem: /spec.replicas is undone/,
+  },
+
+  'a backup that runs again once its Job is tidied away': {
+    spec: { of: z.string().meta({ rules: [{ rule: 'self == oldSelf' }] }) },
+    sample: { of: 'shop' },
+    controller: ({ repaired }) => ({
+      owns: [{ kind: Job, ready: true }],
+      async reconcile(_, ctx) {
+        const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'dump' }] } }
+        const job = named('dump', { spec: { template } })
+        await (repaired ? ctx.runJob(job) : ctx.apply(Job, job))
+      },
+    }),
+    plan: 'delete-finished:0:jobs/dump:1',
+  },
+
+  'an id that is trusted after someone has removed its resource': {
+    ...text,
+    controller: ({ cloud, repaired }) => ({
+      async reconcile({ status }) {
+        if (!status?.is || (repaired && !(await cloud.get('a')))) await cloud.put('a', 'up')
+        if (!(await cloud.get('a'))) throw new Error('Not found')
+        return { status: { is: 'made' } }
+      },
+      finalizer: finalizer(() => cloud.remove('a')),
+    }),
+    plan: 'delete-outside:0:fakes.cloud.remove:1',
+  },
+
+  "a sweep that takes another owner's records": {
+    ...text,
+    controller: ({ cloud, repaired }) => ({
+      async reconcile({ metadata: { name }, spec }) {
+        await cloud.put(`${name}/${spec.text}`, 'up')
+        for (const each of await cloud.list())
+          if (each !== `${name}/${spec.text}` && (!repaired || each.startsWith(`${name}/`)))
+            await cloud.remove(each)
+      },
+      finalizer: finalizer(({ metadata: { name }, spec }) => cloud.remove(`${name}/${spec.text}`)),
+    }),
+    plan: 'neighbour:0:apps/a:1',
   },
 
   'revisions that are kept without end': {

@@ -32,7 +32,7 @@ export const fieldNameOf = ({ expected, actual, path = '' }: Difference): string
 export function describeDifference(difference: Difference, other = 'when undisturbed'): string {
   const { kind, expected, actual, path, wanted, found } = difference
   const label = (actual ?? expected)?.label
-  if (path === undefined) return `${label} ${actual ? `exists, and does not ${other}` : 'is missing'}`
+  if (path === undefined) return `${label} ${actual ? `exists, but not ${other}` : 'is missing'}`
   const shown = (value = 'absent') => (value.length > 120 ? `${value.slice(0, 120)}…` : value)
   const field = `${label}: ${fieldNameOf(difference) || 'its state'}`
   const isSecret = kind === 'Secret' && path.startsWith('data.')

@@ -14,7 +14,7 @@ export function isMadeOnce(object: KubeObject, snapshot: Snapshot): boolean {
   return (
     isRetained(object) ||
     isOfRunJob(object) ||
-    (hasFinished(object) && owner !== undefined) ||
+    hasFinished(object) ||
     initialPaths(object, snapshot).includes('') ||
     (owner !== undefined && createdOnce(owner).includes(`${object.kind}/${object.metadata.name}`))
   )

@@ -109,6 +109,7 @@ export class Settling {
   #patienceAt(snapshot: Snapshot, isExpected: boolean): Patience {
     const { run, options } = this
     const { countProblems, isBrief = false, isEndless, quietMs } = options
+    const leftMs = this.#startedAt + (options.mostWaitMs ?? Infinity) - this.#time.monotonic()
     const wakes = maxRetriesOf(run, isBrief)
     const within = (requeue: number, retry = Infinity): Patience => ({
       reach: { requeue, retry },
@@ -124,20 +125,17 @@ export class Settling {
     if (isExpected) return { ...within(nearMs), wakes: isRetrying ? wakes : 1, quietMs: 0 }
     if (countProblems || isEndless) {
       const reach = {
-        requeue: Infinity,
+        requeue: leftMs,
         retry: Infinity,
         timeout: Infinity,
         sleep: Infinity,
         cluster: Infinity,
       }
-      return { reach, wakes, quietMs: connectionPatienceMs, longestLeapMs: 100 * day }
+      return { reach, wakes, quietMs: connectionPatienceMs, longestLeapMs: Math.min(leftMs, 100 * day) }
     }
     // In an undisturbed run, an object that waits may be waiting for the next step, and a TTL must not end the scenario.
     if (!snapshot.standings.some(({ standing }) => standing?.state === 'Reconciling')) return within(nearMs)
-    if (options.mostWaitMs !== undefined) {
-      const leftMs = this.#startedAt + options.mostWaitMs - this.#time.monotonic()
-      return within(leftMs, leftMs)
-    }
+    if (options.mostWaitMs !== undefined) return within(leftMs, leftMs)
     const isLastStep = run.step >= run.scenario.steps.length - 2
     return isLastStep ? { ...within(Infinity), longestLeapMs: hour } : within(10 * minute)
   }

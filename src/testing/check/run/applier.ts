@@ -1,4 +1,4 @@
-import { hasReason } from '../../../failure/api-error.js'
+import { ApiError, hasReason } from '../../../failure/api-error.js'
 import { difference } from '../../../kube/json.js'
 import type { Kind } from '../../../kube/kind.js'
 import type { Applied } from '../../install.js'
@@ -39,7 +39,8 @@ export class Applier {
     last.manifest = manifest
     try {
       const patch = difference(withMaps(before), withMaps(manifest))
-      await this.access.place.client.patch(last.kind, { namespace, name }, patch)
+      const { metadata } = await this.access.place.client.patch(last.kind, { namespace, name }, patch)
+      if (metadata.deletionTimestamp) throw new ApiError({ code: 409, message: `${name} is being deleted` })
     } catch (error) {
       last.manifest = before
       if (hasReason(error, 'NotFound')) return false

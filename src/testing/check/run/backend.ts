@@ -15,8 +15,8 @@ export interface SettleOptions {
   isStepRunning?: () => boolean
   /** Retries are not waited for, so that a short disturbance does not use up a bounded policy. */
   isBrief?: boolean
-  /** In a simulation with no expected state, for how long the controllers' timers are followed. */
-  mostWaitMs?: number
+  /** In a simulation, for how long the controllers' timers are followed. */
+  mostWaitMs?: number | undefined
   /** Whether waits for a resync end early too. */
   resyncs?: boolean
   /** In a simulation, every timer is waited for, however far off. */

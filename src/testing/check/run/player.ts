@@ -171,9 +171,13 @@ async function changesByRestart(
   await sleep(run.environment.clock, 1000)
   run.supervisor.skewMs = 1000
   injector.recordInjection('the end of the step')
+  const countStruck = (): number => run.injectors.filter(({ hasInjected }) => hasInjected).length
+  const struck = countStruck()
   run.crash()
   const changes = differences(flatten(settled, ignored), flatten(await settle(), ignored))
   run.supervisor.skewMs = 0
+  // Another fault may rightly have changed something meanwhile.
+  if (countStruck() > struck) return []
   return changes.map((change) =>
     problem(
       'endless-writing',

@@ -3,7 +3,9 @@ import type { Finding, Problem } from './types.js'
 /** What a problem is about, whatever the values, the numbers and the write. */
 export function subjectOf({ type, message }: Problem, mask = (text: string) => text): string {
   const detail =
-    type === 'different-state' || type === 'endless-writing' ? /( is .*)?, and .*|\. Only a.*/s : /: .{60,}/s
+    type === 'different-state' || type === 'endless-writing'
+      ? /( is .*)?, (and|but) .*|\. Only a.*/s
+      : /: .{60,}/s
   const subject = message.replace(/^Just after a (write|call) to \S+ /, '').replace(detail, '')
   // What is random in a name comes after a dash, or has a digit.
   return `${type}: ${subject.replace(/(?<=-)\w+/g, (word) => mask(word)).replace(/\w*[\d*][\w*-]*/g, '*')}`

@@ -39,11 +39,12 @@ const entries = {
   ),
   'delete-child': fault('script', (child) => `Delete ${child} by hand`),
   drift: fault('script', (field) => `Change ${field} by hand`),
-  annotate: fault('script', (child) => `Annotate ${child} by hand`),
+  annotate: fault('script', (child) => `Let someone else add to ${child}`),
   'delete-finished': fault('script', (job) => `Delete ${job}, which has finished`),
   'delete-outside': fault('script', (_, call) => `Let someone else make ${call} of the cleanup`),
   late: fault('script', (object) => `Create ${object} after everything else has settled`),
   gone: fault('script', (input) => `Delete ${input} for a while`),
+  neighbour: fault('script', (owner) => `Create a second object beside ${owner}, and then delete it`),
   order: fault('script', () => 'Create the objects one at a time, in reverse order'),
   edited: fault('script', (field) => `Start with another value in ${field}, and edit it to yours and back`),
   'changed-input': fault(

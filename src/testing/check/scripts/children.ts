@@ -1,7 +1,7 @@
 // Children that someone deletes or changes by hand.
 import { valueAt } from '../../../kube/json.js'
-import { controllerOf, resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
-import { Namespace, PersistentVolumeClaim, Secret } from '../../../kube/kinds.js'
+import { controllerOf, isOfKind, resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
+import { HorizontalPodAutoscaler, Namespace, PersistentVolumeClaim, Secret } from '../../../kube/kinds.js'
 import { secondTime } from '../../../kube/time.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
@@ -14,7 +14,7 @@ import { targetOf } from '../run/traffic.js'
 import { failOn, problem } from '../scenario/problem.js'
 import { isSpecImmutable } from './edits.js'
 import { expectState } from './expect.js'
-import { NotApplicable, pause, script, unlessRefused, type Known, type Script } from './script.js'
+import { NotApplicable, pause, rest, script, unlessRefused, type Known, type Script } from './script.js'
 
 interface Child extends Stored {
   /** The first after which it exists. */
@@ -113,7 +113,7 @@ const deleted = (known: Known, child: Child): Script =>
     player.run.noteFault(`${child.target} is deleted by hand`)
     const before = await player.run.snapshot()
     await unlessRefused(player.run.view.client.delete(child.kind, object))
-    await expectState(player, known, { step: child.step, before })
+    await expectState(player, known, { step: child.step, before, isPrompt: true })
   })
 
 /** Whoever tidies a finished Job away does not ask for its work again. */
@@ -139,37 +139,53 @@ const tidied = (known: Known, child: Child): Script =>
       ])
   })
 
-/** Other tools keep their own annotations on a child, and `kubectl rollout restart` sets one on its pods. */
+/** Other tools label and annotate a child, `kubectl rollout restart` annotates its pods, and an autoscaler scales it. */
 const annotated = (known: Known, child: Child): Script =>
   script({ fault: 'annotate', step: child.step, target: child.target }, async (player) => {
     const { run } = player
     const object = await reach(player, child)
     const before = await run.snapshot()
     const restarted = { 'kubectl.kubernetes.io/restartedAt': secondTime(run.environment.clock.now()) }
+    const theirs = { 'example.com/noted-by': 'someone-else' }
+    const replicas = mostReplicasOf(object, before)
     const patch = {
-      metadata: { annotations: { 'example.com/noted-by': 'someone else' } },
+      metadata: { labels: theirs, annotations: theirs },
       ...(rolledKinds.includes(child.kind.kind) && {
-        spec: { template: { metadata: { annotations: restarted } } },
+        spec: { replicas, template: { metadata: { annotations: restarted } } },
       }),
     }
-    run.noteFault(`${child.target} is annotated by hand`)
+    run.noteFault(`someone else adds to ${child.target}`)
     await unlessRefused(run.view.client.patch(child.kind, object, patch))
     await pause(player)
     run.crash()
-    const { snapshot } = await expectState(player, known, { step: child.step, before })
+    const snapshot = await rest(player, known)
     const now = snapshot.objects.find(({ metadata }) => metadata.uid === object.metadata.uid)
     const label = labelOf(object.kind, object.metadata, snapshot.namespace)
     failOn(
       leavesOf(patch)
         .filter(
-          ([steps]) =>
-            valueAt(now, steps) === undefined && !run.scenario.ignored(object.kind, steps.join('.')),
+          ([steps, value]) =>
+            valueAt(now, steps) !== value && !run.scenario.ignored(object.kind, steps.join('.')),
         )
         .map(([steps]) =>
-          problem('different-state', `${label}: ${steps.join('.')} is removed, and was someone else's`),
+          problem('different-state', `${label}: ${steps.join('.')} is undone, and was someone else's`),
         ),
     )
+    const unset = { 'example.com/noted-by': null }
+    const undo = {
+      metadata: { labels: unset },
+      ...(replicas && { spec: { replicas: valueAt(object, ['spec', 'replicas']) } }),
+    }
+    await unlessRefused(run.view.client.patch(child.kind, object, undo))
+    await expectState(player, known, { step: child.step, before })
   })
+
+/** How far an autoscaler may scale the workload, if it has one. */
+const mostReplicasOf = ({ kind, metadata }: KubeObject, { objects }: Snapshot): number | undefined =>
+  objects
+    .filter((object) => isOfKind(HorizontalPodAutoscaler, object))
+    .find(({ spec }) => spec?.scaleTargetRef.kind === kind && spec.scaleTargetRef.name === metadata.name)
+    ?.spec?.maxReplicas
 
 function drifted(known: Known, child: Child, [steps, value]: Leaf): Script {
   const target = `${child.target}/${steps.join('.')}`
@@ -184,7 +200,7 @@ function drifted(known: Known, child: Child, [steps, value]: Leaf): Script {
       ]),
     )
     const objects = settled.objects.map((each) => (each.metadata.uid === drift.metadata.uid ? drift : each))
-    await expectState(player, known, { step: child.step, before: { ...settled, objects } })
+    await expectState(player, known, { step: child.step, before: { ...settled, objects }, isPrompt: true })
   })
 }
 

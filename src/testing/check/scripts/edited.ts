@@ -1,5 +1,5 @@
 // Specs and inputs that change.
-import { equal, fieldOf } from '../../../kube/json.js'
+import { equal, fieldOf, valueAt } from '../../../kube/json.js'
 import { resourceName } from '../../../kube/kind.js'
 import { ConfigMap, Namespace, Secret } from '../../../kube/kinds.js'
 import type { AnyManifest } from '../../manifests.js'
@@ -8,7 +8,7 @@ import { FaultInjector } from '../run/fault-injector.js'
 import type { Player } from '../run/player.js'
 import type { RunResult } from '../run/run-scenario.js'
 import { canWait, numbered, type PlannedFault } from '../scenario/plan.js'
-import { changesOf, editsOf, isOfChoice, withEdit, type Edit } from './edits.js'
+import { changesOf, editsOf, isChange, isOfChoice, withEdit, type Edit } from './edits.js'
 import { expectState } from './expect.js'
 import {
   apply,
@@ -38,7 +38,7 @@ export function editScripts(known: Known): Script[] {
     ),
     ...inputs.slice(0, mostInputs).flatMap((input) =>
       editsOf(input.manifest, input.schema)
-        .sort((a, b) => a.nth - b.nth)
+        .filter((edit) => !isOverridden(known, input, edit))
         .slice(0, mostEditsOfInput)
         .map((edit) => edited(known, 'changed-input', input, edit)),
     ),
@@ -55,6 +55,13 @@ export const editableOwners = ({ given }: Known): Given[] =>
 
 const isReadNamespace = ({ run }: Known, { kind }: Given): boolean =>
   kind.kind === Namespace.kind && run.traffic.read.has(resourceName(kind))
+
+/** The controller sets this field of its input itself. */
+function isOverridden({ baseline }: Known, { uid, manifest }: Given, edit: Edit): boolean {
+  const stored = baseline.snapshotAfter(0).objects.find(({ metadata }) => metadata.uid === uid)
+  const path = edit.steps.map(String)
+  return isChange(edit) && valueAt(stored, path) !== valueAt(manifest, path)
+}
 
 export const fieldName = ({ target }: Given, { steps }: Edit): string => `${target}/${steps.join('.')}`
 

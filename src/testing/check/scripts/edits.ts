@@ -48,12 +48,12 @@ export function editsOf(manifest: AnyManifest, root: OpenApiSchema): Edit[] {
       const isOfSameField = ({ steps }: { steps: Step[] }) => steps.join() === edit.steps.join()
       return { ...edit, nth: edits.slice(0, index + 1).filter(isOfSameField).length }
     })
-    .sort((a, b) => a.nth - b.nth || depthOf(a) - depthOf(b))
+    .sort(inTurn)
   return [
     ...all.filter(({ given, value }) => given !== undefined && value !== undefined).slice(0, most.changes),
     ...all.filter(({ value }) => value === undefined).slice(0, most.removals),
     ...all.filter(({ given }) => given === undefined).slice(0, most.additions),
-  ]
+  ].sort(inTurn)
 }
 
 /** The first change of each field. */
@@ -83,6 +83,8 @@ export function isSpecImmutable(root: OpenApiSchema): boolean {
 }
 
 const specOf = (root: OpenApiSchema): OpenApiSchema => root.properties?.spec ?? {}
+
+const inTurn = (a: Edit, b: Edit): number => a.nth - b.nth || depthOf(a) - depthOf(b)
 
 const depthOf = ({ steps }: Edit): number => steps.length + Number(steps[0] === 'metadata') / 2
 

@@ -15,6 +15,8 @@ import { manifestsOf, type Known } from './script.js'
 export interface Expectation extends Partial<Pick<Route, 'step' | 'expected' | 'before'>> {
   /** The objects before an edit, and after it. The controller may refuse an edit, and say so. */
   edit?: { from: readonly AnyManifest[]; to: readonly AnyManifest[] }
+  /** The controller hears of the change at once, so it may not leave it to a far timer, such as that of a renewal. */
+  isPrompt?: boolean
   /** Objects that only the script has made. */
   isForeign?: (object: Snapshot['objects'][number]) => boolean
 }
@@ -27,6 +29,7 @@ export interface Arrival {
 }
 
 const longWaitMs = 60_000
+const promptMs = 2 * 3_600_000
 
 /** Fails unless the run honours its specs and inputs as a run with no history does. */
 export async function expectState(
@@ -48,8 +51,9 @@ export async function expectState(
       problem('different-state', describeDifference(each, expectation.expected && 'without that history')),
     )
   const isRefusal = (now: Snapshot): boolean => edit !== undefined && refusesEdit(player, now, route.before)
-  const settle = (): Promise<Snapshot> =>
+  const settle = (mostWaitMs?: number): Promise<Snapshot> =>
     player.settle({
+      mostWaitMs,
       countProblems: (now) => (isRefusal(now) ? 0 : allOf(judge(now)).length),
       quietMs: 3 * run.scenario.quietMs,
       unfinished: (route.expected ?? baseline.snapshotAfter(step)).unfinished,
@@ -57,8 +61,12 @@ export async function expectState(
     })
 
   const startedAt = run.environment.clock.monotonic()
-  const snapshot = await settle()
-  const { wrong, decided, kept, isDeferred } = judge(snapshot)
+  const mostWaitMs = expectation.isPrompt && run.environment.simulate ? promptMs : undefined
+  const soon = await settle(mostWaitMs)
+  const first = judge(soon)
+  // An old revision may be kept for longer.
+  const snapshot = mostWaitMs && first.wrong.length === 0 && allOf(first).length > 0 ? await settle() : soon
+  const { wrong, decided, kept, isDeferred } = snapshot === soon ? first : judge(snapshot)
   const hasDoubts = decided.length + kept.length > 0
   if ((edit && isDeferred) || isRefusal(snapshot))
     return { snapshot, isSpent: wrong.length > 0 || hasDoubts, isRefused: wrong.length > 0 }

@@ -3,6 +3,7 @@ import { equal, isFields } from '../../../kube/json.js'
 import { asJson } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
 import { numbered, type Write } from '../scenario/plan.js'
+import { failOn } from '../scenario/problem.js'
 import { expectState } from './expect.js'
 import { NotApplicable, pause, type Known, type Script } from './script.js'
 
@@ -52,7 +53,8 @@ async function removeOutside(player: Player, known: Known, step: number, call: W
     ({ standing }) => standing && standing.state !== 'Ready' && standing.reason !== 'Retriable',
   )
   if (hasLooked && !reports) await expectState(player, known, { step, before: removed })
-  await player.playDeletion()
+  // What is left outside may no longer be known as the owner's.
+  if (run.scenario.mayDeleteEarly) failOn(player.leftovers(await player.deleteAndSettle()))
 }
 
 const fieldIn = (value: unknown, name: string): unknown => (isFields(value) ? value[name] : undefined)

@@ -80,12 +80,14 @@ export function updateScript(known: Known, variation: Variation): Script {
       )
     const first = await begin(player)
     const start = { ...first, objects: first.objects.filter((each) => !isForeign(each)) }
-    const toOurs: Expectation = { before: start, edit: { from: others, to: ours }, isForeign }
+    const isPrompt = planned.fault === 'edited'
+    const toOurs: Expectation = { before: start, edit: { from: others, to: ours }, isForeign, isPrompt }
     const toOthers: Expectation = {
       expected: start,
       before: usual,
       edit: { from: ours, to: others },
       isForeign,
+      isPrompt,
     }
 
     const mayGoBack = (variation.mayPause ? isWorking : isHealthy)(start, usual)
@@ -101,6 +103,8 @@ export function updateScript(known: Known, variation: Variation): Script {
       run.beginStep(step)
       if (!(await isTaken(change))) return { snapshot: first, isSpent: true, isRefused: true }
       if (revert) await rest(player, known)
+      // A poll that comes later is no part of the update.
+      revert?.beginStep(-1)
       if (revert?.hasInjected && !isReverted) throw new NotApplicable()
       const arrival = await expectState(player, known, (step === 1) === isReverted ? toOthers : toOurs)
       if (!arrival.isSpent) player.record(arrival.snapshot)
