@@ -4,6 +4,7 @@ import { Command, Option } from 'commander'
 import { messageOf, UsageError } from '../base/usage-error.js'
 import { interrupted } from '../command-line/interrupted.js'
 import { collect, durationOption, moduleHelp, wholeNumberFrom } from '../command-line/options.js'
+import type { Finding } from '../testing/index.js'
 import { optionsOf, type Flags } from './check/flags.js'
 import { progressLine, type ProgressLine } from './progress-line.js'
 
@@ -89,7 +90,7 @@ async function runCheck(modules: string[], { junit, acceptAll, ...flags }: Flags
     throw new UsageError('Give the objects that each run starts with, as --apply PATH.')
   const { check } = await import('../testing/check/check.js')
   const { startThreads } = await import('./check/threads.js')
-  const { formatReport } = await import('../testing/check/report.js')
+  const { formatFinding, formatReport } = await import('../testing/check/report.js')
   const { junitReport } = await import('./check/junit-report.js')
   const { confined } = await import('../testing/check/confined.js')
   const { accept, openToAccept } = await import('./check/accept.js')
@@ -106,11 +107,17 @@ async function runCheck(modules: string[], { junit, acceptAll, ...flags }: Flags
   void interrupted().then(() => process.exit(2))
   const options = { ...optionsOf(modules, flags), onProgress: progress.show }
   const report = await check(options, () => startThreads(modules, flags)).finally(progress.end)
-  const text = formatReport(report, (plan) => `add --replay '${plan.replaceAll("'", `'\\''`)}'`)
-  console.log(text)
-  if (junit !== undefined) await writeFile(junit, junitReport(report, text))
-  const [first] = acceptedFile === undefined ? report.findings : await accept(acceptedFile, report.findings)
-  process.exitCode = !first ? 0 : first.cause === 'not-reached' && !flags.strict ? 3 : 1
+  const howToReplay = (plan: string): string => `add --replay '${plan.replaceAll("'", `'\\''`)}'`
+  console.log(formatReport(report, howToReplay))
+  const findings = acceptedFile === undefined ? report.findings : await accept(acceptedFile, report.findings)
+  const accepted = [...report.accepted, ...report.findings.filter((each) => !findings.includes(each))]
+  const textOf = (finding: Finding): string => formatFinding(finding, howToReplay)
+  if (junit !== undefined) await writeFile(junit, junitReport({ ...report, findings, accepted }, textOf))
+  const [first] = findings
+  // Findings that are accepted just now may have come from a check that was cut short.
+  const isCutShort = report.untried.length > 0 && !flags.partial
+  const hasFailed = first !== undefined && first.cause !== 'not-reached'
+  process.exitCode = hasFailed ? 1 : !first && !isCutShort ? 0 : flags.strict ? 1 : 3
 }
 
 /** A report that cannot be written should not be found out at the end. */

@@ -24,7 +24,9 @@ export async function accept(file: string, findings: readonly Finding[]): Promis
     await writeFile(file, document.toString({ lineWidth: 0 }))
     console.log(`\nAccepted in ${file}: ${acceptable.length}. Give each a reason there.`)
   }
-  return findings.filter((each) => !acceptable.includes(each))
+  const left = findings.filter((each) => !acceptable.includes(each))
+  if (left.length > 0) console.log(`\nNot accepted, since faults were left untried: ${left.length}.`)
+  return left
 }
 
 /** Any other failure of the undisturbed run leaves nothing to compare with, so no fault was tried. */

@@ -1,28 +1,27 @@
 import { markup, type Markup } from '../../base/markup.js'
 import type { CheckReport, Finding } from '../../testing/index.js'
 
-/** JUnit XML, with one test case for each plan. `text` is the report as it is printed. */
+/** JUnit XML, with one test case for each plan. `textOf` gives a finding as it is printed. */
 export function junitReport(
-  { passed, notReached, findings, finding, durationMs }: CheckReport,
-  text: string,
+  { passed, notReached, findings, accepted, durationMs }: CheckReport,
+  textOf: (finding: Finding) => string,
 ): string {
-  const [first] = finding?.problems ?? []
-  const isStrict = first?.type === 'not-reached'
-  const failed = isStrict
-    ? (finding?.problems.map(({ message }) => message) ?? [])
-    : findings.map(({ plan }) => plan)
-  const skipped = isStrict ? [] : notReached
-  const converged = [...(failed.includes('undisturbed') ? [] : ['undisturbed']), ...passed].filter(
-    (plan) => !failed.includes(plan),
+  const plansOf = ({ plan, otherPlans }: Finding): string[] => [plan, ...otherPlans]
+  const failed = findings.flatMap((finding) => plansOf(finding).map((plan) => ({ plan, finding })))
+  const isLeft = (plan: string): boolean => failed.every((each) => each.plan !== plan)
+  const skipped = [
+    ...accepted.flatMap(plansOf).map((plan) => ({ plan, why: 'accepted' })),
+    ...notReached.map((plan) => ({ plan, why: 'not reached' })),
+  ].filter(({ plan }) => isLeft(plan))
+  const converged = ['undisturbed', ...passed].filter(
+    (plan) => isLeft(plan) && skipped.every((each) => each.plan !== plan),
   )
-  const failureOf = ({ problems, description }: Finding): Markup =>
-    markup`<failure type="${problems[0]?.type}" message="${description}">${text}</failure>`
+  const failureOf = (finding: Finding): Markup =>
+    markup`<failure type="${finding.problems[0]?.type}" message="${finding.description}">${textOf(finding)}</failure>`
   const cases = [
     ...converged.map((plan) => testCase(plan)),
-    ...failed.map((plan) =>
-      testCase(plan, finding && failureOf(findings.find((each) => each.plan === plan) ?? finding)),
-    ),
-    ...skipped.map((plan) => testCase(plan, markup`<skipped message="not reached"/>`)),
+    ...failed.map(({ plan, finding }) => testCase(plan, failureOf(finding))),
+    ...skipped.map(({ plan, why }) => testCase(plan, markup`<skipped message="${why}"/>`)),
   ]
   const totals = markup`tests="${cases.length}" failures="${failed.length}" errors="0" time="${(durationMs / 1000).toFixed(3)}"`
   return markup`<?xml version="1.0" encoding="UTF-8"?>

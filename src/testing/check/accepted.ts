@@ -59,7 +59,7 @@ export class Accepted {
   static entriesFor(findings: readonly Finding[]): Entry[] {
     return findings.map(({ cause, plan, otherPlans }) => {
       const faults = [plan, ...otherPlans].flatMap((each) => faultsIn(each).slice(-1))
-      return { cause, faults: [...new Set(faults)], reason: '' }
+      return { cause, faults: faults.length > 0 ? [...new Set(faults)] : undefined, reason: '' }
     })
   }
 }

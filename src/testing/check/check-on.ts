@@ -33,6 +33,7 @@ export async function checkOn(
     findings: [],
     accepted: [],
     noPlace: [],
+    untried: [],
     passed: [],
     notReached: [],
     impossible: [],
@@ -59,8 +60,10 @@ export async function checkOn(
   for (const failure of failures.slice(0, mostShown))
     if (judge) failure.finding.confirmed = await judge.confirms(known, failure)
   const { passed, notReached, impossible, noPlace, schedules, notes } = search
-  const isDenial = ({ problems }: Finding): boolean => problems[0]?.type === 'missing-permission'
-  const others = [...known.findings, ...(known.findings.some(isDenial) ? [] : [trials.denial ?? []].flat())]
+  const later = [...trials.denials.values()].filter(({ cause }) =>
+    known.findings.every((each) => each.cause !== cause),
+  )
+  const others = [...known.findings, ...later]
   const accepted = [...others.filter((each) => scenario.accepted.covers(each)), ...acceptedFindings]
   const found = others.filter((each) => !accepted.includes(each))
   const searched = failures.map(({ finding }) => finding)
@@ -76,6 +79,7 @@ export async function checkOn(
     findings,
     accepted,
     noPlace,
+    untried: search.untried,
     passed,
     notReached,
     impossible,

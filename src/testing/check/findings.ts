@@ -1,5 +1,6 @@
 import type { Accepted } from './accepted.js'
 import { smallerPlans } from './plans.js'
+import { subjectOf } from './scenario/cause.js'
 import { nameOfPlan, type Plan } from './scenario/plan.js'
 import type { Finding } from './scenario/types.js'
 import type { Failure, Trials } from './trials.js'
@@ -39,6 +40,7 @@ export class Findings {
   /** Takes the failure of a pair or a schedule, with the fewest faults that still fail. */
   async addSmallest(failure: Failure): Promise<void> {
     const { cause } = failure.finding
+    if (this.accepted.covers(failure.finding)) return this.add(failure)
     if (this.#new.has(cause) || this.#shrunk.has(cause)) return
     this.#shrunk.add(cause)
     this.add(await this.#shrink(failure))
@@ -57,10 +59,17 @@ export class Findings {
       tried.add(name)
       this.onShrink(plan)
       const trial = await this.trials.try(plan)
-      if (trial.outcome !== 'failed') continue
+      // An accepted finding may show in another way among more faults, and it may also stand before a new one.
+      if (trial.outcome !== 'failed' || (this.accepted.covers(trial.finding) && !isLike(trial, failure)))
+        continue
       smallest = trial
       candidates = smallerPlans(trial.plan)
     }
     return smallest
   }
 }
+
+const isLike = (one: Failure, other: Failure): boolean =>
+  one.finding.problems.some((problem) =>
+    other.finding.problems.some((each) => subjectOf(each) === subjectOf(problem)),
+  )

@@ -70,7 +70,7 @@ export const singleFaults = (
   )
 
 /** The same in the updates that have passed alone. A write between the same two others is struck in only one of them. */
-export function updateFaults(
+export function faultsInUpdates(
   { run, baseline }: Known,
   scripts: readonly Script[],
   faults: readonly FaultName[],

@@ -27,7 +27,7 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
       `${finding.description}.`,
       ...shortened(
         finding.problems.map(({ message }) => `  ${message}`),
-        40,
+        10,
       ),
     ]
       .map(printable)
@@ -50,7 +50,7 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
         `Converges in ${passed.length} of ${passed.length + notReached.length} disturbed runs${schedules && ` and ${schedules}`} (${time}).` +
           (notReached.length > 0
             ? ' The others were not reached, and may hide a bug.'
-            : passed.length + report.schedules === 0
+            : passed.length + report.schedules + report.accepted.length === 0
               ? ' No fault was tried.'
               : ''),
         ...(report.server === 'memory'
@@ -80,6 +80,11 @@ export function formatReport(report: CheckReport, howToReplay: (plan: string) =>
 }
 
 const summaryOf = ({ cause, plan }: Finding): string => `${cause} (${plan})`
+
+export const formatFinding = (finding: Finding, howToReplay: (plan: string) => string): string =>
+  (finding.timeline.length > 0 ? linesOf(finding, howToReplay) : [finding.description])
+    .map(printable)
+    .join('\n')
 
 const linesOf = (finding: Finding, howToReplay: (plan: string) => string): string[] => [
   `Does not converge. ${finding.description}.`,

@@ -1,7 +1,7 @@
 import { UsageError } from '../../base/usage-error.js'
 import { CannotSimulate } from '../simulation/simulation.js'
 import { Findings } from './findings.js'
-import { drawPairs, inTurns, singleFaults, systematicFaults, updateFaults } from './plans.js'
+import { drawPairs, inTurns, singleFaults, systematicFaults, faultsInUpdates } from './plans.js'
 import type { FaultName } from './scenario/faults.js'
 import { nameOfPlan, type Plan, type PlannedFault, type Write } from './scenario/plan.js'
 import type { Scenario } from './scenario/scenario.js'
@@ -61,7 +61,9 @@ export class Search {
         .flat()
         .map(({ fault }) => fault),
     )
-    return this.#scenario.replay ? [] : this.#faults.filter((fault) => !planned.has(fault))
+    return this.#scenario.replay || this.untried.length > 0
+      ? []
+      : this.#faults.filter((fault) => !planned.has(fault))
   }
 
   async run(): Promise<void> {
@@ -108,7 +110,7 @@ export class Search {
     const { backend, known, scripts } = this.trials
     const singles = singleFaults(known, scripts, this.#faults).map((planned) => [planned])
     await this.#trySingles(singles, 'Run')
-    await this.#trySingles(updateFaults(known, scripts, this.#faults, this.#writesAfter), 'Update')
+    await this.#trySingles(faultsInUpdates(known, scripts, this.#faults, this.#writesAfter), 'Update')
     // On a real server, whether some writes come depends on timing.
     for (let tries = 0; tries < 2 && this.#scenario.strict && !backend.isSimulated; tries++)
       await this.#trySingles(this.#plansThat('missed'), 'Second try')

@@ -1,3 +1,4 @@
+import { eachAlone } from './known-leaks.js'
 import { PassingTime } from './passing-time.js'
 import { scriptsFor } from './plans.js'
 import type { Backend } from './run/backend.js'
@@ -27,8 +28,8 @@ export interface Failure {
 /** Plays plans, and judges their runs by the undisturbed ones. Those may have been on another backend. */
 export class Trials {
   readonly scripts: Script[]
-  /** The first finding of a missing permission. */
-  denial: Finding | undefined
+  /** By cause, the first finding of each missing permission. */
+  readonly denials = new Map<string, Finding>()
   firstFailure: Failure | undefined
   readonly #passingTime: PassingTime
   readonly #updated = new Map<Script, Promise<Updated | undefined>>()
@@ -49,7 +50,8 @@ export class Trials {
   async try(whole: Plan): Promise<Trial> {
     try {
       const { result, isTooLate } = await this.#playAndJudge(whole)
-      this.denial ??= result.denial
+      for (const each of result.denial ? eachAlone(result.denial) : [])
+        if (!this.denials.has(each.cause)) this.denials.set(each.cause, each)
       const { injectors, scenario } = result.run
       if (!result.finding)
         return { outcome: injectors.every(({ hasInjected }) => hasInjected) ? 'passed' : 'missed', result }
@@ -110,9 +112,9 @@ export class Trials {
   }
 
   readonly #play: Play = (plan, { isBaseline = false, ...options }) => {
-    const { baseline, reconciled, atRestOnly, knownLeaks, run } = this.known
+    const { baseline, reconciled, atRestOnly, isKnownLeak, run } = this.known
     const steps = this.scriptOf(plan)?.update?.steps
-    const learned = { mask: baseline.mask, reconciled, atRestOnly, knownLeaks, asyncCalls: run.asyncCalls }
+    const learned = { mask: baseline.mask, reconciled, atRestOnly, isKnownLeak, asyncCalls: run.asyncCalls }
     return runScenario(this.backend, {
       baseline,
       disturbance: { plan, steps, isBaseline, ...learned },

@@ -3,10 +3,10 @@ import { fieldOf } from '../../kube/json.js'
 import { resourceName } from '../../kube/kind.js'
 import { Baseline, type Reordered } from './compare/baseline.js'
 import { anonymizing } from './compare/peers.js'
+import { eachAlone, knownLeaks, onlyLeaks } from './known-leaks.js'
 import type { Backend } from './run/backend.js'
 import { findingOf, runScenario, type RunResult } from './run/run-scenario.js'
-import type { Run } from './run/run.js'
-import { subjectOf } from './scenario/cause.js'
+import type { Disturbance, Run } from './run/run.js'
 import { problem } from './scenario/problem.js'
 import type { Scenario } from './scenario/scenario.js'
 import type { Finding } from './scenario/types.js'
@@ -18,7 +18,7 @@ import { arriveInTurn, NotApplicable, pause, without, type Given, type Known } f
 export interface Undisturbed extends Known {
   reconciled: string[]
   atRestOnly: string[]
-  knownLeaks: string[]
+  isKnownLeak: Disturbance['isKnownLeak']
   /** What the undisturbed run itself shows, and that does not stand in the way of a search. */
   findings: Finding[]
 }
@@ -29,21 +29,24 @@ export async function learn(
   scenario: Scenario,
 ): Promise<Undisturbed | { finding: Finding | undefined }> {
   const plain = await runScenario(backend, { undisturbed: 1 })
-  const leak = plain.finding?.problems.every(({ type }) => type === 'leak') ? plain.finding : undefined
-  const knownLeaks = leak?.problems.map((each) => subjectOf(each)) ?? []
-  const disturbance = { knownLeaks }
-  const first = leak ? await runScenario(backend, { undisturbed: 1, disturbance }) : plain
+  const leaks =
+    plain.finding && onlyLeaks(plain)
+      ? knownLeaks(plain.finding, (await runScenario(backend, { undisturbed: 2 })).finding)
+      : undefined
+  const isKnownLeak = leaks?.isKnownLeak
+  const disturbance = { isKnownLeak }
+  const first = leaks ? await runScenario(backend, { undisturbed: 1, disturbance }) : plain
   const hasOnlyAdmissions = scenario.exec === undefined && first.run.supervisor.controllers.length === 0
-  if (first.finding || hasOnlyAdmissions) return { finding: plain.finding }
+  if (first.finding || hasOnlyAdmissions) return { finding: first.finding }
   refuseIdleScenario(first)
   const given = await givenIn(first, backend)
   const running = runScenario(backend, { undisturbed: 2, disturbance })
   if (!first.run.isConfined || backend.isSimulated) await running
-  const reordering = runReordered(backend, scenario, given, knownLeaks)
+  const reordering = runReordered(backend, scenario, given, disturbance)
   await Promise.allSettled([running, reordering])
   const second = await running
   const baseline = new Baseline(first, second, scenario.ignored, await reordering)
-  if (second.finding) return { finding: leak ?? second.finding }
+  if (second.finding) return { finding: second.finding }
 
   const [disagreement] = baseline.disagreements
   if (disagreement) {
@@ -64,8 +67,9 @@ export async function learn(
   const timeMoves =
     backend.isSimulated && scenario.faults.some((fault) => ['time-passes', 'failing-pod'].includes(fault))
   const time = timeMoves ? await learnExpiry(backend, scenario) : {}
-  const findings = [leak ?? [], first.denial ?? second.denial ?? []].flat()
-  return { baseline, ...time, given, run: first.run, reconciled, atRestOnly, knownLeaks, findings }
+  const denial = first.denial ?? second.denial
+  const findings = [...(leaks?.findings ?? []), ...(denial ? eachAlone(denial) : [])]
+  return { baseline, ...time, given, run: first.run, reconciled, atRestOnly, isKnownLeak, findings }
 }
 
 /** A call and a write cannot be one step, so an invariant that an undisturbed call breaks is meant for the state at rest. */
@@ -79,7 +83,7 @@ async function runReordered(
   backend: Backend,
   scenario: Scenario,
   given: Given[],
-  knownLeaks: string[],
+  disturbance: Partial<Disturbance>,
 ): Promise<Reordered | undefined> {
   const owners = given.filter(({ role }) => role === 'owner')
   const peers = owners.filter((owner) => owners.some((other) => other !== owner && other.kind === owner.kind))
@@ -88,7 +92,7 @@ async function runReordered(
   try {
     const recording = await runScenario(backend, {
       undisturbed: 3,
-      disturbance: { knownLeaks },
+      disturbance,
       play: (player) =>
         player.playThrough(undefined, async () => {
           await player.run.begin([...without(given, peers), head.manifest])

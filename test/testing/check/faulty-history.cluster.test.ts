@@ -62,9 +62,9 @@ const cases = {
 
   'a count of the others that a newcomer does not update': {
     controller: () => ({
-      async reconcile({ status }, ctx) {
-        if (!status?.count) return { status: { count: (await ctx.list(Site)).length } }
-      },
+      reconcile: async ({ metadata: { namespace } }, ctx) => ({
+        status: { count: (await ctx.client.list(Site, { namespace })).length },
+      }),
     }),
     apply: [site('a'), site('b')],
     plan: 'order:0',

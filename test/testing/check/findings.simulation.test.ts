@@ -1,6 +1,6 @@
 // Every finding comes in one run, and a pass claims only what was tried.
 import { defineController } from 'evenkeel'
-import { ConfigMap } from 'evenkeel/kinds'
+import { ConfigMap, Secret } from 'evenkeel/kinds'
 import { checkConvergence } from 'evenkeel/testing'
 import { spawnSync } from 'node:child_process'
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
@@ -97,6 +97,51 @@ test('a budget that ends before the single faults do is no pass, unless that is 
   const short = ['--fault=conflict', '--budget=0s']
   expect(command(...short)).toMatchObject({ status: 3, stdout: expect.stringContaining('--partial') })
   expect([command(...short, '--partial').status, command(...short, '--strict').status]).toEqual([0, 1])
+  const accepting = ['--accepted', fileWith('short.yaml', ''), '--accept-all']
+  expect(command('--fault=delete-child', '--budget=0s', ...accepting).status).toBe(3)
   const { finding } = await reportOf({ faults: ['conflict'], budget: 0 })
   expect(finding.problems[0].type).toBe('not-reached')
+})
+
+test('an accepted leak hides no other, even if its name is random', async () => {
+  const leaking = (names) => ({
+    controllers: () =>
+      defineController(Widget, {
+        owns: [ConfigMap],
+        async reconcile({ metadata: { uid } }, ctx) {
+          for (const name of names)
+            await ctx.apply(ConfigMap, { metadata: { name: name(uid) } }, { owner: false })
+        },
+      }),
+    apply: ['test/testing/check/fixtures/widget.yaml'],
+    faults: ['lost-reply'],
+    accepted: fileWith('leak.yaml', "- cause: 'leak: ConfigMap s3-* outlives the deletion'"),
+  })
+  const known = (uid) => `s3-${uid}`
+  expect((await reportOf(leaking([known]))).findings).toEqual([])
+  const { findings } = await reportOf(leaking([known, () => 'k8s']))
+  expect(findings.map(({ cause }) => cause)).toEqual(['leak: ConfigMap k8s outlives the deletion'])
+})
+
+test("a finding shows no Secret's value, however long, and wherever it is copied", async () => {
+  const password = 'swordfish'.repeat(5000)
+  async function reconcile(_, ctx) {
+    const { data } = await ctx.get(Secret, 'login')
+    await ctx.apply(ConfigMap, { metadata: { name: 'copy' }, data: { short: atob(data.short), long: 'x' } })
+  }
+  const { findings } = await reportOf({
+    controllers: () => defineController(Widget, { owns: [ConfigMap], reads: [Secret], reconcile }),
+    apply: [
+      {
+        apiVersion: 'v1',
+        kind: 'Secret',
+        metadata: { name: 'login' },
+        stringData: { short: 'swordfish', long: password },
+      },
+      'test/testing/check/fixtures/widget.yaml',
+    ],
+    faults: ['changed-input'],
+  })
+  expect(findings[0].cause).toBe('different-state: ConfigMap copy: data.short')
+  expect(JSON.stringify(findings)).not.toContain('swordfish')
 })

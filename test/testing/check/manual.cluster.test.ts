@@ -48,20 +48,25 @@ describe('the manual on testing', () => {
       '--junit',
       'reports/all.xml',
     )
-    expect(stdout).toMatch(
-      /^Converges in 79 of 79 disturbed runs and 100 random schedules.*Greeting hello: Ready/s,
-    )
+    const [, runs] =
+      /^Converges in (\d+) of \1 disturbed runs and 100 random schedules.*Greeting hello: Ready/s.exec(stdout)
     expect(stderr).toMatch(
-      /outside the cluster are real.*Run 49 of 49.*Pair 30 of 30.*Schedule 100 of 100: \d+ distinct/s,
+      /Run (\d+) of \1:.*Update (\d+) of \2:.*Pair 30 of 30.*Schedule 100 of 100: \d+ distinct/s,
     )
-    expect(readFileSync(join(project, 'reports/all.xml'), 'utf8')).toContain('tests="80" failures="0"')
+    expect(readFileSync(join(project, 'reports/all.xml'), 'utf8')).toContain(
+      `tests="${Number(runs) + 1}" failures="0"`,
+    )
     expect(code).toBe(0)
   })
 
   test('it exits 1 with the report that is printed there, and the replay finds the same', async () => {
-    const timeless = (report) => report.replace(/^ +\d+\.\d\ds/gm, '').replace(/^Other runs.*\n/m, '')
+    const timeless = (report) =>
+      report
+        .replace(/^ +\d+\.\d\ds/gm, '')
+        .replace(/^Other plans[^]*?\n\n/m, '')
+        .replace(/(--replay .*\n)[^]*/, '$1')
     const printed = timeless(/^```text\n(Does not converge.*?)^```/ms.exec(manual)[1])
-    const found = await check('greeting/faulty.ts', ...greetings)
+    const found = await check('greeting/faulty.ts', ...greetings, '--fault=crash-after')
     const replayed = await check(
       'greeting/faulty.ts',
       ...greetings,

@@ -226,6 +226,7 @@ describe.concurrent('checkConvergence', () => {
     [{ skip: ['crash-after'] }, 'Every fault is skipped'],
     [{ strict: true, partial: true }, 'either strict or partial'],
     [{ accepted: 'absent.yaml' }, 'Cannot read the accepted findings in absent.yaml'],
+    [{ faults: ['revert'] }, 'Add one of edited'],
     [{ pairs: -1 }, 'pairs must be a whole number'],
     [{ exec: 'true' }, 'either controllers or exec'],
     [{ budget: 'long' }, 'not a duration'],

@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises'
 import { expect, onTestFinished, test } from 'vitest'
 import { ProgramLog } from '../../../src/testing/check/program/log.js'
 import { Pool } from '../../../src/testing/check/program/pool.js'
-import { SecretValues } from '../../../src/testing/check/program/secret-values.js'
+import { SecretValues } from '../../../src/testing/check/run/secret-values.js'
 import { WriteErrors } from '../../../src/testing/check/program/write-errors.js'
 
 const field = (number, bytes) => Buffer.concat([Buffer.of(8 * number + 2, bytes.length), Buffer.from(bytes)])

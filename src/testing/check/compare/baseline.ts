@@ -182,7 +182,7 @@ export class Baseline {
       if (path === undefined || !wanted || !found || /^status\.conditions\.\w+\.(status|reason)$/.test(path))
         continue
       this.#varyingPaths.add(`${key} ${path}`)
-      this.varying.add(`${kind}:${fieldNameOf(difference)}`)
+      this.varying.add(`${kind}:${kind === fakesKind ? path : fieldNameOf(difference)}`)
     }
   }
 

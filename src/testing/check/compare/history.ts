@@ -110,7 +110,11 @@ export class History {
       !deviation.isOfFalseCondition
     )
       return 'wrong'
-    if (this.#isOfRequest(deviation.difference)) return 'decided'
+    const { path, actual } = deviation.difference
+    // Even a request may not take away a field that someone else's object had.
+    const isTaken =
+      path && deviation.isMissing && !deviation.isLeftOver && actual?.object && isBuiltIn(actual.object)
+    if (!isTaken && this.#isOfRequest(deviation.difference)) return 'decided'
     if (this.#repeatsNumber(deviation.difference)) return 'wrong'
     if (deviation.condition !== undefined) return this.#sortOfCondition(deviation)
     return isOwnRecord(deviation) ? this.#sortOfStatus(deviation) : this.#sortOfEffect(deviation)
@@ -156,7 +160,9 @@ export class History {
     if (deviation.isMissing) return 'wrong'
     const isAnnotation = /(^|\.)metadata\.annotations\./.test(deviation.field)
     if (hasTime(found) || (isAnnotation && !deviation.isLeftOver)) return 'record'
-    if (deviation.isSurplus) return 'kept'
+    // A service may keep what it was told to retire, and mark it so.
+    const isTombstone = kind === fakesKind && !deviation.isLeftOver && !deviation.isNew
+    if (deviation.isSurplus) return isTombstone ? 'record' : 'kept'
     const cannotShrink = kind === fakesKind || kind === PersistentVolumeClaim.kind
     if (deviation.isLeftOver)
       return cannotShrink && /^\d/.test(found) && hasGrown(wanted, found) ? 'decided' : 'wrong'

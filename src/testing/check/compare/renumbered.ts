@@ -5,7 +5,8 @@ import { Secret } from '../../../kube/kinds.js'
 import type { Snapshot } from './snapshot.js'
 import { decoded, hasGrown } from './words.js'
 
-const id = /[A-Za-z][\w-]*\d[\w-]*/g
+// The letter of an escape in JSON, as in \n, is no part of an id.
+const id = /(?<![\w\\])[A-Za-z][\w-]*\d[\w-]*/g
 
 const idsIn = ({ fakes }: Snapshot): string[] => [...new Set(JSON.stringify(fakes ?? null).match(id))].sort()
 

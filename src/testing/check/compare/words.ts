@@ -22,13 +22,15 @@ export const hasGrown = (from = '', to = ''): boolean =>
 
 export const escaped = (text: string): string => text.replace(/\W/g, '\\$&')
 
-/** Matches a text where it stands as a whole. A number that is part of a name, as in `db-1`, does not. */
-export function wholeWord(text: string): RegExp {
-  const [before, after] = isNumber(text) ? ['[\\w.-]', '\\w|\\.\\d'] : ['[A-Za-z\\d]', '[A-Za-z\\d]']
-  return new RegExp(`(?<!${before})${escaped(text)}(?!${after})`, 'g')
+/** Whether a text has this part as a whole. A number that is part of a name, as in `db-1`, does not count. */
+export function mentions(text: string | undefined, part: string): boolean {
+  if (text === undefined || part === '') return false
+  const [before, after] = isNumber(part) ? [/[\w.-]/, /^(\w|\.\d)/] : [/[A-Za-z\d]/, /^[A-Za-z\d]/]
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + 1)) {
+    const end = at + part.length
+    if (!before.test(text.charAt(at - 1)) && !after.test(text.slice(end, end + 2))) return true
+  }
+  return false
 }
-
-export const mentions = (text: string | undefined, part: string): boolean =>
-  text !== undefined && part !== '' && wholeWord(part).test(text)
 
 export const decoded = (base64: string): string => Buffer.from(base64, 'base64').toString('latin1')

@@ -13,7 +13,7 @@ import { Lane, type Shared } from './lane.js'
 import { Owners } from './owners.js'
 import { Pool } from './pool.js'
 import { buildManager, furnishing } from './project-command.js'
-import { SecretValues } from './secret-values.js'
+import { SecretValues } from '../run/secret-values.js'
 
 // A run mostly waits.
 const lanesForEachCore = 4

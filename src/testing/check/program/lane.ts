@@ -16,7 +16,7 @@ import type { Owners } from './owners.js'
 import { asManager, problemsOf, type Refusal } from './permissions.js'
 import type { Pool } from './pool.js'
 import { Program } from './program.js'
-import type { SecretValues } from './secret-values.js'
+import type { SecretValues } from '../run/secret-values.js'
 import { WebhookRelay } from './webhook-relay.js'
 
 /** What all lanes of a check have in common. */

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, readSync } from 'node:fs'
 import { StringDecoder } from 'node:string_decoder'
 import { stripVTControlCharacters } from 'node:util'
-import type { SecretValues } from './secret-values.js'
+import type { SecretValues } from '../run/secret-values.js'
 
 const mostLines = 200
 const longestLine = 400

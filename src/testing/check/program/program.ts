@@ -18,7 +18,7 @@ import type { ProcessOptions } from '../run/environment.js'
 import { credentialsOf, type Launcher } from './launcher.js'
 import { ProgramLog } from './log.js'
 import type { Pool } from './pool.js'
-import type { SecretValues } from './secret-values.js'
+import type { SecretValues } from '../run/secret-values.js'
 import { WriteErrors } from './write-errors.js'
 
 type ProgramOptions = ProxyOptions &

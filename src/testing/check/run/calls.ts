@@ -38,21 +38,33 @@ const failure = (isMade: boolean): Error =>
 /** The fakes as one process sees them. What a method returns is watched too, if that has methods, as a client does. */
 export function watchingCalls<T>(fakes: T, hooks: CallHooks): T {
   const proxies = new WeakMap<object, unknown>()
+  const originals = new WeakMap<object, unknown>()
+  const originalOf = (value: unknown): unknown => (isObject(value) && originals.get(value)) || value
 
-  function watched<V>(value: V, path: string): V {
-    if (!hasMethods(value)) return value
-    if (!proxies.has(value)) {
-      // A proxy may not stand in for a frozen object's own fields.
-      const target: object = Object.isFrozen(value) ? { ...value } : value
-      const get = (_: object, name: string | symbol): unknown => {
+  /** @param holder is the `this` of a method */
+  function watched<V>(value: V, path: string, holder?: object): V {
+    if (!isMethod(value) && !hasMethods(value)) return value
+    const known = holder && isMethod(value) ? undefined : proxies.get(value)
+    if (known) return known as V
+    const handler: ProxyHandler<object> = {
+      get(_, name) {
         const inner: unknown = Reflect.get(value, name)
-        if (typeof name === 'symbol' || name in Object.prototype) return inner
-        if (!isMethod(inner)) return watched(inner, `${path}.${name}`)
-        return (...args: unknown[]) => call(`${path}.${name}`, inner, args, () => inner.apply(value, args))
-      }
-      proxies.set(value, new Proxy(target, { get, set: (_, name, inner) => Reflect.set(value, name, inner) }))
+        if (typeof name === 'string' && !isProvided(value, name))
+          return watched(inner, `${path}.${name}`, value)
+        return isMethod(inner) && name !== 'constructor' ? inner.bind(value) : inner
+      },
+      set: (_, name, inner) => Reflect.set(value, name, originalOf(inner)),
+      apply(method: Method, _, given: unknown[]) {
+        const args = given.map(originalOf)
+        return call(path, method, args, () => method.apply(holder, args))
+      },
     }
-    return proxies.get(value) as V
+    // A proxy may not stand in for a frozen object's own fields.
+    const target: object = Object.isFrozen(value) && !isMethod(value) ? thawed(value) : value
+    const proxy = new Proxy(target, handler)
+    proxies.set(value, proxy)
+    originals.set(proxy, value)
+    return proxy as V
   }
 
   function call(target: string, method: Method, args: unknown[], make: () => unknown): unknown {
@@ -61,8 +73,9 @@ export function watchingCalls<T>(fakes: T, hooks: CallHooks): T {
     if (state === 'loading') return resultOf(target, make())
     const write: Write = { target, args, countsAgainstQuota: false, call: isAsync ? 'async' : 'sync' }
     if (isAsync) return state === 'crashed' ? never : callAsync(write, make)
-    // Code cannot be stopped between two lines, so a process that has crashed is refused.
-    const fault = state === 'crashed' ? { isMade: false, isAnswered: false } : hooks.inject(write)
+    // Code cannot be stopped between two lines, and an error would be uncaught in a timer that outlives the crash.
+    if (state === 'crashed') return undefined
+    const fault = hooks.inject(write)
     const result = (fault?.isMade ?? true) ? make() : undefined
     fault?.after?.()
     if (fault?.isAnswered === false) throw failure(fault.isMade)
@@ -96,12 +109,34 @@ export function watchingCalls<T>(fakes: T, hooks: CallHooks): T {
 const isMethod = (value: unknown): value is Method =>
   typeof value === 'function' && !/^class\b/.test(Function.prototype.toString.call(value))
 
-/** Data is left as it is, and so is what the language or Node.js provides, such as a Map or a Response. */
+const isObject = (value: unknown): value is object => Object(value) === value
+
+const thawed = (frozen: object): object =>
+  Object.assign(Object.create(Reflect.getPrototypeOf(frozen)) as object, frozen)
+
+/** Of the language or of Node.js, as those of a Map, a Response or an EventEmitter are. */
+const isProvidedType = (type: unknown): boolean =>
+  typeof type === 'function' && (type === EventEmitter || Reflect.get(globalThis, type.name) === type)
+
+/** An object and its prototypes, as far as the user has written them. */
+function layersOf(value: object): object[] {
+  const prototype = Reflect.getPrototypeOf(value)
+  const isOwn = prototype && typeof value !== 'function' && !isProvidedType(prototype.constructor)
+  return [value, ...(isOwn ? layersOf(prototype) : [])]
+}
+
+const isProvided = (value: object, name: string): boolean =>
+  name in Object.prototype ||
+  name === 'prototype' ||
+  !layersOf(value).some((layer) => Object.hasOwn(layer, name))
+
+/** Data is left as it is. */
 function hasMethods(value: unknown, depth = 3): value is object {
-  if (typeof value !== 'object' || value === null || Array.isArray(value) || value instanceof Error)
+  if (!isObject(value) || Array.isArray(value) || ArrayBuffer.isView(value) || value instanceof Error)
     return false
-  const type: unknown = value.constructor
-  if (typeof type === 'function' && type !== Object)
-    return Reflect.get(globalThis, type.name) !== type && !(value instanceof EventEmitter)
-  return Object.values(value).some((inner) => isMethod(inner) || (depth > 0 && hasMethods(inner, depth - 1)))
+  if (value.constructor !== Object && isProvidedType(value.constructor)) return false
+  return layersOf(value)
+    .flatMap((layer) => Object.entries(Object.getOwnPropertyDescriptors(layer)))
+    .filter(([name]) => !(name in Object.prototype) && name !== 'toJSON')
+    .some(([, { value: inner }]) => isMethod(inner) || (depth > 0 && hasMethods(inner, depth - 1)))
 }

@@ -73,7 +73,10 @@ export class Denials {
       )
         continue
       const subject = [resource, request.subresource].filter(Boolean).join('/') || request.path
-      verbs.set(subject, (verbs.get(subject) ?? new Set<string>()).add(request.verb))
+      verbs.set(
+        subject,
+        (verbs.get(subject) ?? new Set<string>()).add(request.verb === 'apply' ? 'patch' : request.verb),
+      )
     }
     return [...verbs].map(([subject, denied]) =>
       problem(

@@ -3,7 +3,6 @@ import type { Baseline, Recording } from '../compare/baseline.js'
 import { describeDifference, differences } from '../compare/differences.js'
 import { flatten } from '../compare/flatten.js'
 import { labelOf, type Snapshot } from '../compare/snapshot.js'
-import { subjectOf } from '../scenario/cause.js'
 import { failOn, problem, problemsFrom } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
 import type { Settle, SettleOptions } from './backend.js'
@@ -80,6 +79,7 @@ export class Player {
   /** Off the scenario's route, the specs are not those that the invariants were written for, so only writes are blamed. */
   async checkInvariants({ isOnRoute }: { isOnRoute: boolean }): Promise<void> {
     const { scenario, view, invariants } = this.run
+    if (invariants.isSuspended) return
     const atRest = isOnRoute ? [scenario.invariants, scenario.atRest] : []
     for (const [name, holds] of atRest.flatMap((each) => Object.entries(each ?? {})))
       failOn(await problemsFrom(`Invariant "${name}"`, () => holds(view)))
@@ -89,7 +89,7 @@ export class Player {
 
   /** What the deletion has left, apart from what it leaves in every run. */
   leftovers({ mustBeDeleted, namespace }: Snapshot): Problem[] {
-    const { scenario, knownLeaks } = this.run
+    const { scenario, isKnownLeak } = this.run
     return mustBeDeleted
       .filter(({ kind, metadata }) => metadata.deletionTimestamp || !scenario.ignored(kind))
       .map(({ kind, metadata }) => {
@@ -101,7 +101,7 @@ export class Player {
             )
           : problem('leak', `${label} outlives the deletion`)
       })
-      .filter((each) => !knownLeaks.includes(subjectOf(each)))
+      .filter((each) => each.type !== 'leak' || !isKnownLeak(each))
   }
 
   get #deletion(): number {

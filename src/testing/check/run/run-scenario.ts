@@ -6,6 +6,7 @@ import type { Finding, Problem } from '../scenario/types.js'
 import type { Backend, RunRequest } from './backend.js'
 import { Player } from './player.js'
 import type { Run } from './run.js'
+import { SecretValues } from './secret-values.js'
 
 /** What a run recorded, and its finding if it failed. */
 export interface RunResult extends Recording {
@@ -48,7 +49,7 @@ export const runScenario = (
   })
 
 export const findingOf = (
-  { scenario, timeline, environment, mask }: Run,
+  { scenario, timeline, environment, mask, traffic }: Run,
   plan: Plan,
   step: number,
   problems: Problem[],
@@ -59,7 +60,19 @@ export const findingOf = (
   otherPlans: [],
   description: describePlan(plan, scenario.steps),
   step: scenario.steps[step]?.name ?? '',
-  problems,
+  problems: withoutSecrets(problems, traffic.secrets),
   timeline: [...timeline],
   ...(environment.output && { output: environment.output() }),
 })
+
+/** Only values and errors are searched, since a Secret may hold a plain word, such as an object's name. */
+function withoutSecrets(problems: Problem[], secrets: readonly string[]): Problem[] {
+  const values = new SecretValues()
+  for (const json of secrets.filter((each) => each.startsWith('{')))
+    values.addAllOf(JSON.parse(json) as object)
+  const shown = /(?<= is |, and )"(?:[^"\\]|\\.)*"?|(?<= (failed|failing): ).*/gs
+  return problems.map(({ type, message }) => ({
+    type,
+    message: message.replace(shown, (text) => values.hideIn(text)),
+  }))
+}

@@ -12,7 +12,7 @@ import type { Mask } from '../compare/flatten.js'
 import { asJson, type Snapshot } from '../compare/snapshot.js'
 import { isInjected, type Plan, type PlannedFault } from '../scenario/plan.js'
 import type { AnyFakes, Scenario, Step } from '../scenario/scenario.js'
-import type { ScenarioRun } from '../scenario/types.js'
+import type { Problem, ScenarioRun } from '../scenario/types.js'
 import { Applier } from './applier.js'
 import { watchingCalls, type CallHooks } from './calls.js'
 import type { ControllerProcess, RunEnvironment, ScenarioAccess, Stored } from './environment.js'
@@ -30,8 +30,8 @@ export interface Disturbance {
   mask: Mask
   reconciled: readonly string[]
   atRestOnly: readonly string[]
-  /** The subjects of the leaks that every run has. */
-  knownLeaks: readonly string[]
+  /** Whether every run has this leak. */
+  isKnownLeak: ((leak: Problem) => boolean) | undefined
   asyncCalls: ReadonlySet<string>
   /** In place of the scenario's. */
   steps?: Step[] | undefined
@@ -50,7 +50,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   readonly reconciled: readonly string[]
   readonly mask: Mask
   readonly scenario: Scenario
-  readonly knownLeaks: readonly string[]
+  readonly isKnownLeak: (leak: Problem) => boolean
   /** The methods of fakes that return a promise. */
   readonly asyncCalls: Set<string>
   readonly isBaseline: boolean
@@ -80,7 +80,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   ) {
     const { plan = [], mask = (text) => text, reconciled = [], atRestOnly = [], steps } = disturbance
     this.scenario = steps ? { ...scenario, steps } : scenario
-    this.knownLeaks = disturbance.knownLeaks ?? []
+    this.isKnownLeak = disturbance.isKnownLeak ?? (() => false)
     this.asyncCalls = new Set(disturbance.asyncCalls)
     this.isBaseline = disturbance.isBaseline ?? false
     const note = (line: string): void => this.note(line)

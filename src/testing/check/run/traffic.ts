@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream'
 import { keyOf, type Address, type KubeObject } from '../../../kube/kind.js'
+import { Secret } from '../../../kube/kinds.js'
 import type { Fault, Reply } from '../../proxy/faults.js'
 import { isWrite, resourceOf, type ProxiedRequest } from '../../proxy/request.js'
 import type { Write } from '../scenario/plan.js'
@@ -24,6 +25,8 @@ export class Traffic {
   readonly writesByStep: Write[][] = []
   /** The scenario's writes in all steps. */
   readonly scenarioWrites: { verb: string; target: string }[] = []
+  /** Each Secret as it was stored, in JSON. */
+  readonly secrets: string[] = []
   /** How many requests the controllers and the scenario have sent. */
   requests = 0
   /** How many requests await a response. An open watch does not count. */
@@ -92,6 +95,8 @@ export class Traffic {
       const reply = await forward()
       this.note(`${actor}: ${verb} ${target} → ${reply.code}`)
       write.conflicted = reply.code === 409
+      if (resource === Secret.plural && reply.code < 300 && !(reply.body instanceof Readable))
+        this.secrets.push(String(reply.body))
       write.isCreation = reply.code === 201
       write.isInvalid = reply.code === 422
       if (reply.code === 201 && !subresource && !(reply.body instanceof Readable))

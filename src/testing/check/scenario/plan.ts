@@ -56,6 +56,9 @@ export const timingWith = (number: number, faults: readonly FaultName[]): Planne
 
 export const timingOf = (seed: number): PlannedFault => ({ fault: 'timing', step: 0, target: '', nth: seed })
 
+/** The faults whose scripts update objects. */
+export const updateFaults: readonly FaultName[] = ['edited', 'changed-input', 'late']
+
 /** The steps of a script that edits objects. Its plans count these, and not the scenario's. */
 export const updateSteps = ['apply', 'update', 'update back', 'update again', 'delete'] as const
 
@@ -72,7 +75,7 @@ export const nameOfPlan = (plan: Plan): string =>
 
 export function parsePlan(name: string, steps: number): Plan {
   if (name === undisturbed) return []
-  const isOfUpdate = /(^|\+)(edited|changed-input|late):/.test(name)
+  const isOfUpdate = updateFaults.some((fault) => `+${name}`.includes(`+${fault}:`))
   const plan = name.split(/\+(?=[a-z-]+:\d)/).map((part) => {
     const [, word, step, target = '', nth = '1'] = /^([a-z-]+):(\d+)(?::(.+):([1-9]\d*))?$/.exec(part) ?? []
     if (word === 'timing' && !target) return timingOf(Number(step))

@@ -11,7 +11,7 @@ import { builtManager, type Project } from '../kubebuilder/project.js'
 import { stepsIn } from '../steps/steps.js'
 import { ignoring, type Ignored } from './ignore.js'
 import { deletesObjects, faultEntries, faultNames, type FaultName } from './faults.js'
-import { parsePlan, type Plan } from './plan.js'
+import { parsePlan, updateFaults, type Plan } from './plan.js'
 import type { CheckOptions, ControllerSource, ControllerStart, Fakes, ScenarioRun } from './types.js'
 
 export type AnyFakes = Fakes | undefined
@@ -244,6 +244,10 @@ function check(options: AnyOptions): void {
     // Any other text would be read in this machine's time zone.
     !Number.isNaN(new Date(startTime).getTime()) && (typeof startTime !== 'string' || isIsoTime(startTime)),
     'startTime must be a date, or a time with its zone, such as 2030-03-31T00:30:00Z.',
+  )
+  expect(
+    !options.faults?.includes('revert') || updateFaults.some((fault) => faults.includes(fault)),
+    `The fault revert takes an update back. Add one of ${updateFaults.join(', ')}.`,
   )
   expect(faults.length > 0, 'faults is empty. Name at least one, or leave it out to try all.')
   expect(

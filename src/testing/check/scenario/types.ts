@@ -176,6 +176,8 @@ export interface CheckReport {
   passed: string[]
   /** The plans that were not tried, or whose write did not happen again. */
   notReached: string[]
+  /** Those of them that are single faults, and for which the budget left no time. */
+  untried: string[]
   /** The plans that cannot happen, as when the API server refuses their edit. */
   impossible: string[]
   /** The faults that had no place to strike, such as those of pods if there is none. */

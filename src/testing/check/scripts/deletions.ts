@@ -2,6 +2,7 @@
 import { describeDifference, differences, type Difference } from '../compare/differences.js'
 import { isHealthy, type Snapshot } from '../compare/snapshot.js'
 import { mentions } from '../compare/words.js'
+import type { AnyManifest } from '../../manifests.js'
 import type { Player } from '../run/player.js'
 import type { RunResult } from '../run/run-scenario.js'
 import { fakesKind } from '../scenario/ignore.js'
@@ -44,14 +45,23 @@ export function deletionScripts(known: Known): Script[] {
         await player.playThrough(0)
         player.run.noteFault(`${input.target} is deleted first`)
         await unlessRefused(player.run.view.client.delete(input.kind, input.address))
-        await deleteWithout(player, input)
+        await deleteWithout(player, input.address.name, input.manifest)
       }),
     ),
     ...inputs.map((input) =>
       script({ fault: 'delete-failing', target: input.target }, async (player) => {
         await beginWith(player, `${input.target} never comes`, without(given, [input]))
-        await deleteWithout(player, input)
+        await deleteWithout(player, input.address.name, input.manifest)
       }),
+    ),
+    ...editableOwners(known).flatMap((owner) =>
+      editsOf(owner.manifest, owner.schema)
+        .filter(({ steps, given }) => steps[0] === 'spec' && given === undefined)
+        .flatMap((edit) =>
+          typeof edit.value === 'string' && edit.nth === 1
+            ? addAndDelete(known, owner, edit, edit.value)
+            : [],
+        ),
     ),
     ...editableOwners(known).flatMap((owner) =>
       editsOf(owner.manifest, owner.schema)
@@ -65,25 +75,36 @@ export function deletionScripts(known: Known): Script[] {
  * Without its credentials, a controller may leave what is outside the cluster. It may also wait for the input, if it
  * names that, and then it must finish once the input is back.
  */
-async function deleteWithout(player: Player, input: Given): Promise<void> {
+async function deleteWithout(player: Player, name: string, input?: AnyManifest): Promise<void> {
   const { run } = player
   const namesInput = ({ standings }: Snapshot): boolean =>
     standings.some(
       ({ standing }) =>
         standing !== undefined &&
         !['Retriable', 'RetriesExhausted'].includes(standing.reason) &&
-        mentions(standing.message, input.address.name),
+        mentions(standing.message, name),
     )
   await pause(player)
   await run.invariants.dropBroken()
   const end = await player.deleteAndSettle()
   const isWaiting = end.mustBeDeleted.some(({ metadata }) => metadata.deletionTimestamp) && namesInput(end)
   if (!isWaiting) return failOn(player.leftovers(end))
-  run.note(`check: ${input.target} is back`)
-  await apply(player, input.manifest)
+  if (!input) return
+  run.note(`check: ${name} is back`)
+  await apply(player, input)
   await pause(player)
   await player.playDeletion()
 }
+
+/** An optional text that leaves its owner waiting names an input that the scenario does not have. */
+const addAndDelete = (known: Known, owner: Given, edit: Edit, name: string): Script =>
+  script({ fault: 'delete-failing', target: fieldName(owner, edit) }, async (player) => {
+    await player.playThrough(0)
+    player.run.noteFault(`now ${describeEdit(owner, edit)}`)
+    await apply(player, withEdit(owner.manifest, edit))
+    if (isHealthy(await pause(player), known.baseline.snapshotAfter(0))) throw new NotApplicable()
+    await deleteWithout(player, name)
+  })
 
 /** A policy counts as it is at the deletion, and not as it was at first. */
 function editAndDelete(known: Known, owner: Given, edit: Edit): Script {

@@ -114,9 +114,11 @@ export async function withAllChanges({ run }: Player, known: Known, owner: Given
       () => false,
     )
   let other = owner.manifest
-  for (const edit of changesOf(owner.manifest, owner.schema)) {
+  const changes = changesOf(owner.manifest, owner.schema).filter((edit) => !referentOf(known, owner, edit))
+  // A choice may pause the owner, so it is changed only if nothing else can be.
+  for (const edit of changes.every(isOfChoice) ? changes : changes.filter((each) => !isOfChoice(each))) {
     const next = withEdit(other, edit)
-    if (!isOfChoice(edit) && !referentOf(known, owner, edit) && (await isAccepted(next))) other = next
+    if (await isAccepted(next)) other = next
   }
   if (other === owner.manifest) throw new NotApplicable()
   return other

@@ -30,14 +30,12 @@ async function removeOutside(player: Player, known: Known, step: number, call: W
   const names = call.target.split('.').slice(1)
   const holder = names.slice(0, -1).reduce<unknown>((outer, name) => fieldIn(outer, name), run.view.fakes)
   const method = fieldIn(holder, names.at(-1) ?? '')
-  const args: unknown = JSON.parse(
-    JSON.stringify(asJson(call.args)).replaceAll(known.run.scope.namespace, run.scope.namespace),
-  )
-  if (typeof method !== 'function' || !Array.isArray(args)) throw new NotApplicable()
+  if (typeof method !== 'function') throw new NotApplicable()
   try {
-    await Reflect.apply(method, holder, args)
+    const text = JSON.stringify(asJson(call.args)).replaceAll(known.run.scope.namespace, run.scope.namespace)
+    await Reflect.apply(method, holder, JSON.parse(text) as unknown[])
   } catch {
-    // The call named a random id, or the service does not allow it yet.
+    // The call named a random id or had arguments that are no data, or the service does not allow it yet.
     throw new NotApplicable()
   }
   const removed = await run.snapshot()

@@ -106,8 +106,8 @@ async function restartAt(
   run.note('check: the watches catch up')
   view.catchUp()
   await pause(player)
-  // What a controller does in passing counts only if a real server could have given it this view.
-  if (!view.isPossible) for (const { name } of run.invariants.breaches) run.invariants.atRestOnly.add(name)
+  // An invariant counts only if a real server could have given it this view.
+  run.invariants.isSuspended = !view.isPossible
   const { snapshot: after } = await expectState(player, known, {
     step,
     before: player.steps[step - 1]?.settled,

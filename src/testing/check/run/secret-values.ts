@@ -6,7 +6,7 @@ import type { ProxiedRequest } from '../../proxy/request.js'
 // A shorter value is hidden only where it is a word of its own, or it would blot out much else.
 const shortestAnywhere = 6
 
-/** Every value that a Secret has had or was meant to get during a check, to keep those out of a program's log. */
+/** Every value that a Secret has had or was meant to get during a check, to keep those out of findings and a program's log. */
 export class SecretValues {
   /** Each value in the forms in which programs print it. */
   readonly #forms = new Set<string>()
