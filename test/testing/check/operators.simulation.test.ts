@@ -493,6 +493,22 @@ const right = {
     faults: ['late', 'gone', 'order', 'changed-input'],
   },
 
+  'a failover that does not go back': {
+    ...image,
+    controller: () => ({
+      owns: [{ kind: StatefulSet, ready: true }],
+      watches: [Pod],
+      async reconcile({ spec, status }, ctx) {
+        await ctx.apply(StatefulSet, workload(spec.image, { replicas: 2 }))
+        const ready = (await ctx.list(Pod, { selector: { app: 'web' } }))
+          .filter((pod) => readinessOf(pod).state === 'Ready')
+          .map(({ metadata }) => metadata.name)
+        return { status: { is: ready.includes(status?.is) ? status.is : (ready.sort()[0] ?? status?.is) } }
+      },
+    }),
+    faults: ['failing-pod', 'lost-pod', 'unready-pod', 'evicted-pod'],
+  },
+
   'a switch between two slots': {
     ...text,
     controller: () => ({

@@ -63,6 +63,7 @@ export class SimulatedCluster implements RunEnvironment<SimulatedProcess>, Fault
   actorsStopUntil = 0
   troubledUntil = -Infinity
   mayFail = false
+  hasFailedPod = false
   readonly #shards: number
   readonly #address: Server
   #starts = 0

@@ -21,6 +21,7 @@ export interface FaultScene {
   troubledUntil: number
   /** From now on a process may end by itself, as when it has lost its Lease. */
   mayFail: boolean
+  hasFailedPod: boolean
   touch(request: ProxiedRequest): Promise<void>
 }
 
@@ -98,6 +99,7 @@ export function simulatedFault(scene: FaultScene, planned: PlannedFault, replica
       return asPlanned
     case 'unready-pod': {
       const pod = replaceablePod()
+      scene.hasFailedPod ||= pod !== undefined
       const setReady = (ready: boolean) => pod && pods.inBackground(pods.setReady(pod, ready).catch(() => {}))
       setReady(false)
       time.work(upTo(30_000), () => setReady(true))
@@ -105,6 +107,7 @@ export function simulatedFault(scene: FaultScene, planned: PlannedFault, replica
     }
     case 'evicted-pod': {
       const pod = replaceablePod()
+      scene.hasFailedPod ||= pod !== undefined
       if (pod) pods.inBackground(pods.evict(pod))
       return asPlanned
     }

@@ -100,6 +100,8 @@ export interface RunEnvironment<Process extends ControllerProcess = ControllerPr
   /** In a simulation, a checksum of every response so far and of when it came. */
   trace?(): number
   hasWaitedForIo?(): boolean
+  /** Whether a simulated fault has struck a pod, after which a controller may rightly have failed over. */
+  readonly hasFailedPod?: boolean
   /** One of the faults that only a simulation has, at a write of this replica's. */
   simulate?(planned: PlannedFault, replica: number): Fault
 }

@@ -2,6 +2,7 @@ import { sleep } from '../../../observe/clock.js'
 import type { Baseline, Recording } from '../compare/baseline.js'
 import { describeDifference, differences } from '../compare/differences.js'
 import { flatten } from '../compare/flatten.js'
+import { History } from '../compare/history.js'
 import { labelOf, type Snapshot } from '../compare/snapshot.js'
 import { failOn, problem, problemsFrom } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
@@ -108,6 +109,17 @@ export class Player {
     return this.run.scenario.steps.length - 1
   }
 
+  #unlike(baseline: Baseline, step: number, snapshot: Snapshot): Problem[] {
+    if (!this.run.environment.hasFailedPod)
+      return baseline.problemsAfter(step, snapshot, this.steps[step - 1]?.settled)
+    const { verdict } = new History(
+      baseline,
+      { step, dropped: [], brought: [], requests: [], names: [] },
+      snapshot,
+    )
+    return verdict.wrong.map((each) => problem('different-state', describeDifference(each)))
+  }
+
   async #finishStep(step: number, baseline: Baseline | undefined): Promise<Snapshot> {
     const { run } = this
     const { name, act, isOnRoute = true } = run.scenario.steps[step] ?? {}
@@ -128,9 +140,7 @@ export class Player {
 
     const problemsWith = (snapshot: Snapshot): Problem[] => {
       if (!isDeletion)
-        return run.deleting
-          ? []
-          : [...failed, ...(baseline?.problemsAfter(step, snapshot, this.steps[step - 1]?.settled) ?? [])]
+        return run.deleting ? [] : [...failed, ...(baseline ? this.#unlike(baseline, step, snapshot) : [])]
       const left = this.leftovers(snapshot)
       if (left.length > 0 || !baseline) return left
       return wasDeletedEarly ? baseline.leaksOutside(snapshot) : baseline.problemsAfter(step, snapshot)
