@@ -69,6 +69,10 @@ function essenceOf(stored) {
   // Admission and the quota controller race to write the same counts.
   if (kind === 'ResourceQuota') delete metadata.managedFields['kube-apiserver Update status']
   if (kind !== 'Job') status?.conditions?.sort((a, b) => a.type.localeCompare(b.type))
+  // Which of these a stuck rollout ends with depends on whether its controller saw the new ReplicaSet's first status.
+  for (const condition of kind === 'Deployment' ? (status?.conditions ?? []) : [])
+    if (/^(NewReplicaSetCreated|FoundNewReplicaSet|ReplicaSetUpdated)$/.test(condition.reason))
+      Object.assign(condition, { reason: 'UNDER WAY', message: /".*"/.exec(condition.message)[0] })
   if (kind === 'ReplicaSet') {
     status.observedGeneration -= metadata.generation
     delete metadata.generation
