@@ -89,7 +89,7 @@ test('Jest, with no configuration, can preview, run and check a controller', asy
        }
      })
      test('checks', async () => {
-       const options = { kubeconfig, apply: [memo], faults: ['lost-reply'], budget: '1s' }
+       const options = { kubeconfig, apply: [memo], faults: ['lost-reply'], pairs: 0 }
        const report = await checkConvergence({ controllers: 'src/controller.ts', ...options })
        expect(report.undisturbed).toEqual(['Memo a: Ready'])
        const bad = { ...options, apply: [{ ...memo, spec: { text: 'bad' } }] }
