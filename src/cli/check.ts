@@ -115,7 +115,7 @@ async function runCheck(modules: string[], { junit, acceptAll, ...flags }: Flags
   if (junit !== undefined) await writeFile(junit, junitReport({ ...report, findings, accepted }, textOf))
   const [first] = findings
   // Findings that are accepted just now may have come from a check that was cut short.
-  const isCutShort = report.untried.length > 0 && !flags.partial
+  const isCutShort = flags.strict ? report.notReached.length > 0 : report.untried.length > 0 && !flags.partial
   const hasFailed = first !== undefined && first.cause !== 'not-reached'
   process.exitCode = hasFailed ? 1 : !first && !isCutShort ? 0 : flags.strict ? 1 : 3
 }

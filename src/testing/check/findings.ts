@@ -12,11 +12,11 @@ export class Findings {
   /** The causes of long plans that have been shrunk. */
   readonly #shrunk = new Set<string>()
 
-  /** @param hasPassed spares the runs of plans that were tried before */
+  /** @param passed spares the runs of plans that were tried before */
   constructor(
     private readonly trials: Trials,
     private readonly accepted: Accepted,
-    private readonly hasPassed: (plan: string) => boolean,
+    private readonly passed: () => Set<string>,
     private readonly onShrink: (plan: Plan) => void,
   ) {}
 
@@ -47,7 +47,7 @@ export class Findings {
   }
 
   async #shrink(failure: Failure): Promise<Failure> {
-    const tried = new Set<string>()
+    const tried = this.passed()
     let smallest = failure
     for (
       let candidates = smallerPlans(failure.plan), plan = candidates.shift();
@@ -55,7 +55,7 @@ export class Findings {
       plan = candidates.shift()
     ) {
       const name = nameOfPlan(plan)
-      if (this.hasPassed(name) || tried.has(name)) continue
+      if (tried.has(name)) continue
       tried.add(name)
       this.onShrink(plan)
       const trial = await this.trials.try(plan)

@@ -1,19 +1,16 @@
 // A leak that every run has is reported once, and does not stand in the way of the search.
+import { maskingRandomWords } from './compare/words.js'
 import type { RunResult } from './run/run-scenario.js'
 import { subjectOf } from './scenario/cause.js'
 import type { Finding, Problem } from './scenario/types.js'
-
-const word = /[A-Za-z\d]+/g
 
 export const onlyLeaks = ({ finding }: RunResult): boolean =>
   finding?.problems.every(({ type }) => type === 'leak') ?? false
 
 /** Learns from two undisturbed runs, since a name may be random. */
 export function knownLeaks(first: Finding, second: Finding | undefined) {
-  const wordsOf = (finding?: Finding): string[] =>
-    finding?.problems.flatMap(({ message }) => message.match(word) ?? []) ?? []
-  const stable = new Set(wordsOf(second).filter((each) => wordsOf(first).includes(each)))
-  const mask = (text: string): string => text.replace(word, (each) => (stable.has(each) ? each : '*'))
+  const textOf = (finding?: Finding): string => finding?.problems.map(({ message }) => message).join() ?? ''
+  const mask = maskingRandomWords(textOf(first), textOf(second))
   const known = new Set(first.problems.map(({ message }) => mask(message)))
   return {
     isKnownLeak: ({ message }: Problem): boolean => known.has(mask(message)),

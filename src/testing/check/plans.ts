@@ -7,30 +7,41 @@ import {
   isScripted,
   nameOfPlan,
   numbered,
+  updateStep,
   type Plan,
   type PlannedFault,
   type Write,
 } from './scenario/plan.js'
 import type { Scenario } from './scenario/scenario.js'
+import { additionScripts } from './scripts/additions.js'
 import { arrivalScripts } from './scripts/arrival.js'
 import { badEditScripts } from './scripts/bad-edits.js'
 import { childScripts } from './scripts/children.js'
 import { deletionScripts } from './scripts/deletions.js'
 import { editScripts } from './scripts/edited.js'
 import { expiryScripts } from './scripts/expiry.js'
+import { meanwhileScripts } from './scripts/meanwhile.js'
 import { neighbourScripts } from './scripts/neighbour.js'
 import { outsideScripts } from './scripts/outside.js'
 import { podScripts } from './scripts/pods.js'
+import { randomSecretScripts } from './scripts/random-secrets.js'
 import { recreationScripts } from './scripts/recreated.js'
+import { reportScripts } from './scripts/reports.js'
 import type { Known, Script } from './scripts/script.js'
+import { strangerScripts } from './scripts/stranger.js'
 
 export const scriptsFor = (known: Known): Script[] =>
   [
     childScripts,
+    randomSecretScripts,
+    additionScripts,
+    strangerScripts,
     arrivalScripts,
     editScripts,
     badEditScripts,
+    meanwhileScripts,
     podScripts,
+    reportScripts,
     outsideScripts,
     neighbourScripts,
     deletionScripts,
@@ -45,7 +56,7 @@ export const scriptsFor = (known: Known): Script[] =>
 export const systematicFaults = ({ faults, chosen, replicas }: Scenario, isSimulated: boolean): FaultName[] =>
   faults.filter((fault) => {
     const isOfLeaders = replicas > 1 && ['hand-over', 'frozen-leader'].includes(fault)
-    const isWanted = chosen.includes(fault) || isOfLeaders || fault === 'time-passes'
+    const isWanted = chosen.includes(fault) || isOfLeaders || faultEntries[fault].at === 'script'
     return !faultEntries[fault].isSimulated || (isSimulated && isWanted)
   })
 
@@ -55,19 +66,19 @@ export const singleFaults = (
   scripts: readonly Script[],
   faults: readonly FaultName[],
 ): PlannedFault[] =>
-  faults.flatMap((fault) =>
-    faultEntries[fault].at === 'script'
-      ? scripts.map(({ planned }) => planned).filter((planned) => planned.fault === fault)
-      : baseline.writesByStep.flatMap((writes, step, all) =>
-          fault === 'revert'
-            ? []
-            : placesIn(
-                fault,
-                { step, writes: numbered(writes), isDeletion: step === all.length - 1 },
-                run.watched,
-              ),
-        ),
-  )
+  faults
+    .filter((fault) => faultEntries[fault].at !== 'update')
+    .flatMap((fault) =>
+      faultEntries[fault].at === 'script'
+        ? scripts.map(({ planned }) => planned).filter((planned) => planned.fault === fault)
+        : baseline.writesByStep.flatMap((writes, step, all) =>
+            placesIn(
+              fault,
+              { step, writes: numbered(writes), isDeletion: step === all.length - 1 },
+              run.watched,
+            ),
+          ),
+    )
 
 /** The same in the updates that have passed alone. A write between the same two others is struck in only one of them. */
 export function faultsInUpdates(
@@ -81,7 +92,7 @@ export function faultsInUpdates(
   return scripts
     .toSorted((a, b) => Number(b.update?.isDeletedAlike ?? false) - Number(a.update?.isDeletedAlike ?? false))
     .flatMap(({ planned, update }) =>
-      (update && !update.isLarge ? [1, 2] : []).flatMap((step) => {
+      (update && !update.isLarge ? [updateStep.there, updateStep.back] : []).flatMap((step) => {
         const all = writesAfter.get(planned)?.[step] ?? []
         // An owner that has waited for an input makes what it would have made at first.
         const isFirstWork = planned.fault === 'late' || all.some(({ isCreation }) => isCreation)
@@ -91,7 +102,7 @@ export function faultsInUpdates(
           return !seen.has(each) && !(isFirstWork && ofScenario.has(each)) && seen.add(each)
         })
         if (writes.length === 0) return []
-        const mayDelete = step === 1 && update?.isDeletedAlike && run.scenario.mayDeleteEarly
+        const mayDelete = step === updateStep.there && update?.isDeletedAlike && run.scenario.mayDeleteEarly
         const watched = run.watched.filter((kind) =>
           writes.some(({ target }) => target.split('/')[0] === kind.split('.')[0]),
         )

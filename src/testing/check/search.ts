@@ -35,7 +35,7 @@ export class Search {
     this.findings = new Findings(
       trials,
       this.#scenario.accepted,
-      (plan) => this.passed.includes(plan),
+      () => new Set(this.passed),
       (plan) => options.onProgress(`Shrinking: ${nameOfPlan(plan)}`),
     )
   }

@@ -7,7 +7,7 @@ import { runScenario, type RunResult } from './run/run-scenario.js'
 import { deletesObjects } from './scenario/faults.js'
 import { describePlan, isInjected, isScripted, nameOfPlan, unknownPlan, type Plan } from './scenario/plan.js'
 import type { Finding } from './scenario/types.js'
-import { NotApplicable, type Script } from './scripts/script.js'
+import { NotApplicable, type Reference, type Script } from './scripts/script.js'
 import type { Undisturbed } from './undisturbed.js'
 import { Updated, type Play } from './updated.js'
 
@@ -32,6 +32,7 @@ export class Trials {
   readonly denials = new Map<string, Finding>()
   firstFailure: Failure | undefined
   readonly #passingTime: PassingTime
+  readonly #references = new Map<Reference, Promise<RunResult>>()
   readonly #updated = new Map<Script, Promise<Updated | undefined>>()
 
   constructor(
@@ -95,7 +96,7 @@ export class Trials {
       return { result, isTooLate: () => updated.passingTime.explains(result) }
     }
     if (script?.update && plan.some(({ fault }) => deletesObjects(fault))) throw new NotApplicable()
-    const reference = script?.reference && (await this.#play([], { play: script.reference }))
+    const reference = script?.reference && (await this.#referenceBy(script.reference))
     const play = script && ((player: Player) => script.play(player, reference))
     const result = await this.#play(plan, { play })
     const step = script?.update ? 0 : result.run.step
@@ -103,6 +104,12 @@ export class Trials {
       result,
       isTooLate: async () => !script?.waitsOnPurpose && this.#passingTime.explains(result, step),
     }
+  }
+
+  #referenceBy(play: Reference): Promise<RunResult> {
+    const playing = this.#references.get(play) ?? this.#play([], { play })
+    this.#references.set(play, playing)
+    return playing
   }
 
   #learn(script: Script): Promise<Updated | undefined> {

@@ -10,6 +10,7 @@ import type { Disturbance, Run } from './run/run.js'
 import { problem } from './scenario/problem.js'
 import type { Scenario } from './scenario/scenario.js'
 import type { Finding } from './scenario/types.js'
+import { learnAnnotations } from './scripts/annotations.js'
 import { learnExpiry } from './scripts/expiry.js'
 import { givenIn } from './scripts/given.js'
 import { arriveInTurn, NotApplicable, pause, without, type Given, type Known } from './scripts/script.js'
@@ -65,11 +66,26 @@ export async function learn(
     resourceName,
   )
   const timeMoves =
-    backend.isSimulated && scenario.faults.some((fault) => ['time-passes', 'failing-pod'].includes(fault))
+    backend.isSimulated &&
+    scenario.faults.some((fault) =>
+      ['time-passes', 'failing-pod', 'edit-meanwhile', 'outside-outage'].includes(fault),
+    )
   const time = timeMoves ? await learnExpiry(backend, scenario) : {}
+  const annotations =
+    backend.isSimulated && scenario.faults.includes('edited') ? await learnAnnotations(backend) : undefined
   const denial = first.denial ?? second.denial
   const findings = [...(leaks?.findings ?? []), ...(denial ? eachAlone(denial) : [])]
-  return { baseline, ...time, given, run: first.run, reconciled, atRestOnly, isKnownLeak, findings }
+  return {
+    baseline,
+    ...time,
+    annotations,
+    given,
+    run: first.run,
+    reconciled,
+    atRestOnly,
+    isKnownLeak,
+    findings,
+  }
 }
 
 /** A call and a write cannot be one step, so an invariant that an undisturbed call breaks is meant for the state at rest. */

@@ -3,7 +3,7 @@ import { Baseline } from './compare/baseline.js'
 import { PassingTime } from './passing-time.js'
 import type { Player } from './run/player.js'
 import type { RunOptions, RunResult } from './run/run-scenario.js'
-import { isScripted, type Plan } from './scenario/plan.js'
+import { isScripted, updateStep, type Plan } from './scenario/plan.js'
 import { NotApplicable, type Known, type Script, type Update } from './scripts/script.js'
 
 export type Play = (plan: Plan, options: Partial<RunOptions> & { isBaseline?: boolean }) => Promise<RunResult>
@@ -46,7 +46,12 @@ export class Updated {
   /** A fault before the update would give it another state to start from. */
   static mayJudge(plan: Plan): boolean {
     const faults = plan.filter((planned) => !isScripted(planned))
-    return faults.length > 0 && faults.every(({ fault, step }) => fault !== 'revert' && step > 0 && step < 3)
+    return (
+      faults.length > 0 &&
+      faults.every(
+        ({ fault, step }) => fault !== 'revert' && step >= updateStep.there && step <= updateStep.back,
+      )
+    )
   }
 
   /** How to play a plan, if its steps have been learned. */

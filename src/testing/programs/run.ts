@@ -1,6 +1,10 @@
-import { execFile, type ExecFileOptions } from 'node:child_process'
+import { execFile, type ChildProcess, type ExecFileOptions } from 'node:child_process'
 import { basename } from 'node:path'
 import { pipeline, Readable } from 'node:stream'
+
+// A build would otherwise go on for minutes after a command that was interrupted.
+const running = new Set<ChildProcess>()
+process.on('exit', () => running.forEach((child) => child.kill()))
 
 /** Runs a program to its end and returns its output. A failure carries the end of what it said. */
 export function runProgram(
@@ -14,6 +18,7 @@ export function runProgram(
       args,
       { ...options, encoding: 'utf8', maxBuffer: 256 * 2 ** 20 },
       (error, stdout, stderr) => {
+        running.delete(child)
         if (!error) return resolve(stdout)
         const said = (stderr.trim() || stdout.trim()).split('\n').slice(-5).join('\n')
         reject(
@@ -21,6 +26,7 @@ export function runProgram(
         )
       },
     )
+    running.add(child)
     // A program whose input breaks off fails by itself.
     if (child.stdin) pipeline(input, child.stdin, () => {})
   })

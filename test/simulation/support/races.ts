@@ -1,6 +1,7 @@
 // Controllers written the obvious way, in situations where only one of the runtime's guards prevents a wrong result.
 import { defineController, TerminalError } from 'evenkeel'
 import { ConfigMap } from 'evenkeel/kinds'
+import { deletesObjects, faultEntries, faultNames } from '../../../src/testing/check/scenario/faults.js'
 import { Widget } from '../../support/widget.js'
 
 const widget = (name, spec = {}) => ({
@@ -28,10 +29,9 @@ const race = (optionsFor, scenario) => ({
       ...optionsFor({ truth: client, breach: (what) => breaches.push(what), memory }),
     }),
   apply: [widget('a')],
-  skip: [
-    ...['delete', 'crash-and-delete', 'delete-while-down', 'delete-child', 'drift', 'late', 'gone', 'order'],
-    ...['edited', 'fresh', 'bad-edit', 'mid-edit', 'recreate', 'stale-recreate', 'time-passes'],
-  ],
+  skip: faultNames.filter(
+    (fault) => deletesObjects(fault) || (faultEntries[fault].at === 'script' && fault !== 'stale-view'),
+  ),
   ends: ['Widget a: Ready'],
   ...scenario,
   atRest: {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { updateFaults } from '../../../src/testing/check/scenario/plan.js'
 import { exhaustive } from '../../support/tier.js'
 import { simulate, simulateSchedules } from './simulate.js'
 
@@ -14,10 +15,13 @@ export function describeSimulations(scenarios) {
         ...scenario,
         schedules,
         pairs: exhaustive ? 200 : 0,
+        // A fault at each write of each generated update takes minutes, so the short tier plays those updates apart.
+        skip: [...(scenario.skip ?? []), ...(exhaustive ? [] : updateFaults)],
       })
       expect(undisturbed).toEqual(expect.arrayContaining(ends.map((end) => expect.stringMatching(end))))
       expect(passed.length).toBeGreaterThan(20)
       expect(notes).toEqual([])
+      if (!exhaustive) await simulate({ ...scenario, faults: [...updateFaults, 'restart'] })
     })
 
     test.for([1, 4])('converges on three replicas with %i shards', async (shards) => {

@@ -10,7 +10,7 @@ import { SharedOut } from './peers.js'
 import { withExpectedIds } from './renumbered.js'
 import { labelOf, type Snapshot } from './snapshot.js'
 import { Deviation } from './deviation.js'
-import { hasTime, isNumber, normalize } from './words.js'
+import { hasTime, isNumber, maskingRandomWords, normalize } from './words.js'
 
 /** What a run did, step by step. */
 export interface Recording {
@@ -26,11 +26,9 @@ export interface Reordered {
   anonymous: Mask
 }
 
-const word = /[A-Za-z\d]+/g
-
-const wordsOf = ({ start, steps }: Recording) => {
+const textOf = ({ start, steps }: Recording): string => {
   const texts = steps.map(({ writes, settled }) => [writes.map(({ target }) => target), settled])
-  return new Set(normalize(JSON.stringify([start, texts])).match(word))
+  return normalize(JSON.stringify([metadataNames, start, texts]))
 }
 
 /**
@@ -42,7 +40,7 @@ export class Baseline {
   readonly varying = new Set<string>()
   /** Differences between the two runs that neither random values nor the order explain. */
   readonly disagreements: { step: number; messages: string[] }[]
-  readonly #stableWords: Set<string>
+  readonly #maskWords: Mask
   readonly #varyingPaths = new Set<string>()
   readonly #states: FlatState[]
   readonly #copies: Copy[][]
@@ -58,8 +56,7 @@ export class Baseline {
     private readonly ignored: Ignored,
     reordered?: Reordered,
   ) {
-    const others = wordsOf(second)
-    this.#stableWords = new Set([...metadataNames, ...[...wordsOf(first)].filter((each) => others.has(each))])
+    this.#maskWords = maskingRandomWords(textOf(first), textOf(second))
     const statesOf = (recording?: Recording) =>
       recording?.steps.map(({ settled }) => this.flatten(settled)) ?? []
     const seconds = statesOf(second)
@@ -84,10 +81,7 @@ export class Baseline {
   }
 
   /** Replaces the random parts of a name with `*`. */
-  readonly mask = (text: string): string =>
-    normalize(text)
-      .replace(word, (each) => (this.#stableWords.has(each) ? each : '*'))
-      .replace(/\*([-_]+\*)+/g, '*')
+  readonly mask = (text: string): string => this.#maskWords(normalize(text)).replace(/\*([-_]+\*)+/g, '*')
 
   get interchangeable(): string[] {
     return [...new Set(this.#sharedOut.flatMap(({ fields }) => [...fields]))]

@@ -10,14 +10,18 @@ import { labelOf, type Snapshot } from './snapshot.js'
 
 /** Whether the object is meant to be made once, or to stay as it is. */
 export function isMadeOnce(object: KubeObject, snapshot: Snapshot): boolean {
-  const owner = ownerIn(snapshot, object)
   return (
     isRetained(object) ||
     isOfRunJob(object) ||
     hasFinished(object) ||
     initialPaths(object, snapshot).includes('') ||
-    (owner !== undefined && createdOnce(owner).includes(`${object.kind}/${object.metadata.name}`))
+    isCreatedOnce(object, snapshot)
   )
+}
+
+export function isCreatedOnce(object: KubeObject, snapshot: Snapshot): boolean {
+  const owner = ownerIn(snapshot, object)
+  return owner !== undefined && createdOnce(owner).includes(`${object.kind}/${object.metadata.name}`)
 }
 
 /** Whether the object stands for one piece of work, as a Job does, and for nothing that goes on running. */

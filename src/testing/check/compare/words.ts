@@ -34,3 +34,12 @@ export function mentions(text: string | undefined, part: string): boolean {
 }
 
 export const decoded = (base64: string): string => Buffer.from(base64, 'base64').toString('latin1')
+
+const word = /[A-Za-z\d]+/g
+
+/** Replaces each word with `*` unless both texts have it. Those come from two runs, so the other words are random. */
+export function maskingRandomWords(one: string, other: string): (text: string) => string {
+  const others = new Set(other.match(word))
+  const stable = new Set(one.match(word)?.filter((each) => others.has(each)))
+  return (text) => text.replace(word, (each) => (stable.has(each) ? each : '*'))
+}

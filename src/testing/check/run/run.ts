@@ -37,6 +37,8 @@ export interface Disturbance {
   steps?: Step[] | undefined
   /** Other runs will be compared with this one. */
   isBaseline: boolean
+  /** Changes each controller and admission as it is loaded. */
+  adapt: (definition: Definition) => Definition
 }
 
 /** One run of a scenario: its controllers, its part of the cluster and its fakes. */
@@ -57,6 +59,10 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   readonly images = new Images()
   /** What the controllers found when they first started. */
   applied: Applied[] = []
+  /** A fault's own script, for a scenario that has none. */
+  outcomeOf: PodScript | undefined
+  /** Whether every call to a fake fails. */
+  areFakesDown = false
   step = 0
   /** Whether deletion has begun, in the last step or earlier as a fault. */
   deleting = false
@@ -92,12 +98,13 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     this.injectors = plan.filter(isInjected).map((planned) => new FaultInjector(planned, this))
     this.supervisor = new Supervisor({
       ...{ environment, scenario, note, scope: this.scope, onError: this.#abortWith },
-      load: (replica, state) => {
+      load: async (replica, state) => {
         const { namespace, fakes } = this.view
-        return scenario.makeControllers({
+        const definitions = await scenario.makeControllers({
           namespace,
           fakes: watchingCalls(fakes, this.#callHooksOf(replica, state)),
         })
+        return definitions.map(disturbance.adapt ?? ((each) => each))
       },
       ruleOf: (replica) => this.traffic.rule('controller', this.#writeHooksOf(replica)),
     })
@@ -133,6 +140,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   readonly podScript: PodScript = (pod) => {
     this.images.record(pod)
     if (!this.images.canPull(pod)) return { waiting: 'ImagePullBackOff', ends: 'never' }
+    if (this.outcomeOf) return this.outcomeOf(pod)
     try {
       const outcome = this.scenario.pods?.(pod, this.view)
       return outcome instanceof Promise ? outcome.catch(this.#abortWith) : outcome
@@ -300,6 +308,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
         call.followsFault = this.#isDisturbed
         this.traffic.writes.push(call)
         this.note(`controller: call ${call.target}`)
+        if (this.areFakesDown) return { isMade: false, isAnswered: false }
         return this.injectors.map((injector) => injector.injectIntoCall(call, replica)).find(Boolean)
       },
       around: (call, make) => this.invariants.around(call, this.step, make),

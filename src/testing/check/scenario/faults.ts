@@ -42,9 +42,19 @@ const entries = {
   annotate: fault('script', (child) => `Let someone else add to ${child}`),
   'delete-finished': fault('script', (job) => `Delete ${job}, which has finished`),
   'delete-outside': fault('script', (_, call) => `Let someone else make ${call} of the cleanup`),
+  'drift-outside': fault(
+    'script',
+    (field) => `Let someone else make the calls that an edit of ${field} leads to`,
+  ),
+  'outside-outage': simulated('script', () => 'Fail every call to a fake for twelve minutes'),
+  stranger: fault('script', (child) => `Let someone else make ${child} first`),
   late: fault('script', (object) => `Create ${object} after everything else has settled`),
   gone: fault('script', (input) => `Delete ${input} for a while`),
-  neighbour: fault('script', (owner) => `Create a second object beside ${owner}, and then delete it`),
+  neighbour: fault(
+    'script',
+    (owner, _, nth) =>
+      `Create a second object ${['beside', 'much like', 'in another namespace than'][nth - 1]} ${owner}, and then delete it`,
+  ),
   order: fault('script', () => 'Create the objects one at a time, in reverse order'),
   edited: fault('script', (field) => `Start with another value in ${field}, and edit it to yours and back`),
   'changed-input': fault(
@@ -63,8 +73,20 @@ const entries = {
       `Let ${field} name an image that cannot be pulled${fromStart(nth)}, and then revert that`,
   ),
   'mid-edit': fault('script', (_, write) => `Start with another spec, and change it just before ${write}`),
+  'edit-meanwhile': fault(
+    'script',
+    (trouble) => `Start with another spec, and edit it during a change to ${trouble}`,
+  ),
   'failing-pod': fault('script', (pod) => `Turn ${pod} unready for a while`),
   'lost-pod': fault('script', (pod) => `Evict ${pod}`),
+  'failing-job': simulated('script', (_, __, nth) =>
+    nth === 1 ? 'Let each Job fail' : 'Delete each Job while it runs',
+  ),
+  'still-ready': simulated(
+    'script',
+    () => 'Turn every pod unready for good, and see whether the status says so',
+  ),
+  'delete-foreground': fault('script', () => 'Delete the objects, and let their children go first'),
   'delete-input-first': fault('script', (input) => `Delete ${input}, and then the objects that need it`),
   'delete-failing': fault(
     'script',

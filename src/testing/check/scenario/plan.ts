@@ -62,6 +62,9 @@ export const updateFaults: readonly FaultName[] = ['edited', 'changed-input', 'l
 /** The steps of a script that edits objects. Its plans count these, and not the scenario's. */
 export const updateSteps = ['apply', 'update', 'update back', 'update again', 'delete'] as const
 
+/** The numbers of the three updates among those steps. */
+export const updateStep = { there: 1, back: 2, again: 3 } as const
+
 /** The name of the run with no fault. */
 export const undisturbed = 'undisturbed'
 

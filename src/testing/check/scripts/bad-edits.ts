@@ -1,8 +1,9 @@
 // A mistake that is taken back, and an owner that is deleted while it is in trouble.
-import { controllerOf, isOfKind } from '../../../kube/kind.js'
+import { isOfKind } from '../../../kube/kind.js'
 import { Pod, StatefulSet } from '../../../kube/kinds.js'
 import { imagesOf } from '../../../workloads/images.js'
 import type { AnyManifest } from '../../manifests.js'
+import { ownerIn } from '../compare/made-once.js'
 import type { Snapshot } from '../compare/snapshot.js'
 import { mentions } from '../compare/words.js'
 import type { Player } from '../run/player.js'
@@ -13,6 +14,7 @@ import {
   apply,
   beginWith,
   manifestsOf,
+  offRoute,
   pause,
   replacing,
   script,
@@ -86,8 +88,7 @@ async function make(
     run.noteFault(what)
     await apply(player, bad)
   }
-  const troubled = await pause(player)
-  await run.invariants.dropBroken()
+  const troubled = await offRoute(player, pause(player))
   return { manifests, troubled }
 }
 
@@ -111,9 +112,9 @@ async function giveUp(player: Player, known: Known, mistake: Mistake, isFromStar
 /** A StatefulSet never replaces a pod that was not ready. Kubernetes' manual leaves that to a person. */
 async function deleteStuckMembers(player: Player): Promise<void> {
   const { images, view } = player.run
-  const { pods, objects } = await pause(player)
-  for (const pod of pods.filter((each) => !images.canPull(each))) {
-    const set = objects.find(({ metadata }) => metadata.uid === controllerOf(pod)?.uid)
+  const snapshot = await pause(player)
+  for (const pod of snapshot.pods.filter((each) => !images.canPull(each))) {
+    const set = ownerIn(snapshot, pod)
     if (!set || !isOfKind(StatefulSet, set) || set.spec?.updateStrategy?.type === 'OnDelete') continue
     const wanted = imagesOf({ metadata: {}, spec: set.spec?.template.spec })
     const isOutdated = [...imagesOf(pod)].some(([name, image]) => wanted.get(name) !== image)

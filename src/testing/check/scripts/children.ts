@@ -1,8 +1,6 @@
 // Children that someone deletes or changes by hand.
-import { valueAt } from '../../../kube/json.js'
-import { controllerOf, isOfKind, resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
-import { HorizontalPodAutoscaler, Namespace, PersistentVolumeClaim, Secret } from '../../../kube/kinds.js'
-import { secondTime } from '../../../kube/time.js'
+import { controllerOf, resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
+import { Namespace, PersistentVolumeClaim, Secret } from '../../../kube/kinds.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
 import { hasFinished, isInitial, isMadeOnce, ownerIn, runsOnce } from '../compare/made-once.js'
@@ -14,41 +12,39 @@ import { targetOf } from '../run/traffic.js'
 import { failOn, problem } from '../scenario/problem.js'
 import { isSpecImmutable } from './edits.js'
 import { expectState } from './expect.js'
-import { NotApplicable, pause, rest, script, unlessRefused, type Known, type Script } from './script.js'
+import { NotApplicable, pause, script, unlessRefused, type Known, type Script } from './script.js'
 
-interface Child extends Stored {
+export interface Child extends Stored {
   /** The first after which it exists. */
   step: number
   target: string
 }
 
 const mostDrifts = 3
-const rolledKinds = ['Deployment', 'StatefulSet', 'DaemonSet']
 // Nobody expects what was in these to come back.
 const holdsData = [Namespace.kind, PersistentVolumeClaim.kind]
 // Of a built-in kind, these are the fields that have no default and can be changed.
 const changeable = /^(data\..+|spec\.replicas|spec\.selector\.[^.]+|.*\.containers\.\d+\.image)$/
 
 export function childScripts(known: Known): Script[] {
-  const { baseline } = known
-  const repairable = childrenIn(known, (object, snapshot) => {
-    const owner = ownerIn(snapshot, object)
-    const isOnce = (owner !== undefined && runsOnce(owner, snapshot)) || isMadeOnce(object, snapshot)
-    return !isOnce && !baseline.holdsRandomData(object, snapshot)
-  })
   return [
-    ...repairable.flatMap((child) => [
+    ...repairableIn(known).flatMap((child) => [
       ...(holdsData.includes(child.kind.kind) ? [] : [deleted(known, child)]),
       ...driftsOf(known, child).map((leaf) => drifted(known, child, leaf)),
     ]),
-    ...repairable
-      .filter((child) => repairable.find(({ kind }) => kind.kind === child.kind.kind) === child)
-      .map((child) => annotated(known, child)),
     ...childrenIn(known, hasFinished).map((child) => tidied(known, child)),
   ]
 }
 
-function childrenIn(
+/** Those that the controller can make again as they were. */
+export const repairableIn = (known: Known): Child[] =>
+  childrenIn(known, (object, snapshot) => {
+    const owner = ownerIn(snapshot, object)
+    const isOnce = (owner !== undefined && runsOnce(owner, snapshot)) || isMadeOnce(object, snapshot)
+    return !isOnce && !known.baseline.holdsRandomData(object, snapshot)
+  })
+
+export function childrenIn(
   { baseline, run }: Known,
   isWanted: (object: KubeObject, snapshot: Snapshot) => boolean,
 ): Child[] {
@@ -93,7 +89,7 @@ function driftsOf({ baseline }: Known, { object, step }: Child): Leaf[] {
 }
 
 /** Plays the scenario up to the child's step, and finds the child in this run. */
-async function reach(player: Player, { kind, step, target }: Child): Promise<KubeObject> {
+export async function reach(player: Player, { kind, step, target }: Child): Promise<KubeObject> {
   await player.playThrough(step)
   const { scope, mask } = player.run
   const found = scope
@@ -138,54 +134,6 @@ const tidied = (known: Known, child: Child): Script =>
         ),
       ])
   })
-
-/** Other tools label and annotate a child, `kubectl rollout restart` annotates its pods, and an autoscaler scales it. */
-const annotated = (known: Known, child: Child): Script =>
-  script({ fault: 'annotate', step: child.step, target: child.target }, async (player) => {
-    const { run } = player
-    const object = await reach(player, child)
-    const before = await run.snapshot()
-    const restarted = { 'kubectl.kubernetes.io/restartedAt': secondTime(run.environment.clock.now()) }
-    const theirs = { 'example.com/noted-by': 'someone-else' }
-    const replicas = mostReplicasOf(object, before)
-    const patch = {
-      metadata: { labels: theirs, annotations: theirs },
-      ...(rolledKinds.includes(child.kind.kind) && {
-        spec: { replicas, template: { metadata: { annotations: restarted } } },
-      }),
-    }
-    run.noteFault(`someone else adds to ${child.target}`)
-    await unlessRefused(run.view.client.patch(child.kind, object, patch))
-    await pause(player)
-    run.crash()
-    const snapshot = await rest(player, known)
-    const now = snapshot.objects.find(({ metadata }) => metadata.uid === object.metadata.uid)
-    const label = labelOf(object.kind, object.metadata, snapshot.namespace)
-    failOn(
-      leavesOf(patch)
-        .filter(
-          ([steps, value]) =>
-            valueAt(now, steps) !== value && !run.scenario.ignored(object.kind, steps.join('.')),
-        )
-        .map(([steps]) =>
-          problem('different-state', `${label}: ${steps.join('.')} is undone, and was someone else's`),
-        ),
-    )
-    const unset = { 'example.com/noted-by': null }
-    const undo = {
-      metadata: { labels: unset },
-      ...(replicas && { spec: { replicas: valueAt(object, ['spec', 'replicas']) } }),
-    }
-    await unlessRefused(run.view.client.patch(child.kind, object, undo))
-    await expectState(player, known, { step: child.step, before })
-  })
-
-/** How far an autoscaler may scale the workload, if it has one. */
-const mostReplicasOf = ({ kind, metadata }: KubeObject, { objects }: Snapshot): number | undefined =>
-  objects
-    .filter((object) => isOfKind(HorizontalPodAutoscaler, object))
-    .find(({ spec }) => spec?.scaleTargetRef.kind === kind && spec.scaleTargetRef.name === metadata.name)
-    ?.spec?.maxReplicas
 
 function drifted(known: Known, child: Child, [steps, value]: Leaf): Script {
   const target = `${child.target}/${steps.join('.')}`

@@ -1,4 +1,5 @@
 // An owner must go when it is deleted, whatever has become of its inputs, and as its last spec says.
+import { controllerOf } from '../../../kube/kind.js'
 import { describeDifference, differences, type Difference } from '../compare/differences.js'
 import { isHealthy, type Snapshot } from '../compare/snapshot.js'
 import { mentions } from '../compare/words.js'
@@ -7,12 +8,15 @@ import type { Player } from '../run/player.js'
 import type { RunResult } from '../run/run-scenario.js'
 import { fakesKind } from '../scenario/ignore.js'
 import { failOn, problem } from '../scenario/problem.js'
+import { childrenIn } from './children.js'
 import { describeEdit, editableOwners, fieldName } from './edited.js'
 import { editsOf, isOfChoice, withEdit, type Edit } from './edits.js'
 import {
   apply,
   beginWith,
+  isNamedBy,
   NotApplicable,
+  offRoute,
   pause,
   replacing,
   rest,
@@ -31,15 +35,15 @@ export function deletionScripts(known: Known): Script[] {
   const present = baseline.snapshotAfter(0).objects.map(({ metadata }) => metadata.uid)
   const owners = given.filter(({ role, uid }) => role === 'owner' && present.includes(uid))
   // An owner is an input to one that names it.
-  const isNamed = (one: Given): boolean =>
-    owners.some(
-      (other) => other.kind !== one.kind && mentions(JSON.stringify(other.manifest.spec), one.address.name),
-    )
+  const isNamed = (one: Given): boolean => owners.some((other) => isNamedBy(one, other))
   const inputs =
     owners.length > 0
       ? given.filter((each) => each.role === 'input' || (each.role === 'owner' && isNamed(each)))
       : []
   return [
+    ...(childrenIn(known, () => true).length > 0
+      ? [script({ fault: 'delete-foreground' }, deleteInForeground)]
+      : []),
     ...inputs.map((input) =>
       script({ fault: 'delete-input-first', target: input.target }, async (player) => {
         await player.playThrough(0)
@@ -71,24 +75,42 @@ export function deletionScripts(known: Known): Script[] {
   ]
 }
 
+/** The garbage collector takes the children first, and may be quicker than the controller. */
+async function deleteInForeground(player: Player): Promise<void> {
+  const { run } = player
+  await player.playThrough(0)
+  const owned = run.scope
+    .objects()
+    .filter(({ object }) => run.scope.created.has(object.metadata.uid) && controllerOf(object))
+  run.noteFault('the objects are deleted, and their children go before the controller has heard of it')
+  run.crash(undefined, async () => {
+    await run.deleteObjects()
+    for (const { kind, object } of owned) await run.view.client.delete(kind, object)
+  })
+  await offRoute(player, pause(player))
+  const end = await player.deleteAndSettle()
+  if (!owned.some(({ object }) => waitsFor(object.metadata.name, end))) await player.playDeletion()
+}
+
+/** Whether an owner that is being deleted says, and not by a mere error, that it needs this. */
+const waitsFor = (name: string, { standings, mustBeDeleted }: Snapshot): boolean =>
+  mustBeDeleted.some(({ metadata }) => metadata.deletionTimestamp) &&
+  standings.some(
+    ({ standing }) =>
+      standing !== undefined &&
+      !['Retriable', 'RetriesExhausted'].includes(standing.reason) &&
+      mentions(standing.message, name),
+  )
+
 /**
  * Without its credentials, a controller may leave what is outside the cluster. It may also wait for the input, if it
  * names that, and then it must finish once the input is back.
  */
 async function deleteWithout(player: Player, name: string, input?: AnyManifest): Promise<void> {
   const { run } = player
-  const namesInput = ({ standings }: Snapshot): boolean =>
-    standings.some(
-      ({ standing }) =>
-        standing !== undefined &&
-        !['Retriable', 'RetriesExhausted'].includes(standing.reason) &&
-        mentions(standing.message, name),
-    )
-  await pause(player)
-  await run.invariants.dropBroken()
+  await offRoute(player, pause(player))
   const end = await player.deleteAndSettle()
-  const isWaiting = end.mustBeDeleted.some(({ metadata }) => metadata.deletionTimestamp) && namesInput(end)
-  if (!isWaiting) return failOn(player.leftovers(end))
+  if (!waitsFor(name, end)) return failOn(player.leftovers(end))
   if (!input) return
   run.note(`check: ${name} is back`)
   await apply(player, input)

@@ -8,17 +8,20 @@ import { FaultInjector } from '../run/fault-injector.js'
 import type { Player } from '../run/player.js'
 import type { RunResult } from '../run/run-scenario.js'
 import { canWait, numbered, type PlannedFault } from '../scenario/plan.js'
+import { annotationEdits } from './annotations.js'
 import { changesOf, editsOf, isChange, isOfChoice, withEdit, type Edit } from './edits.js'
 import { expectState } from './expect.js'
 import {
   apply,
   beginWith,
+  firstOfEachKind,
+  isTaken,
   manifestsOf,
   NotApplicable,
+  offRoute,
   replacing,
   rest,
   script,
-  unlessRefused,
   type Given,
   type Known,
   type Script,
@@ -34,7 +37,9 @@ export function editScripts(known: Known): Script[] {
   const inputs = known.given.filter((each) => each.role === 'input' || isReadNamespace(known, each))
   return [
     ...owners.flatMap((owner) =>
-      editsOf(owner.manifest, owner.schema).map((edit) => edited(known, 'edited', owner, edit)),
+      [...editsOf(owner.manifest, owner.schema), ...annotationEdits(known, owner)].map((edit) =>
+        edited(known, 'edited', owner, edit),
+      ),
     ),
     ...inputs.slice(0, mostInputs).flatMap((input) =>
       editsOf(input.manifest, input.schema)
@@ -49,10 +54,9 @@ export function editScripts(known: Known): Script[] {
 
 const isEditable = ({ role, isRequest }: Given): boolean => role === 'owner' && !isRequest
 
-/** Further objects of a kind would mostly repeat the first one's plans. */
-export const editableOwners = ({ given }: Known): Given[] =>
-  given.filter(isEditable).filter((owner, _, all) => all.find(({ kind }) => kind === owner.kind) === owner)
+export const editableOwners = ({ given }: Known): Given[] => firstOfEachKind(given.filter(isEditable))
 
+/** One that other objects of the scenario live in cannot go, but its labels can change. */
 const isReadNamespace = ({ run }: Known, { kind }: Given): boolean =>
   kind.kind === Namespace.kind && run.traffic.read.has(resourceName(kind))
 
@@ -103,15 +107,12 @@ function withOtherReferent(known: Known, owner: Given, edit: Edit): { edit: Edit
 /** The owner with every change that the server accepts. */
 export async function withAllChanges({ run }: Player, known: Known, owner: Given): Promise<AnyManifest> {
   const isAccepted = ({ metadata: { name, namespace, labels }, ...rest }: AnyManifest): Promise<boolean> =>
-    unlessRefused(
+    isTaken(
       run.view.client.create(
         owner.kind,
         { ...rest, metadata: { name, namespace, labels } },
         { dryRun: true },
       ),
-    ).then(
-      () => true,
-      () => false,
     )
   let other = owner.manifest
   const changes = changesOf(owner.manifest, owner.schema).filter((edit) => !referentOf(known, owner, edit))
@@ -132,8 +133,7 @@ function midEdits(known: Known, owner: Given): Script[] {
   /** Shows which invariants count on the spec that was given. */
   async function reference(player: Player): Promise<void> {
     await beginWith(player, 'the spec is another', await otherObjects(player))
-    await rest(player, known)
-    await player.run.invariants.dropBroken()
+    await offRoute(player, rest(player, known))
   }
 
   async function play(player: Player, planned: PlannedFault, unedited?: RunResult): Promise<void> {

@@ -17,6 +17,8 @@ export interface Expectation extends Partial<Pick<Route, 'step' | 'expected' | '
   edit?: { from: readonly AnyManifest[]; to: readonly AnyManifest[] }
   /** The controller hears of the change at once, so it may not leave it to a far timer, such as that of a renewal. */
   isPrompt?: boolean
+  /** What is left over is not judged, since it may be rightly kept. */
+  mayKeep?: boolean
   /** Objects that only the script has made. */
   isForeign?: (object: Snapshot['objects'][number]) => boolean
 }
@@ -29,7 +31,7 @@ export interface Arrival {
 }
 
 const longWaitMs = 60_000
-const promptMs = 2 * 3_600_000
+export const promptMs = 2 * 3_600_000
 
 /** Fails unless the run honours its specs and inputs as a run with no history does. */
 export async function expectState(
@@ -80,6 +82,7 @@ export async function expectState(
   const now = allOf(judge(await run.snapshot()))
   const lasting = (differences: Difference[]) => differences.filter((each) => isAmong(each, now))
   failOn(await run.probe(() => changesByRestart(lasting(decided))))
+  if (expectation.mayKeep) return { snapshot, isSpent: true }
   const manifests = edit?.to ?? manifestsOf(known.given)
   const probe = { kept: lasting(kept), manifests, others: edit?.from ?? [], judge }
   failOn(problemsOf(await run.probe(() => outlivesLaterEdits(player, known, probe))))

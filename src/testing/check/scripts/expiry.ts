@@ -8,8 +8,9 @@ import type { Player } from '../run/player.js'
 import { runScenario, type RunResult } from '../run/run-scenario.js'
 import { failOn, problem } from '../scenario/problem.js'
 import type { Scenario } from '../scenario/scenario.js'
-import { reachPods, stepWithPods } from './pods.js'
-import { pause, remove, script, type Known, type Script } from './script.js'
+import type { Problem } from '../scenario/types.js'
+import { failPods, reachPods, stepWithPods } from './pods.js'
+import { isNamedBy, pause, remove, script, type Given, type Known, type Script } from './script.js'
 
 // A certificate lasts for a year, and its second renewal may need a timer that the first did not set.
 const jumps = ['400d', '400d', '400d']
@@ -29,7 +30,7 @@ export function expiryScripts(known: Known): Script[] {
   const unready = (at: number) => async (player: Player) => {
     const pods = await reachPods(player, known, at)
     player.run.noteFault('every pod is unready from now on')
-    for (const pod of pods) await player.run.environment.pods.setReady(pod, false)
+    await failPods(player, known, pods)
     await expectNothingLeftToDo(player, '1d')
   }
   return [
@@ -38,6 +39,7 @@ export function expiryScripts(known: Known): Script[] {
       await player.playThrough(step)
       player.run.noteFault('years pass')
       for (const jump of jumps) await expectNothingLeftToDo(player, jump)
+      failOn(deletedInUse(known, step, await player.run.snapshot()))
     }),
     ...given
       .filter(({ role }) => role === 'input')
@@ -73,6 +75,27 @@ async function expectNothingLeftToDo(player: Player, duration: string): Promise<
     flatten(before, run.scenario.ignored),
   )
   failOn(changes.map((each) => problem('different-state', describeDifference(each, 'after a restart'))))
+}
+
+/** A collector may take what nobody uses, but not what an owner names and cannot be Ready without. */
+function deletedInUse({ given, baseline }: Known, step: number, now: Snapshot): Problem[] {
+  const is = ({ kind, address }: Given, other: { kind: string; name: string }) =>
+    other.kind === kind.kind && other.name === address.name
+  const exists = (one: Given, { objects }: Snapshot) =>
+    objects.some(({ kind, metadata }) => is(one, { kind, name: metadata.name }))
+  const isReady = (one: Given, { standings }: Snapshot) =>
+    standings.some((each) => is(one, each) && each.standing?.state === 'Ready')
+  const before = baseline.snapshotAfter(step)
+  const users = given.filter((one) => isReady(one, before) && exists(one, now) && !isReady(one, now))
+  return given
+    .filter((one) => exists(one, before) && !exists(one, now))
+    .flatMap((one) =>
+      users
+        .filter((user) => isNamedBy(one, user))
+        .map((user) =>
+          problem('different-state', `${one.target} is deleted in time, but ${user.target} still needs it`),
+        ),
+    )
 }
 
 /** There is no expiry to learn if time changes nothing, or changes something for ever, as for a cron schedule. */

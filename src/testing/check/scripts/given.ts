@@ -11,7 +11,7 @@ import { isSpecImmutable } from './edits.js'
 import type { Given } from './script.js'
 
 // Kubernetes applies these to what is created after them, and to nothing else.
-const comesFirst = [Namespace.kind, ResourceQuota.kind, LimitRange.kind]
+const comesFirst = [ResourceQuota.kind, LimitRange.kind]
 
 /** The scenario's objects, and what the first undisturbed run shows each to be. */
 export async function givenIn({ run, steps }: RunResult, backend: Backend): Promise<Given[]> {
@@ -20,6 +20,8 @@ export async function givenIn({ run, steps }: RunResult, backend: Backend): Prom
   const ownerUids = [...scope.created.values()]
     .flatMap(({ object }) => object.metadata.ownerReferences ?? [])
     .map(({ uid }) => uid)
+  const isHome = ({ kind, metadata: { name } }: AnyManifest): boolean =>
+    kind === Namespace.kind && scenario.manifests.some(({ metadata }) => metadata.namespace === name)
   const given: Given[] = []
   for (const [index, { kind, object }] of run.applied.entries()) {
     const manifest = scenario.manifests[index]
@@ -30,7 +32,7 @@ export async function givenIn({ run, steps }: RunResult, backend: Backend): Prom
       scenario.exec === undefined
         ? supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
         : ownerUids.includes(uid) || written.some((each) => each.startsWith(`${target}/`))
-    const isFixed = comesFirst.includes(kind.kind) || !manifest.metadata.name
+    const isFixed = comesFirst.includes(kind.kind) || !manifest.metadata.name || isHome(manifest)
     const role = isFixed
       ? 'other'
       : isOwner

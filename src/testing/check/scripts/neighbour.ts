@@ -1,41 +1,127 @@
 // A second owner comes and goes, and must take nothing of the first one's with it.
-import { isFields, isList } from '../../../kube/json.js'
+import { equal, fieldOf, isFields, isList } from '../../../kube/json.js'
+import type { KubeObject } from '../../../kube/kind.js'
+import { Namespace } from '../../../kube/kinds.js'
 import { childNamed, type OpenApiSchema } from '../../../resource/open-api.js'
+import type { AnyManifest } from '../../manifests.js'
 import { describeDifference } from '../compare/differences.js'
 import { countAt } from '../compare/alignment.js'
-import { isHealthy } from '../compare/snapshot.js'
+import { isHealthy, type Snapshot } from '../compare/snapshot.js'
 import { mentions } from '../compare/words.js'
 import type { Player } from '../run/player.js'
 import { fakesKind } from '../scenario/ignore.js'
 import { failOn, problem } from '../scenario/problem.js'
+import type { Problem } from '../scenario/types.js'
+import { changesOf, isOfChoice, withEdit } from './edits.js'
 import { expectState } from './expect.js'
-import { apply, NotApplicable, remove, rest, script, type Given, type Known, type Script } from './script.js'
+import { apply, manifestsOf, remove, rest, script, type Given, type Known, type Script } from './script.js'
 import { otherValues } from './values.js'
+
+/** A second owner, and the objects that it needs. */
+interface Neighbour {
+  what: string
+  manifest: AnyManifest
+  needs?: AnyManifest[]
+  /** It may have another deletion policy. */
+  mayKeep?: boolean
+}
 
 export function neighbourScripts(known: Known): Script[] {
   const { given, baseline } = known
-  const [owner, ...others] = given.filter(({ role }) => role === 'owner')
-  const written = baseline.writesByStep.flat().map(({ target }) => target)
-  // Two that work on one object of the scenario would rightly be in each other's way.
-  const sharesTarget = given.some(({ role, target }) => role === 'input' && written.includes(target))
-  if (!owner || owner.isRequest || others.length > 0 || sharesTarget || !owner.schema.type) return []
-  return [script({ fault: 'neighbour', target: owner.target }, (player) => visit(player, known, owner))]
+  const owners = given.filter(({ role }) => role === 'owner')
+  // Two that set one field of an input would rightly be in each other's way. They can share its finalizers.
+  const isRewritten = ({ uid }: Given): boolean => {
+    const [before, after] = [
+      known.run.applied.map(({ object }) => object),
+      baseline.snapshotAfter(0).objects,
+    ].map((all) => all.find(({ metadata }) => metadata.uid === uid))
+    return !equal(fieldOf(before ?? {}, 'spec'), fieldOf(after ?? {}, 'spec'))
+  }
+  if (given.some((each) => each.role === 'input' && isRewritten(each))) return []
+  const isLocal = given.every(({ kind, address }) => kind.namespaced && !address.namespace)
+  return owners
+    .filter(
+      (owner) =>
+        !owner.isRequest &&
+        owner.schema.type &&
+        owners.every((other) => other === owner || other.kind !== owner.kind),
+    )
+    .flatMap((owner) =>
+      [beside, alike, ...(isLocal && known.run.scenario.exec === undefined ? [elsewhere] : [])].map(
+        (neighbourOf, at) =>
+          script({ fault: 'neighbour', target: owner.target, nth: at + 1 }, (player) =>
+            visit(player, known, owner, neighbourOf(owner, known, `${player.run.scope.namespace}-other`)),
+          ),
+      ),
+    )
 }
 
-async function visit(player: Player, known: Known, owner: Given): Promise<void> {
-  const { baseline, given } = known
-  const name = `${owner.address.name}-other`
+const renamed = ({ manifest, address }: Given): AnyManifest => ({
+  ...manifest,
+  metadata: { ...manifest.metadata, name: `${address.name}-other` },
+})
+
+function otherSpec(owner: Given, { given }: Known): unknown {
   const inputs = given.filter((each) => each !== owner).map(({ address }) => address.name)
-  const spec = withOtherTexts(owner.manifest.spec, owner.schema.properties?.spec ?? {}, inputs)
-  const manifest = { ...owner.manifest, metadata: { ...owner.manifest.metadata, name }, spec }
+  return withOtherTexts(owner.manifest.spec, owner.schema.properties?.spec ?? {}, inputs)
+}
+
+const beside = (owner: Given, known: Known): Neighbour => ({
+  what: 'with other texts in its spec',
+  manifest: { ...renamed(owner), spec: otherSpec(owner, known) },
+})
+
+const alike = (owner: Given): Neighbour => ({
+  what: 'with the same texts in its spec, and other settings',
+  mayKeep: true,
+  manifest: changesOf(owner.manifest, owner.schema)
+    .filter((change) => typeof change.given !== 'string' || isOfChoice(change))
+    .reduce(withEdit, renamed(owner)),
+})
+
+function elsewhere(owner: Given, known: Known, namespace: string): Neighbour {
+  const moved = (manifest: AnyManifest): AnyManifest => ({
+    ...manifest,
+    metadata: { ...manifest.metadata, namespace },
+  })
+  return {
+    what: 'with the same name, in another namespace',
+    manifest: moved({ ...owner.manifest, spec: otherSpec(owner, known) }),
+    needs: [
+      { apiVersion: Namespace.apiVersion, kind: Namespace.kind, metadata: { name: namespace } },
+      ...manifestsOf(known.given.filter(({ role }) => role === 'input')).map(moved),
+    ],
+  }
+}
+
+async function visit(
+  player: Player,
+  known: Known,
+  owner: Given,
+  { what, manifest, needs = [], mayKeep }: Neighbour,
+): Promise<void> {
+  const { baseline } = known
+  const { run } = player
+  const { name = '', namespace } = manifest.metadata
   await player.playThrough(0)
-  player.run.noteFault(`a second ${owner.kind.kind} comes, with other texts in its spec`)
-  await apply(player, manifest)
+  // The invariants count on the scenario's own owners.
+  run.invariants.isSuspended = true
+  run.noteFault(`a second ${owner.kind.kind} comes, ${what}`)
+  for (const each of [...needs, manifest]) await apply(player, each)
+  // A controller watches the namespaces that the run had at its start.
+  if (needs.length > 0) run.crash()
   const both = await rest(player, known)
-  await player.run.invariants.dropBroken()
-  // A controller may allow only one, or the other texts may name nothing.
-  if (!isHealthy(both, baseline.snapshotAfter(0))) throw new NotApplicable()
-  const lost = baseline
+  // A controller may allow only one, and then the second must take nothing with it either.
+  if (isHealthy(both, baseline.snapshotAfter(0))) failOn(lostIn(both, known, owner))
+  run.note(`check: the second ${owner.kind.kind} is deleted`)
+  await remove(player, { ...owner, address: { name, namespace } })
+  const isForeign = ({ metadata }: KubeObject): boolean =>
+    needs.length > 0 && [metadata.namespace, metadata.name].includes(namespace)
+  await expectState(player, known, { before: both, isForeign, mayKeep })
+}
+
+const lostIn = (both: Snapshot, { baseline }: Known, owner: Given): Problem[] =>
+  baseline
     .unexplained(0, baseline.flatten(both))
     .filter(({ kind, path, wanted, found, actual }) =>
       path === undefined
@@ -46,11 +132,7 @@ async function visit(player: Player, known: Known, owner: Given): Promise<void> 
           countAt(actual, path, wanted) === 0,
     )
     .filter(({ expected, path }) => mentions(`${expected?.label} ${path}`, owner.address.name))
-  failOn(lost.map((each) => problem('different-state', describeDifference(each))))
-  player.run.note(`check: ${name} is deleted`)
-  await remove(player, { ...owner, address: { ...owner.address, name } })
-  await expectState(player, known, { before: both })
-}
+    .map((each) => problem('different-state', describeDifference(each)))
 
 /** A text may name something that only one owner can have. A reference to an input stays. */
 function withOtherTexts(value: unknown, schema: OpenApiSchema, inputs: readonly string[]): unknown {

@@ -55,18 +55,27 @@ export async function reachPods(
   return pods.map(({ pod }) => pod)
 }
 
+/** Turns pods unready, by default all that go on running. Resolves to what makes those that are left ready again. */
+export async function failPods({ run }: Player, known: Known, some?: Pod[]): Promise<() => Promise<void>> {
+  const pods = some ?? servingPods(known, await run.snapshot()).map(({ pod }) => pod)
+  for (const pod of pods) await run.environment.pods.setReady(pod, false)
+  return async () => {
+    const left = (await run.snapshot()).pods.map(({ metadata }) => metadata.uid)
+    for (const pod of pods)
+      if (left.includes(pod.metadata.uid)) await run.environment.pods.setReady(pod, true)
+  }
+}
+
 async function failForAWhile(player: Player, known: Known, step: number, target: string): Promise<void> {
   const { run } = player
   const pods = await reachPods(player, known, step, target)
   run.noteFault(`${target === allPods ? 'every pod' : target} is unready for a while`)
-  for (const pod of pods) await run.environment.pods.setReady(pod, false)
+  const recover = await failPods(player, known, pods)
   let before = await pause(player)
   // A failover usually waits for some time.
   if (known.isTimeless) before = await run.view.advance('5m').then(() => pause(player))
   run.note('check: the pods that are left are ready again')
-  for (const pod of pods)
-    if (before.pods.some(({ metadata }) => metadata.uid === pod.metadata.uid))
-      await run.environment.pods.setReady(pod, true)
+  await recover()
   await pause(player)
   await expectState(player, known, { step, before })
 }

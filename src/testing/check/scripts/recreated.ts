@@ -8,8 +8,10 @@ import { expectState } from './expect.js'
 import {
   apply,
   beginWith,
+  firstOfEachKind,
   manifestsOf,
   NotApplicable,
+  offRoute,
   pause,
   remove,
   replacing,
@@ -37,13 +39,9 @@ export function recreationScripts(known: Known): Script[] {
         await player.playDeletion()
       }),
     ),
-    ...owners
-      .slice(0, 1)
-      .map((owner) =>
-        script({ fault: 'recreate', target: owner.target, nth: 2 }, (player) =>
-          replace(player, known, owner),
-        ),
-      ),
+    ...firstOfEachKind(given.filter(({ role }) => role !== 'other')).map((owner) =>
+      script({ fault: 'recreate', target: owner.target, nth: 2 }, (player) => replace(player, known, owner)),
+    ),
     ...(mayBeStale ? ownSteps : []).map((step) =>
       script({ fault: 'stale-view', step }, async (player) => {
         await player.playThrough(step)
@@ -74,10 +72,9 @@ async function recreate(player: Player, known: Known, owner: Given): Promise<str
 async function replace(player: Player, known: Known, owner: Given): Promise<void> {
   const other = await withAllChanges(player, known, owner)
   const edit = { from: replacing(known.given, owner, other), to: manifestsOf(known.given) }
-  await beginWith(player, `at first the spec is ${JSON.stringify(other.spec)}`, edit.from)
-  const before = await rest(player, known)
-  await player.run.invariants.dropBroken()
-  player.run.note(`check: ${owner.target} is deleted, and created with the spec that was given`)
+  await beginWith(player, `at first ${owner.target} is ${JSON.stringify(other.spec) ?? 'another'}`, edit.from)
+  const before = await offRoute(player, rest(player, known))
+  player.run.note(`check: ${owner.target} is deleted, and created as it was given`)
   await remove(player, owner)
   await apply(player, owner.manifest)
   await expectState(player, known, { before, edit })

@@ -1,23 +1,26 @@
 // A script plays a variation of the scenario that must end as one of its steps does.
 import { UsageError } from '../../../base/usage-error.js'
 import { ApiError } from '../../../failure/api-error.js'
-import type { Address, Kind } from '../../../kube/kind.js'
+import { resourceName, type Address, type Kind } from '../../../kube/kind.js'
 import type { OpenApiSchema } from '../../../resource/open-api.js'
 import type { AnyManifest } from '../../manifests.js'
 import type { Baseline } from '../compare/baseline.js'
 import { isHealthy, type Snapshot } from '../compare/snapshot.js'
+import { mentions } from '../compare/words.js'
 import type { Player } from '../run/player.js'
 import type { RunResult } from '../run/run-scenario.js'
 import type { Run } from '../run/run.js'
 import type { PlannedFault } from '../scenario/plan.js'
 import type { Step } from '../scenario/scenario.js'
 
+export type Reference = (player: Player) => Promise<void>
+
 export interface Script {
   planned: PlannedFault
   /** Gets the result of `reference`, if there is one. */
   play: (player: Player, reference?: RunResult) => Promise<void>
   /** A run to compare with, where the undisturbed one has other specs. */
-  reference?: ((player: Player) => Promise<void>) | undefined
+  reference?: Reference | undefined
   /** It is there if the script edits objects in steps of its own, at whose writes other faults can strike. */
   update?: Update
   /** It lets time pass, so the passing of time excuses nothing. */
@@ -65,6 +68,8 @@ export interface Known {
   expiry?: Baseline | undefined
   /** Time alone changes nothing, so a script may let some pass. */
   isTimeless?: boolean
+  /** By resource, the annotations that a reconcile looks for and the scenario's owners lack. */
+  annotations?: ReadonlyMap<string, ReadonlySet<string>> | undefined
 }
 
 /** The API server refuses what the script would do, so nobody else could do it either. */
@@ -81,6 +86,22 @@ export const unlessRefused = <T>(write: Promise<T>): Promise<T> =>
       error instanceof UsageError || (error instanceof ApiError && error.code >= 400 && error.code < 500)
     throw isRefusal ? new NotApplicable(error.message) : error
   })
+
+export const isTaken = (write: Promise<unknown>): Promise<boolean> =>
+  unlessRefused(write).then(
+    () => true,
+    (error: unknown) => {
+      if (error instanceof NotApplicable) return false
+      throw error
+    },
+  )
+
+/** Further objects of a kind would mostly repeat the first one's plans. */
+export const firstOfEachKind = <T extends { kind: Kind }>(all: readonly T[]): T[] =>
+  all.filter((one) => all.find(({ kind }) => resourceName(kind) === resourceName(one.kind)) === one)
+
+export const isNamedBy = (one: Given, other: Given): boolean =>
+  other.kind !== one.kind && mentions(JSON.stringify(other.manifest.spec), one.address.name)
 
 export const manifestsOf = (given: readonly Given[]): AnyManifest[] => given.map(({ manifest }) => manifest)
 
@@ -115,6 +136,13 @@ export async function rest(player: Player, { baseline }: Known): Promise<Snapsho
   const isFailing = paused.standings.some(({ standing }) => standing?.reason === 'Retriable')
   if (isFailing || isHealthy(paused, baseline.snapshotAfter(0))) return paused
   return player.settle({ quietMs: player.run.scenario.quietMs, unfinished: Infinity, mostWaitMs: 120_000 })
+}
+
+/** Waits in a state that the scenario does not have, in which some invariants may rightly be broken. */
+export async function offRoute(player: Player, waiting: Promise<Snapshot>): Promise<Snapshot> {
+  const snapshot = await waiting
+  await player.run.invariants.dropBroken()
+  return snapshot
 }
 
 /** Deletes an object and waits for its finalizers. Resolves to a resourceVersion from during its deletion. */

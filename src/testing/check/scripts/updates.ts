@@ -1,20 +1,24 @@
 // Objects that are edited into a state must end as those that were created in it, in both directions.
 import type { KubeObject } from '../../../kube/kind.js'
 import type { AnyManifest } from '../../manifests.js'
+import { leavesOf } from '../compare/set-fields.js'
 import { isHealthy, type Snapshot } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
-import { updateSteps, type PlannedFault } from '../scenario/plan.js'
+import { updateStep, updateSteps, type PlannedFault } from '../scenario/plan.js'
+import { failOn } from '../scenario/problem.js'
 import type { Step } from '../scenario/scenario.js'
 import { expectState, type Arrival, type Expectation } from './expect.js'
+import { unmovedTimes } from './planned-times.js'
 import {
   beginWith,
+  isTaken,
   manifestsOf,
   NotApplicable,
+  offRoute,
   pause,
   remove,
   rest,
   script,
-  unlessRefused,
   type Known,
   type Script,
 } from './script.js'
@@ -34,6 +38,9 @@ export interface Variation {
 }
 
 type Act = (...args: Parameters<NonNullable<Step['act']>>) => Promise<unknown>
+
+/** An update, and what it must lead to. */
+type Move = Expectation & { act: Act }
 
 /** Starts with other objects, changes them to the scenario's, changes them back and forth, and deletes them. */
 export function updateScript(known: Known, variation: Variation): Script {
@@ -61,74 +68,77 @@ export function updateScript(known: Known, variation: Variation): Script {
 
   async function begin(player: Player): Promise<Snapshot> {
     await beginWith(player, what, manifests)
-    const first = await rest(player, known)
-    await player.run.invariants.dropBroken()
+    const first = await offRoute(player, rest(player, known))
     player.record(first)
     return first
   }
 
   async function play(player: Player): Promise<void> {
     const { run } = player
-    const take = async (act: Act): Promise<void> => void (await unlessRefused(act(run.view, run.applier)))
-    const isTaken = (act: Act): Promise<boolean> =>
-      take(act).then(
-        () => true,
-        (error: unknown) => {
-          if (error instanceof NotApplicable) return false
-          throw error
-        },
-      )
+    const take = (act: Act): Promise<boolean> => isTaken(act(run.view, run.applier))
     const first = await begin(player)
     const start = { ...first, objects: first.objects.filter((each) => !isForeign(each)) }
-    const isPrompt = planned.fault === 'edited'
-    const toOurs: Expectation = { before: start, edit: { from: others, to: ours }, isForeign, isPrompt }
-    const toOthers: Expectation = {
+    const common = { isForeign, isPrompt: planned.fault === 'edited' }
+    const toOurs: Move = { act: forth, ...common, before: start, edit: { from: others, to: ours } }
+    const toOthers: Move = {
+      act: back,
+      ...common,
       expected: start,
       before: usual,
       edit: { from: ours, to: others },
-      isForeign,
-      isPrompt,
     }
-
     const mayGoBack = (variation.mayPause ? isWorking : isHealthy)(start, usual)
-    if (!mayGoBack && run.injectors.some(({ planned: { fault } }) => fault === 'revert'))
-      throw new NotApplicable()
+    const reverts = run.injectors.filter(({ planned: { fault } }) => fault === 'revert')
+    if (!mayGoBack && reverts.length > 0) throw new NotApplicable()
 
-    async function update(step: number, change: Act, undo: Act): Promise<Arrival> {
-      const revert = run.injectors.find(
-        ({ planned: { fault, step: at } }) => fault === 'revert' && at === step,
-      )
+    /** Resolves to `undefined` if the server refuses the move. */
+    async function update(step: number, move: Move, undo: Move): Promise<Arrival | undefined> {
+      const revert = reverts.find(({ planned }) => planned.step === step)
       let isReverted = false
-      if (revert) revert.action = async () => void (isReverted = await isTaken(undo).catch(() => false))
+      if (revert) revert.action = async () => void (isReverted = await take(undo.act).catch(() => false))
+      const last = player.steps.at(-1)?.settled ?? first
       run.beginStep(step)
-      if (!(await isTaken(change))) return { snapshot: first, isSpent: true, isRefused: true }
+      if (!(await take(move.act))) return undefined
       if (revert) await rest(player, known)
       // A poll that comes later is no part of the update.
       revert?.beginStep(-1)
       if (revert?.hasInjected && !isReverted) throw new NotApplicable()
-      const arrival = await expectState(player, known, (step === 1) === isReverted ? toOthers : toOurs)
+      const arrival = await expectState(player, known, isReverted ? undo : move)
+      if (planned.fault === 'edited' && !revert && !arrival.isSpent)
+        failOn(unmovedTimes(run, last, move.expected ?? usual, arrival.snapshot))
       if (!arrival.isSpent) player.record(arrival.snapshot)
       return isReverted ? { ...arrival, isSpent: true, isRefused: false } : arrival
     }
 
-    const { snapshot, isSpent, isRefused } = await update(1, forth, back)
+    const there = await update(updateStep.there, toOurs, toOthers)
+    const hasArrived = there !== undefined && !there.isSpent
     // An edit may be allowed in one direction only, as an upgrade is.
-    const startsAnew = isRefused && planned.fault === 'edited' && mayGoBack && !run.isBaseline
+    const startsAnew =
+      (!there || there.isRefused) && planned.fault === 'edited' && mayGoBack && !run.isBaseline
     if (startsAnew) {
       run.note('check: that is refused, so the object is created anew')
       for (const owner of changed) await remove(player, owner)
-      await take(forth)
+      if (!(await take(forth))) throw new NotApplicable()
       await rest(player, known)
     }
-    const second = mayGoBack && (startsAnew || !isSpent) ? await update(2, back, forth) : undefined
-    // The server has refused both directions.
-    if (snapshot === first && (second?.snapshot ?? first) === first) throw new NotApplicable()
+    const returned =
+      mayGoBack && (startsAnew || hasArrived) ? await update(updateStep.back, toOthers, toOurs) : undefined
+    if (!there && !returned) throw new NotApplicable()
     if (run.isBaseline) return
-    run.beginStep(3)
-    await isTaken(forth)
-    const last = await pause(player)
+    // A paused owner keeps what it had, so only its return can be judged.
+    const mayResume = hasArrived && !mayGoBack && variation.mayPause
+    if (mayResume) run.beginStep(updateStep.back)
+    const paused = mayResume && (await take(back)) ? await offRoute(player, pause(player)) : undefined
+    const before = hasArrived && returned && !returned.isSpent ? returned.snapshot : paused
+    run.beginStep(updateStep.again)
+    if (
+      (await take(forth)) &&
+      before &&
+      (await expectState(player, known, { ...toOurs, before, mayKeep: true })).isSpent
+    )
+      return
     // A controller that has refused the way back may be left in any state.
-    if (isHealthy(last, usual)) await player.playDeletion()
+    if (isHealthy(await pause(player), usual)) await player.playDeletion()
   }
   return { ...script(planned, play), update: { begin, steps, isDeletedAlike, isLarge } }
 }
@@ -136,11 +146,7 @@ export function updateScript(known: Known, variation: Variation): Script {
 /** An object that has failed, or is paused, rightly keeps what it had. */
 export function isWorking(state: Snapshot, usual: Snapshot): boolean {
   const hasMadeSomething = ({ createdByController, fakes }: Snapshot): boolean =>
-    createdByController.length > 0 ||
-    /[\w"]/.test(JSON.stringify(fakes ?? null, withoutKeys).replace('null', ''))
+    createdByController.length > 0 || leavesOf(fakes).length > 0
   const isInCare = state.standings.length >= usual.standings.length
   return isHealthy(state, usual) && isInCare && (hasMadeSomething(state) || !hasMadeSomething(usual))
 }
-
-const withoutKeys = (_: string, value: unknown): unknown =>
-  typeof value === 'object' && value !== null ? Object.values(value) : value
