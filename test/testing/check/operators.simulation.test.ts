@@ -1,14 +1,26 @@
 // Bugs that need an input to change, a pod to fail, a call to fail or an update to be cut short.
 import { defineController, defineResource } from 'evenkeel'
-import { ConfigMap, Deployment, HorizontalPodAutoscaler, Job, Pod, Secret, StatefulSet } from 'evenkeel/kinds'
+import {
+  ClusterRole,
+  ConfigMap,
+  Deployment,
+  HorizontalPodAutoscaler,
+  Job,
+  Namespace,
+  Pod,
+  Secret,
+  StatefulSet,
+} from 'evenkeel/kinds'
 import { checkConvergence } from 'evenkeel/testing'
 import { readinessOf } from 'evenkeel/workloads'
+import { createHash } from 'node:crypto'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 
 const named = (name, more?) => ({ metadata: { name }, ...more })
 const given = (kind, name, more) => ({ apiVersion: 'v1', kind, ...named(name, more) })
 const key = given('Secret', 'key', { stringData: { token: 'first' } })
+const keyOf = ({ namespace, name }) => `${namespace}/${name}`
 const range = (count) => Array.from({ length: count }, (_, index) => index)
 const finalizer = (cleanup) => ({ name: 'example.com/cleanup', cleanup })
 const workload = (image, more?, annotations?) => ({
@@ -415,15 +427,336 @@ const bugs = {
   "a sweep that takes another owner's records": {
     ...text,
     controller: ({ cloud, repaired }) => ({
-      async reconcile({ metadata: { name }, spec }) {
+      async reconcile({ metadata, spec }) {
+        const name = keyOf(metadata)
         await cloud.put(`${name}/${spec.text}`, 'up')
         for (const each of await cloud.list())
           if (each !== `${name}/${spec.text}` && (!repaired || each.startsWith(`${name}/`)))
             await cloud.remove(each)
       },
-      finalizer: finalizer(({ metadata: { name }, spec }) => cloud.remove(`${name}/${spec.text}`)),
+      finalizer: finalizer(({ metadata, spec }) => cloud.remove(`${keyOf(metadata)}/${spec.text}`)),
     }),
     plan: 'neighbour:0:apps/a:1',
+  },
+
+  'a name outside that two owners of one text share': {
+    spec: { text: z.string(), on: z.boolean() },
+    sample: { text: 'hello', on: true },
+    controller: ({ cloud, repaired }) => {
+      const nameOf = ({ metadata, spec }) => `${metadata.namespace}/${repaired ? metadata.name : spec.text}`
+      return {
+        reconcile: (app) => cloud.put(nameOf(app), app.spec.on),
+        finalizer: finalizer((app) => cloud.remove(nameOf(app))),
+      }
+    },
+    plan: 'neighbour:0:apps/a:2',
+  },
+
+  'a name outside that leaves the namespace out': {
+    ...text,
+    controller: ({ cloud, repaired }) => {
+      const nameOf = ({ metadata }) => (repaired ? keyOf(metadata) : metadata.name)
+      return {
+        reconcile: (app) => cloud.put(nameOf(app), 'up'),
+        finalizer: finalizer((app) => cloud.remove(nameOf(app))),
+      }
+    },
+    plan: 'neighbour:0:apps/a:3',
+  },
+
+  "a cleanup that deletes a stranger's object by its name": {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      reconcile: async (_, ctx) => void (await ctx.claim(ConfigMap, named('copy'))),
+      finalizer: finalizer(async ({ metadata: { namespace } }, ctx) => {
+        await (repaired ? ctx : ctx.client).delete(ConfigMap, { namespace, name: 'copy' })
+      }),
+    }),
+    plan: 'stranger:0:configmaps/copy:1',
+  },
+
+  'an annotation whose removal is ignored': {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      async reconcile({ metadata }, ctx) {
+        const last = repaired ? undefined : (await ctx.child(ConfigMap, 'a'))?.data?.level
+        const level = metadata.annotations?.['example.com/level'] ?? last ?? 'info'
+        await ctx.apply(ConfigMap, named('a', { data: { level } }))
+      },
+    }),
+    plan: 'edited:0:apps/a/metadata.annotations.example.com/level:1',
+  },
+
+  'a pause that has no end': {
+    spec: { paused: z.boolean().optional() },
+    sample: {},
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      async reconcile({ spec }, ctx) {
+        const exists = await ctx.child(ConfigMap, 'a')
+        if (spec.paused ? exists : !exists || repaired)
+          await ctx.apply(ConfigMap, named('a', { data: { runs: String(!spec.paused) } }))
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.paused:1',
+  },
+
+  'an edit that counts as done because it came during a pause': {
+    spec: { text: z.string(), paused: z.boolean() },
+    sample: { text: 'hello', paused: false },
+    controller: ({ cloud, repaired }) => ({
+      async reconcile({ spec }) {
+        if (spec.paused && repaired) return
+        if (!spec.paused && (await cloud.get('seen')) !== spec.text) await cloud.put('a', spec.text)
+        await cloud.put('seen', spec.text)
+      },
+      finalizer: finalizer(() => cloud.remove('a').then(() => cloud.remove('seen'))),
+    }),
+    plan: 'edit-meanwhile:0:apps/a/spec.paused:1',
+  },
+
+  'a deadline for each change that counts from the creation': {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      async reconcile({ metadata, spec }, ctx) {
+        const isLate = ctx.now() - Date.parse(metadata.creationTimestamp) > 86_400_000
+        if (repaired || !isLate) await ctx.apply(ConfigMap, named('a', { data: spec }))
+      },
+    }),
+    plan: 'edit-meanwhile:0:apps/a/age:1',
+  },
+
+  'a next run that an edit does not move': {
+    spec: { hours: z.int().min(1) },
+    sample: { hours: 24 },
+    controller: ({ repaired }) => ({
+      reconcile({ metadata, spec, status }) {
+        const next = new Date(Date.parse(metadata.creationTimestamp) + spec.hours * 3_600_000).toISOString()
+        return { status: { is: (!repaired && status?.is) || next } }
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.hours:1',
+    problem: /status.is is still/,
+  },
+
+  ...Object.fromEntries(
+    [
+      ['is taken for one that runs', 1, (job) => !job.status?.succeeded && { waiting: 'for the Job' }],
+      ['is taken for a success', 1, (job) => !job.status?.conditions && { waiting: 'for the Job' }],
+      [
+        'is waited for although it is deleted',
+        2,
+        (job) => !job?.status?.succeeded && { waiting: 'for the Job' },
+      ],
+    ].map(([name, nth, resultOf]) => [
+      `a Job that fails or goes, and ${name}`,
+      {
+        ...text,
+        controller: ({ repaired }) => ({
+          owns: [{ kind: Job, ready: false }],
+          async reconcile(_, ctx) {
+            const spec = { restartPolicy: 'Never', containers: [{ name: 'main', image: 'work' }] }
+            const job = await ctx.createOnce(
+              Job,
+              named('a', { spec: { backoffLimit: 0, template: { spec } } }),
+            )
+            if (repaired && (!job || job.status?.failed)) return { failed: 'The Job did not finish' }
+            return resultOf(job) || undefined
+          },
+        }),
+        plan: `failing-job:0:pods:${nth}`,
+      },
+    ]),
+  ),
+
+  'a readiness that is looked at only once': {
+    ...image,
+    controller: ({ repaired }) => ({
+      owns: [{ kind: Deployment, ready: false }],
+      async reconcile({ spec, status }, ctx) {
+        const deployment = await ctx.apply(Deployment, workload(spec.image))
+        const isUp = deployment.status?.readyReplicas || (!repaired && status?.is)
+        return isUp ? { status: { is: 'up' } } : { waiting: 'for a pod' }
+      },
+    }),
+    plan: 'still-ready:0',
+  },
+
+  'a resource outside that is looked at, but only for whether it exists': {
+    ...text,
+    controller: ({ cloud, repaired }) => ({
+      async reconcile({ spec, status }) {
+        const found = await cloud.get('a')
+        if (!found || (repaired ? found : status?.is) !== spec.text) await cloud.put('a', spec.text)
+        return { status: { is: spec.text } }
+      },
+      finalizer: finalizer(() => cloud.remove('a')),
+    }),
+    plan: 'drift-outside:0:apps/a/spec.text:1',
+  },
+
+  'a cleanup that gives up after three tries': {
+    ...text,
+    controller: ({ cloud, repaired }) => {
+      let tries = 0
+      return {
+        reconcile: () => cloud.put('a', 'up'),
+        finalizer: finalizer(async () => void ((repaired || ++tries <= 3) && (await cloud.remove('a')))),
+      }
+    },
+    plan: 'outside-outage:0',
+    problem: /^leak/,
+  },
+
+  'a cleanup that reads a name from a child': {
+    ...text,
+    controller: ({ cloud, repaired }) => ({
+      owns: [ConfigMap],
+      async reconcile(_, ctx) {
+        await ctx.apply(ConfigMap, named('a', { data: { id: 'a' } }))
+        await cloud.put('a', 'up')
+      },
+      finalizer: finalizer(async (_, ctx) =>
+        cloud.remove(repaired ? 'a' : (await ctx.get(ConfigMap, 'a'))?.data.id),
+      ),
+    }),
+    plan: 'delete-foreground:0',
+    problem: /^leak/,
+  },
+
+  ...Object.fromEntries(
+    ['delete-child:0:secrets/login:1', 'drift:0:secrets/login/data.password:1'].map((plan) => [
+      `a password that is sent only once, under ${plan}`,
+      {
+        ...text,
+        controller: ({ cloud, repaired }) => ({
+          owns: [Secret],
+          async reconcile(_, ctx) {
+            const stringData = { password: crypto.randomUUID() }
+            const { data } = await ctx.apply(Secret, named('login', { stringData }), { initial: true })
+            if (repaired || !(await cloud.get('a'))) await cloud.put('a', atob(data.password))
+          },
+          finalizer: finalizer(() => cloud.remove('a')),
+        }),
+        plan,
+        problem: /differ, and agree when undisturbed/,
+      },
+    ]),
+  ),
+
+  "a write to a shared ConfigMap that takes others' keys away": {
+    ...text,
+    inputs: [given('ConfigMap', 'shared', { data: { ours: 'none' } })],
+    controller: ({ repaired }) => ({
+      watches: [{ kind: ConfigMap, verbs: ['patch'] }],
+      reconcile: async ({ spec }, ctx) =>
+        void (await ctx.patch(ConfigMap, 'shared', (map) => {
+          map.data = { ...(repaired && map.data), ours: spec.text }
+        })),
+    }),
+    plan: 'annotate:0:configmaps/shared:1',
+  },
+
+  'an input that is known by its generation, and is created anew': {
+    ...text,
+    inputs: [{ apiVersion: 'apps/v1', kind: 'Deployment', ...workload('web:1', { replicas: 0 }) }],
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      watches: [Deployment],
+      async reconcile({ status }, ctx) {
+        const { metadata, spec } = (await ctx.get(Deployment, 'web')) ?? {}
+        if (!metadata) return
+        if (repaired || status?.is !== metadata.generation)
+          await ctx.apply(ConfigMap, named('a', { data: { size: String(spec.replicas) } }))
+        return { status: { is: metadata.generation } }
+      },
+    }),
+    plan: 'recreate:0:deployments/web:2',
+  },
+
+  'a Namespace that comes later': {
+    ...text,
+    inputs: [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'team', labels: { team: 'yes' } } }],
+    controller: ({ cloud, repaired }) => ({
+      reads: [Namespace],
+      async reconcile(_, ctx) {
+        await cloud.put('teams', (await ctx.list(Namespace, { selector: { team: 'yes' } })).length)
+        return repaired ? { requeueAfter: '1m' } : undefined
+      },
+      finalizer: finalizer(() => cloud.remove('teams')),
+    }),
+    plan: 'late:0:namespaces/team:1',
+  },
+
+  'a flag that cannot be switched off': {
+    spec: { enabled: z.boolean() },
+    sample: { enabled: true },
+    controller: ({ cloud, repaired }) => ({
+      reconcile: ({ spec }) => cloud.put('a', { enabled: repaired ? spec.enabled : spec.enabled || true }),
+      finalizer: finalizer(() => cloud.remove('a')),
+    }),
+    plan: 'edited:0:apps/a/spec.enabled:1',
+    problem: /a.enabled is true, but apps\/a has false/,
+  },
+
+  'a good image that waits for the rollout of a bad one': {
+    ...image,
+    controller: ({ repaired }) => ({
+      owns: [{ kind: Deployment, ready: true }],
+      async reconcile({ spec }, ctx) {
+        const running = await ctx.child(Deployment, 'web')
+        if (running && !repaired) await ctx.ready(running)
+        await ctx.apply(Deployment, workload(spec.image))
+      },
+    }),
+    plan: 'bad-image:0:apps/a/spec.image:1',
+  },
+
+  'a digest that outlives its password': {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [Secret],
+      async reconcile(_, ctx) {
+        const stringData = { password: crypto.randomUUID() }
+        const { data } = await ctx.apply(Secret, named('login', { stringData }), { initial: true })
+        const last = repaired ? undefined : (await ctx.child(Secret, 'digest'))?.data?.sha
+        const sha = last ?? createHash('sha256').update(data.password).digest('base64')
+        await ctx.apply(Secret, named('digest', { data: { sha } }))
+      },
+    }),
+    plan: 'delete-child:0:secrets/login:1',
+    problem: /data.sha is still what the old value led to/,
+  },
+
+  'a pause that a cleanup ends, although a person began it': {
+    ...text,
+    inputs: [{ apiVersion: 'apps/v1', kind: 'Deployment', ...workload('web:1', { replicas: 0 }) }],
+    controller: ({ repaired }) => ({
+      watches: [{ kind: Deployment, verbs: ['patch'] }],
+      async reconcile({ status }, ctx) {
+        if (!status?.is)
+          await ctx.saveStatus({ is: { paused: (await ctx.get(Deployment, 'web'))?.spec.paused } })
+        await ctx.patch(Deployment, 'web', { spec: { paused: true } })
+      },
+      finalizer: finalizer(async ({ status }, ctx) => {
+        await ctx.patch(Deployment, 'web', { spec: { paused: (repaired && status?.is?.paused) || null } })
+      }),
+    }),
+    plan: 'stranger:0:deployments/web/spec.paused:1',
+  },
+
+  'a cluster-wide child that is named without the namespace': {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [{ kind: ClusterRole, byLabel: true }],
+      reconcile: async ({ metadata: { namespace, name } }, ctx) =>
+        void (await ctx.apply(ClusterRole, named(repaired ? `${namespace}-${name}` : name))),
+    }),
+    plan: 'neighbour:0:apps/a:3',
+    problem: /^false-failure/,
   },
 
   'revisions that are kept without end': {

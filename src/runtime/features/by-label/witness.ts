@@ -20,6 +20,9 @@ const controllerLabel = 'evenkeel.dev/witness-for'
 const nameAnnotation = 'evenkeel.dev/witness-of'
 const uidAnnotation = 'evenkeel.dev/witness-uid'
 
+export const isWitness = (object: KubeObject | undefined): boolean =>
+  object?.metadata.labels?.[controllerLabel] !== undefined
+
 const homeOfClusterScoped = 'default'
 
 const addressOf = ({ reconciled: { kind, address } }: ClientScope, controller: string): Address => ({

@@ -107,6 +107,7 @@ function comparableFields(object: KubeObject): Fields {
 const recordsHistory = (annotation: string): boolean =>
   [
     'deployment.kubernetes.io/revision',
+    'node.alpha.kubernetes.io/ttl',
     recordAnnotation,
     appliedAnnotation,
     earlierImagesAnnotation,

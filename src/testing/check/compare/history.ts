@@ -1,6 +1,8 @@
 // A state that depends on history is no bug by itself. A spec or an input that is not honoured is one.
 import { isOfKind, type KubeObject } from '../../../kube/kind.js'
 import { PersistentVolumeClaim } from '../../../kube/kinds.js'
+import { isWitness } from '../../../runtime/features/by-label/witness.js'
+import { childrenFinalizerPrefix } from '../../../runtime/ownership/marks.js'
 import { fakesKind } from '../scenario/ignore.js'
 import { aligned, despiteOrder, type Replacement } from './alignment.js'
 import type { Baseline } from './baseline.js'
@@ -9,7 +11,7 @@ import { isInitial, isMadeOnce, ownerIn } from './made-once.js'
 import { isSet } from './set-fields.js'
 import { isBuiltIn, isHealthy, labelOf, type Snapshot } from './snapshot.js'
 import { Deviation, type ChangedValues } from './deviation.js'
-import { hasGrown, hasTime, isNumber, mentions, withoutNumbers } from './words.js'
+import { hasGrown, hasTime, isNumber, mentions, textOf, withoutNumbers } from './words.js'
 
 /** How a run has come to the objects that it has now. */
 export interface Route extends ChangedValues {
@@ -41,6 +43,10 @@ type Sort = 'wrong' | 'decided' | 'kept' | 'record'
 
 const runtimeRecords =
   /^status\.createdOnce|annotations\.evenkeel\.dev\/(restart-on|restart-baseline|created-once)$/
+
+/** The runtime keeps these for an owner that has once had a child by label. */
+const outlastsChildren = ({ actual, found }: Difference): boolean =>
+  isWitness(actual?.object) || textOf(found).startsWith(childrenFinalizerPrefix)
 
 /** Sorts the differences between one state and the one that no history would have led to. */
 export class History {
@@ -97,6 +103,7 @@ export class History {
     return (
       isDefault ||
       runtimeRecords.test(field) ||
+      (isSurplus && outlastsChildren(difference)) ||
       mayBeRandom ||
       isDeclaredIn(this.#expected, expected?.object) ||
       isDeclaredIn(this.actual, actual?.object)

@@ -47,7 +47,7 @@ const entries = {
     (field) => `Let someone else make the calls that an edit of ${field} leads to`,
   ),
   'outside-outage': simulated('script', () => 'Fail every call to a fake for twelve minutes'),
-  stranger: fault('script', (child) => `Let someone else make ${child} first`),
+  stranger: fault('script', (child) => `Let someone else make or set ${child} first`),
   late: fault('script', (object) => `Create ${object} after everything else has settled`),
   gone: fault('script', (input) => `Delete ${input} for a while`),
   neighbour: fault(

@@ -28,6 +28,7 @@ import {
 } from './script.js'
 import { isWorking, updateScript } from './updates.js'
 import { twoDigits } from './values.js'
+import { droppedZeros } from './zero-values.js'
 
 const mostEditsOfInput = 6
 const mostInputs = 8
@@ -86,6 +87,7 @@ function edited(known: Known, fault: 'edited' | 'changed-input', given: Given, w
     manifests: replacing(known.given, given, withEdit(given.manifest, edit)),
     extra,
     isDeletedAlike: !isOfChoice(edit),
+    problemsAtFirst: (first) => (fault === 'edited' ? droppedZeros(known, given, edit, first) : []),
     isLarge: edit.value === twoDigits,
     mayPause: fault === 'edited' && (isOfChoice(edit) || edit.steps[0] === 'metadata'),
   })
@@ -130,10 +132,10 @@ function midEdits(known: Known, owner: Given): Script[] {
   const otherObjects = async (player: Player) =>
     replacing(known.given, owner, await withAllChanges(player, known, owner))
 
-  /** Shows which invariants count on the spec that was given. */
+  /** Shows what the other spec leads to, and which invariants count on the one that was given. */
   async function reference(player: Player): Promise<void> {
     await beginWith(player, 'the spec is another', await otherObjects(player))
-    await offRoute(player, rest(player, known))
+    player.record(await offRoute(player, rest(player, known)))
   }
 
   async function play(player: Player, planned: PlannedFault, unedited?: RunResult): Promise<void> {
@@ -156,7 +158,7 @@ function midEdits(known: Known, owner: Given): Script[] {
     await rest(player, known)
     // With the other spec, the write may never come.
     if (!isEdited) throw new NotApplicable()
-    await expectState(player, known, { edit })
+    await expectState(player, known, { edit, before: unedited?.steps[0]?.settled })
     await player.playDeletion()
   }
 
@@ -167,7 +169,7 @@ function midEdits(known: Known, owner: Given): Script[] {
       return {
         planned,
         play: (player, unedited) => play(player, planned, unedited),
-        reference: known.run.scenario.invariants && reference,
+        reference,
       }
     })
 }

@@ -31,6 +31,7 @@ export interface Arrival {
 }
 
 const longWaitMs = 60_000
+const refusalMs = 5 * 60_000
 export const promptMs = 2 * 3_600_000
 
 /** Fails unless the run honours its specs and inputs as a run with no history does. */
@@ -52,7 +53,12 @@ export async function expectState(
     differences.map((each) =>
       problem('different-state', describeDifference(each, expectation.expected && 'without that history')),
     )
-  const isRefusal = (now: Snapshot): boolean => edit !== undefined && refusesEdit(player, now, route.before)
+  const startedAt = run.environment.clock.monotonic()
+  // An owner that is Stalled only later, as by a rollout's deadline, has ignored the edit and not refused it.
+  const isRefusal = (now: Snapshot): boolean =>
+    edit !== undefined &&
+    run.environment.clock.monotonic() - startedAt < refusalMs &&
+    refusesEdit(player, now, route.before)
   const settle = (mostWaitMs?: number): Promise<Snapshot> =>
     player.settle({
       mostWaitMs,
@@ -62,7 +68,6 @@ export async function expectState(
       resyncs: true,
     })
 
-  const startedAt = run.environment.clock.monotonic()
   const mostWaitMs = expectation.isPrompt && run.environment.simulate ? promptMs : undefined
   const soon = await settle(mostWaitMs)
   const first = judge(soon)

@@ -6,7 +6,7 @@ import { childNamed, type OpenApiSchema } from '../../../resource/open-api.js'
 import type { AnyManifest } from '../../manifests.js'
 import { describeDifference } from '../compare/differences.js'
 import { countAt } from '../compare/alignment.js'
-import { isHealthy, type Snapshot } from '../compare/snapshot.js'
+import { isHealthy, labelOf, type Snapshot } from '../compare/snapshot.js'
 import { mentions } from '../compare/words.js'
 import type { Player } from '../run/player.js'
 import { fakesKind } from '../scenario/ignore.js'
@@ -113,12 +113,21 @@ async function visit(
   const both = await rest(player, known)
   // A controller may allow only one, and then the second must take nothing with it either.
   if (isHealthy(both, baseline.snapshotAfter(0))) failOn(lostIn(both, known, owner))
+  if (needs.length > 0) failOn(clashesIn(both))
   run.note(`check: the second ${owner.kind.kind} is deleted`)
   await remove(player, { ...owner, address: { name, namespace } })
   const isForeign = ({ metadata }: KubeObject): boolean =>
     needs.length > 0 && [metadata.namespace, metadata.name].includes(namespace)
   await expectState(player, known, { before: both, isForeign, mayKeep })
 }
+
+/** A namespace may be meant to have only one, but two namespaces do not choose their names together. */
+const clashesIn = ({ standings, namespace }: Snapshot): Problem[] =>
+  standings.flatMap(({ kind, standing, ...address }) =>
+    standing?.reason === 'NotOwned'
+      ? problem('false-failure', `${labelOf(kind, address, namespace)}: ${standing.message}`)
+      : [],
+  )
 
 const lostIn = (both: Snapshot, { baseline }: Known, owner: Given): Problem[] =>
   baseline

@@ -1,17 +1,21 @@
-// Someone else's object has the name that a child would have. A controller may adopt it, but may not simply delete it.
-import { isFields } from '../../../kube/json.js'
+// Someone else has been there first. A controller may adopt their work, but may not simply undo it.
+import { fieldOf, isFields, valueAt } from '../../../kube/json.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
+import { leavesOf } from '../compare/set-fields.js'
 import type { Player } from '../run/player.js'
 import { failOn, problem } from '../scenario/problem.js'
 import { childrenIn, type Child } from './children.js'
+import { withEdit } from './edits.js'
 import {
   beginWith,
   firstOfEachKind,
   manifestsOf,
   pause,
+  replacing,
   script,
   unlessRefused,
+  type Given,
   type Known,
   type Script,
 } from './script.js'
@@ -20,12 +24,37 @@ export function strangerScripts(known: Known): Script[] {
   if (!known.run.scenario.mayDeleteEarly) return []
   const { namespace } = known.baseline.snapshotAfter(0)
   const children = childrenIn(known, ({ metadata }) => metadata.namespace === namespace)
-  return firstOfEachKind(children.filter(({ step, target }) => step === 0 && !target.includes('*'))).map(
-    (child) => ({
-      ...script({ fault: 'stranger', target: child.target }, (player) => meet(player, known, child)),
-      isTriedAlone: true,
-    }),
-  )
+  const named = firstOfEachKind(children.filter(({ step, target }) => step === 0 && !target.includes('*')))
+  return [
+    ...named.map((child) =>
+      script({ fault: 'stranger', target: child.target }, (player) => meet(player, known, child)),
+    ),
+    ...known.given.filter(({ role }) => role === 'input').flatMap((input) => setAlready(known, input)),
+  ].map((each) => ({ ...each, isTriedAlone: true }))
+}
+
+/** The controller sets a field of an input and takes that back at the end, as in cordoning a Node. */
+function setAlready({ baseline, given }: Known, input: Given): Script[] {
+  const specAfter = (step: number): unknown =>
+    fieldOf(
+      baseline.snapshotAfter(step).objects.find(({ metadata }) => metadata.uid === input.uid) ?? {},
+      'spec',
+    )
+  const atEnd = specAfter(baseline.stepCount - 1)
+  return leavesOf(specAfter(0))
+    .filter(([steps, value]) => atEnd && steps.length === 1 && valueAt(atEnd, steps) !== value)
+    .map(([[name = ''], value]) => {
+      const target = `${input.target}/spec.${name}`
+      const theirs = withEdit(input.manifest, { steps: ['spec', name], value, schema: {}, nth: 1 })
+      return script({ fault: 'stranger', target }, async (player) => {
+        player.run.invariants.isSuspended = true
+        await beginWith(player, `someone else has set ${target} already`, replacing(given, input, theirs))
+        await pause(player)
+        await player.deleteAndSettle()
+        if (valueAt(await player.run.view.client.get(input.kind, input.address), ['spec', name]) !== value)
+          failOn([problem('different-state', `${target} is undone, but it was someone else's`)])
+      })
+    })
 }
 
 async function meet(player: Player, { given }: Known, { kind, object, target }: Child): Promise<void> {

@@ -6,6 +6,7 @@ import { isHealthy, type Snapshot } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
 import { updateStep, updateSteps, type PlannedFault } from '../scenario/plan.js'
 import { failOn } from '../scenario/problem.js'
+import type { Problem } from '../scenario/types.js'
 import type { Step } from '../scenario/scenario.js'
 import { expectState, type Arrival, type Expectation } from './expect.js'
 import { unmovedTimes } from './planned-times.js'
@@ -35,6 +36,8 @@ export interface Variation {
   isLarge?: boolean
   /** Whether the other value may be one that pauses the owner, or takes it out of the controller's care. */
   mayPause?: boolean
+  /** What is wrong with the state that the other objects lead to, if that is a healthy one. */
+  problemsAtFirst?: (first: Snapshot) => Problem[]
 }
 
 type Act = (...args: Parameters<NonNullable<Step['act']>>) => Promise<unknown>
@@ -89,6 +92,7 @@ export function updateScript(known: Known, variation: Variation): Script {
     }
     const mayGoBack = (variation.mayPause ? isWorking : isHealthy)(start, usual)
     const reverts = run.injectors.filter(({ planned: { fault } }) => fault === 'revert')
+    if (mayGoBack) failOn(variation.problemsAtFirst?.(start) ?? [])
     if (!mayGoBack && reverts.length > 0) throw new NotApplicable()
 
     /** Resolves to `undefined` if the server refuses the move. */
