@@ -7,6 +7,7 @@ import {
   HorizontalPodAutoscaler,
   Job,
   Namespace,
+  PersistentVolumeClaim,
   Pod,
   Secret,
   StatefulSet,
@@ -759,6 +760,66 @@ const bugs = {
     problem: /^false-failure/,
   },
 
+  'a member that is not told of its new volume': {
+    ...text,
+    controller: ({ cloud, repaired }) => ({
+      owns: [PersistentVolumeClaim],
+      async reconcile({ status }, ctx) {
+        const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } }
+        const { uid } = (await ctx.apply(PersistentVolumeClaim, named('data', { spec }))).metadata
+        const known = (!repaired && status?.is) || uid
+        await cloud.put('a', known === uid ? 'member' : 'alone')
+        return { status: { is: known } }
+      },
+      finalizer: finalizer(() => cloud.remove('a')),
+    }),
+    plan: 'delete-child:0:persistentvolumeclaims/data:1',
+  },
+
+  'a pod that is deleted for a spec that gives no valid one': {
+    spec: { image: z.string().optional() },
+    sample: { image: 'web:1' },
+    controller: ({ repaired }) => ({
+      owns: [Pod],
+      async reconcile({ spec: { image } }, ctx) {
+        if (repaired && !image) return { failed: 'Give an image' }
+        const pod = await ctx.child(Pod, 'web')
+        if (pod?.metadata.deletionTimestamp) return { waiting: 'for the old pod' }
+        if (pod && pod.spec.containers[0].image !== image) return void (await ctx.deleteChild(Pod, 'web'))
+        await ctx.apply(Pod, named('web', { spec: { containers: [{ name: 'main', image }] } }))
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.image:3',
+    problem: /pods\/web is deleted, and then its replacement is refused/,
+  },
+
+  'a child that changes in each reconcile, but only with one choice': {
+    spec: { stamped: z.boolean() },
+    sample: { stamped: false },
+    controller: ({ repaired }) => ({
+      owns: [ConfigMap],
+      async reconcile({ metadata, spec }, ctx) {
+        const stamp = repaired
+          ? metadata.creationTimestamp
+          : new Date(ctx.now() - (ctx.now() % 1000)).toISOString()
+        await ctx.apply(ConfigMap, named('a', { data: spec.stamped ? { stamp } : {} }))
+      },
+    }),
+    plan: 'edited:0:apps/a/spec.stamped:1',
+    problem: /after a restart/,
+  },
+
+  'an old refusal that is held against a corrected value': {
+    ...text,
+    controller: ({ repaired }) => ({
+      reconcile: ({ spec, status }) =>
+        / /.test(spec.text) || (!repaired && status?.is)
+          ? { failed: `${spec.text} was refused`, status: { is: 'refused' } }
+          : { status: { is: undefined } },
+    }),
+    plan: 'bad-edit:0:apps/a/spec.text:2',
+  },
+
   'revisions that are kept without end': {
     ...text,
     controller: ({ repaired }) => revisions(repaired ? 10 : Infinity),
@@ -807,6 +868,16 @@ const shards = ['red', 'blue'].map((name) => ({
 }))
 
 const right = {
+  'a finalizer that outlasts the last child by label': {
+    spec: { shared: z.boolean() },
+    sample: { shared: false },
+    controller: () => ({
+      owns: [{ kind: ClusterRole, byLabel: true, prune: true }],
+      reconcile: async ({ spec }, ctx) => void (spec.shared && (await ctx.apply(ClusterRole, named('a')))),
+    }),
+    faults: ['edited'],
+  },
+
   'a placement that never moves': {
     ...text,
     inputs: shards,

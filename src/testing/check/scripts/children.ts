@@ -1,18 +1,27 @@
 // Children that someone deletes or changes by hand.
-import { controllerOf, resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
+import { controllerOf, isOfKind, resourceName, type Kind, type KubeObject } from '../../../kube/kind.js'
 import { Namespace, PersistentVolumeClaim, Secret } from '../../../kube/kinds.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
 import { hasFinished, isInitial, isMadeOnce, ownerIn, runsOnce } from '../compare/made-once.js'
 import { leavesOf, type Leaf } from '../compare/set-fields.js'
-import { isBuiltIn, labelOf, type Snapshot } from '../compare/snapshot.js'
+import { isBuiltIn, isHealthy, labelOf, type Snapshot } from '../compare/snapshot.js'
 import type { Stored } from '../run/environment.js'
 import type { Player } from '../run/player.js'
 import { targetOf } from '../run/traffic.js'
 import { failOn, problem } from '../scenario/problem.js'
 import { isSpecImmutable } from './edits.js'
 import { expectState } from './expect.js'
-import { NotApplicable, pause, script, unlessRefused, type Known, type Script } from './script.js'
+import {
+  firstOfEachKind,
+  NotApplicable,
+  pause,
+  rest,
+  script,
+  unlessRefused,
+  type Known,
+  type Script,
+} from './script.js'
 
 export interface Child extends Stored {
   /** The first after which it exists. */
@@ -32,6 +41,9 @@ export function childScripts(known: Known): Script[] {
       ...(holdsData.includes(child.kind.kind) ? [] : [deleted(known, child)]),
       ...driftsOf(known, child).map((leaf) => drifted(known, child, leaf)),
     ]),
+    ...firstOfEachKind(childrenIn(known, (object) => isOfKind(PersistentVolumeClaim, object))).map((claim) =>
+      lostClaim(known, claim),
+    ),
     ...childrenIn(known, hasFinished).map((child) => tidied(known, child)),
   ]
 }
@@ -111,6 +123,28 @@ const deleted = (known: Known, child: Child): Script =>
     await unlessRefused(player.run.view.client.delete(child.kind, object))
     await expectState(player, known, { step: child.step, before, isPrompt: true })
   })
+
+/** A claim need not come back. But if one does and the owners are Ready, they must have dealt with the loss. */
+const lostClaim = (known: Known, child: Child): Script => ({
+  ...script({ fault: 'delete-child', step: child.step, target: child.target }, async (player) => {
+    const { run } = player
+    const claim = await reach(player, child)
+    run.noteFault(`${child.target} is deleted by hand`)
+    // The invariants may count on the data.
+    run.invariants.isSuspended = true
+    await unlessRefused(run.view.client.delete(child.kind, claim))
+    const now = await rest(player, known)
+    const next = await run.view.client.get(child.kind, claim)
+    const isBack = next && next.metadata.uid !== claim.metadata.uid
+    if (!isBack || !isHealthy(now, known.baseline.snapshotAfter(child.step))) return
+    await expectState(player, known, {
+      step: child.step,
+      before: player.steps[child.step]?.settled,
+      mayKeep: true,
+    })
+  }),
+  isTriedAlone: true,
+})
 
 /** Whoever tidies a finished Job away does not ask for its work again. */
 const tidied = (known: Known, child: Child): Script =>

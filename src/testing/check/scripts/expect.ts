@@ -6,6 +6,7 @@ import { describeDifference, type Difference } from '../compare/differences.js'
 import { History, type Route, type Verdict } from '../compare/history.js'
 import { labelOf, type Snapshot } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
+import { targetOf } from '../run/traffic.js'
 import { failOn, problem } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
 import { readableData } from './edits.js'
@@ -17,7 +18,7 @@ export interface Expectation extends Partial<Pick<Route, 'step' | 'expected' | '
   edit?: { from: readonly AnyManifest[]; to: readonly AnyManifest[] }
   /** The controller hears of the change at once, so it may not leave it to a far timer, such as that of a renewal. */
   isPrompt?: boolean
-  /** What is left over is not judged, since it may be rightly kept. */
+  /** What is surplus is not judged, since it may be rightly kept. */
   mayKeep?: boolean
   /** Objects that only the script has made. */
   isForeign?: (object: Snapshot['objects'][number]) => boolean
@@ -58,7 +59,7 @@ export async function expectState(
   const isRefusal = (now: Snapshot): boolean =>
     edit !== undefined &&
     run.environment.clock.monotonic() - startedAt < refusalMs &&
-    refusesEdit(player, now, route.before)
+    refusesEdit(player, now, route)
   const settle = (mostWaitMs?: number): Promise<Snapshot> =>
     player.settle({
       mostWaitMs,
@@ -75,7 +76,9 @@ export async function expectState(
   const snapshot = mostWaitMs && first.wrong.length === 0 && allOf(first).length > 0 ? await settle() : soon
   const { wrong, decided, kept, isDeferred } = snapshot === soon ? first : judge(snapshot)
   const hasDoubts = decided.length + kept.length > 0
-  if ((edit && isDeferred) || isRefusal(snapshot))
+  // A Stalled owner names the new value too, and whether that is a refusal has been decided above.
+  const isStalled = snapshot.standings.some(({ standing }) => standing?.state === 'Stalled')
+  if ((edit && isDeferred && !isStalled) || isRefusal(snapshot))
     return { snapshot, isSpent: wrong.length > 0 || hasDoubts, isRefused: wrong.length > 0 }
   failOn(problemsOf(wrong))
   if (!hasDoubts && !route.expected) failOn(baseline.brokenCopies(step, baseline.flatten(snapshot)))
@@ -87,9 +90,13 @@ export async function expectState(
   const now = allOf(judge(await run.snapshot()))
   const lasting = (differences: Difference[]) => differences.filter((each) => isAmong(each, now))
   failOn(await run.probe(() => changesByRestart(lasting(decided))))
-  if (expectation.mayKeep) return { snapshot, isSpent: true }
   const manifests = edit?.to ?? manifestsOf(known.given)
-  const probe = { kept: lasting(kept), manifests, others: edit?.from ?? [], judge }
+  const probe = {
+    kept: lasting(kept).filter((each) => !expectation.mayKeep || each.wanted !== undefined),
+    manifests,
+    others: edit?.from ?? [],
+    judge,
+  }
   failOn(problemsOf(await run.probe(() => outlivesLaterEdits(player, known, probe))))
   return { snapshot, isSpent: true }
 
@@ -147,21 +154,40 @@ function valuesIn(manifests: readonly AnyManifest[]): Map<string, string> {
  * A controller may be Stalled by an edit, and say why. It may not go on reporting what was wrong before the edit, or
  * fail at a write that it would not have needed for a new object.
  */
-function refusesEdit({ run }: Player, { standings }: Snapshot, before: Snapshot | undefined): boolean {
-  // A claim can only grow, and only where its class allows that.
-  const hasFailedWrite = run.traffic.writes.some(
-    ({ target, isInvalid }, index, writes) =>
-      isInvalid &&
-      !target.startsWith(`${PersistentVolumeClaim.plural}/`) &&
-      index === writes.findLastIndex((other) => other.target === target),
-  )
+function refusesEdit(player: Player, { standings }: Snapshot, { before, dropped, brought }: Route): boolean {
+  // The same complaint about the new value is no news.
+  const gistOf = (message = ''): string =>
+    [...dropped, ...brought]
+      .sort((a, b) => b.length - a.length)
+      .reduce((text, value) => text.replaceAll(value, ''), message)
   const isNew = (message: string): boolean =>
-    !before?.standings.some(({ standing }) => standing?.message === message)
+    !before?.standings.some(({ standing }) => gistOf(standing?.message) === gistOf(message))
   return (
-    !hasFailedWrite &&
+    invalidTargets(player).length === 0 &&
     standings.some(
       ({ standing }) =>
         standing?.state === 'Stalled' && standing.reason !== 'RetriesExhausted' && isNew(standing.message),
     )
   )
+}
+
+/** What the server refused as invalid at the last write in this step. A claim can only grow, and only where its class allows that. */
+const invalidTargets = ({ run }: Player): string[] =>
+  [...new Map(run.traffic.writes.map((write) => [write.target, write])).values()]
+    .filter(({ target, isInvalid }) => isInvalid && !target.startsWith(`${PersistentVolumeClaim.plural}/`))
+    .map(({ target }) => target)
+
+/** A controller must find out that it cannot make a child anew before it deletes the one that works. */
+export function lostToInvalidWrite(player: Player, before: Snapshot, now: Snapshot): Problem[] {
+  const { scope } = player.run
+  const invalid = invalidTargets(player)
+  return before.objects
+    .filter(({ metadata }) => now.objects.every((each) => each.metadata.uid !== metadata.uid))
+    .map(({ metadata }) =>
+      targetOf(scope.created.get(metadata.uid)?.kind.plural ?? '', metadata, scope.namespace),
+    )
+    .filter((target) => invalid.includes(target))
+    .map((target) =>
+      problem('different-state', `${target} is deleted, and then its replacement is refused as invalid`),
+    )
 }

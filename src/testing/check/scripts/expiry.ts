@@ -58,7 +58,7 @@ export function expiryScripts(known: Known): Script[] {
 }
 
 /** Every timer has fired by then, so whatever a restart changes is work that nothing would have woken. */
-async function expectNothingLeftToDo(player: Player, duration: string): Promise<void> {
+export async function expectNothingLeftToDo(player: Player, duration: string): Promise<void> {
   const { run } = player
   const settle = () =>
     player.settle({ quietMs: run.scenario.quietMs, unfinished: Infinity, mostWaitMs: 120_000 })

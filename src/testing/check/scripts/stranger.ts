@@ -1,5 +1,6 @@
 // Someone else has been there first. A controller may adopt their work, but may not simply undo it.
 import { fieldOf, isFields, valueAt } from '../../../kube/json.js'
+import { resourceName } from '../../../kube/kind.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
 import { leavesOf } from '../compare/set-fields.js'
@@ -24,7 +25,14 @@ export function strangerScripts(known: Known): Script[] {
   if (!known.run.scenario.mayDeleteEarly) return []
   const { namespace } = known.baseline.snapshotAfter(0)
   const children = childrenIn(known, ({ metadata }) => metadata.namespace === namespace)
-  const named = firstOfEachKind(children.filter(({ step, target }) => step === 0 && !target.includes('*')))
+  // The deletion step would take a stranger's object of a kind that is reconciled.
+  const reconciled = known.run.supervisor.controllers.map(({ kind }) => resourceName(kind))
+  const named = firstOfEachKind(
+    children.filter(
+      ({ kind, step, target }) =>
+        step === 0 && !target.includes('*') && !reconciled.includes(resourceName(kind)),
+    ),
+  )
   return [
     ...named.map((child) =>
       script({ fault: 'stranger', target: child.target }, (player) => meet(player, known, child)),

@@ -8,7 +8,8 @@ import { updateStep, updateSteps, type PlannedFault } from '../scenario/plan.js'
 import { failOn } from '../scenario/problem.js'
 import type { Problem } from '../scenario/types.js'
 import type { Step } from '../scenario/scenario.js'
-import { expectState, type Arrival, type Expectation } from './expect.js'
+import { expectState, lostToInvalidWrite, type Arrival, type Expectation } from './expect.js'
+import { expectNothingLeftToDo } from './expiry.js'
 import { unmovedTimes } from './planned-times.js'
 import {
   beginWith,
@@ -81,7 +82,8 @@ export function updateScript(known: Known, variation: Variation): Script {
     const take = (act: Act): Promise<boolean> => isTaken(act(run.view, run.applier))
     const first = await begin(player)
     const start = { ...first, objects: first.objects.filter((each) => !isForeign(each)) }
-    const common = { isForeign, isPrompt: planned.fault === 'edited' }
+    const isEdit = planned.fault === 'edited'
+    const common = { isForeign, isPrompt: isEdit }
     const toOurs: Move = { act: forth, ...common, before: start, edit: { from: others, to: ours } }
     const toOthers: Move = {
       act: back,
@@ -108,17 +110,25 @@ export function updateScript(known: Known, variation: Variation): Script {
       revert?.beginStep(-1)
       if (revert?.hasInjected && !isReverted) throw new NotApplicable()
       const arrival = await expectState(player, known, isReverted ? undo : move)
-      if (planned.fault === 'edited' && !revert && !arrival.isSpent)
+      if (isEdit && !revert && !arrival.isSpent)
         failOn(unmovedTimes(run, last, move.expected ?? usual, arrival.snapshot))
       if (!arrival.isSpent) player.record(arrival.snapshot)
       return isReverted ? { ...arrival, isSpent: true, isRefused: false } : arrival
     }
 
+    /** An owner that is paused or has failed keeps what it had, so no state is expected of it. */
+    async function goAway(from: Snapshot): Promise<Snapshot | undefined> {
+      run.beginStep(updateStep.back)
+      if (!(await take(back))) return undefined
+      const now = await offRoute(player, pause(player))
+      failOn(lostToInvalidWrite(player, from, now))
+      return now
+    }
+
     const there = await update(updateStep.there, toOurs, toOthers)
     const hasArrived = there !== undefined && !there.isSpent
     // An edit may be allowed in one direction only, as an upgrade is.
-    const startsAnew =
-      (!there || there.isRefused) && planned.fault === 'edited' && mayGoBack && !run.isBaseline
+    const startsAnew = (!there || there.isRefused) && isEdit && mayGoBack && !run.isBaseline
     if (startsAnew) {
       run.note('check: that is refused, so the object is created anew')
       for (const owner of changed) await remove(player, owner)
@@ -129,18 +139,17 @@ export function updateScript(known: Known, variation: Variation): Script {
       mayGoBack && (startsAnew || hasArrived) ? await update(updateStep.back, toOthers, toOurs) : undefined
     if (!there && !returned) throw new NotApplicable()
     if (run.isBaseline) return
-    // A paused owner keeps what it had, so only its return can be judged.
-    const mayResume = hasArrived && !mayGoBack && variation.mayPause
-    if (mayResume) run.beginStep(updateStep.back)
-    const paused = mayResume && (await take(back)) ? await offRoute(player, pause(player)) : undefined
-    const before = hasArrived && returned && !returned.isSpent ? returned.snapshot : paused
+    const away = returned?.isSpent === false ? returned.snapshot : undefined
+    // The scenario's own spec is restarted by a fault, and a choice may lead to quite other code.
+    if (away && variation.mayPause && run.injectors.length === 0) await expectNothingLeftToDo(player, '1s')
+    const before = away ?? (hasArrived && isEdit && !mayGoBack ? await goAway(there.snapshot) : undefined)
     run.beginStep(updateStep.again)
-    if (
+    const again =
       (await take(forth)) &&
+      hasArrived &&
       before &&
-      (await expectState(player, known, { ...toOurs, before, mayKeep: true })).isSpent
-    )
-      return
+      (await expectState(player, known, { ...toOurs, before, mayKeep: true }))
+    if (again && again.isSpent) return
     // A controller that has refused the way back may be left in any state.
     if (isHealthy(await pause(player), usual)) await player.playDeletion()
   }
