@@ -62,7 +62,11 @@ const core = {
 
 /** Public functions begin here, so these may ask for the real World or the defaults. */
 const entries = {
-  files: ['src/runtime/manager/manager.ts', 'src/kube/client.ts', 'src/failure/{backoff,conflict-retry}.ts'],
+  files: [
+    'src/runtime/manager/manager.ts',
+    'src/kube/client.ts',
+    'src/failure/{backoff,conflict-retry,retry-after}.ts',
+  ],
   rules: { 'no-restricted-imports': restrictImports() },
 }
 

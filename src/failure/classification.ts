@@ -5,7 +5,7 @@ export type ErrorClass = 'Transient' | 'Capacity' | 'Retriable' | 'Terminal'
 
 /** A class, with the facts that handling it needs. */
 export type Classification =
-  | { class: 'Transient'; cause: TransientCause; retryAfterMs?: number }
+  | { class: 'Transient'; cause: TransientCause; retryAfterMs?: number; isThrottled?: boolean }
   | { class: 'Capacity'; pool: string; isQuota?: boolean }
   | { class: 'Retriable'; retryAfterMs?: number }
   /** `denied` says that the cluster's rules refused the request, and they can change with no event to tell us. */

@@ -1,13 +1,13 @@
-import { messageOf } from '../base/usage-error.js'
 import type { ApiError } from './api-error.js'
 import type { Classification, ClassifiedError, ErrorClass } from './classification.js'
 import { classifyApiError } from './classify-api-error.js'
 import { CapacityError, TerminalError, TransientError } from './errors.js'
 import { asApiError, isStatus } from './foreign-errors.js'
+import { classifyServiceError, describeError } from './service-errors.js'
 
 /**
- * Names the class of an `ApiError`, a bare `Status`, an `@kubernetes/client-node` exception, a Node.js
- * system error or anything else that was thrown. It looks through `cause`. No error gives `undefined`.
+ * Names the class of an `ApiError`, a bare `Status`, an `@kubernetes/client-node` exception, a `Response`, an error of the
+ * AWS SDK, a Node.js system error or anything else that was thrown. It looks through `cause`. No error gives `undefined`.
  *
  * @example
  * if (classifyError(error) === 'Transient') return tryLater()
@@ -31,7 +31,7 @@ const deepestCause = 8
 
 /** Classifies by the outermost error that we recognise. */
 export function classify(error: unknown): ClassifiedError {
-  const message = messageOf(error)
+  const message = describeError(error)
   let link = error
   for (let depth = 0; depth < deepestCause; depth++) {
     const found = recognise(link)
@@ -77,5 +77,5 @@ function recognise(error: unknown): (Classification & { apiError?: ApiError }) |
     return { class: 'Capacity', pool: 'ENOSPC' }
   }
   const apiError = asApiError(error)
-  return apiError && { ...classifyApiError(apiError), apiError }
+  return apiError ? { ...classifyApiError(apiError), apiError } : classifyServiceError(error)
 }

@@ -1,5 +1,6 @@
 import { brand } from '../base/brand.js'
 import { toMs, type Duration } from '../base/duration.js'
+import { parseRetryAfter } from './retry-after.js'
 
 /**
  * A failure that will pass by itself. No attempt is spent, and it shows in status only if it keeps coming.
@@ -15,9 +16,12 @@ export class TransientError extends Error {
   override readonly name: string = 'TransientError'
   readonly retryAfterMs: number | undefined
 
-  constructor(message?: string, options: ErrorOptions & { retryAfter?: Duration } = {}) {
+  /** `retryAfter` may also be the value of a `Retry-After` header. */
+  constructor(message?: string, options: ErrorOptions & { retryAfter?: Duration | null } = {}) {
     super(message, options)
-    this.retryAfterMs = options.retryAfter === undefined ? undefined : toMs(options.retryAfter, 'retryAfter')
+    const { retryAfter } = options
+    if (typeof retryAfter === 'string') this.retryAfterMs = parseRetryAfter(retryAfter)
+    if (retryAfter !== undefined && retryAfter !== null) this.retryAfterMs ??= toMs(retryAfter, 'retryAfter')
   }
 }
 

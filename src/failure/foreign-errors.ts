@@ -1,6 +1,6 @@
 import { ApiError, type ApiStatus } from './api-error.js'
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null
 
 /** Whether a value is a Kubernetes `Status`, and not another service's error with a `code`. */

@@ -3,6 +3,7 @@ import { ApiError } from '../../failure/api-error.js'
 import type { ClassifiedError } from '../../failure/classification.js'
 import { isClassifiedConflict } from '../../failure/classify.js'
 import { PlannedWait } from '../../failure/errors.js'
+import { withoutCredentials } from '../../failure/service-errors.js'
 import { equal } from '../../kube/json.js'
 import { writes, type Logger } from '../../observe/logger.js'
 import type { Standing } from '../../resource/conditions.js'
@@ -168,7 +169,7 @@ const errorFields = ({ class: errorClass, message, thrown }: ClassifiedError): o
 /** A stack helps with a bug in the controller. It is noise for a refused request or an error thrown on purpose. */
 const usefulStack = ({ class: errorClass, thrown }: ClassifiedError): string | undefined =>
   errorClass === 'Retriable' && thrown instanceof Error && !(thrown instanceof ApiError)
-    ? thrown.stack
+    ? thrown.stack && withoutCredentials(thrown.stack)
     : undefined
 
 /**

@@ -1,0 +1,10 @@
+import { helperDefaults } from './defaults.js'
+
+/** Reads either form of the HTTP header `Retry-After`: seconds, or a date. Anything else gives `undefined`. */
+export function parseRetryAfter(header: unknown): number | undefined {
+  const text = String(header).trim()
+  if (/^\d+(\.\d+)?$/.test(text)) return Number(text) * 1000
+  // `Date.parse` takes almost any text, and each of HTTP's forms starts with the day of the week.
+  const date = /^[A-Z][a-z]+,? /.test(text) ? Date.parse(text.replace(/(\d)$/, '$1 GMT')) : NaN
+  return Number.isNaN(date) ? undefined : Math.max(0, date - helperDefaults.clock.now())
+}
