@@ -85,7 +85,7 @@ const rules = [
   {
     name: 'feature-named',
     comment: 'Only the list of features imports one. That also fixes their order.',
-    from: { pathNot: '^src/runtime/features/(index\\.ts$|by-label/)' },
+    from: { pathNot: '^src/runtime/features/(index\\.ts$|by-label/|outside/)' },
     to: { path: '^src/runtime/features/', pathNot: '^src/runtime/features/(index|registry)\\.ts$' },
   },
   {

@@ -8,7 +8,7 @@ const tiers = new Map([
   [
     'all',
     {
-      installs: ['cluster', 'notebooks', 'production', 'resctrl', 'releases'],
+      installs: ['cluster', 'notebooks', 'production', 'resctrl', 'releases', 's3'],
       projects: ['core-*', 'extra-*'],
     },
   ],

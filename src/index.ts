@@ -77,6 +77,8 @@ export type {
 } from './runtime/define/controller-types.js'
 export { defineAdmission } from './runtime/define/define-admission.js'
 export { defineController } from './runtime/define/define-controller.js'
+export { defineOutside, type OutsideOptions } from './runtime/define/define-outside.js'
+export type * from './runtime/define/outside-types.js'
 export type { Definition } from './runtime/define/definitions.js'
 export type { WebhookOptions } from './runtime/define/webhook-site.js'
 export type { LeaderElectionOptions } from './runtime/leader/options.js'

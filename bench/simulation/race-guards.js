@@ -1,9 +1,9 @@
 // Switches the runtime's guards against races off, one at a time, and times how long the simulation takes to notice.
 // Usage: node bench/simulation/race-guards.js [PATTERN]. It needs a build.
 import { spawnSync } from 'node:child_process'
-import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { buildSync, transformSync } from 'esbuild'
+import { copyOfBuild } from './copy.js'
 
 /** What each guard prevents, its file in src/runtime, and the edit that switches it off. */
 const guards = [
@@ -45,20 +45,10 @@ const guards = [
   ['a former leader writes', 'manager/clients', 'isSynced() && !mayWrite()', 'false'],
 ]
 
-const root = join(import.meta.dirname, '../..')
-const copy = join(root, '.cache/race-guards')
-rmSync(copy, { recursive: true, force: true })
-for (const name of ['dist', 'package.json']) cpSync(join(root, name), join(copy, name), { recursive: true })
-symlinkSync('dist', join(copy, 'src'))
-buildSync({
-  absWorkingDir: root,
-  entryPoints: ['test/simulation/support/*.ts', 'test/support/widget.ts'],
-  outbase: '.',
-  outdir: copy,
-})
+const copy = copyOfBuild('race-guards', ['test/simulation/support/*.ts', 'test/support/widget.ts'])
 // Every guard gets the same scenarios in the same order. The first finding ends the search.
 writeFileSync(
-  join(copy, 'search.js'),
+  join(copy.folder, 'search.js'),
   `import { races } from './test/simulation/support/races.js'
   import { simulate, simulateSchedules } from './test/simulation/support/simulate.js'
   const searches = [
@@ -76,7 +66,7 @@ writeFileSync(
       })
   console.log('no finding')`,
 )
-const search = () => spawnSync(process.execPath, ['search.js'], { cwd: copy, stdio: 'inherit' })
+const search = () => spawnSync(process.execPath, ['search.js'], { cwd: copy.folder, stdio: 'inherit' })
 
 const pattern = new RegExp(process.argv[2] ?? '')
 if (pattern.test('with every guard')) {
@@ -85,11 +75,6 @@ if (pattern.test('with every guard')) {
 }
 for (const [name = '', file = '', from = '', to = ''] of guards) {
   if (!pattern.test(name)) continue
-  const source = readFileSync(join(root, `src/runtime/${file}.ts`), 'utf8')
-  if (source.split(from).length !== 2) throw new Error(`${file}.ts does not have "${from}" exactly once.`)
-  const built = `dist/runtime/${file}.js`
-  writeFileSync(join(copy, built), transformSync(source.replace(from, to), { loader: 'ts' }).code)
   process.stdout.write(`${name}: `)
-  search()
-  cpSync(join(root, built), join(copy, built))
+  copy.withEdit(file, from, to, search)
 }

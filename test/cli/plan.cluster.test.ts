@@ -212,3 +212,50 @@ test('a call outside the cluster is refused and named, even if it is caught, unl
   expect(await plan(calling, '--allow-outside')).toMatchObject({ code: 0 })
   expect(calls).toBe(2)
 })
+
+test("it reads outside resources and shows their changes, and why shows each one's id", async () => {
+  const t = await startScene()
+  const calls: string[] = []
+  const service = createServer(({ url = '' }, response) => {
+    calls.push(url)
+    response.end(JSON.stringify({ text: 'first', password: 'old-secret' }))
+  }).listen(0, '127.0.0.1')
+  await once(service, 'listening')
+  const folder = mkdtempSync(join(tmpdir(), 'evenkeel-plan-'))
+  onTestFinished(() => (service.close(), rmSync(folder, { recursive: true })))
+  const module = join(folder, 'controller.ts')
+  const write = (body: string) =>
+    writeFileSync(
+      module,
+      `import { defineController, defineOutside } from 'evenkeel'
+      import { Widget } from '${inRepo('test/support/widget.ts')}'
+      const call = async (name) => (await fetch('http://127.0.0.1:${(service.address() as AddressInfo).port}/' + name)).json()
+      const user = defineOutside(Widget, {
+        name: 'user', create: (_, { key }) => call('create').then(() => key + '-id'),
+        read: () => call('read'), update: () => call('update'), delete: () => call('delete'),
+      })
+      export default defineController(Widget, { outside: [user], async reconcile({ spec }, ctx) { ${body} } })`,
+    )
+  write(`for (const key of 'xy') await ctx.ensure(user, { text: spec.text }, { key })`)
+  const manager = await t.start((await new ModuleLoader().begin()(module)).default)
+  await t.client.create(Widget, { metadata: { name: 'a' }, spec: {} })
+  await t.until(Widget, 'a', 'Ready')
+  await manager.stop()
+  const access = `--kubeconfig=${t.kubeconfig}`
+  const why = await cli(['why', 'widget', 'a', access, `--namespace=${t.namespace}`])
+  expect(why.stdout).toMatch(/Outside +user\/x: x-id; last call: create, .* ago\n +user\/y: y-id;/)
+
+  calls.length = 0
+  write(`await ctx.ensure(user, { password: 'new-secret' }, { key: 'x' })
+    await ctx.ensure(user, undefined, { key: 'y' })
+    await ctx.ensure(user, { text: spec.text }, { key: 'z' })`)
+  const { stdout } = await cli(['plan', module, access, `--watch-namespace=${t.namespace}`])
+  for (const part of [
+    `1 outside user would be deleted\n  ${t.namespace}/a/y\n`,
+    `1 outside user would change: \`password\` changes\n  ${t.namespace}/a/x\n  ~ desired.password: "(hidden)" → "(hidden)"\n`,
+    `1 outside user would be created\n  ${t.namespace}/a/z\n  + desired.text: "first"\n`,
+  ])
+    expect(stdout).toContain(part)
+  expect(stdout).not.toMatch(/secret|nonce|refused/)
+  expect(calls).toEqual(['/read', '/read'])
+})

@@ -1,6 +1,9 @@
 import { clone, equal, fieldOf, isFields, isList, own, type Fields } from '../../kube/json.js'
 import { isOfKind, type KubeObject } from '../../kube/kind.js'
 import { DaemonSet, Deployment, Pod, ReplicaSet, Secret, StatefulSet } from '../../kube/kinds.js'
+import { statusOf } from '../../runtime/managed-fields/owned-status.js'
+import { outsideAnnotation } from '../../runtime/ownership/marks.js'
+import { heldIn } from '../../runtime/ownership/outside-record.js'
 import type { Outcome } from './planned-writes.js'
 
 /** A field that would differ. An item of a list is named where it has a name, as in `spec.containers[app].image`. */
@@ -82,17 +85,22 @@ function specOf(object: KubeObject): Fields {
 /** Without what the server keeps for itself. */
 function contentOf(object: KubeObject | undefined): Fields {
   if (!object) return {}
-  const { labels, annotations, finalizers } = object.metadata
+  const { labels, finalizers } = object.metadata
+  // The changes to outside resources are shown themselves, and not the record of them.
+  const annotations = { ...object.metadata.annotations, [outsideAnnotation]: undefined }
+  const others = statusOf(object).createdOnce?.filter((entry) => !heldIn(entry))
+  const status = others && { ...statusOf(object), createdOnce: others.length > 0 ? others : undefined }
   const ownerReferences = object.metadata.ownerReferences?.map(({ kind, name }) => `${kind}/${name}`)
   return clone({
     ...object,
+    ...(status && { status }),
     apiVersion: undefined,
     kind: undefined,
     metadata: { labels, annotations, finalizers, ownerReferences },
   })
 }
 
-function differences(before: unknown, after: unknown, path: string): FieldChange[] {
+export function differences(before: unknown, after: unknown, path: string): FieldChange[] {
   if (
     equal(before, after) ||
     /^status\.(.*\.)?(lastTransitionTime|observedGeneration|(last|next)RetryTime)$/.test(path)

@@ -15,6 +15,7 @@ import { onePass, type SingleReconcile } from '../../testing/preview/one-pass.js
 import { checkNamespaces } from '../../workloads/names.js'
 import { changesIn, type Change } from './changes.js'
 import { namingCallers } from './confined.js'
+import { PlannedOutside } from './planned-outside.js'
 import { PlannedWrites } from './planned-writes.js'
 
 export interface PlanOptions {
@@ -53,6 +54,7 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
   // The way to the cluster may lead through a proxy, or to whoever renews the credentials.
   const send: Send = (request) => unconfined(() => real.send(request))
   const writes = new PlannedWrites(send)
+  const outside = new PlannedOutside()
   const world = { ...real, send: writes.send }
   const client = new ApiClient(new Transport(world, server))
   // A cleanup removes things outside the cluster, and the deployed controller is about to do that anyway.
@@ -61,7 +63,7 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
   const shared = { world, server, log, namespaces, isChosen, dryRun: true }
   const passOf = (controller: Controller): Promise<SingleReconcile[]> =>
     confinement.run(`the controller ${controller.name}`, () =>
-      onePass(namingCallers(controller, confinement), {
+      onePass(namingCallers(outside.around(controller), confinement), {
         ...shared,
         controllers: controllers.map(({ name }) => name),
       }),
@@ -81,7 +83,7 @@ export async function planOf(controllers: readonly Controller[], options: PlanOp
     )
   return {
     objects: reconciles.length,
-    changes: changesIn(writes.outcomes),
+    changes: [...outside.changes, ...changesIn(writes.outcomes)],
     unfinished: reconciles.flatMap(unfinishedIn),
     refused: confinement.refusals,
   }

@@ -13,6 +13,7 @@ import {
 } from '../../resource/conditions.js'
 import { describeDescendant } from './children.js'
 import type { ObjectFacts } from './gather.js'
+import { describeOutside } from './outside.js'
 import { describeShard } from './shard.js'
 import { statusOf } from '../../runtime/managed-fields/owned-status.js'
 
@@ -42,6 +43,7 @@ export function explanationOf(findings: ObjectFacts, now: number): string {
   const all: Fact[] = [
     ...facts,
     ['Quota', usage],
+    ['Outside', describeOutside(object, when)],
     ['Shard', shards.map((shard) => describeShard(shard, when))],
     ['Conditions', others.map((each) => sentence(`${each.type}=${each.status}`, each.reason, each.message))],
     [metadata.deletionTimestamp ? 'Held by' : 'Finalizers', metadata.finalizers ?? ['none']],

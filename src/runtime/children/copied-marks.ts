@@ -10,6 +10,8 @@ const isVolatile = (name: string): boolean =>
     marks.appliedAnnotation,
     marks.createdOnceAnnotation,
     marks.afreshAnnotation,
+    marks.outsideAnnotation,
+    marks.forgetAnnotation,
     earlierImagesAnnotation,
   ].includes(name) ||
   [marks.replacingPrefix, marks.retainedPrefix, marks.addedFinalizerPrefix].some((prefix) =>

@@ -35,17 +35,31 @@ function noteDeletedChild({ watches, states, isHeld }: Deps, entry: WatchEntry, 
   if (key && isHeld(key) && watches.object(key)) states.set(key, hasDeletedChild, true)
 }
 
-/** Queues every object once in each `resync` period, which is shortened by up to a tenth at random. */
+// Objects that are due within this time of each other share a timer.
+const shortestStepMs = 100
+
+/**
+ * Queues every object once in each `resync` period, at even distances. The first round begins after one period, since
+ * the start has queued them all. Each period is shortened by up to a tenth at random.
+ */
 export const resyncSource =
   ({ config, watches, world: { clock, random } }: Deps): EventSource =>
   ({ enqueue, signal }) => {
     if (config.resyncMs === 0) return
-    const startTimer = (): (() => void) =>
-      clock.after(config.resyncMs * (1 - random() / 10), () => {
-        for (const key of watches.keys()) enqueue(key, 'resync')
-        cancelTimer = startTimer()
-      })
-    let cancelTimer = startTimer()
+    let cancelTimer = (): void => {}
+    function startRound(keys: readonly string[]): void {
+      const periodMs = config.resyncMs * (1 - random() / 10)
+      const steps = Math.max(1, Math.min(keys.length, Math.floor(periodMs / shortestStepMs)))
+      const endOf = (step: number): number => Math.ceil((keys.length * step) / steps)
+      function take(step: number): void {
+        if (step === steps) return startRound(watches.keys())
+        for (const key of keys.slice(endOf(step), endOf(step + 1)))
+          if (watches.object(key)) enqueue(key, 'resync')
+        cancelTimer = clock.after(periodMs / steps, () => take(step + 1))
+      }
+      take(0)
+    }
+    startRound([])
     signal.addEventListener('abort', () => cancelTimer())
   }
 

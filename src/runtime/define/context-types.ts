@@ -6,6 +6,7 @@ import type { Selector } from '../../kube/selector.js'
 import type { Logger } from '../../observe/logger.js'
 import type { ConditionInput, RuntimeStatus } from '../../resource/conditions.js'
 import type { Named } from './mistakes.js'
+import type { Ensured, EnsureOptions, Outside } from './outside-types.js'
 
 /**
  * Status fields to store, merged by top-level field: an omitted one is kept and `undefined` removes one.
@@ -170,6 +171,24 @@ export interface Context<T extends KubeObject = KubeObject, Status = StatusUpdat
     object: NoInfer<ManifestOf<K>> & Named<Given>,
     options?: DryRunOptions,
   ): Promise<ObjectOf<K> | undefined>
+
+  /**
+   * Creates a resource outside the cluster, or updates it if it differs. Until it exists, matches and is ready, this
+   * ends the reconcile as waiting. With `undefined`, it does so until the resource is gone.
+   *
+   * @example
+   * const { id, observed } = await ctx.ensure(bucket, { gigabytes: spec.gigabytes })
+   */
+  ensure<Desired, Observed>(
+    resource: Outside<Desired, Observed>,
+    desired: NoInfer<NonNullable<Desired>>,
+    options?: EnsureOptions,
+  ): Promise<Ensured<Observed>>
+  ensure<Desired, Observed>(
+    resource: Outside<Desired, Observed>,
+    desired: NoInfer<Desired> | undefined,
+    options?: EnsureOptions,
+  ): Promise<Ensured<Observed> | undefined>
 
   /** Changes an existing object without losing anyone else's change. Returns `undefined` if there is none. */
   patch<O extends KubeObject>(

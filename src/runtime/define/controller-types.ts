@@ -9,6 +9,7 @@ import type { Duration } from '../../base/duration.js'
 import type { Standing } from '../../resource/conditions.js'
 import type { SourceOptions } from '../cache/cache.js'
 import type { Context, StatusUpdate } from './context-types.js'
+import type { Outside } from './outside-types.js'
 
 /** A message, with or without a one-word reason for the condition. */
 export type Note = string | { reason: string; message: string }
@@ -197,6 +198,8 @@ export interface ControllerOptions<
   owns?: { [I in keyof Owns]: Kind<Owns[I]> | Owned<Owns[I]> }
   /** Kinds that it caches. A change to an object reconciles those that read it. */
   watches?: { [I in keyof Watches]: Kind<Watches[I]> | Watched<Watches[I], T> }
+  /** The resources outside the cluster that it passes to `ctx.ensure`. They are deleted with their owner. */
+  outside?: readonly Outside[]
   /** Kinds that it reads from the server each time. */
   reads?: readonly Kind[]
   /** More that it may do to its own kind, such as `delete`. */

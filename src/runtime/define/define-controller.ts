@@ -77,7 +77,7 @@ export interface ControllerConfig extends Controller {
 }
 
 const optionNames =
-  'name reconcile finalizer owns watches reads verbs rules sources paused takeOver selector indexes concurrency sharded timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
+  'name reconcile finalizer owns outside watches reads verbs rules sources paused takeOver selector indexes concurrency sharded timeout resync retry conflictRetry limits changeTimeField onFailure onError onStatusChange metrics'.split(
     ' ',
   )
 const kindOptionNames = [
@@ -113,7 +113,7 @@ export function configOf(controller: Controller): ControllerConfig {
   }
 }
 
-function expect(condition: boolean, fix: string): void {
+export function expect(condition: boolean, fix: string): void {
   if (!condition) throw new UsageError(fix)
 }
 
@@ -155,6 +155,17 @@ function checkTakeOver({ takeOver = {}, finalizer }: AnyControllerOptions, name:
   expect(
     finalizers.length === 0 || finalizer !== undefined,
     'takeOver.finalizers needs a finalizer with a cleanup, which does what the earlier operator did on deletion.',
+  )
+}
+
+function checkOutside(kind: Kind, { outside = [] }: AnyControllerOptions): void {
+  expect(
+    isList(outside) && outside.every((each) => isKind(each?.kind) && sameKind(each.kind, kind)),
+    `outside must be a list of what defineOutside(${kind.kind}, …) returns.`,
+  )
+  expect(
+    new Set(outside.map(({ name }) => name)).size === outside.length,
+    'each entry of outside needs a name of its own.',
   )
 }
 
@@ -208,6 +219,7 @@ function check({ name, kind, options }: Controller): void {
   )
   checkVerbs(kind, options.verbs)
   checkTakeOver(options, name)
+  checkOutside(kind, options)
   compileSelector(options.selector)
   if (finalizer) {
     refuseUnknownOptions('finalizer', finalizer, ['name', 'when', 'cleanup'])

@@ -10,6 +10,7 @@ import './budget.js'
 // An object gets no finalizer until it has its slots.
 import './limits.js'
 import './finalizer.js'
+import './outside/index.js'
 // An inherited child can be pruned, and an old child may hold what its replacement needs to get ready.
 import './take-over.js'
 import './prune.js'

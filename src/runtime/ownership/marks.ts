@@ -36,6 +36,15 @@ export const afreshAnnotation = 'evenkeel.dev/start-afresh'
 /** Starts the name of an owner's annotation which says that the runtime added a finalizer that has `when`. */
 export const addedFinalizerPrefix = 'finalizer.evenkeel.dev/'
 
+/** On an owner, it leads back to the resources that the owner has outside the cluster. */
+export const outsideAnnotation = 'evenkeel.dev/outside'
+
+/** Holds an owner until those are gone. */
+export const outsideFinalizer = 'evenkeel.dev/outside'
+
+/** On an owner, it names those that are to be left as they are, with commas between. The runtime then removes it. */
+export const forgetAnnotation = 'evenkeel.dev/forget'
+
 /** Keeps a child of `createOnce` from vanishing before its owner has recorded it. */
 export const unrecordedFinalizer = 'evenkeel.dev/unrecorded'
 

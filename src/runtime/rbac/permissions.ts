@@ -113,7 +113,9 @@ export function permissionsOf(definition: Definition): Permission[] {
   return [
     ...allow(kind, ['list', 'watch'], { required: true }),
     ...allow(kind, ['get']),
-    ...allow(kind, ['patch'], { required: options.finalizer !== undefined }),
+    ...allow(kind, ['patch'], {
+      required: options.finalizer !== undefined || Boolean(options.outside?.length),
+    }),
     ...(isOwnResource(kind) ? allow(kind, ['patch'], { subresource: 'status', required: true }) : []),
     // Some clusters demand this of whoever sets blockOwnerDeletion.
     ...(owns.length > 0 ? allow(kind, ['update'], { subresource: 'finalizers' }) : []),

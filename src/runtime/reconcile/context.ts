@@ -94,6 +94,11 @@ export class ReconcileContext implements Context<KubeObject, Fields> {
     return this.#run.userCall.signal
   }
 
+  /** A feature replaces it. */
+  ensure(): never {
+    throw new TerminalError("ctx.ensure needs its resource in the controller's outside.")
+  }
+
   get client(): Client {
     return (this.#client ??= new ScopedClient(this.#scope, this.#run.userCall))
   }

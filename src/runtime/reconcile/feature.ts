@@ -29,6 +29,8 @@ export interface Feature extends ChildHooks {
   before?(run: Reconciliation, object: KubeObject): Awaitable<Outcome | undefined>
   /** The user's code to call for an object that is being deleted, if any. */
   cleanup?(run: Reconciliation): Awaitable<UserCode | undefined>
+  /** Adds calls to the `ctx` of one reconcile. What it returns acts on the result before any feature of the list. */
+  extend?(run: Reconciliation, ctx: Context<KubeObject, Fields>): Feature
   /** The user's code has returned, or there was none to call. */
   after?(run: Reconciliation, outcome: Outcome, result: CheckedResult): Awaitable<Outcome>
   /** The outcome has been recorded. */

@@ -73,12 +73,9 @@ async function call(run: Reconciliation, features: readonly Feature[]): Promise<
   const atStart = circumstancesOf(run)
   const code = atStart.cleaningUp ? await cleanupOf(run, features) : reconcileOf(run)
   if (reconciled.stale) return dropped(run)
-  let acting = features
-  const ctx = new ReconcileContext(
-    run,
-    atStart.before.retryCount,
-    (feature) => (acting = [feature, ...features]),
-  )
+  let calledFor: Feature | undefined
+  const ctx = new ReconcileContext(run, atStart.before.retryCount, (feature) => (calledFor = feature))
+  const extensions = features.flatMap((feature) => feature.extend?.(run, ctx) ?? [])
 
   deps.readTracker.clear(reconciled.key)
   const late = deps.states.get(reconciled.key, lateError)
@@ -90,7 +87,8 @@ async function call(run: Reconciliation, features: readonly Feature[]): Promise<
   const result = checkResult(returned, circumstances)
   let outcome = outcomeOfResult(result, circumstances)
   if (result.status !== undefined) outcome.fields = deps.status.check(result.status)
-  for (const feature of acting) if (feature.after) outcome = await feature.after(run, outcome, result)
+  for (const feature of [calledFor, ...extensions, ...features])
+    if (feature?.after) outcome = await feature.after(run, outcome, result)
   return atStart.cleaningUp && isFinished(outcome) ? nothingToDo : outcome
 }
 

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import { isClassifiedConflict } from '../../failure/classify.js'
+import { isFailedFetch } from '../../failure/service-errors.js'
 import type { Clock } from '../../observe/clock.js'
 import type { ControllerConfig } from '../define/define-controller.js'
 import type { ControllerObserver, ControllerSnapshot, Observer, ReconcileSummary } from './observer.js'
@@ -9,6 +10,8 @@ const queueBuckets = [1e-5, 1e-4, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
 const conflictOperations = ['status', 'finalizer', 'patch', 'apply', 'create', 'delete']
 // These are JavaScript's nearest match for a panic in Go.
 const bugs = [TypeError, RangeError, ReferenceError]
+const isBug = (thrown: unknown): boolean =>
+  bugs.some((bug) => thrown instanceof bug) && !isFailedFetch(thrown)
 
 /** A manager's metrics. Those that controller-runtime has too carry its names, so that its dashboards work. */
 export class Metrics implements Observer {
@@ -192,9 +195,10 @@ export class Metrics implements Observer {
       if (result === 'error') this.#reconcileErrors.inc(own)
       if (result === 'error' && errors.some((error) => error.class === 'Terminal'))
         this.#terminalErrors.inc(own)
-      if (errors.some(({ thrown }) => bugs.some((bug) => thrown instanceof bug))) this.#panics.inc(own)
+      if (errors.some(({ thrown }) => isBug(thrown))) this.#panics.inc(own)
     }
     return {
+      registry: this.registry,
       queued: () => this.#adds.inc(queue),
       conflictRetriesExhausted: (operation) => this.#conflictsExhausted.inc({ controller, operation }),
       throttled: (manager) => this.#throttled.inc({ controller, manager }),

@@ -1,3 +1,4 @@
+import type { Registry } from 'prom-client'
 import type { ClassifiedError, ErrorClass } from '../../failure/classification.js'
 import type { ControllerConfig } from '../define/define-controller.js'
 import type { QueueReason } from '../watches/event-source.js'
@@ -24,6 +25,8 @@ export interface ControllerSnapshot {
 }
 
 export interface ControllerObserver {
+  /** For the metrics of a feature, which only the controllers that use it have. */
+  readonly registry: Registry
   queued(): void
   conflictRetriesExhausted(operation: string): void
   /** A reconcile has been put off, because changes by this field manager have used up the object's budget. */

@@ -84,6 +84,19 @@ test('plain JavaScript finds nothing on `ctx` but what the type `Context` lists'
   const { clock } = await startWithoutCluster({ reconcile }, 'a')
   await clock.advance(0)
   expect(names.sort().join(' ')).toBe(
-    'apply attempt child claim client constructor createOnce delete deleteChild dryRun event get isServed list log now patch ready runJob saveStatus signal',
+    'apply attempt child claim client constructor createOnce delete deleteChild dryRun ensure event get isServed list log now patch ready runJob saveStatus signal',
   )
+})
+
+test('resyncs are spread over their period', async () => {
+  const { clock, triggers } = await startWithoutCluster({ resync: '10m', reconcile() {} }, ...'abcdefghij')
+  const resyncs = () => triggers.filter((trigger) => trigger === 'resync').length
+  const inEachMinute: number[] = []
+  for (let minute = 0; minute < 30; minute++) {
+    const before = resyncs()
+    await clock.advance('1m')
+    inEachMinute.push(resyncs() - before)
+  }
+  expect(inEachMinute.slice(0, 8)).toEqual(Array(8).fill(0))
+  expect(inEachMinute.slice(10).filter((count) => count < 1 || count > 2)).toEqual([])
 })
