@@ -15,6 +15,7 @@ import type { AnyFakes, Scenario, Step } from '../scenario/scenario.js'
 import type { Problem, ScenarioRun } from '../scenario/types.js'
 import { Applier } from './applier.js'
 import { watchingCalls, type CallHooks } from './calls.js'
+import { watchingHandlers } from './handlers.js'
 import type { ControllerProcess, RunEnvironment, ScenarioAccess, Stored } from './environment.js'
 import { FaultInjector, type FaultTarget } from './fault-injector.js'
 import { Images } from './images.js'
@@ -100,11 +101,9 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
       ...{ environment, scenario, note, scope: this.scope, onError: this.#abortWith },
       load: async (replica, state) => {
         const { namespace, fakes } = this.view
-        const definitions = await scenario.makeControllers({
-          namespace,
-          fakes: watchingCalls(fakes, this.#callHooksOf(replica, state)),
-        })
-        return definitions.map(disturbance.adapt ?? ((each) => each))
+        const hooks = this.#callHooksOf(replica, state)
+        const definitions = await scenario.makeControllers({ namespace, fakes: watchingCalls(fakes, hooks) })
+        return definitions.map((each) => watchingHandlers(disturbance.adapt?.(each) ?? each, hooks))
       },
       ruleOf: (replica) => this.traffic.rule('controller', this.#writeHooksOf(replica)),
     })

@@ -1,0 +1,29 @@
+import { isController } from '../../../runtime/define/define-controller.js'
+import type { Definition } from '../../../runtime/define/definitions.js'
+import type { Outside } from '../../../runtime/define/outside-types.js'
+import { watchingCalls, type CallHooks } from './calls.js'
+
+/** The same definition, whose outside resources' handlers meet the faults of a fake's methods. */
+export function watchingHandlers(definition: Definition, hooks: CallHooks): Definition {
+  if (!isController(definition) || !definition.options.outside) return definition
+  const outside = definition.options.outside.map((resource) => watched(resource, hooks))
+  return { ...definition, options: { ...definition.options, outside } }
+}
+
+function watched(resource: Outside, hooks: CallHooks): Outside {
+  async function call<T>(handler: string, make: () => T | PromiseLike<T>): Promise<T> {
+    // In a list, the result is left as it is.
+    const method = async (): Promise<[T]> => [await make()]
+    const name = `outside.${resource.name}.${handler}`
+    const [result] = await (watchingCalls({ [name]: method }, hooks)[name] ?? method)()
+    return result
+  }
+  return {
+    ...resource,
+    create: (...args) => call('create', () => resource.create(...args)),
+    find: resource.find && ((...args) => call('find', () => resource.find?.(...args))),
+    read: (...args) => call('read', () => resource.read(...args)),
+    update: resource.update && ((...args) => call('update', () => resource.update?.(...args))),
+    delete: (...args) => call('delete', () => resource.delete(...args)),
+  }
+}
