@@ -9,7 +9,7 @@ test('one new object with one child runs no function of a feature that its contr
   const t = await widgetScene()
   await installCrds(t, [Widget])
   const script = ['test/runtime/one-object.js', t.kubeconfig, t.namespace]
-  const ran = JSON.parse((await promisify(execFile)(process.execPath, script)).stdout)
+  const { loaded, ran } = JSON.parse((await promisify(execFile)(process.execPath, script)).stdout)
   const ranIn = (pattern: RegExp) =>
     Object.keys(ran)
       .filter((file) => pattern.test(file))
@@ -31,4 +31,8 @@ test('one new object with one child runs no function of a feature that its contr
     'with-owner',
   ])
   expect(ranIn(/^runtime\/(capacity|leader|webhooks)\/|traced|tracing|spans/)).toEqual(['budget'])
+  expect(loaded.filter((file) => file.includes('outside')).sort()).toEqual([
+    'runtime/define/define-outside',
+    'runtime/features/outside/index',
+  ])
 })

@@ -1,4 +1,5 @@
-// Prints, as JSON, the functions of each file in dist that run when one new object gets one child and a status.
+// Prints, as JSON, the files of dist that are loaded, and the functions of each that run when one new object gets one
+// child and a status.
 // Usage: node test/runtime/one-object.js KUBECONFIG NAMESPACE, with the Widget CRD installed.
 import { execFileSync } from 'node:child_process'
 import { Session } from 'node:inspector/promises'
@@ -33,7 +34,7 @@ const manager = createManager({
 await manager.start()
 
 // Another process creates the object, so that its client is not counted.
-await session.post('Profiler.takePreciseCoverage')
+const atStart = await session.post('Profiler.takePreciseCoverage')
 const create = `import { createClient, defineKind } from 'evenkeel'
 await createClient(${JSON.stringify({ kubeconfig, namespace })})
   .create(defineKind(${JSON.stringify(names)}), { metadata: { name: 'a' }, spec: { text: 'a' } })`
@@ -43,9 +44,11 @@ while (!(await reconciles.get()).values.some(({ value }) => value > 0)) await se
 const { result } = await session.post('Profiler.takePreciseCoverage')
 await manager.abort()
 
+const fileOf = (url) => /^(?!.*node_modules).*\/dist\/(.*)\.c?js$/.exec(url)?.[1]
+const loaded = [...atStart.result, ...result].flatMap(({ url }) => fileOf(url) ?? [])
 const ran = result.flatMap(({ url, functions }) => {
-  const file = /^(?!.*node_modules).*\/dist\/(.*)\.c?js$/.exec(url)?.[1]
+  const file = fileOf(url)
   const called = functions.filter(({ ranges }) => ranges[0].count > 0).map(({ functionName }) => functionName)
   return file && called.length > 0 ? [[file, called]] : []
 })
-console.log(JSON.stringify(Object.fromEntries(ran)))
+console.log(JSON.stringify({ loaded, ran: Object.fromEntries(ran) }))

@@ -92,6 +92,10 @@ export class ControllerLoop {
     return this.#deps.watches.entries
   }
 
+  async prepare(): Promise<void> {
+    for (const feature of this.#features) if (feature.prepare) await feature.prepare()
+  }
+
   /** Begins to work on the keys that have just come to be held. */
   start(isNew: KeyTest): void {
     const { watches, status } = this.#deps

@@ -18,4 +18,4 @@ import './release-target.js'
 import './stuck-pods.js'
 import './readiness.js'
 
-export { featuresFor } from './registry.js'
+export { featuresFor, loadEveryFeature } from './registry.js'

@@ -54,6 +54,10 @@ export class Controllers {
     return this.#all.flatMap(({ loop }) => loop.watchEntries)
   }
 
+  async prepare(): Promise<void> {
+    for (const { loop } of this.#all) await loop.prepare()
+  }
+
   /** A controller whose kind cannot be listed holds up no other, and neither does a namespace. */
   async start(shards: readonly number[], caughtUp?: CaughtUp): Promise<void> {
     for (const shard of shards) this.#starts.set(shard, caughtUp)

@@ -176,6 +176,7 @@ export function managerIn(world: World, server: Server, options: ManagerOptions,
     place && preflight(clients, options, place, world, log),
     // Before the informers, whose lists may need a conversion.
     webhooks,
+    { start: () => controllers.prepare() },
     // Every replica runs them, so that a standby is known to be able to work.
     informers,
     work,

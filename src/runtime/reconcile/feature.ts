@@ -17,6 +17,8 @@ type Awaitable<T> = T | Promise<T>
  * What it remembers about an object goes in a slot of `deps.states`, and so is forgotten with the object.
  */
 export interface Feature extends ChildHooks {
+  /** The manager is starting, and waits for this. */
+  prepare?(): Promise<void>
   /** This replica begins to work on the keys that pass `isNew`. Their `objects` come oldest first. */
   start?(objects: readonly KubeObject[], isNew: (key: string) => boolean): void
   /** Whether a change must count, whatever the entry's `when` says. */

@@ -54,8 +54,6 @@ export const examples = {
       (await load('examples/volume/controller.ts')).volumeController(fakes.cloud),
     steps: { grow: ({ client }) => client.patch(Volume, 'photos', { spec: { gigabytes: 80 } }) },
     invariants: { 'one disk at most': ({ fakes }) => fakes.cloud.disks.size <= 1 },
-    // The check misjudges a revert that strikes at a poll, after the step has settled.
-    skip: ['revert'],
     ends: ['Volume photos: Ready'],
   },
 

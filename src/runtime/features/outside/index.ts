@@ -1,62 +1,6 @@
-// Resources outside the cluster: `ctx.ensure`, and the finalizer that deletes what it has made.
-import type { KubeObject } from '../../../kube/kind.js'
-import { forgetAnnotation } from '../../ownership/marks.js'
-import type { Reconciliation } from '../../reconcile/reconciliation.js'
-import { defineFeature } from '../registry.js'
-import { conclude } from './conclude.js'
-import { hasFinalizer, Ledger } from './ledger.js'
-import { recallDesired, release } from './release.js'
-import { Service } from './service.js'
-import { Visit } from './visit.js'
+import { defineLazyFeature } from '../registry.js'
 
-defineFeature((deps) => {
-  const { outside = [], finalizer, takeOver } = deps.config.options
-  if (outside.length === 0) return undefined
-  const services = outside.map((resource) => new Service(deps, resource))
-  const usersFinalizers = finalizer ? [finalizer.name, ...(takeOver?.finalizers ?? [])] : []
-  const awaitsCleanup = ({ metadata }: KubeObject): boolean =>
-    usersFinalizers.some((name) => metadata.finalizers?.includes(name))
-  const visits = new WeakMap<Reconciliation, Visit>()
-
-  return {
-    async before(run, owner) {
-      const ledger = new Ledger(run)
-      await forgetAsAsked(ledger, owner)
-      if (!owner.metadata.deletionTimestamp) await ledger.mend(run.reconciled.require())
-      return undefined
-    },
-
-    extend(run, ctx) {
-      const visit = new Visit(run, services, ctx)
-      visits.set(run, visit)
-      Object.assign(ctx, { ensure: visit.ensure.bind(visit) })
-      return { after: (_, outcome) => conclude(visit, outcome) }
-    },
-
-    cleanup(run) {
-      const owner = run.reconciled.require()
-      if (!hasFinalizer(owner) || awaitsCleanup(owner)) return undefined
-      return async () => {
-        const visit = visits.get(run)
-        if (!visit) return
-        await recallDesired(visit)
-        await visit.inTurn(() => release(visit))
-      }
-    },
-
-    // The user's cleanup has ended, and the removal of its finalizer is our own write, which queues nothing.
-    ended({ reconciled: { key, loaded, current } }) {
-      const isOurTurn = loaded && current && awaitsCleanup(loaded) && !awaitsCleanup(current)
-      if (isOurTurn && current.metadata.deletionTimestamp && hasFinalizer(current))
-        deps.queue.add(key, 'requeue')
-    },
-  }
-})
-
-async function forgetAsAsked(ledger: Ledger, { metadata }: KubeObject): Promise<void> {
-  const labels = metadata.annotations?.[forgetAnnotation]?.split(',')
-  if (!labels) return
-  // The request goes first, so that it cannot apply to a later resource of the same name.
-  await ledger.clearForget()
-  for (const label of labels) if (ledger.entry(label)) await ledger.drop(label)
-}
+defineLazyFeature(
+  ({ outside }) => Boolean(outside?.length),
+  async () => (await import('./feature.js')).outsideFeature,
+)

@@ -1,6 +1,7 @@
 import { resourceName, type Kind } from '../../../kube/kind.js'
 import type { CustomResourceDefinition } from '../../../kube/kinds.js'
 import { hasWebhooks, type Definition } from '../../../runtime/define/definitions.js'
+import { loadEveryFeature } from '../../../runtime/features/index.js'
 import { applyWith } from '../../install.js'
 import type { ApiServer } from '../../model/api-server.js'
 import type { WebhookClientConfig } from '../../model/options.js'
@@ -51,6 +52,7 @@ export class MemoryBackend implements Backend {
   }
 
   async #prepare(): Promise<Definition[]> {
+    await loadEveryFeature()
     await this.#extendTemplate((cluster) => applyWith(cluster.admin, this.scenario.crds))
     const definitions = await this.#play({}, (run) => Promise.resolve(run.definitions))
     if (hasWebhooks(definitions)) this.#webhooks = await import('./webhooks.js')

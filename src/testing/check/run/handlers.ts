@@ -6,7 +6,9 @@ import { watchingCalls, type CallHooks } from './calls.js'
 /** The same definition, whose outside resources' handlers meet the faults of a fake's methods. */
 export function watchingHandlers(definition: Definition, hooks: CallHooks): Definition {
   if (!isController(definition) || !definition.options.outside) return definition
-  const outside = definition.options.outside.map((resource) => watched(resource, hooks))
+  // Calls take turns for the invariants, so a handler that took one would hold up the fakes that it calls.
+  const outOfTurn: CallHooks = { ...hooks, around: (_, make) => make() }
+  const outside = definition.options.outside.map((resource) => watched(resource, outOfTurn))
   return { ...definition, options: { ...definition.options, outside } }
 }
 
@@ -20,6 +22,7 @@ function watched(resource: Outside, hooks: CallHooks): Outside {
   }
   return {
     ...resource,
+    connect: resource.connect && ((...args) => call('connect', () => resource.connect?.(...args))),
     create: (...args) => call('create', () => resource.create(...args)),
     find: resource.find && ((...args) => call('find', () => resource.find?.(...args))),
     read: (...args) => call('read', () => resource.read(...args)),

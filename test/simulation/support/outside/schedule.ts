@@ -5,6 +5,7 @@ import { Transport } from '../../../../src/kube/transport/transport.js'
 import { createLogger } from '../../../../src/observe/logger.js'
 import { standingOf } from '../../../../src/resource/conditions.js'
 import { crdOf } from '../../../../src/resource/crd.js'
+import { loadEveryFeature } from '../../../../src/runtime/features/index.js'
 import { managerIn } from '../../../../src/runtime/manager/manager.js'
 import { outsideAnnotation } from '../../../../src/runtime/ownership/marks.js'
 import { labelOf, outsideOf } from '../../../../src/runtime/ownership/outside-record.js'
@@ -32,6 +33,7 @@ const count = (what: string, times = 1) => void (totals[what] = (totals[what] ??
 export async function playSchedule(number: number, note?: (line: string) => void): Promise<void> {
   const simulation = (seed: string) => new Simulation({ seed, startTime: Date.UTC(2030, 0), waitsForIoMs: 0 })
   if (!template) {
+    await loadEveryFeature()
     const first = simulation('template')
     template = await first.run(() => new Schedule(first, 'find').install())
   }
