@@ -42,6 +42,17 @@ let killsInDelete = 0
 const entriesOf = async () =>
   (await client.list(kind)).flatMap((owner) => outsideOf(owner).record?.entries ?? [])
 
+/** Resolves when a new intent to make this call is stored, or after 2 s. @param {string} wanted @param {string} since */
+async function intentOf(wanted, since) {
+  const signal = AbortSignal.timeout(2000)
+  for await (const event of client.watch(kind, { signal })) {
+    const entries = 'object' in event ? (outsideOf(event.object).record?.entries ?? []) : []
+    const isOpen = (/** @type {(typeof entries)[number]} */ { call, claims, at = '' }) =>
+      call === wanted && at >= since && (call === 'delete' || !claims)
+    if (entries.some(isOpen)) return
+  }
+}
+
 async function churn() {
   for (let count = 0; count < 4; count++) {
     const name = `o${++made}`
@@ -66,7 +77,13 @@ for (let kill = 0; kill < Number(kills); kill++) {
   // Some lives are long enough for a doubt to end, so that the kill meets the second attempt.
   await sleep(Math.random() < 0.3 ? 1000 + 1000 * Math.random() : 300)
   const startedAt = new Date().toISOString()
-  await Promise.all([churn(), sleep(250 * Math.random()).then(() => replica.signal('SIGKILL'))])
+  const churning = churn()
+  // A moment that is merely random seldom falls inside a call, so most kills follow the intent of one.
+  const aim = Math.random()
+  if (aim < 0.85) await intentOf(aim < 0.6 ? 'create' : 'delete', startedAt)
+  await sleep((aim < 0.85 ? service.callMs : 250) * Math.random())
+  replica.signal('SIGKILL')
+  await churning
   await replica.exited
   const open = (await entriesOf()).filter(({ at = '' }) => at >= startedAt)
   if (open.some(({ call, claims }) => call === 'create' && !claims)) killsInCreate++
@@ -117,6 +134,7 @@ process.exit()
  * @property {string} module
  * @property {object} env
  * @property {object} spec
+ * @property {number} callMs about how long a call takes
  * @property {object} [orphan] the patch that makes an object retain its resource
  * @property {(client: import('evenkeel').Client) => Promise<unknown>} [prepare]
  * @property {() => Promise<string[]>} ids
@@ -142,6 +160,7 @@ async function inS3() {
     module: join(import.meta.dirname, '../../examples/bucket/controller.ts'),
     env: { AWS_ENDPOINT_URL_S3: url },
     spec: { credentials: 's3', versioning: true },
+    callMs: 30,
     orphan: { spec: { deletionPolicy: 'Orphan' } },
     prepare: (client) => client.create(Secret, { metadata: { name: 's3' }, stringData: credentials }),
     ids,
@@ -161,6 +180,7 @@ async function inMock() {
     module: join(import.meta.dirname, 'controller.ts'),
     env: { MOCK_URL: url, SETTINGS: JSON.stringify({ readsLag: '1s' }) },
     spec: {},
+    callMs: 80,
     ids: async () => [...disks.keys()],
     async refuseTwins() {
       const creates = calls.filter(({ name }) => name === 'create').map(({ args }) => JSON.stringify(args))

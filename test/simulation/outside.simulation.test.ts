@@ -27,3 +27,16 @@ test('the check faults the handlers, and so finds a readsLag that is too short',
   expect((await check(3000)).passed).toHaveLength(1)
   await expect(check(8000)).rejects.toThrow('fakes.outside.disk.create')
 })
+
+test('the check faults connect too', async () => {
+  const { passed } = await simulate({
+    apply: ['examples/volume/volume.yaml'],
+    controllers() {
+      const { options, ...controller } = volumeController(fakeCloud())
+      const outside = options.outside!.map((disk) => ({ ...disk, connect: () => 'an api' }))
+      return { ...controller, options: { ...options, outside } }
+    },
+    replay: 'lost-reply:0:fakes.outside.disk.connect:1',
+  })
+  expect(passed).toHaveLength(1)
+})

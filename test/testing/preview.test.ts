@@ -1,4 +1,4 @@
-import { defineController, defineKind, TransientError } from 'evenkeel'
+import { defineController, defineKind, defineOutside, TransientError } from 'evenkeel'
 import { ConfigMap, Deployment, Namespace, Pod, Secret } from 'evenkeel/kinds'
 import { preview } from 'evenkeel/testing'
 import { expect, test } from 'vitest'
@@ -137,4 +137,12 @@ test('a preview names what the model does not cover', async () => {
 test('a retry that status plans for later is previewed now', async () => {
   const status = { retryCount: 1, nextRetryTime: '2999-01-01T00:00:00Z' }
   expect((await preview(controller, { ...a, status })).standing?.state).toBe('Ready')
+})
+
+test('a preview does not wait for the rate of an outside resource', async () => {
+  const handlers = { create: () => 'id', read: () => ({}), delete() {} }
+  const thing = defineOutside(Widget, { name: 'thing', rate: '1/h', ...handlers })
+  const reconcile = async (_, ctx) => void (await ctx.ensure(thing, {}))
+  const { standing } = await preview(defineController(Widget, { outside: [thing], reconcile }), a)
+  expect(standing?.state).toBe('Ready')
 })

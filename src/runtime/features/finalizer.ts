@@ -1,12 +1,11 @@
 // Holds a deleted object until the user's `cleanup` has succeeded.
 import { TerminalError } from '../../failure/errors.js'
-import { keyOf, type KubeObject } from '../../kube/kind.js'
+import type { KubeObject } from '../../kube/kind.js'
 import { fitName } from '../../workloads/names.js'
 import { decode, decodeOrRaw } from '../cache/decode.js'
 import type { AnyControllerOptions } from '../define/controller-types.js'
 import { managerPrefix, trim } from '../managed-fields/trim.js'
 import { addedFinalizerPrefix } from '../ownership/marks.js'
-import type { ControllerDeps } from '../reconcile/deps.js'
 import { isFinished } from '../reconcile/outcome.js'
 import { dropped, type Reconciliation } from '../reconcile/reconciliation.js'
 import type { Slot } from '../state/key-states.js'
@@ -26,10 +25,9 @@ const has = ({ metadata }: KubeObject, name: string): boolean => metadata.finali
 
 defineFeature((deps) => {
   const { kind, options } = deps.config
-  const { finalizer, takeOver, selector } = options
+  const { finalizer, takeOver } = options
   if (!finalizer) return undefined
   const inherited = takeOver?.finalizers ?? []
-  if (selector) warnOfLeavingSelector(deps, finalizer.name)
 
   return {
     async before(run, object) {
@@ -130,18 +128,5 @@ async function removeUnwanted(
             },
           }
         : {},
-  })
-}
-
-/** Leaving the selector looks like a deletion. No cleanup follows, since another controller may have it now. */
-function warnOfLeavingSelector({ config, watches, isHeld, events, log }: ControllerDeps, name: string): void {
-  watches.primary.listen({
-    onChange({ object, deleted }) {
-      const key = keyOf(object.metadata)
-      if (!deleted || object.metadata.deletionTimestamp || !has(object, name) || !isHeld(key)) return
-      const message = `It no longer matches this controller's selector, but keeps the finalizer ${name}. Restore its labels before you delete it.`
-      log.warn({ object: key }, message)
-      events.record(config.fieldManager, object, { type: 'Warning', reason: 'LeftSelector', message })
-    },
   })
 }

@@ -11,6 +11,7 @@ import './budget.js'
 import './limits.js'
 import './finalizer.js'
 import './outside/index.js'
+import './missed-cleanup.js'
 // An inherited child can be pruned, and an old child may hold what its replacement needs to get ready.
 import './take-over.js'
 import './prune.js'

@@ -26,7 +26,8 @@ export function defineLazyFeature(
 }
 
 /** A simulation calls this first, since no file may be awaited on its clock. */
-export const loadEveryFeature = async (): Promise<void> => void (await Promise.all(loaders.map((load) => load())))
+export const loadEveryFeature = async (): Promise<void> =>
+  void (await Promise.all(loaders.map((load) => load())))
 
 export const featuresFor = (deps: ControllerDeps): Feature[] =>
   factories.flatMap((factory) => factory(deps) ?? [])

@@ -70,7 +70,10 @@ export async function preview(
   const isReconciled = (each: KubeObject): boolean =>
     isOfKind(config.kind, each) && keyOf(each.metadata) === keyOf(reconciled.metadata)
   const writes: PreviewWrite[] = []
-  const [result] = await onePass(controller, {
+  // The clock stands still, so a call that waited for its turn would never get it.
+  const outside = controller.options.outside?.map((resource) => ({ ...resource, rate: undefined }))
+  const unlimited = { ...controller, options: { ...controller.options, outside } }
+  const [result] = await onePass(unlimited, {
     world: realWorld(recording(cluster, writes), { clock: new ManualClock() }),
     server: { url: new URL('memory://preview'), namespace },
     log,
