@@ -11,7 +11,7 @@ const guards = [
   [
     'a create with no stored intent',
     'features/outside/item',
-    "await this.#announce('create', { intent, account: this.#connection.accountName })",
+    "await this.#announce('create', { intent, account: this.account })",
     'await this.#connection.admit()',
   ],
   [
@@ -31,7 +31,7 @@ const guards = [
   [
     'a failed create counts as none',
     'features/outside/identify',
-    '!item.resource.find && !item.resource.idempotent && isRefusal(error)',
+    '!item.resource.find && isFirst && isRefusal(error)',
     'true',
   ],
   [
@@ -40,7 +40,7 @@ const guards = [
     'deps.world.clock.monotonic()',
     '-Infinity',
   ],
-  ['our own call is not waited for', 'features/outside/item', 'changedAt: this.now, ', ''],
+  ['our own call is not waited for', 'features/outside/item', 'memory.changedAt = this.now', ''],
   ['a change on a stale record', 'features/outside/ledger', 'this.#requireSameRecord(owner)', ''],
   [
     'a former leader calls',
@@ -60,8 +60,8 @@ const guards = [
   [
     "an annotation's id is trusted",
     'features/outside/identify',
-    'if (held) return held.id',
-    "if (held) return held.id\nif (item.entry.claims) return hold(item, item.entry.claims, 'find')",
+    'if (held) return confirmAccount(item, held)',
+    "if (held) return confirmAccount(item, held)\nif (item.entry.claims) return hold(item, item.entry.claims, 'find')",
   ],
   ['an owner has no finalizer', 'features/outside/ledger', '[...finalizers, outsideFinalizer]', 'finalizers'],
   ['a deletion while find lags', 'features/outside/remove', 'if (!isSettled) throw whileInDoubt(item)', ''],

@@ -26,6 +26,7 @@ const bucket = defineOutside(Bucket, {
   update: (name, { versioning }, { api }) => api.setVersioning(name, versioning),
   delete: (name, { api }) => api.delete(name),
   retain: ({ spec }) => spec.deletionPolicy === 'Orphan',
+  account: ({ metadata, spec }) => `${metadata.namespace}/${spec.credentials}`,
 })
 
 export default defineController(Bucket, {

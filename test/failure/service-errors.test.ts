@@ -21,6 +21,8 @@ test.for([
   [429, 'soon', { class: 'Transient', retryAfterMs: undefined }],
   [503, '2', { class: 'Transient', retryAfterMs: 2000 }],
   [500, '3', { class: 'Retriable', retryAfterMs: 3000 }],
+  [500, '99999999999999', { class: 'Retriable', retryAfterMs: 3_600_000 }],
+  [429, 'Fri, 31 Dec 9999 23:59:59 GMT', { class: 'Transient', retryAfterMs: 3_600_000 }],
   [507, '', { class: 'Capacity' }],
   [404, '', { class: 'Retriable' }],
 ] as const)('a Response with %i and Retry-After "%s"', async ([code, header, expected]) => {

@@ -1,7 +1,9 @@
 import { CapacityError, defineController, defineOutside, TerminalError, TransientError } from 'evenkeel'
 import { ConfigMap, Secret } from 'evenkeel/kinds'
+import { ManualClock } from 'evenkeel/observe'
 import { faults } from 'evenkeel/testing'
 import { describe, expect, test } from 'vitest'
+import { Account } from '../../src/runtime/features/outside/account.js'
 import { metric, startScene } from '../support/scene.js'
 import { Widget } from '../support/widget.js'
 
@@ -188,33 +190,68 @@ describe('an account', () => {
     await t.until(Widget, 'a', 'Ready')
   })
 
-  test('that has changed gets no second resource', async () => {
+  test.for(['one', undefined])('that was %s and has changed gets no call but find', async (uses) => {
     const t = await outsideScene({ account: ({ spec }) => spec.uses, readsLag: 0 })
-    await t.add('a', { uses: 'one' })
+    await t.add('a', { uses })
     await t.until(Widget, 'a', 'Ready')
-    t.instead.read = () => undefined
-    await t.client.patch(Widget, 'a', { spec: { uses: 'two' } })
+    // The other account has a resource of the same id.
+    t.things.set('t1', { text: 'theirs' })
+    t.calls.length = 0
+    await t.client.patch(Widget, 'a', { metadata: { annotations: null }, spec: { uses: 'two' } })
     await t.until(Widget, 'a', 'AccountChanged')
     await t.client.delete(Widget, 'a')
+    await t.quiet()
     await t.until(Widget, 'a', 'AccountChanged')
-    expect(t.things.size).toBe(1)
+    expect([...new Set(t.calls)]).toEqual(['find'])
+  })
+
+  test('may get a new name, if find still leads to the resource', async () => {
+    const t = await outsideScene({ account: ({ spec }) => spec.uses })
+    await t.add('a', { uses: 'one' })
+    await t.until(Widget, 'a', 'Ready')
+    await t.client.patch(Widget, 'a', { spec: { uses: 'two' } })
+    await t.until(Widget, 'a', 'Ready')
+    expect(t.calls).toEqual(['create', 'read', 'find', 'read'])
+  })
+
+  test('gives an owner one place in its queue, however often it asks', () => {
+    const account = new Account({ clock: new ManualClock(), random: () => 0 }, 10_000)
+    account.throttled(5000)
+    expect([...'aaab'].map((owner) => account.sendAway(owner))).toEqual([5000, 5000, 5000, 15_000])
+  })
+
+  test.for([
+    ['create', (things) => things.clear()],
+    ['update', (things) => (things.get('t1').text = 'changed by hand')],
+  ] as const)('that refuses the %s of a repair leaves the owner not Ready', async ([handler, spoil]) => {
+    const t = await outsideScene({ readsLag: 0 })
+    await t.add()
+    await t.until(Widget, 'a', 'Ready')
+    spoil(t.things)
+    t.instead[handler] = failing(new Response('', { status: 429, headers: { 'retry-after': '3000' } }))
+    await t.pass('11m')
+    expect((await t.standing(Widget, 'a'))?.state).toBe('Reconciling')
   })
 })
 
 describe('with neither find nor idempotent', () => {
-  test('an unknown outcome Stalls the owner until a person does as it says', async () => {
-    const t = await outsideScene({ find: undefined })
-    t.instead.create = lostReply
-    await t.add()
-    await t.pass('5m')
-    const { message } = await t.until(Widget, 'a', 'OutcomeUnknown')
-    expect(t.calls).toEqual(['create'])
-    t.things.clear()
-    t.instead.create = undefined
-    await t.obey(message)
-    await t.until(Widget, 'a', 'Ready')
-    expect(Object.keys((await t.get()).metadata.annotations!)).toEqual(['evenkeel.dev/outside'])
-  })
+  test.for([{}, { retry: { delays: ['1s', '1s'] } }])(
+    'an unknown outcome Stalls the owner until a person does as it says, with %j',
+    async (options) => {
+      const t = await outsideScene({ find: undefined }, options)
+      t.instead.create = lostReply
+      await t.add()
+      await t.pass('5m')
+      const { message } = await t.until(Widget, 'a', 'OutcomeUnknown')
+      expect(t.calls).toEqual(['create'])
+      t.things.clear()
+      t.instead.create = undefined
+      await t.obey(message)
+      await t.pass('1m')
+      await t.until(Widget, 'a', 'Ready')
+      expect(Object.keys((await t.get()).metadata.annotations!)).toEqual(['evenkeel.dev/outside'])
+    },
+  )
 
   test.for([
     ['the intent', { subresource: '' }, faults.lostReply()],
@@ -238,7 +275,113 @@ describe('with neither find nor idempotent', () => {
   })
 })
 
+describe('a request to forget', () => {
+  const forget = { metadata: { annotations: { 'evenkeel.dev/forget': 'thing' } } }
+
+  test.for([
+    ['the id', { subresource: 'status' }, faults.unavailable()],
+    ['the entry', { subresource: '' }, faults.lostReply()],
+  ] as const)('outlasts a failed write of %s', async ([, match, fault]) => {
+    const t = await outsideScene({ readsLag: 0 })
+    await t.add()
+    await t.until(Widget, 'a', 'Ready')
+    await t.manager.stop()
+    await t.client.delete(Widget, 'a')
+    await t.client.patch(Widget, 'a', forget)
+    t.skipRetryWaits()
+    t.proxy.inject({ verb: 'write', resource: 'widgets', ...match }, fault, { times: 1 })
+    await t.start(t.controller)
+    await t.untilGone(Widget, 'a')
+    expect(t.things.size).toBe(1)
+  })
+
+  test('changes the token, so that find does not lead back', async () => {
+    const t = await outsideScene({ update: undefined, readsLag: 0 })
+    await t.add()
+    await t.until(Widget, 'a', 'Ready')
+    await t.client.patch(Widget, 'a', { spec: { text: 'second' } })
+    await t.until(Widget, 'a', 'Immutable')
+    await t.client.patch(Widget, 'a', forget)
+    await t.until(Widget, 'a', 'Ready')
+    await t.client.delete(Widget, 'a')
+    await t.untilGone(Widget, 'a')
+    expect([...t.things.keys()]).toEqual(['t1'])
+    await expect.poll(t.events).toContainEqual(expect.stringContaining('leaves behind thing t1'))
+  })
+
+  test('is ignored while the owner is Ready', async () => {
+    const t = await outsideScene({ find: undefined })
+    await t.add()
+    await t.until(Widget, 'a', 'Ready')
+    await t.client.patch(Widget, 'a', forget)
+    await expect.poll(t.events).toContainEqual(expect.stringContaining('ForgetIgnored'))
+    await t.quiet()
+    expect(t.things.size).toBe(1)
+  })
+
+  test('is quoted for the shell', async () => {
+    const reconcile = (_, ctx) => ctx.ensure(t.thing, {}, { key: "$(a)'b" })
+    const t = await outsideScene({ find: undefined }, { reconcile })
+    t.instead.create = lostReply
+    await t.add()
+    await t.pass('5m')
+    expect((await t.until(Widget, 'a', 'OutcomeUnknown')).message).toContain(`forget='thing/$(a)'\\''b'`)
+  })
+})
+
 describe('a deletion', () => {
+  test.for([
+    ['connect', new TerminalError('No credentials')],
+    ['create', new CapacityError('No room')],
+    ['create', new Error('The password open sesame is wrong')],
+  ] as const)('of an idempotent resource in doubt outlasts a failed %s', async ([handler, error]) => {
+    const connect = () => t.instead.connect?.(() => {})
+    const reconcile = async (_, ctx) => void (await ctx.ensure(t.thing, { text: 'open sesame' }))
+    const t = await outsideScene({ find: undefined, idempotent: true, connect }, { reconcile })
+    t.instead.create = lostReply
+    await t.add()
+    await t.until(Widget, 'a', 'Retriable')
+    t.instead[handler] = failing(error)
+    await t.client.delete(Widget, 'a')
+    await t.quiet()
+    expect((await t.get()).metadata.finalizers).toHaveLength(1)
+    expect(JSON.stringify([t.logs, await t.get()])).not.toContain('sesame')
+  })
+
+  test('of a long list gives its worker up in between', async () => {
+    const keys = Array.from({ length: 20 }, (_, index) => `k${index}`)
+    const reconcile = async (_, ctx) => {
+      for (const key of keys) await ctx.ensure(t.thing, { text: key }, { key })
+    }
+    const t = await outsideScene({}, { reconcile })
+    await t.add()
+    await t.until(Widget, 'a', 'Ready')
+    await t.client.delete(Widget, 'a')
+    await t.until(Widget, 'a', 'Deleting')
+    expect(t.things.size).toBeGreaterThan(0)
+    await t.pass('1s')
+    await t.untilGone(Widget, 'a')
+    expect(t.things.size).toBe(0)
+  })
+
+  test('ends although two controllers each retain a resource', async () => {
+    const controllerOf = (name: string) => {
+      const handlers = { create: () => name, find: () => undefined, read: () => ({}), delete() {} }
+      const resource = defineOutside(ConfigMap, { name, retain: () => true, ...handlers })
+      const reconcile = async (_, ctx) => void (await ctx.ensure(resource, {}))
+      return defineController(ConfigMap, { name, selector: 'ours', outside: [resource], reconcile })
+    }
+    const t = await startScene()
+    t.skipRetryWaits()
+    await t.start([controllerOf('one'), controllerOf('two')])
+    await t.client.create(ConfigMap, { metadata: { name: 'a', labels: { ours: '' } } })
+    const record = async () =>
+      (await t.client.get(ConfigMap, 'a'))?.metadata.annotations?.['evenkeel.dev/outside']
+    await expect.poll(record).toMatch(/claims.*claims/)
+    await t.client.delete(ConfigMap, 'a')
+    await t.untilGone(ConfigMap, 'a')
+  })
+
   test('follows the cleanup, and goes in the reverse order of creation', async () => {
     const t = await outsideScene(
       {},
@@ -335,6 +478,23 @@ describe('adopt', () => {
     await expect.poll(async () => (await t.get()).status?.id).toBe('old')
   })
 
+  test('gives way to a maker that has stored the same id meanwhile', async () => {
+    const t = await outsideScene({ adopt })
+    let open = () => {}
+    const opened = new Promise<void>((resolve) => (open = resolve))
+    const late = async (_, forward) => (await opened, forward())
+    const held = t.proxy.inject({ subresource: 'status', name: 'maker' }, late, { times: 1 })
+    await t.add('maker')
+    await held.reached
+    await t.add('a', { uses: 't1' })
+    await t.until(Widget, 'a', 'Ready')
+    open()
+    await t.until(Widget, 'maker', 'Ready')
+    await t.client.delete(Widget, 'a')
+    await t.untilGone(Widget, 'a')
+    expect(t.things.size).toBe(1)
+  })
+
   test('keeps what it took while its maker did not know the id', async () => {
     const t = await outsideScene({ adopt })
     t.instead.create = lostReply
@@ -358,14 +518,18 @@ test('no value of a Secret that was read reaches a message or the log', async ()
   expect(JSON.stringify([t.logs, await t.events(), await t.get()])).not.toContain('sesame')
 })
 
-test('an owner with no status of ours finds its resource again after a restart', async () => {
+test('an owner with no status of ours finds its resource again after a replace and a restart', async () => {
   const reconcile = async (_, ctx) => void (await ctx.ensure(t.thing, { text: 'a' }))
   const t = await outsideScene({ readsLag: 0 }, { reconcile, selector: 'ours' }, ConfigMap as never)
   await t.client.create(ConfigMap, { metadata: { name: 'a', labels: { ours: '' } } })
   await expect.poll(() => t.calls).toEqual(['create', 'read'])
+  await t.client.patch(ConfigMap, 'a', { metadata: { annotations: null, finalizers: null } })
+  await expect.poll(async () => (await t.client.get(ConfigMap, 'a'))?.metadata.finalizers).toHaveLength(1)
+  await t.quiet()
   await t.manager.stop()
+  t.calls.length = 0
   await t.start(t.controller)
-  await expect.poll(() => t.calls.slice(2)).toEqual(['find', 'read'])
+  await expect.poll(() => t.calls).toEqual(['find', 'read'])
   await t.client.delete(ConfigMap, 'a')
   await t.untilGone(ConfigMap, 'a')
   expect(t.things.size).toBe(0)

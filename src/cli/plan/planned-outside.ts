@@ -65,7 +65,7 @@ export class PlannedOutside {
       matches:
         resource.matches &&
         ((desired, observed) => isNew(observed) || Boolean(resource.matches?.(desired, observed))),
-      ready: (observed) => !isNew(observed) && (resource.ready?.(observed) ?? !resource.ready),
+      ready: (observed) => !isNew(observed) && (resource.ready ? resource.ready(observed) : true),
     }
   }
 }

@@ -1,21 +1,23 @@
 // What a policy with `retry.delays` adds: its Stalled is final, unless `reconcileStalled` says otherwise.
-import { childMissing, childStalled } from '../../resource/conditions.js'
+import { childMissing, childStalled, type Standing } from '../../resource/conditions.js'
 import type { ControllerDeps } from '../reconcile/deps.js'
 import type { Feature } from '../reconcile/feature.js'
 import { nothingToDo, timeText } from '../reconcile/outcome.js'
 import { defineFeature } from './registry.js'
 
+const isFinal = (standing: Standing | undefined): boolean =>
+  standing?.state === 'Stalled' && ![childStalled, childMissing].includes(standing.reason)
+
 const leaveStalledAlone = ({ status, world }: ControllerDeps): Feature => ({
   before(_, object) {
     const { standing, nextRetryTime } = status.read(object)
-    const isFinal = standing?.state === 'Stalled' && ![childStalled, childMissing].includes(standing.reason)
-    return isFinal && !nextRetryTime && !object.metadata.deletionTimestamp ? nothingToDo : undefined
+    return isFinal(standing) && !nextRetryTime && !object.metadata.deletionTimestamp ? nothingToDo : undefined
   },
 
-  // The time in status is what lets a Stalled object with a `requeueAfter` past the gate above.
-  after(_, outcome, { failed }) {
+  // The time in status is what lets a Stalled object with a timer, such as `requeueAfter`, past the gate above.
+  after(_, outcome) {
     const { state, next } = outcome
-    if (!failed || state?.standing.state !== 'Stalled' || !('afterMs' in next)) return outcome
+    if (!state || !isFinal(state.standing) || !('afterMs' in next)) return outcome
     return { ...outcome, state: { ...state, nextRetryTime: timeText(world.clock.now() + next.afterMs) } }
   },
 })

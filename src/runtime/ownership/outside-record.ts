@@ -7,12 +7,16 @@ import { keyOf, type KubeObject } from '../../kube/kind.js'
 import { statusOf } from '../managed-fields/owned-status.js'
 import { outsideAnnotation } from './marks.js'
 
+export const outsideKey = /^[^\s,\p{Cc}]{1,253}$/u
+
 function makeSchemas() {
   const identity = {
-    name: z.string(),
-    key: z.string().optional(),
+    name: z.string().regex(/^[\w.-]+$/),
+    key: z.string().regex(outsideKey).optional(),
     /** Goes into the token. An idempotent service may answer an old token with the id of what has been deleted. */
     round: z.int().optional(),
+    /** A digest of the account that it is in. There is none if the resource declared no `account`. */
+    account: z.string().optional(),
   }
   const owner = { owner: z.string(), nonce: z.string() }
   const entry = z.object({
@@ -22,15 +26,20 @@ function makeSchemas() {
     at: z.string().optional(),
     /** Tells one intent to create from every other. */
     intent: z.string().optional(),
-    /** A digest of the account in which it was last seen. */
-    account: z.string().optional(),
     isAdopted: z.boolean().optional(),
     /** It only keeps others from adopting the resource. */
     claims: z.string().optional(),
   })
   return {
     entry,
-    record: z.object({ ...owner, uid: z.string(), round: z.int().optional(), entries: z.array(entry) }),
+    record: z.object({
+      ...owner,
+      uid: z.string(),
+      round: z.int().optional(),
+      /** For each label that a person has had forgotten, its next round. So `find` no longer leads to what was left behind. */
+      rounds: z.record(z.string(), z.int()).optional(),
+      entries: z.array(entry),
+    }),
     held: z.object({ ...identity, ...owner, id: z.string(), by: z.enum(['create', 'find', 'adopt']) }),
   }
 }
@@ -63,35 +72,41 @@ export const heldIn = (text: string): HeldId | undefined =>
   text.startsWith(heldPrefix) ? parse(schemas().held, text.slice(heldPrefix.length)) : undefined
 
 /** A copy under another name has none. */
-export function storedRecordOf(owner: KubeObject): OutsideRecord | undefined {
-  const text = recordTextOf(owner)
+export function storedRecordOf(owner: KubeObject, text = recordTextOf(owner)): OutsideRecord | undefined {
   const record = text === undefined ? undefined : parse(schemas().record, text)
   return record?.owner === keyOf(owner.metadata) ? record : undefined
 }
 
 /** Both parts, where status mends an annotation that has been dropped or edited. */
-export function outsideOf(owner: KubeObject): { record: OutsideRecord | undefined; held: HeldId[] } {
+export function outsideOf(
+  owner: KubeObject,
+  text = recordTextOf(owner),
+): { record: OutsideRecord | undefined; held: HeldId[] } {
   const key = keyOf(owner.metadata)
-  const stored = storedRecordOf(owner)
+  const stored = storedRecordOf(owner, text)
   const held = (statusOf(owner).createdOnce ?? [])
     .flatMap((text) => heldIn(text) ?? [])
     .filter((each) => each.owner === key)
   if (!held[0]) return { record: stored, held }
 
   const entries = new Map(stored?.entries.map((entry) => [labelOf(entry), entry]))
-  for (const { name, key, round, id, by } of held) {
+  for (const { name, key, round, account, id, by } of held) {
     const label = labelOf({ name, key })
     entries.set(label, {
       name,
       key,
       ...entries.get(label),
       round,
+      account,
       claims: id,
       isAdopted: by === 'adopt' || undefined,
     })
   }
-  const { uid = owner.metadata.uid, round } = stored ?? {}
-  return { record: { owner: key, nonce: held[0].nonce, uid, round, entries: [...entries.values()] }, held }
+  const { uid = owner.metadata.uid, round, rounds } = stored ?? {}
+  return {
+    record: { owner: key, nonce: held[0].nonce, uid, round, rounds, entries: [...entries.values()] },
+    held,
+  }
 }
 
 function parse<T>(schema: z.ZodType<T>, text: string): T | undefined {

@@ -110,7 +110,11 @@ export class SubresourceStatusStore implements StatusStore {
       const added = createdOnce.find((entry) => !before.includes(entry))
       // An object that has started work must not look parked after a crash, or it would not count as running.
       const hasStarted = added !== undefined && poolOf(this.read(owner).standing) !== undefined
-      const started: Standing = { state: 'Reconciling', reason: 'Progressing', message: `Created ${added}` }
+      const started: Standing = {
+        state: 'Reconciling',
+        reason: 'Progressing',
+        message: `Created ${added?.replace(/=\{.*/, ' resource')}`,
+      }
       return { runtime: { createdOnce }, standing: hasStarted ? started : undefined }
     })
   }

@@ -4,7 +4,7 @@ import type { World } from '../../../kube/world.js'
 
 // So no second has more than one and a half times the rate.
 const burstMs = 500
-// A service that names a day far ahead is asked again all the same.
+// One object's error must not stop the others for days.
 const longestPauseMs = 3_600_000
 
 /** The budget of calls that some owners share, and their pause after the service has throttled one of them. */
@@ -15,6 +15,8 @@ export class Account {
   #nextAt = -Infinity
   /** When the last owner that was sent away comes back. */
   #lastReturnAt = -Infinity
+  /** When each owner that was sent away comes back. */
+  readonly #places = new Map<string, number>()
   #pausedUntil = -Infinity
   #refusals = 0
 
@@ -45,8 +47,14 @@ export class Account {
   }
 
   /** When an owner that does not wait should come back. They come one at a time, in the order in which they left. */
-  sendAway(): number {
-    this.#lastReturnAt = Math.max(this.#lastReturnAt + this.#intervalMs, this.#now + this.waitMs)
+  sendAway(owner: string): number {
+    const earliest = this.#now + this.waitMs
+    if (this.#lastReturnAt < this.#now) this.#places.clear()
+    // One that an edit has brought back early keeps its place, or its edits would push everyone's turn back.
+    const place = this.#places.get(owner) ?? -Infinity
+    if (Math.ceil(place) >= earliest) return Math.ceil(place - this.#now)
+    this.#lastReturnAt = Math.max(this.#lastReturnAt + this.#intervalMs, earliest)
+    this.#places.set(owner, this.#lastReturnAt)
     return Math.ceil(this.#lastReturnAt - this.#now)
   }
 

@@ -42,7 +42,7 @@ export const digestOf = (...parts: unknown[]): string =>
 
 /** One reconcile's way to a service. Every handler is called through it. */
 export class Connection {
-  /** A digest, since the name may be a key. */
+  /** A digest, since the name may be a key. There is none if the resource declares no `account`. */
   readonly accountName: string | undefined
   readonly #caller: Caller
   readonly #service: Service
@@ -53,8 +53,12 @@ export class Connection {
     const account = answerOf('account', service.resource.account?.(caller.owner))
     this.#caller = caller
     this.#service = service
-    this.accountName = account === undefined ? undefined : digestOf(account).slice(0, 8)
+    this.accountName = service.resource.account && digestOf(account)
     this.#account = service.account(account)
+  }
+
+  get secrets(): Secrets {
+    return this.#caller.secrets
   }
 
   /** Waits until the account allows one call, and connects. */
@@ -129,7 +133,11 @@ export class Connection {
   #putOff(): Stop {
     this.#service.count('throttled', { cause: this.#account.isPaused ? 'pause' : 'rate' })
     const message = `Waiting for its turn to call the service of ${this.#service.resource.name}`
-    return new Stop({ state: 'Reconciling', reason: 'Throttled', message }, this.#account.sendAway(), true)
+    return new Stop(
+      { state: 'Reconciling', reason: 'Throttled', message },
+      this.#account.sendAway(this.#caller.run.reconciled.key),
+      true,
+    )
   }
 
   #failure(handler: Handler, label: string, cause: unknown): Error {
@@ -138,7 +146,7 @@ export class Connection {
     const isThrottled =
       error.class === 'Transient' &&
       !error.apiError &&
-      (error.isThrottled || error.retryAfterMs !== undefined)
+      (error.isThrottled || (error.retryAfterMs !== undefined && handler !== 'connect'))
     if (isThrottled) this.#account.throttled(error.retryAfterMs)
     this.#service.count('calls', { call: handler, result: isThrottled ? 'throttled' : 'error' })
 
@@ -146,7 +154,7 @@ export class Connection {
     const what = `${handler} of ${label} failed${missing ? `, and ${missing} does not exist` : ''}`
     const message = `The ${what}: ${secrets.hideIn(error.message)}`
     if (error.class !== 'Capacity' || error.pool !== 'default') return new CallFailed(handler, message, cause)
-    const pool = [this.#service.resource.name, this.accountName].filter(Boolean).join('-')
+    const pool = [this.#service.resource.name, this.accountName?.slice(0, 8)].filter(Boolean).join('-')
     return new CallFailed(handler, message, new CapacityError(message, { pool, cause }))
   }
 }

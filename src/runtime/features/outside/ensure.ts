@@ -3,15 +3,26 @@ import { classify } from '../../../failure/classify.js'
 import { clone, equal, isFields, own } from '../../../kube/json.js'
 import type { Ensured } from '../../define/outside-types.js'
 import { answerOf, CallFailed } from './connection.js'
-import { adopt, create, hold, notFound, recover } from './identify.js'
+import {
+  adopt,
+  confirmAccount,
+  create,
+  hold,
+  inOtherAccount,
+  notFound,
+  recover,
+  yieldToMaker,
+} from './identify.js'
 import type { Item } from './item.js'
 import type { Stop } from './stop.js'
 
 export async function ensure(item: Item, desired: unknown): Promise<Ensured> {
   const id = await identify(item, desired)
+  // A read is only as sure as it was when it began.
   const isSettled = item.isSettled
   const observed = await item.read(id)
   if (observed === undefined) {
+    item.memory.isAmiss = true
     if (!isSettled) throw item.waiting(`Waiting for ${item.label} ${id} to show`)
     await giveUp(item, id)
     return ensure(item, desired)
@@ -23,18 +34,24 @@ export async function ensure(item: Item, desired: unknown): Promise<Ensured> {
     item.memory.deletedId = undefined
   }
   const current = item.isReadOnly ? observed : await align(item, id, desired, observed)
-  if (!answerOf('ready', item.resource.ready?.(current) ?? !item.resource.ready))
+  if (!answerOf('ready', item.resource.ready ? item.resource.ready(current) : true))
     throw item.waiting(`Waiting for ${item.label} ${id} to be ready`)
 
-  const { creatingSince } = item.memory
-  if (creatingSince !== undefined) item.service.becameReady(item.now - creatingSince)
-  Object.assign(item.memory, { matched: desired, creatingSince: undefined, waits: 0 })
+  const { memory } = item
+  if (memory.creatingSince !== undefined) item.service.becameReady(item.now - memory.creatingSince)
+  memory.creatingSince = undefined
+  memory.matched = desired
+  memory.isAmiss = false
+  memory.waits = 0
   return { id, observed: current }
 }
 
 async function identify(item: Item, desired: unknown): Promise<string> {
   const { label, resource, held, idToAdopt } = item
-  if (held && (idToAdopt ?? held.id) === held.id) return held.id
+  if (held && (idToAdopt ?? held.id) === held.id) {
+    if (held.by === 'adopt') await yieldToMaker(item, held.id)
+    return confirmAccount(item, held)
+  }
   if (idToAdopt && (item.entry.isAdopted || !item.ledger.entry(label))) {
     // What was adopted before was not made here, so it is left as it is.
     if (held) await item.ledger.drop(label)
@@ -65,7 +82,6 @@ async function identify(item: Item, desired: unknown): Promise<string> {
 
 /** The resource that was held has gone. This makes way for another, unless that would be the second. */
 async function giveUp(item: Item, id: string): Promise<void> {
-  if (item.isInOtherAccount) throw inOtherAccount(item)
   if (item.held?.by === 'adopt') throw notFound(item, id)
   const found = await item.find()
   if (found === id) throw item.waiting(`find gives ${item.label} ${id}, which read does not show`)
@@ -93,6 +109,7 @@ async function align(item: Item, id: string, desired: unknown, observed: unknown
   // After an edit and its reversal, a read that lags would match although the first edit has been sent.
   const isUndone = !item.isSettled && item.entry.call === 'update' && memory.sent !== undefined && !isSent
   if (!differences && !isUndone) return observed
+  memory.isAmiss = true
   const waiting = (what: string): Stop =>
     item.waiting(`Waiting for ${label} ${id} to show the desired ${what}`)
   // A create need not set every field, so an update may follow it at once.
@@ -148,9 +165,3 @@ export function outcomeUnknown(item: Item): Stop {
     `${what} Look for it in the service. ${keep} Once there is none, run: ${item.howToForget}`,
   )
 }
-
-export const inOtherAccount = (item: Item): Stop =>
-  item.stalled(
-    'AccountChanged',
-    `The ${item.label} was made in another account. Change the account back, or to leave it behind there, run: ${item.howToForget}`,
-  )

@@ -21,7 +21,7 @@ export function outsideFeature(deps: ControllerDeps): Feature {
   return {
     async before(run, owner) {
       const ledger = new Ledger(run)
-      await forgetAsAsked(ledger, owner)
+      await forgetAsAsked(run, ledger, owner)
       if (!owner.metadata.deletionTimestamp) await ledger.mend(run.reconciled.require())
       return undefined
     },
@@ -53,10 +53,21 @@ export function outsideFeature(deps: ControllerDeps): Feature {
   }
 }
 
-async function forgetAsAsked(ledger: Ledger, { metadata }: KubeObject): Promise<void> {
-  const labels = metadata.annotations?.[forgetAnnotation]?.split(',')
+async function forgetAsAsked(
+  { deps, reporter }: Reconciliation,
+  ledger: Ledger,
+  owner: KubeObject,
+): Promise<void> {
+  const { annotations, deletionTimestamp } = owner.metadata
+  const labels = annotations?.[forgetAnnotation]?.split(',')
   if (!labels) return
-  // The request goes first, so that it cannot apply to a later resource of the same name.
-  await ledger.clearForget()
-  for (const label of labels) if (ledger.entry(label)) await ledger.drop(label)
+  // A manifest that kept the annotation would otherwise make another resource each time that it is applied.
+  if (!deletionTimestamp && deps.status.read(owner).standing?.state === 'Ready') {
+    reporter.warn('ForgetIgnored', `${forgetAnnotation} is ignored while the object is Ready`)
+    return ledger.forget(new Set())
+  }
+  const named = labels.filter((label) => ledger.entry(label))
+  const what = named.map((label) => `${label} ${ledger.held(label)?.id ?? 'of unknown id'}`).join(', ')
+  if (what) reporter.warn('OutsideForgotten', `As asked, it leaves behind ${what}`)
+  await ledger.forget(new Set(named))
 }

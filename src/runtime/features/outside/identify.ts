@@ -14,17 +14,27 @@ export class HeldByAnother extends Stop {}
 /** The id of what this owner has made or adopted. `undefined` means that the resource is not there, or may not be. */
 export async function recover(item: Item): Promise<string | undefined> {
   const { held, memory } = item
-  if (held) return held.id
-  if (memory.createdId) return hold(item, memory.createdId, 'create')
+  if (held) return confirmAccount(item, held)
+  if (memory.createdId && !item.isInOtherAccount) return hold(item, memory.createdId, 'create')
   const id = await item.find()
   return id && hold(item, id, 'find')
 }
 
+/** An account may get a new name, as after a change of credentials. Only the token can show that it is the same. */
+export async function confirmAccount(item: Item, { id, by }: HeldId): Promise<string> {
+  if (!item.isInOtherAccount) return id
+  if (by === 'adopt' || (await item.find()) !== id) throw inOtherAccount(item)
+  return hold(item, id, by)
+}
+
 export async function create(item: Item, desired: unknown): Promise<string> {
+  // A refusal says nothing about an earlier create.
+  const isFirst = !item.isInDoubt
+  if (!isFirst && item.isInOtherAccount) throw inOtherAccount(item)
   const id = await item.create(desired).catch(async (error: unknown) => {
     if (!(error instanceof CallFailed)) throw error
     item.memory.createError = error
-    if (!item.resource.find && !item.resource.idempotent && isRefusal(error)) await item.forget()
+    if (!item.resource.find && isFirst && isRefusal(error)) await item.forget()
     throw error
   })
   // If the id cannot be stored, as when the Lease was lost during the call, this is the only trace of it.
@@ -33,19 +43,15 @@ export async function create(item: Item, desired: unknown): Promise<string> {
 }
 
 /** The service, or the handler on its behalf, has said that it makes nothing. */
-export const isRefusal = (error: unknown): boolean =>
-  error instanceof CallFailed && ['Capacity', 'Terminal'].includes(classify(error).class)
+const isRefusal = (error: CallFailed): boolean =>
+  error.handler === 'create' && ['Capacity', 'Terminal'].includes(classify(error).class)
 
 export async function hold(item: Item, id: string, by: HeldId['by']): Promise<string> {
   // While the id was unknown to its maker, another owner may have adopted it.
   const owners = item.resource.adopt && by !== 'adopt' ? item.run.deps.watches.primary.all() : []
-  const adopter = othersThatName(item, id, owners).find((other) =>
-    outsideOf(other).held.some(
-      (held) => held.name === item.resource.name && held.id === id && held.by === 'adopt',
-    ),
-  )
+  const adopter = othersThatName(item, id, owners).find((other) => holds(other, item, id, ['adopt']))
   if (adopter) throw heldBy(item, id, adopter)
-  await item.ledger.hold(item.entry, id, by)
+  await item.ledger.hold({ ...item.entry, account: item.account }, id, by)
   return id
 }
 
@@ -69,6 +75,29 @@ export async function adopt(item: Item, id: string): Promise<string> {
   if (ledger.entry(label)?.isAdopted) await ledger.drop(label)
   throw heldBy(item, id, rival)
 }
+
+/**
+ * A maker looks for adopters only in its cache, so both may come to hold an id. The adopter then gives way. Before a
+ * deletion, `isLive` asks the server.
+ */
+export async function yieldToMaker(item: Item, id: string, { isLive = false } = {}): Promise<void> {
+  const owners = isLive ? await everyOwner(item) : item.run.deps.watches.primary.all()
+  const maker = othersThatName(item, id, owners).find((other) => holds(other, item, id, ['create', 'find']))
+  if (!maker) return
+  await item.forget()
+  throw heldBy(item, id, maker)
+}
+
+const holds = (owner: KubeObject, { resource }: Item, id: string, ways: HeldId['by'][]): boolean =>
+  outsideOf(owner).held.some(
+    (held) => held.name === resource.name && held.id === id && ways.includes(held.by),
+  )
+
+export const inOtherAccount = (item: Item): Stop =>
+  item.stalled(
+    'AccountChanged',
+    `The ${item.label} is in another account. Change the account back, or to leave it behind there, run: ${item.howToForget}`,
+  )
 
 export const notFound = (item: Item, id: string): Stop =>
   item.stalled('NotFound', `There is no ${item.label} ${id} to adopt. Correct the id, or make the resource.`)

@@ -56,7 +56,7 @@ export class Item {
   /** The stored one, or else a new one. */
   get entry(): OutsideEntry {
     const { name, idempotent } = this.resource
-    const round = idempotent ? this.ledger.round : undefined
+    const round = idempotent ? this.ledger.round : this.ledger.roundAfterForget(this.label)
     return this.ledger.entry(this.label) ?? { name, key: this.#key, round }
   }
 
@@ -85,10 +85,14 @@ export class Item {
     return this.run.deps.world.clock.monotonic()
   }
 
-  /** Then "not found" says nothing about the resource. */
+  get account(): string | undefined {
+    return this.#connection.accountName
+  }
+
+  /** Then a read says nothing about the resource: the same id may be a stranger's there. */
   get isInOtherAccount(): boolean {
-    const { account } = this.entry
-    return account !== undefined && account !== this.#connection.accountName
+    const { account } = this.held ?? this.entry
+    return account !== undefined && this.account !== undefined && account !== this.account
   }
 
   get isReadOnly(): boolean {
@@ -119,9 +123,10 @@ export class Item {
     await this.#connection.admit()
     const observed = (await this.#call('read', (call) => this.resource.read(id, call))) ?? undefined
     if (observed !== undefined) this.memory.unseen = 0
-    // The same account may have a new name, as after a change of credentials.
-    if (observed !== undefined && this.held && this.isInOtherAccount)
-      await this.ledger.put({ ...this.entry, account: this.#connection.accountName })
+    // A release may declare `account` for the first time.
+    const { held, account } = this
+    if (observed !== undefined && held?.id === id && account && !held.account)
+      await this.ledger.hold({ ...this.entry, account }, id, held.by)
     return observed
   }
 
@@ -129,13 +134,15 @@ export class Item {
     const { memory } = this
     const fresh = this.run.deps.world.id().slice(0, 8)
     // That this create is never sent would say nothing about an earlier one.
-    const intent = this.isInDoubt ? fresh : (memory.unsent ??= fresh)
-    await this.#announce('create', { intent, account: this.#connection.accountName })
-    Object.assign(memory, {
-      sent: desired,
-      createError: undefined,
-      creatingSince: memory.creatingSince ?? this.now,
-    })
+    const { isInDoubt } = this
+    if (!isInDoubt) memory.unsent ??= fresh
+    const intent = isInDoubt ? fresh : memory.unsent
+    await this.#announce('create', { intent, account: this.account })
+    memory.sent = desired
+    memory.createError = undefined
+    memory.creatingSince ??= this.now
+    // A deletion sends what an earlier reconcile has put together.
+    if (this.#owner.metadata.deletionTimestamp) this.#connection.secrets.suspect(desired, this.#owner)
     const id = await this.#change('create', (call) => this.resource.create(desired, call))
     memory.unseen++
     return (memory.createdId = checkId('create', id))
@@ -193,9 +200,13 @@ export class Item {
   async #change<T>(handler: 'create' | 'update' | 'delete', invoke: Invoke<T>): Promise<T> {
     const { memory } = this
     try {
-      return await this.#call(handler, (call) => ((memory.unsent = undefined), invoke(call)))
+      return await this.#call(handler, (call) => {
+        memory.unsent = undefined
+        return invoke(call)
+      })
     } finally {
-      Object.assign(memory, { changedAt: this.now, waits: 0 })
+      memory.changedAt = this.now
+      memory.waits = 0
     }
   }
 
@@ -209,8 +220,12 @@ export class Item {
 /** The command with which a person makes the runtime forget a resource. */
 export function howToForget({ reconciled: { kind, address } }: Reconciliation, label: string): string {
   const place = address.namespace ? ` -n ${address.namespace}` : ''
-  return `kubectl annotate ${resourceName(kind)} ${address.name}${place} ${forgetAnnotation}=${label}`
+  return `kubectl annotate ${resourceName(kind)} ${address.name}${place} ${forgetAnnotation}=${forShell(label)}`
 }
+
+/** A key may be a tenant's text, and an administrator runs the command. */
+const forShell = (text: string): string =>
+  /^[\w./:@,-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`
 
 type Invoke<T> = (call: OutsideCall) => T | PromiseLike<T>
 

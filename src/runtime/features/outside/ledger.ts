@@ -24,6 +24,7 @@ export const hasFinalizer = ({ metadata }: KubeObject): boolean =>
 interface Change {
   entries?: OutsideEntry[]
   round?: number
+  rounds?: OutsideRecord['rounds']
   /** Whether the write may go ahead, given the version of the owner that it will name. */
   isStillRight?: (owner: KubeObject) => boolean
   annotations?: Record<string, null>
@@ -40,10 +41,11 @@ export class Ledger {
 
   constructor(run: Reconciliation) {
     const owner = run.reconciled.require()
-    const { record, held } = outsideOf(owner)
+    this.memory = memoryOf(run, recordTextOf(owner))
+    this.memory.lastText = this.memory.text ?? this.memory.lastText
+    const { record, held } = outsideOf(owner, this.memory.lastText)
     this.#run = run
     this.#record = record
-    this.memory = memoryOf(run, recordTextOf(owner))
     this.#held = run.deps.status.isVisible ? held : this.memory.held
   }
 
@@ -66,6 +68,11 @@ export class Ledger {
     return this.#record?.round
   }
 
+  roundAfterForget(label: string): number | undefined {
+    const { rounds = {} } = this.#record ?? {}
+    return Object.hasOwn(rounds, label) ? rounds[label] : undefined
+  }
+
   get entries(): readonly OutsideEntry[] {
     return this.#record?.entries ?? []
   }
@@ -86,22 +93,43 @@ export class Ledger {
 
   /** Stores an id, even after an edit, a deletion request or the deadline. */
   async hold(entry: OutsideEntry, id: string, by: HeldId['by']): Promise<void> {
-    const { name, key, round } = entry
+    const { name, key, round, account } = entry
     const owner = this.#run.reconciled.key
-    await this.#setHeld(labelOf(entry), { name, key, round, id, by, owner, nonce: this.nonce })
-    if (this.entry(labelOf(entry))?.claims !== id) await this.put({ ...entry, claims: id })
+    await this.#setHeld(labelOf(entry), { name, key, round, account, id, by, owner, nonce: this.nonce })
+    const stored = this.entry(labelOf(entry))
+    if (stored?.claims !== id || stored.account !== account) await this.put({ ...entry, claims: id })
   }
 
   /** The id goes last. An entry that was left without one would look like a create with no answer. */
-  async drop(label: string): Promise<void> {
+  async drop(label: string, isStillRight?: Change['isStillRight']): Promise<void> {
     const round = Math.max(this.round ?? 0, this.entry(label)?.round ?? 0) + 1
-    await this.#write({ round, entries: this.entries.filter((entry) => labelOf(entry) !== label) })
+    await this.#write({
+      round,
+      entries: this.entries.filter((entry) => labelOf(entry) !== label),
+      isStillRight,
+    })
     this.memory.items.delete(label)
     if (this.held(label)) await this.#setHeld(label, undefined)
   }
 
-  clearForget(): Promise<void> {
-    return this.#write({ annotations: { [forgetAnnotation]: null } })
+  /** The request goes with the last write, so it outlasts any failure, and cannot apply to a later resource. */
+  async forget(labels: ReadonlySet<string>): Promise<void> {
+    const isForgotten = (entry: OutsideEntry): boolean => labels.has(labelOf(entry))
+    const forgotten = this.entries.filter(isForgotten)
+    for (const label of forgotten.map(labelOf)) {
+      if (this.held(label)) await this.#setHeld(label, undefined)
+      this.memory.items.delete(label)
+    }
+    const round = Math.max(this.round ?? 0, ...forgotten.map((entry) => entry.round ?? 0)) + 1
+    await this.#write({
+      round,
+      rounds: {
+        ...this.#record?.rounds,
+        ...Object.fromEntries(forgotten.map((entry) => [labelOf(entry), round])),
+      },
+      entries: this.entries.filter((entry) => !isForgotten(entry)),
+      annotations: { [forgetAnnotation]: null },
+    })
   }
 
   /** Puts back what `kubectl replace` or a restore has dropped. */
@@ -135,8 +163,9 @@ export class Ledger {
     const { scope, reconciled } = this.#run
     const { metadata } = reconciled.require()
     const { entries = [...this.entries], round = this.round, isStillRight = () => true } = change
+    const { rounds = this.#record?.rounds } = change
     const uid = this.#record?.uid ?? metadata.uid
-    const record = { owner: keyOf(metadata), nonce: this.nonce, uid, round, entries }
+    const record = { owner: keyOf(metadata), nonce: this.nonce, uid, round, rounds, entries }
     const text = JSON.stringify(record)
     await guardedPatch(scope, {
       operation: 'patch',
@@ -153,7 +182,7 @@ export class Ledger {
     if (!metadata.finalizers?.includes(outsideFinalizer))
       await readLiveInTurn(scope, reconciled.kind, reconciled.address)
     if (!change.dropsFinalizer) reconciled.require()
-    this.memory.text = text
+    this.memory.text = this.memory.lastText = text
     this.#record = record
   }
 

@@ -19,6 +19,8 @@ export interface ItemMemory {
   sent?: unknown
   /** What it was last seen to match. */
   matched?: unknown
+  /** A read has shown it missing or different, and none has shown it right since. */
+  isAmiss?: boolean
   /** The id that `read` has shown, and whose deletion the service has then accepted. */
   deletedId?: string
   /** How many reconciles in a row have waited for it. */
@@ -31,6 +33,8 @@ export interface OwnerMemory {
   readonly uid: string
   /** The annotation as it was last seen or written. */
   text: string | undefined
+  /** The last annotation that there was, since `kubectl replace` drops it. */
+  lastText?: string
   /** Since when no other process can have begun a call. Their clocks are not ours, so a stored time is no use. */
   aloneSince: number
   readonly items: Map<string, ItemMemory>

@@ -12,19 +12,30 @@ import { needsDesired, remove } from './remove.js'
 import { Stop } from './stop.js'
 import type { Visit } from './visit.js'
 
+// Any tenant can write a long list, and must not keep a worker or an account's rate to itself.
+const mostAtOnce = 16
+
 /** Deletes them in the reverse order of their creation, and then lets the owner go. */
 export async function release(visit: Visit): Promise<void> {
   const { ledger, run } = visit
   const kept = ledger.entries.filter(({ name, key }) => visit.item(name, key)?.isKept)
-  for (const entry of ledger.entries.toReversed()) {
-    const item = visit.item(entry.name, entry.key)
-    if (item && !kept.includes(entry))
-      await remove(item).catch((error: unknown) => withAdvice(visit, item, error))
-  }
+  const due = ledger.entries
+    .filter((entry) => !kept.includes(entry))
+    .flatMap(({ name, key }) => visit.item(name, key) ?? [])
+  for (const item of due.toReversed().slice(0, mostAtOnce))
+    await remove(item).catch((error: unknown) => withAdvice(visit, item, error))
+  if (due.length > mostAtOnce)
+    throw new Stop({ state: 'Reconciling', reason: 'Deleting', message: 'Deleting outside resources' }, 100)
   const strangers = ledger.entries.filter(({ name, key }) => !visit.item(name, key)).map(labelOf)
   if (strangers.length === 0) return ledger.close()
+  // They may be another controller's, which would wait for ours in turn.
+  for (const entry of kept.slice(0, mostAtOnce))
+    await ledger.drop(labelOf(entry), () => !run.reconciled.edited)
   const message = `This controller has no outside resource for ${strangers.join(', ')}. Declare it again, or to leave it behind, run: ${howToForget(run, strangers.join(','))}`
-  throw new Stop({ state: 'Stalled', reason: 'UnknownResource', message }, Infinity)
+  throw new Stop(
+    { state: 'Stalled', reason: 'UnknownResource', message },
+    kept.length > mostAtOnce ? 100 : Infinity,
+  )
 }
 
 function withAdvice({ secrets }: Visit, item: Item, error: unknown): never {
@@ -60,13 +71,15 @@ export async function recallDesired(visit: Visit): Promise<void> {
     item.memory.sent ??= desired
     // What the code passes to a later call may depend on this one's result.
     const id =
-      isLacking() && (await visit.inTurn(() => (needsDesired(item) ? create(item, desired) : recover(item))))
+      isLacking() &&
+      (await visit.inTurn(() => (needsDesired(item) && !item.isKept ? create(item, desired) : recover(item))))
     const observed = id ? await visit.inTurn(() => item.read(id)) : undefined
     if (!id || observed === undefined) throw new EarlyReturn('The owner is being deleted')
     return { id, observed }
   }
   const dryRun = { ...run, scope: scopeFor(run.scope, { dryRun: true }), deps: { ...run.deps, dryRun: true } }
-  const ctx = Object.assign(new ReconcileContext(dryRun, 0, () => {}), { ensure })
+  const plain = new ReconcileContext(dryRun, 0, () => {})
+  const ctx = Object.assign(plain, { ensure, get: visit.secrets.following(plain.get) })
   const owner = decodeOrRaw(run.reconciled.kind, visit.owner)
   delete owner.metadata.deletionTimestamp
   try {

@@ -1,6 +1,6 @@
 // Deletes one resource, and drops its entry only once it is known to be gone.
-import { inOtherAccount, outcomeUnknown, whileInDoubt } from './ensure.js'
-import { create, HeldByAnother, hold, isRefusal, recover } from './identify.js'
+import { outcomeUnknown, whileInDoubt } from './ensure.js'
+import { create, HeldByAnother, hold, inOtherAccount, recover, yieldToMaker } from './identify.js'
 import type { Item } from './item.js'
 
 /** An idempotent service tells the id only to another create, and that takes what was desired. */
@@ -18,12 +18,19 @@ export async function remove(item: Item): Promise<void> {
   } catch (error) {
     if (!(error instanceof HeldByAnother)) throw error
   }
-  await item.forget()
+  if (item.ledger.entry(item.label)) await item.forget()
 }
 
 async function identify(item: Item): Promise<string | undefined> {
   // Only the annotation says that it was adopted, and that is too little for a deletion.
-  if (item.entry.isAdopted && !item.held) return undefined
+  if (item.entry.isAdopted && !item.held) {
+    item.run.reporter.warn(
+      'OutsideKept',
+      `The ${item.label} is kept, since status does not show its adoption`,
+    )
+    return undefined
+  }
+  if (item.held?.by === 'adopt') await yieldToMaker(item, item.held.id, { isLive: true })
   const isSettled = item.isSettled
   const id = await recover(item)
   if (id || !item.isInDoubt) return id
@@ -34,10 +41,7 @@ async function identify(item: Item): Promise<string | undefined> {
   }
   const { sent } = item.memory
   if (!needsDesired(item) || sent === undefined) throw outcomeUnknown(item)
-  return create(item, sent).catch((error: unknown) => {
-    if (isRefusal(error)) return undefined
-    throw error
-  })
+  return create(item, sent)
 }
 
 async function deleteUntilGone(item: Item, id: string): Promise<void> {
@@ -52,7 +56,6 @@ async function deleteUntilGone(item: Item, id: string): Promise<void> {
 async function isGone(item: Item, id: string): Promise<boolean> {
   const isSettled = item.isSettled
   if ((await item.read(id)) !== undefined) return false
-  if (item.isInOtherAccount) throw inOtherAccount(item)
   // What `find` gave may be an earlier resource, behind which a later one does not show yet.
   if (isSettled || (item.memory.deletedId === id && item.held?.by !== 'find')) return true
   throw item.waiting(`Waiting to be sure that ${item.label} ${id} is gone`)
@@ -60,6 +63,7 @@ async function isGone(item: Item, id: string): Promise<boolean> {
 
 /** A leader that was frozen inside its create may have made a second resource with the token. */
 async function nextAfter(item: Item, deleted: string): Promise<string | undefined> {
+  if (item.entry.isAdopted) return undefined
   const id = await item.find()
   return id && id !== deleted ? hold(item, id, 'find') : undefined
 }

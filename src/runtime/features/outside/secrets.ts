@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../../kube/json-text.js'
 import { isOfKind, sameKind, type KubeObject } from '../../../kube/kind.js'
 import { Secret } from '../../../kube/kinds.js'
 import type { Asked } from '../../children/scope.js'
@@ -11,6 +12,7 @@ export class Secrets {
   /** What was not found since `connect` began, such as `Secret cloud`. */
   readonly missing: string[] = []
   readonly #read: KubeObject[] = []
+  readonly #texts: string[] = []
   readonly #asked: Asked
 
   constructor(asked: Asked) {
@@ -27,9 +29,18 @@ export class Secrets {
     }
   }
 
+  /** For a value whose source is not known. Text that the owner itself does not show may have come from a Secret. */
+  suspect(value: unknown, owner: KubeObject): void {
+    if (typeof value === 'object' && value !== null)
+      for (const each of Object.values(value)) this.suspect(each, owner)
+    else if (typeof value === 'string' && !stringifyJson(owner).includes(JSON.stringify(value)))
+      this.#texts.push(Buffer.from(value).toString('base64'))
+  }
+
   hideIn(text: string): string {
     return [...this.#read, ...[...this.#asked.made.values()].map(({ object }) => object)]
       .flatMap((object) => (isOfKind(Secret, object) ? Object.values(object.data ?? {}) : []))
+      .concat(this.#texts)
       .flatMap(formsOf)
       .filter(({ length }) => length >= shortestSecret)
       .sort((a, b) => b.length - a.length)

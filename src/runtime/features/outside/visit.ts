@@ -1,11 +1,13 @@
 import { crc32 } from 'node:zlib'
 import { refuseUnknownOptions } from '../../../base/options.js'
+import { classify } from '../../../failure/classify.js'
 import { TerminalError } from '../../../failure/errors.js'
 import { equal } from '../../../kube/json.js'
 import type { KubeObject } from '../../../kube/kind.js'
 import { decodeOrRaw } from '../../cache/decode.js'
 import type { Context } from '../../define/context-types.js'
 import type { Ensured, EnsureOptions, Outside } from '../../define/outside-types.js'
+import { outsideKey } from '../../ownership/outside-record.js'
 import type { Reconciliation } from '../../reconcile/reconciliation.js'
 import { CallFailed, Connection, type Caller } from './connection.js'
 import { ensure } from './ensure.js'
@@ -81,7 +83,7 @@ export class Visit implements Caller {
   itemFor(resource: Outside | undefined, options: EnsureOptions): Item {
     const { key } = options
     refuseUnknownOptions('ctx.ensure', options, ['key'])
-    if (key !== undefined && (typeof key !== 'string' || !/^[^\s,]{1,253}$/.test(key)))
+    if (key !== undefined && (typeof key !== 'string' || !outsideKey.test(key)))
       throw new TerminalError(
         'The key of ctx.ensure must be a string of 1 to 253 characters, with no space or comma.',
       )
@@ -95,17 +97,26 @@ export class Visit implements Caller {
   async #ensure(item: Item, desired: unknown): Promise<Ensured> {
     if (this.owner.metadata.deletionTimestamp)
       throw new TerminalError('In cleanup, ctx.ensure takes only undefined, since nothing may be made.')
+    // After a restart, only status says that it has matched.
     const { changedAt, matched = desired } = item.memory
-    const mayBePoll = item.held !== undefined && equal(matched, desired) && this.#isReady
+    const wasReady = this.#isReady
+    const mayBePoll = wasReady && item.held !== undefined && equal(matched, desired)
     try {
       const ensured = await ensure(item, desired)
       this.nextLookMs = Math.min(this.nextLookMs ?? Infinity, this.#untilNextLook(item))
       return ensured
     } catch (error) {
-      const isOfLook = error instanceof CallFailed && ['connect', 'read'].includes(error.handler)
-      const isPoll = mayBePoll && item.memory.changedAt === changedAt && !this.run.userCall.signal.aborted
-      if (!isOfLook || !isPoll) throw error
-      const { standing, afterMs } = item.waiting((this.failedPoll = error.message))
+      if (!wasReady || this.run.userCall.signal.aborted) throw error
+      // Neither a put-off nor a Transient error shows in status, and the owner must not stay Ready.
+      const isAmiss = item.memory.isAmiss || (!item.held && this.run.deps.status.isVisible)
+      if (isAmiss && error instanceof Stop) throw new Stop(error.standing, error.afterMs)
+      if (!(error instanceof CallFailed)) throw error
+      if (isAmiss) throw classify(error).class === 'Transient' ? item.waiting(error.message) : error
+
+      const isPoll = mayBePoll && item.memory.changedAt === changedAt
+      if (!isPoll || !['connect', 'read'].includes(error.handler)) throw error
+      this.failedPoll = error.message
+      const { standing, afterMs } = item.waiting(error.message)
       throw new Stop(standing, afterMs, true)
     }
   }
