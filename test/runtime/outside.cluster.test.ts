@@ -199,6 +199,7 @@ describe('an account', () => {
     t.calls.length = 0
     await t.client.patch(Widget, 'a', { metadata: { annotations: null }, spec: { uses: 'two' } })
     await t.until(Widget, 'a', 'AccountChanged')
+    expect(await t.synced()).toMatchObject({ status: 'False', reason: 'AccountChanged' })
     await t.client.delete(Widget, 'a')
     await t.quiet()
     await t.until(Widget, 'a', 'AccountChanged')
@@ -309,14 +310,15 @@ describe('a request to forget', () => {
     await expect.poll(t.events).toContainEqual(expect.stringContaining('leaves behind thing t1'))
   })
 
-  test('is ignored while the owner is Ready', async () => {
+  test('waits for the deletion while the owner is Ready', async () => {
     const t = await outsideScene({ find: undefined })
     await t.add()
     await t.until(Widget, 'a', 'Ready')
     await t.client.patch(Widget, 'a', forget)
-    await expect.poll(t.events).toContainEqual(expect.stringContaining('ForgetIgnored'))
-    await t.quiet()
-    expect(t.things.size).toBe(1)
+    await t.pass('11m')
+    await t.client.delete(Widget, 'a')
+    await t.untilGone(Widget, 'a')
+    expect([...t.things.keys()]).toEqual(['t1'])
   })
 
   test('is quoted for the shell', async () => {
@@ -476,6 +478,20 @@ describe('adopt', () => {
     await t.client.patch(Widget, 'a', { spec: { uses: 'old' } })
     await t.obey((await t.until(Widget, 'a', 'AlreadyCreated')).message)
     await expect.poll(async () => (await t.get()).status?.id).toBe('old')
+  })
+
+  test.for([true, false])('lets a read-only reference go when it is dropped. Seen: %s', async (isSeen) => {
+    const t = await outsideScene({ adopt, readOnly: ({ spec }) => spec.uses !== undefined, readsLag: 0 })
+    t.things.set('old', { text: 'theirs' })
+    await t.add('a', { uses: 'old' })
+    await t.until(Widget, 'a', 'Ready')
+    if (!isSeen) await t.manager.stop()
+    await t.client.patch(Widget, 'a', { spec: { uses: null } })
+    if (isSeen) await expect.poll(async () => (await t.get()).status?.id).toBe('t1')
+    await t.client.delete(Widget, 'a')
+    if (!isSeen) await t.start(t.controller)
+    await t.untilGone(Widget, 'a')
+    expect([...t.things]).toEqual([['old', { text: 'theirs' }]])
   })
 
   test('gives way to a maker that has stored the same id meanwhile', async () => {

@@ -40,7 +40,14 @@ function makeSchemas() {
       rounds: z.record(z.string(), z.int()).optional(),
       entries: z.array(entry),
     }),
-    held: z.object({ ...identity, ...owner, id: z.string(), by: z.enum(['create', 'find', 'adopt']) }),
+    held: z.object({
+      ...identity,
+      ...owner,
+      id: z.string(),
+      by: z.enum(['create', 'find', 'adopt']),
+      /** It is adopted, and was read-only when `adopt` last named it. */
+      isReference: z.boolean().optional(),
+    }),
   }
 }
 

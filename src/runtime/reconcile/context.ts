@@ -96,7 +96,9 @@ export class ReconcileContext implements Context<KubeObject, Fields> {
 
   /** A feature replaces it. */
   ensure(): never {
-    throw new TerminalError("ctx.ensure needs its resource in the controller's outside.")
+    throw new TerminalError(
+      'Give defineController the option outside: [resource], since ctx.ensure needs it.',
+    )
   }
 
   get client(): Client {

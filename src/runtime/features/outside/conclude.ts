@@ -26,8 +26,15 @@ export async function conclude(visit: Visit, given: Outcome): Promise<Outcome> {
     visit.run.reporter.log.warn({ error: failedPoll }, 'A poll failed, and will be retried')
     return withSynced(visit, outcome, { status: 'False', reason: 'PollFailed', message: failedPoll })
   }
-  return stop ? outcome : withSynced(visit, outcome, { status: 'True', reason: 'Synced', message: '' })
+  if (!stop) return withSynced(visit, outcome, { status: 'True', reason: 'Synced', message: '' })
+  // An owner that has never been in order has no such condition yet.
+  if (stop.isNoNews || !syncedOf(visit)) return outcome
+  const { reason, message } = stop.standing
+  return withSynced(visit, outcome, { status: 'False', reason, message })
 }
+
+const syncedOf = ({ run: { reconciled } }: Visit) =>
+  reconciled.current && statusOf(reconciled.current).conditions?.find(({ type }) => type === 'Synced')
 
 function stoppedAt({ run }: Visit, { standing, isNoNews }: Stop, outcome: Outcome): Outcome {
   const { before } = circumstancesOf(run)
@@ -48,17 +55,18 @@ function lookingAgain({ run }: Visit, outcome: Outcome, afterMs: number): Outcom
 }
 
 async function withSynced(
-  { run }: Visit,
+  visit: Visit,
   outcome: Outcome,
   value: Omit<ConditionInput, 'type'>,
 ): Promise<Outcome> {
+  const { run } = visit
   const synced = { type: 'Synced', ...value }
   const { fields, state } = outcome
   // The conditions of a result replace all others.
   if (state && fields && 'conditions' in fields)
     return { ...outcome, fields: { ...fields, conditions: [...(fields.conditions ?? []), synced] } }
   const owner = run.reconciled.require()
-  const stored = statusOf(owner).conditions?.find(({ type }) => type === synced.type)
+  const stored = syncedOf(visit)
   const isStored =
     stored?.reason === synced.reason && stored?.observedGeneration === owner.metadata.generation
   if (!isStored && !run.reconciled.stale) await run.deps.status.setCondition(run.scope, synced.type, synced)

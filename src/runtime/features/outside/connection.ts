@@ -132,7 +132,8 @@ export class Connection {
 
   #putOff(): Stop {
     this.#service.count('throttled', { cause: this.#account.isPaused ? 'pause' : 'rate' })
-    const message = `Waiting for its turn to call the service of ${this.#service.resource.name}`
+    const why = this.#account.isPaused ? ', which has asked for a pause' : ''
+    const message = `Waiting for its turn to call the service of ${this.#service.resource.name}${why}`
     return new Stop(
       { state: 'Reconciling', reason: 'Throttled', message },
       this.#account.sendAway(this.#caller.run.reconciled.key),

@@ -9,6 +9,7 @@ import {
   create,
   hold,
   inOtherAccount,
+  letGo,
   notFound,
   recover,
   yieldToMaker,
@@ -42,21 +43,23 @@ export async function ensure(item: Item, desired: unknown): Promise<Ensured> {
   memory.creatingSince = undefined
   memory.matched = desired
   memory.isAmiss = false
-  memory.waits = 0
+  memory.waits = memory.updates = 0
   return { id, observed: current }
 }
 
 async function identify(item: Item, desired: unknown): Promise<string> {
   const { label, resource, held, idToAdopt } = item
-  if (held && (idToAdopt ?? held.id) === held.id) {
-    if (held.by === 'adopt') await yieldToMaker(item, held.id)
-    return confirmAccount(item, held)
+  if (held?.by === 'adopt') {
+    if (idToAdopt !== held.id && (idToAdopt || held.isReference)) {
+      await letGo(item, held.id)
+      return identify(item, desired)
+    }
+    await yieldToMaker(item, held.id)
+    const id = await confirmAccount(item, held)
+    return idToAdopt && item.isReadOnly !== Boolean(held.isReference) ? hold(item, id, 'adopt') : id
   }
-  if (idToAdopt && (item.entry.isAdopted || !item.ledger.entry(label))) {
-    // What was adopted before was not made here, so it is left as it is.
-    if (held) await item.ledger.drop(label)
-    return adopt(item, idToAdopt)
-  }
+  if (held && (idToAdopt ?? held.id) === held.id) return confirmAccount(item, held)
+  if (idToAdopt && (item.entry.isAdopted || !item.ledger.entry(label))) return adopt(item, idToAdopt)
   if (item.entry.isAdopted) {
     const message = `The ${label} was adopted, and its id has been lost, as in a restore. Name it for adoption again, or to make a new one, run: ${item.howToForget}`
     throw item.stalled('OutcomeUnknown', message)
@@ -76,7 +79,11 @@ async function identify(item: Item, desired: unknown): Promise<string> {
   }
   if (id) return id
   if (idToAdopt) return adopt(item, idToAdopt)
-  if (item.isReadOnly) throw item.stalled('NotFound', `The ${label} is read-only, and there is none to read.`)
+  if (item.isReadOnly)
+    throw item.stalled(
+      'NotFound',
+      `The ${label} is read-only, and there is none to read. Name one for adoption.`,
+    )
   return create(item, desired)
 }
 
@@ -110,8 +117,9 @@ async function align(item: Item, id: string, desired: unknown, observed: unknown
   const isUndone = !item.isSettled && item.entry.call === 'update' && memory.sent !== undefined && !isSent
   if (!differences && !isUndone) return observed
   memory.isAmiss = true
+  const hint = '. It has been updated more than once. If read never shows this, give matches.'
   const waiting = (what: string): Stop =>
-    item.waiting(`Waiting for ${label} ${id} to show the desired ${what}`)
+    item.waiting(`Waiting for ${label} ${id} to show the desired ${what}${memory.updates > 1 ? hint : ''}`)
   // A create need not set every field, so an update may follow it at once.
   if (differences && isSent && (item.entry.call === 'update' || !item.resource.update))
     throw waiting(differences)
@@ -121,9 +129,17 @@ async function align(item: Item, id: string, desired: unknown, observed: unknown
       `The ${differences} of ${label} ${id} cannot be changed, since it has no update.`,
     )
 
-  if (equal(memory.matched, desired) && !isUndone) item.service.count('drift')
+  if (equal(memory.matched, desired) && !isUndone) {
+    item.service.count('drift')
+    item.run.reporter.warn(
+      'OutsideChanged',
+      `The ${differences} of ${label} ${id} has drifted, and is set back`,
+    )
+  }
   memory.matched = undefined
+  if (!equal(memory.sent, desired)) memory.updates = 0
   await item.update(id, desired)
+  memory.updates++
   const updated = await item.read(id)
   const left = updated === undefined ? 'state' : differencesOf(item, desired, updated)
   if (left) throw waiting(left)
@@ -162,6 +178,6 @@ export function outcomeUnknown(item: Item): Stop {
     : 'If it exists, delete it.'
   return item.stalled(
     'OutcomeUnknown',
-    `${what} Look for it in the service. ${keep} Once there is none, run: ${item.howToForget}`,
+    `${what} Look for it in the service, where its token is ${item.token}. ${keep} Once there is none, run: ${item.howToForget}`,
   )
 }

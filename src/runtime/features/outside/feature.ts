@@ -1,6 +1,7 @@
 // Resources outside the cluster: `ctx.ensure`, and the finalizer that deletes what it has made.
 import type { KubeObject } from '../../../kube/kind.js'
 import { forgetAnnotation } from '../../ownership/marks.js'
+import { labelOf } from '../../ownership/outside-record.js'
 import type { ControllerDeps } from '../../reconcile/deps.js'
 import type { Feature } from '../../reconcile/feature.js'
 import type { Reconciliation } from '../../reconcile/reconciliation.js'
@@ -61,13 +62,17 @@ async function forgetAsAsked(
   const { annotations, deletionTimestamp } = owner.metadata
   const labels = annotations?.[forgetAnnotation]?.split(',')
   if (!labels) return
-  // A manifest that kept the annotation would otherwise make another resource each time that it is applied.
-  if (!deletionTimestamp && deps.status.read(owner).standing?.state === 'Ready') {
-    reporter.warn('ForgetIgnored', `${forgetAnnotation} is ignored while the object is Ready`)
-    return ledger.forget(new Set())
-  }
+  // Until then the request stands. A manifest that kept it would otherwise make another resource at each apply.
+  if (!deletionTimestamp && deps.status.read(owner).standing?.state !== 'Stalled') return
   const named = labels.filter((label) => ledger.entry(label))
   const what = named.map((label) => `${label} ${ledger.held(label)?.id ?? 'of unknown id'}`).join(', ')
   if (what) reporter.warn('OutsideForgotten', `As asked, it leaves behind ${what}`)
+  if (named.length < labels.length) {
+    const known = ledger.entries.map(labelOf).join(', ') || 'none'
+    reporter.warn(
+      'UnknownResource',
+      `${forgetAnnotation} names an unknown resource. The object has ${known}.`,
+    )
+  }
   await ledger.forget(new Set(named))
 }

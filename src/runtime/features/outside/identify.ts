@@ -38,7 +38,7 @@ export async function create(item: Item, desired: unknown): Promise<string> {
     throw error
   })
   // If the id cannot be stored, as when the Lease was lost during the call, this is the only trace of it.
-  item.run.reporter.log.info({ resource: item.label, id }, 'Created an outside resource')
+  item.note('Created an outside resource', id)
   return hold(item, id, 'create')
 }
 
@@ -51,7 +51,8 @@ export async function hold(item: Item, id: string, by: HeldId['by']): Promise<st
   const owners = item.resource.adopt && by !== 'adopt' ? item.run.deps.watches.primary.all() : []
   const adopter = othersThatName(item, id, owners).find((other) => holds(other, item, id, ['adopt']))
   if (adopter) throw heldBy(item, id, adopter)
-  await item.ledger.hold({ ...item.entry, account: item.account }, id, by)
+  const isReference = (by === 'adopt' && item.isReadOnly) || undefined
+  await item.ledger.hold({ ...item.entry, account: item.account }, id, { by, isReference })
   return id
 }
 
@@ -71,7 +72,11 @@ export async function adopt(item: Item, id: string): Promise<string> {
     await ledger.put({ ...item.entry, call: 'adopt', at, isAdopted: true, claims: id })
     rival = rivalIn(await everyOwner(item))
   }
-  if (!rival) return hold(item, id, 'adopt')
+  if (!rival) {
+    await hold(item, id, 'adopt')
+    item.note('Adopted an outside resource', id)
+    return id
+  }
   if (ledger.entry(label)?.isAdopted) await ledger.drop(label)
   throw heldBy(item, id, rival)
 }
@@ -93,10 +98,16 @@ const holds = (owner: KubeObject, { resource }: Item, id: string, ways: HeldId['
     (held) => held.name === resource.name && held.id === id && ways.includes(held.by),
   )
 
+/** What was adopted was not made here, so it is left as it is. */
+export async function letGo(item: Item, id: string): Promise<void> {
+  await item.forget()
+  item.run.reporter.warn('OutsideKept', `The ${item.label} ${id} is no longer adopted, and is left as it is`)
+}
+
 export const inOtherAccount = (item: Item): Stop =>
   item.stalled(
     'AccountChanged',
-    `The ${item.label} is in another account. Change the account back, or to leave it behind there, run: ${item.howToForget}`,
+    `The ${item.label} ${item.held?.id ?? 'that it may have made'} is in another account. Change the account back, or to leave it behind there, run: ${item.howToForget}`,
   )
 
 export const notFound = (item: Item, id: string): Stop =>
@@ -106,7 +117,7 @@ function heldBy(item: Item, id: string, { kind, metadata }: KubeObject): Stop {
   // A tenant is not told the names of another's objects.
   const isNear = metadata.namespace === item.run.reconciled.address.namespace
   const holder = isNear ? `${kind} ${keyOf(metadata)}` : `a ${kind} in another namespace`
-  const message = `The ${item.label} ${id} belongs to ${holder}. Retain it there and delete that object, or use another id.`
+  const message = `The ${item.label} ${id} belongs to ${holder}. Use another id, or to move it here, retain it there and delete that object.`
   // Two that have both given way must not come back together.
   const afterMs = 5000 + 25_000 * item.run.deps.world.random()
   return new HeldByAnother({ state: 'Stalled', reason: 'HeldByAnother', message }, afterMs)

@@ -48,7 +48,7 @@ export class Item {
 
   get memory(): ItemMemory {
     const { items } = this.ledger.memory
-    const memory = items.get(this.label) ?? { waits: 0, unseen: 0 }
+    const memory = items.get(this.label) ?? { waits: 0, updates: 0, unseen: 0 }
     items.set(this.label, memory)
     return memory
   }
@@ -108,6 +108,11 @@ export class Item {
     return id ? checkId('adopt', id) : undefined
   }
 
+  get token(): string {
+    const { kind, address } = this.run.reconciled
+    return digestOf(ownerMark(kind, address), this.label, this.ledger.nonce, this.entry.round ?? 0)
+  }
+
   get howToForget(): string {
     return howToForget(this.run, this.label)
   }
@@ -126,7 +131,7 @@ export class Item {
     // A release may declare `account` for the first time.
     const { held, account } = this
     if (observed !== undefined && held?.id === id && account && !held.account)
-      await this.ledger.hold({ ...this.entry, account }, id, held.by)
+      await this.ledger.hold({ ...this.entry, account }, id, held)
     return observed
   }
 
@@ -158,6 +163,12 @@ export class Item {
     await this.#announce('delete')
     await this.#change('delete', (call) => this.resource.delete(id, call))
     this.memory.deletedId = id
+    this.note('Deleted an outside resource', id)
+  }
+
+  /** Once the owner has gone, the log is the only trace of the id. */
+  note(message: string, id: string | undefined): void {
+    this.run.reporter.log.info({ resource: this.label, id }, message)
   }
 
   forget(): Promise<void> {
@@ -211,8 +222,7 @@ export class Item {
   }
 
   #call<T>(handler: Parameters<Connection['call']>[0], invoke: Invoke<T>): Promise<T> {
-    const { kind, address } = this.run.reconciled
-    const token = digestOf(ownerMark(kind, address), this.label, this.ledger.nonce, this.entry.round ?? 0)
+    const { token } = this
     return this.#connection.call(handler, this.label, (given) => invoke({ ...given, token, key: this.#key }))
   }
 }
@@ -233,7 +243,7 @@ type Invoke<T> = (call: OutsideCall) => T | PromiseLike<T>
 function checkId(handler: string, id: unknown): string {
   if ((typeof id === 'string' && id !== '') || typeof id === 'number') return String(id)
   const given = id ? `a value of type ${typeof id}` : 'nothing'
-  throw new TerminalError(`${handler} must give the id as a string, and gave ${given}.`, {
+  throw new TerminalError(`${handler} must give the id as a string or a number, and gave ${given}.`, {
     reason: 'InvalidResult',
   })
 }

@@ -92,10 +92,24 @@ export class Ledger {
   }
 
   /** Stores an id, even after an edit, a deletion request or the deadline. */
-  async hold(entry: OutsideEntry, id: string, by: HeldId['by']): Promise<void> {
+  async hold(
+    entry: OutsideEntry,
+    id: string,
+    { by, isReference }: Pick<HeldId, 'by' | 'isReference'>,
+  ): Promise<void> {
     const { name, key, round, account } = entry
     const owner = this.#run.reconciled.key
-    await this.#setHeld(labelOf(entry), { name, key, round, account, id, by, owner, nonce: this.nonce })
+    await this.#setHeld(labelOf(entry), {
+      name,
+      key,
+      round,
+      account,
+      id,
+      by,
+      isReference,
+      owner,
+      nonce: this.nonce,
+    })
     const stored = this.entry(labelOf(entry))
     if (stored?.claims !== id || stored.account !== account) await this.put({ ...entry, claims: id })
   }

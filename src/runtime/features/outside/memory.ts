@@ -25,6 +25,8 @@ export interface ItemMemory {
   deletedId?: string
   /** How many reconciles in a row have waited for it. */
   waits: number
+  /** How many updates in a row have sent the same, and not made it match. */
+  updates: number
   /** How many creates in a row have given an id that `read` has never shown. */
   unseen: number
 }

@@ -27,6 +27,8 @@ export async function release(visit: Visit): Promise<void> {
   if (due.length > mostAtOnce)
     throw new Stop({ state: 'Reconciling', reason: 'Deleting', message: 'Deleting outside resources' }, 100)
   const strangers = ledger.entries.filter(({ name, key }) => !visit.item(name, key)).map(labelOf)
+  for (const item of kept.flatMap(({ name, key }) => visit.item(name, key) ?? []))
+    item.note('Keeping an outside resource whose owner is deleted', item.held?.id)
   if (strangers.length === 0) return ledger.close()
   // They may be another controller's, which would wait for ours in turn.
   for (const entry of kept.slice(0, mostAtOnce))

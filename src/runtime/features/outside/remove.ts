@@ -1,6 +1,6 @@
 // Deletes one resource, and drops its entry only once it is known to be gone.
 import { outcomeUnknown, whileInDoubt } from './ensure.js'
-import { create, HeldByAnother, hold, inOtherAccount, recover, yieldToMaker } from './identify.js'
+import { create, HeldByAnother, hold, inOtherAccount, letGo, recover, yieldToMaker } from './identify.js'
 import type { Item } from './item.js'
 
 /** An idempotent service tells the id only to another create, and that takes what was desired. */
@@ -30,6 +30,7 @@ async function identify(item: Item): Promise<string | undefined> {
     )
     return undefined
   }
+  if (item.held?.isReference && item.idToAdopt !== item.held.id) return void (await letGo(item, item.held.id))
   if (item.held?.by === 'adopt') await yieldToMaker(item, item.held.id, { isLive: true })
   const isSettled = item.isSettled
   const id = await recover(item)
@@ -45,7 +46,10 @@ async function identify(item: Item): Promise<string | undefined> {
 }
 
 async function deleteUntilGone(item: Item, id: string): Promise<void> {
-  if (await isGone(item, id)) return
+  if (await isGone(item, id)) {
+    if (item.entry.call !== 'delete') item.note('An outside resource was gone before its deletion', id)
+    return
+  }
   if (item.memory.deletedId !== id || item.isSettled) {
     await item.delete(id)
     if (await isGone(item, id)) return
