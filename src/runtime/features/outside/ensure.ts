@@ -1,6 +1,7 @@
 // Brings one resource into being, and in line with what is desired.
 import { classify } from '../../../failure/classify.js'
-import { clone, equal, isFields, own } from '../../../kube/json.js'
+import { equal } from '../../../kube/json.js'
+import { differingFields } from '../../define/outside-differences.js'
 import type { Ensured } from '../../define/outside-types.js'
 import { answerOf, CallFailed } from './connection.js'
 import {
@@ -146,14 +147,9 @@ async function align(item: Item, id: string, desired: unknown, observed: unknown
   return updated
 }
 
-/** Names the fields, and never their values, which may be secret. It is empty if there is no difference. */
 function differencesOf({ resource }: Item, desired: unknown, observed: unknown): string {
   if (resource.matches) return answerOf('matches', resource.matches(desired, observed)) ? '' : 'state'
-  const [wanted, seen] = [clone(desired), clone(observed)]
-  if (!isFields(wanted) || !isFields(seen)) return equal(wanted, seen) ? '' : 'state'
-  return Object.keys(wanted)
-    .filter((name) => !equal(wanted[name], own(seen, name)))
-    .join(', ')
+  return differingFields(desired, observed)
 }
 
 /** An owner that a full account has parked keeps its place. */

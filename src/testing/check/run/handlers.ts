@@ -2,13 +2,16 @@ import { isController } from '../../../runtime/define/define-controller.js'
 import type { Definition } from '../../../runtime/define/definitions.js'
 import type { Outside } from '../../../runtime/define/outside-types.js'
 import { watchingCalls, type CallHooks } from './calls.js'
+import type { RealLag } from './real-lag.js'
 
 /** The same definition, whose outside resources' handlers meet the faults of a fake's methods. */
-export function watchingHandlers(definition: Definition, hooks: CallHooks): Definition {
+export function watchingHandlers(definition: Definition, hooks: CallHooks, lag?: RealLag): Definition {
   if (!isController(definition) || !definition.options.outside) return definition
   // Calls take turns for the invariants, so a handler that took one would hold up the fakes that it calls.
   const outOfTurn: CallHooks = { ...hooks, around: (_, make) => make() }
-  const outside = definition.options.outside.map((resource) => watched(resource, outOfTurn))
+  const outside = definition.options.outside.map((resource) =>
+    watched(lag?.around(resource) ?? resource, outOfTurn),
+  )
   return { ...definition, options: { ...definition.options, outside } }
 }
 

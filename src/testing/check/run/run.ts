@@ -16,6 +16,7 @@ import type { Problem, ScenarioRun } from '../scenario/types.js'
 import { Applier } from './applier.js'
 import { watchingCalls, type CallHooks } from './calls.js'
 import { watchingHandlers } from './handlers.js'
+import { RealLag } from './real-lag.js'
 import type { ControllerProcess, RunEnvironment, ScenarioAccess, Stored } from './environment.js'
 import { FaultInjector, type FaultTarget } from './fault-injector.js'
 import { Images } from './images.js'
@@ -97,13 +98,14 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     this.scope = new RunScope(environment)
     this.traffic = new Traffic(this.scope, environment.objects, note)
     this.injectors = plan.filter(isInjected).map((planned) => new FaultInjector(planned, this))
+    const lag = environment.simulate ? undefined : new RealLag(environment.clock)
     this.supervisor = new Supervisor({
       ...{ environment, scenario, note, scope: this.scope, onError: this.#abortWith },
       load: async (replica, state) => {
         const { namespace, fakes } = this.view
         const hooks = this.#callHooksOf(replica, state)
         const definitions = await scenario.makeControllers({ namespace, fakes: watchingCalls(fakes, hooks) })
-        return definitions.map((each) => watchingHandlers(disturbance.adapt?.(each) ?? each, hooks))
+        return definitions.map((each) => watchingHandlers(disturbance.adapt?.(each) ?? each, hooks, lag))
       },
       ruleOf: (replica) => this.traffic.rule('controller', this.#writeHooksOf(replica)),
     })
