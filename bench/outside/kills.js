@@ -91,13 +91,19 @@ for (let kill = 0; kill < Number(kills); kill++) {
   await service.refuseTwins()
 }
 
+let last = start()
+logs.push(last.lines)
 /** @param {() => Promise<boolean>} isDone */
 async function until(isDone) {
-  const signal = AbortSignal.timeout(180_000)
-  while (!(await isDone())) await sleep(200, undefined, { signal })
+  for (const end = Date.now() + 180_000; !(await isDone());) {
+    if (Date.now() > end) assert.fail(`It does not converge:\n${last.lines.slice(-40).join('\n')}`)
+    // On a busy machine it may lose its short Lease, and exit.
+    if ((await Promise.race([last.exited, sleep(200)])) === undefined) continue
+    console.log(`Restarting after: ${last.lines.at(-1)}`)
+    last = start()
+    logs.push(last.lines)
+  }
 }
-const last = start()
-logs.push(last.lines)
 /** @param {string[]} expected */
 async function expectOnly(expected) {
   const ids = await service.ids()
