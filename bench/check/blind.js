@@ -5,7 +5,10 @@ import { join } from 'node:path'
 import { checkConvergence, ConvergenceError } from 'evenkeel/testing'
 
 const corpus = join(import.meta.dirname, '../../test/testing/check/blind')
-const rounds = process.argv.length > 2 ? process.argv.slice(2) : ['1', '2', '3']
+const rounds =
+  process.argv.length > 2
+    ? process.argv.slice(2)
+    : readdirSync(corpus).map((name) => name.slice('round-'.length))
 
 /** @param {string} file @param {{ repaired?: boolean, replay?: string, pairs?: number }} options */
 async function failingPlans(file, { repaired = false, ...options }) {

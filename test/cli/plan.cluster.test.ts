@@ -218,7 +218,7 @@ test("it reads outside resources and shows their changes, and why shows each one
   const calls: string[] = []
   const service = createServer(({ url = '' }, response) => {
     calls.push(url)
-    response.end(JSON.stringify({ text: 'first', password: 'old-secret' }))
+    response.end(JSON.stringify({ text: 'first', password: 'old-secret', note: 'older-secret' }))
   }).listen(0, '127.0.0.1')
   await once(service, 'listening')
   const folder = mkdtempSync(join(tmpdir(), 'evenkeel-plan-'))
@@ -246,13 +246,13 @@ test("it reads outside resources and shows their changes, and why shows each one
   expect(why.stdout).toMatch(/Outside +user\/x: x-id; last call: create, .* ago\n +user\/y: y-id;/)
 
   calls.length = 0
-  write(`await ctx.ensure(user, { password: 'new-secret' }, { key: 'x' })
+  write(`await ctx.ensure(user, { note: spec.text, password: 'new-secret' }, { key: 'x' })
     await ctx.ensure(user, undefined, { key: 'y' })
     await ctx.ensure(user, { text: spec.text }, { key: 'z' })`)
   const { stdout } = await cli(['plan', module, access, `--watch-namespace=${t.namespace}`])
   for (const part of [
     `1 outside user would be deleted\n  ${t.namespace}/a/y\n`,
-    `1 outside user would change: \`password\` changes\n  ${t.namespace}/a/x\n  ~ desired.password: "(hidden)" → "(hidden)"\n`,
+    `  ${t.namespace}/a/x\n  ~ desired.note: "(hidden)" → "first"\n  ~ desired.password: "(hidden)" → "(hidden)"\n`,
     `1 outside user would be created\n  ${t.namespace}/a/z\n  + desired.text: "first"\n`,
   ])
     expect(stdout).toContain(part)

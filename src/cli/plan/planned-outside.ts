@@ -77,7 +77,6 @@ function withoutSecrets(field: FieldChange, { owner }: OutsideCall): FieldChange
     typeof value === 'object' && value !== null
       ? Object.values(value).every(isPlain)
       : typeof value !== 'string' || shown.includes(JSON.stringify(value))
-  const hide = (value: unknown): unknown => (value === undefined ? undefined : '(hidden)')
-  if (isPlain(field.after ?? field.before)) return field
-  return { path: field.path, before: hide(field.before), after: hide(field.after) }
+  const hide = (value: unknown): unknown => (isPlain(value) ? value : '(hidden)')
+  return { ...field, before: hide(field.before), after: hide(field.after) }
 }
