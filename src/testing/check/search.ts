@@ -100,6 +100,8 @@ export class Search {
     if (plan.length === 0) return
     const [failure] = await this.#tryAll([plan], 'Run')
     if (failure) this.findings.add(failure)
+    else if (this.#plansThat('impossible').length > 0)
+      throw new UsageError(`The plan ${nameOfPlan(plan)} cannot happen in this scenario. Replay another one.`)
     else if (this.passed.length === 0)
       throw new UsageError(
         `The write of plan ${nameOfPlan(plan)} did not happen. Run the whole check to get the current plans.`,

@@ -560,11 +560,9 @@ const bugs = {
           owns: [{ kind: Job, ready: false }],
           async reconcile(_, ctx) {
             const spec = { restartPolicy: 'Never', containers: [{ name: 'main', image: 'work' }] }
-            const job = await ctx.createOnce(
-              Job,
-              named('a', { spec: { backoffLimit: 0, template: { spec } } }),
-            )
-            if (repaired && (!job || job.status?.failed)) return { failed: 'The Job did not finish' }
+            const job = await ctx.createOnce(Job, named('a', { spec: { template: { spec } } }))
+            if (repaired && (!job || job.status?.conditions?.some(({ type }) => type === 'Failed')))
+              return { failed: 'The Job did not finish' }
             return resultOf(job) || undefined
           },
         }),
@@ -820,6 +818,34 @@ const bugs = {
     plan: 'bad-edit:0:apps/a/spec.text:2',
   },
 
+  'a failure of runJob that is reported as a success': {
+    ...text,
+    controller: ({ repaired }) => ({
+      owns: [Job],
+      async reconcile(_, ctx) {
+        const spec = { restartPolicy: 'Never', containers: [{ name: 'main', image: 'work' }] }
+        const { status } = await ctx.runJob(named('a', { spec: { template: { spec } } }))
+        if (!status?.conditions) return { waiting: 'for the Job' }
+        if (repaired && !status.succeeded) return { failed: 'The Job did not finish' }
+      },
+    }),
+    plan: 'failing-job:0:pods:1',
+  },
+
+  'a number outside that is read and not put back': {
+    spec: { days: z.int().min(1) },
+    sample: { days: 7 },
+    controller: ({ cloud, repaired }) => ({
+      async reconcile({ spec, status }) {
+        const found = await cloud.get('a')
+        if ((repaired || !found ? found : status?.is) !== spec.days) await cloud.put('a', spec.days)
+        return { status: { is: spec.days } }
+      },
+      finalizer: finalizer(() => cloud.remove('a')),
+    }),
+    plan: 'drift-outside:0:apps/a/spec.days:1',
+  },
+
   'revisions that are kept without end': {
     ...text,
     controller: ({ repaired }) => revisions(repaired ? 10 : Infinity),
@@ -868,6 +894,28 @@ const shards = ['red', 'blue'].map((name) => ({
 }))
 
 const right = {
+  'a constant that has the name of a flag': {
+    spec: { enabled: z.boolean() },
+    sample: { enabled: true },
+    controller: ({ cloud }) => ({
+      reconcile: ({ spec }) => cloud.put('a', { args: `--enabled=${spec.enabled}`, log: { enabled: true } }),
+      finalizer: finalizer(() => cloud.remove('a')),
+    }),
+    faults: ['edited'],
+  },
+
+  'a Secret whose missing keys are filled in': {
+    ...text,
+    controller: () => ({
+      owns: [Secret],
+      async reconcile({ metadata }, ctx) {
+        const fresh = { id: btoa(metadata.uid), password: btoa(crypto.randomUUID()) }
+        await ctx.apply(Secret, named('a', { data: { ...fresh, ...(await ctx.child(Secret, 'a'))?.data } }))
+      },
+    }),
+    faults: ['drift', 'delete-child'],
+  },
+
   'a finalizer that outlasts the last child by label': {
     spec: { shared: z.boolean() },
     sample: { shared: false },

@@ -258,3 +258,21 @@ describe.concurrent('checkConvergence', () => {
     })
   })
 })
+
+test('an input that was in the cluster before the check is neither deleted nor changed', async ({
+  expect,
+}) => {
+  const client = createClient({ kubeconfig })
+  const metadata = { namespace: 'default', name: `theirs-${suffix()}` }
+  const theirs = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { key: 'value' } }
+  const { uid } = (await client.create(ConfigMap, theirs)).metadata
+  const report = await checkOn('real')(
+    { watches: [ConfigMap], reconcile: async (_, ctx) => void (await ctx.get(ConfigMap, metadata)) },
+    {
+      apply: [theirs, 'test/testing/check/fixtures/widget.yaml'],
+      faults: ['gone', 'changed-input', 'restart'],
+    },
+  )
+  expect(report.passed).toEqual(['restart:0'])
+  expect(await client.get(ConfigMap, metadata)).toMatchObject({ metadata: { uid }, data: theirs.data })
+})

@@ -41,7 +41,7 @@ export interface Verdict {
 /** A record only tells what has happened, so any value is right. */
 type Sort = 'wrong' | 'decided' | 'kept' | 'record'
 
-const runtimeRecords =
+export const runtimeRecords =
   /^status\.createdOnce|annotations\.evenkeel\.dev\/(restart-on|restart-baseline|created-once)$/
 
 /** The runtime keeps these for an owner that has once had a child by label. */

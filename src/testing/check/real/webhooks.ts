@@ -27,7 +27,9 @@ export async function serveWebhooksOfRuns(
     const ofItsRun = ({ metadata }: KubeObject): Admission['handlers'] | undefined => {
       // Each run's admissions may use its own fakes.
       const { namespace } = metadata
-      const run = [...runs].find(({ scope }) => namespace === scope.namespace || !isRunNamespace(namespace))
+      const run =
+        [...runs].find(({ scope }) => namespace?.startsWith(scope.namespace)) ??
+        [...runs].find(() => !isRunNamespace(namespace))
       return admissionsIn(run?.definitions ?? [])[index]?.handlers
     }
     return {

@@ -230,10 +230,18 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
   async deleteObjects(): Promise<void> {
     this.deleting = true
     const applied = [...this.scope.created.values()].filter(
-      (each) => each.actor === 'scenario' && this.#isDeletedAtEnd(each),
+      (each) => each.actor === 'scenario' && this.isDeletedAtEnd(each),
     )
     this.scope.recordDeletion(applied)
     await Promise.all(applied.map(({ kind, object }) => this.view.client.delete(kind, object)))
+  }
+
+  isDeletedAtEnd(stored: Stored): boolean {
+    const { kind } = stored
+    return (
+      this.environment.deletesAtEnd?.(stored) ??
+      this.supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
+    )
   }
 
   /** The runtime retries a conflict itself, but a program may wait for the event. */
@@ -257,7 +265,7 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
     const present = new Map(inScope.map((object) => [object.metadata.uid, object]))
     const created = [...this.scope.created.values()]
     const asNow = (stored: Stored[]) => stored.flatMap(({ object }) => present.get(object.metadata.uid) ?? [])
-    const doomed = created.filter((each) => each.actor === 'controller' || this.#isDeletedAtEnd(each))
+    const doomed = created.filter((each) => each.actor === 'controller' || this.isDeletedAtEnd(each))
     return {
       namespace: this.scope.namespace,
       objects: asNow(created),
@@ -308,19 +316,11 @@ export class Run<Process extends ControllerProcess = ControllerProcess> implemen
       inject: (call) => {
         call.followsFault = this.#isDisturbed
         this.traffic.writes.push(call)
-        this.note(`controller: call ${call.target}`)
+        this.note(`controller: call ${call.target}${this.areFakesDown ? ' → 503' : ''}`)
         if (this.areFakesDown) return { isMade: false, isAnswered: false }
         return this.injectors.map((injector) => injector.injectIntoCall(call, replica)).find(Boolean)
       },
       around: (call, make) => this.invariants.around(call, this.step, make),
     }
-  }
-
-  #isDeletedAtEnd(stored: Stored): boolean {
-    const { kind } = stored
-    return (
-      this.environment.deletesAtEnd?.(stored) ??
-      this.supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
-    )
   }
 }

@@ -44,10 +44,10 @@ function noting(object: KubeObject, keys: Set<string>): KubeObject {
 }
 
 /** An annotation that the controller writes itself is a record, and no setting. */
-export function annotationEdits({ annotations, baseline }: Known, { kind, uid }: Given): Edit[] {
+export function annotationEdits({ annotations, baseline }: Known, { kind, uid, manifest }: Given): Edit[] {
   const stored = baseline.snapshotAfter(0).objects.find(({ metadata }) => metadata.uid === uid)
   return [...(annotations?.get(resourceName(kind)) ?? [])]
-    .filter((key) => stored?.metadata.annotations?.[key] === undefined)
+    .filter((key) => [stored, manifest].every((each) => each?.metadata.annotations?.[key] === undefined))
     .slice(0, mostAnnotations)
     .flatMap((key) =>
       values.map((value, at) => ({

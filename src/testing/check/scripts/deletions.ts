@@ -15,6 +15,7 @@ import {
   apply,
   beginWith,
   isNamedBy,
+  isTaken,
   NotApplicable,
   offRoute,
   pause,
@@ -82,10 +83,10 @@ async function deleteInForeground(player: Player): Promise<void> {
   const owned = run.scope
     .objects()
     .filter(({ object }) => run.scope.created.has(object.metadata.uid) && controllerOf(object))
-  run.noteFault('the objects are deleted, and their children go before the controller has heard of it')
+  run.noteFault('the controller is down while the objects are deleted, and their children go first')
   run.crash(undefined, async () => {
     await run.deleteObjects()
-    for (const { kind, object } of owned) await run.view.client.delete(kind, object)
+    for (const { kind, object } of owned) await isTaken(run.view.client.delete(kind, object))
   })
   await offRoute(player, pause(player))
   const end = await player.deleteAndSettle()

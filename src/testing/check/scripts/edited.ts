@@ -58,8 +58,8 @@ const isEditable = ({ role, isRequest }: Given): boolean => role === 'owner' && 
 export const editableOwners = ({ given }: Known): Given[] => firstOfEachKind(given.filter(isEditable))
 
 /** One that other objects of the scenario live in cannot go, but its labels can change. */
-const isReadNamespace = ({ run }: Known, { kind }: Given): boolean =>
-  kind.kind === Namespace.kind && run.traffic.read.has(resourceName(kind))
+const isReadNamespace = ({ run }: Known, { kind, uid }: Given): boolean =>
+  kind.kind === Namespace.kind && run.scope.created.has(uid) && run.traffic.read.has(resourceName(kind))
 
 /** The controller sets this field of its input itself. */
 function isOverridden({ baseline }: Known, { uid, manifest }: Given, edit: Edit): boolean {

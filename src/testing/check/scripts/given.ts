@@ -32,7 +32,9 @@ export async function givenIn({ run, steps }: RunResult, backend: Backend): Prom
       scenario.exec === undefined
         ? supervisor.controllers.some((each) => resourceName(each.kind) === resourceName(kind))
         : ownerUids.includes(uid) || written.some((each) => each.startsWith(`${target}/`))
-    const isFixed = comesFirst.includes(kind.kind) || !manifest.metadata.name || isHome(manifest)
+    // What was in the cluster before the run is someone else's.
+    const isFixed =
+      !scope.created.has(uid) || comesFirst.includes(kind.kind) || !manifest.metadata.name || isHome(manifest)
     const role = isFixed
       ? 'other'
       : isOwner

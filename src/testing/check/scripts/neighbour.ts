@@ -113,7 +113,7 @@ async function visit(
   const both = await rest(player, known)
   // A controller may allow only one, and then the second must take nothing with it either.
   if (isHealthy(both, baseline.snapshotAfter(0))) failOn(lostIn(both, known, owner))
-  if (needs.length > 0) failOn(clashesIn(both))
+  if (needs.length > 0 && clashesIn(baseline.snapshotAfter(0)).length === 0) failOn(clashesIn(both))
   run.note(`check: the second ${owner.kind.kind} is deleted`)
   await remove(player, { ...owner, address: { name, namespace } })
   const isForeign = ({ metadata }: KubeObject): boolean =>

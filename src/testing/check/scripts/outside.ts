@@ -2,12 +2,13 @@
 import { equal, isFields } from '../../../kube/json.js'
 import { leavesOf } from '../compare/set-fields.js'
 import { asJson, type Snapshot } from '../compare/snapshot.js'
+import { hasGrown } from '../compare/words.js'
 import type { Player } from '../run/player.js'
 import type { RunResult } from '../run/run-scenario.js'
 import { numbered, type Write } from '../scenario/plan.js'
 import { failOn } from '../scenario/problem.js'
 import { editableOwners, fieldName } from './edited.js'
-import { changesOf, withEdit, type Change } from './edits.js'
+import { changesOf, editsOf, isChange, withEdit, type Change } from './edits.js'
 import { expectState } from './expect.js'
 import {
   apply,
@@ -38,9 +39,7 @@ export function outsideScripts(known: Known): Script[] {
       play: (player) => removeOutside(player, known, step, call),
     })),
     ...editableOwners(known)
-      .flatMap((owner) =>
-        changesOf(owner.manifest, owner.schema).map((change) => driftOutside(known, owner, change)),
-      )
+      .flatMap((owner) => driftsOf(owner).map((change) => driftOutside(known, owner, change)))
       .slice(0, mostCalls),
     script({ fault: 'outside-outage' }, (player) => outage(player, known)),
   ].map((each) => ({ ...each, isTriedAlone: true }))
@@ -54,6 +53,16 @@ async function removeOutside(player: Player, known: Known, step: number, call: W
   await expectRepair(player, known, step, removed, `someone else calls ${call.target}`)
   // What is left outside may no longer be known as the owner's.
   if (player.run.scenario.mayDeleteEarly) failOn(player.leftovers(await player.deleteAndSettle()))
+}
+
+/** A service may be unable to shrink what has grown, so a lower value takes the place of a higher one. */
+function driftsOf({ manifest, schema }: Given): Change[] {
+  const lower = editsOf(manifest, schema)
+    .filter(isChange)
+    .filter(({ given, value }) => hasGrown(String(value), String(given)))
+  return changesOf(manifest, schema).map(
+    (change) => lower.find(({ steps }) => equal(steps, change.steps)) ?? change,
+  )
 }
 
 function driftOutside(known: Known, owner: Given, change: Change): Script {

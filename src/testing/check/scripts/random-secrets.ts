@@ -68,14 +68,17 @@ async function damage(
     ({ step, target }) => step <= child.step && !target.includes('*'),
   ))
     for (const key of randomKeysOf(known, other))
-      if (await player.run.probe(() => isOutdated(player, other.object.metadata.name, key)))
+      if (
+        (other.target !== child.target || key !== randomKeysOf(known, child)[0]) &&
+        (await player.run.probe(() => isOutdated(player, other.object.metadata.name, key)))
+      )
         failOn([
           problem('different-state', `${other.target}: data.${key} is still what the old value led to`),
         ])
 }
 
 const isReady = ({ standings }: Snapshot): boolean =>
-  standings.every(({ standing }) => standing?.state === 'Ready')
+  standings.length > 0 && standings.every(({ standing }) => standing?.state === 'Ready')
 
 /** A value that comes back the same each time is worked out from others, as a signature is. It must have been so before. */
 async function isOutdated(player: Player, name: string, key: string): Promise<boolean> {

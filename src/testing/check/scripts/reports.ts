@@ -2,6 +2,7 @@
 import { isOfKind, type KubeObject } from '../../../kube/kind.js'
 import { Job, Pod } from '../../../kube/kinds.js'
 import type { PodOutcome } from '../../pods/outcome.js'
+import { runtimeRecords } from '../compare/history.js'
 import { ownerIn } from '../compare/made-once.js'
 import { labelOf, type Snapshot } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
@@ -12,6 +13,7 @@ import { failPods, stepWithPods } from './pods.js'
 import { beginWith, manifestsOf, NotApplicable, pause, script, type Known, type Script } from './script.js'
 
 const dayMs = 86_400_000
+const mostPods = 12
 
 const isWork = (object: KubeObject): boolean =>
   isOfKind(Job, object) || (isOfKind(Pod, object) && object.spec?.restartPolicy !== 'Always')
@@ -64,8 +66,11 @@ async function begin(player: Player, { given }: Known, what: string, outcome: Po
 
 async function failWork(player: Player, known: Known, waiting: Snapshot): Promise<void> {
   await begin(player, known, 'each pod that is meant to end exits with 1', { exitCode: 1 })
-  const failed = await player.settle({ quietMs: player.run.scenario.quietMs, unfinished: 0, mostWaitMs: 0 })
-  if (failed.unfinished > 0) throw new NotApplicable()
+  // A Job waits up to six minutes before each further pod.
+  for (let tries = 0; (await pause(player)).unfinished > 0; tries++) {
+    if (tries === mostPods) throw new NotApplicable()
+    await player.run.view.advance('6m')
+  }
   await expectReport(player, known, waiting, 'has failed')
 }
 
@@ -146,5 +151,7 @@ function reportsAlike({ baseline }: Known, label: string, one: Snapshot, other: 
         ({ kind, metadata }) => labelOf(kind, metadata, snapshot.namespace) === label,
       ),
     })
-  return baseline.unexplained(0, stateIn(one), stateIn(other)).length === 0
+  return baseline
+    .unexplained(0, stateIn(one), stateIn(other))
+    .every(({ path = '' }) => runtimeRecords.test(path))
 }

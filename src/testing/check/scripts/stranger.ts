@@ -1,6 +1,5 @@
 // Someone else has been there first. A controller may adopt their work, but may not simply undo it.
 import { fieldOf, isFields, valueAt } from '../../../kube/json.js'
-import { resourceName } from '../../../kube/kind.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
 import { leavesOf } from '../compare/set-fields.js'
@@ -26,11 +25,9 @@ export function strangerScripts(known: Known): Script[] {
   const { namespace } = known.baseline.snapshotAfter(0)
   const children = childrenIn(known, ({ metadata }) => metadata.namespace === namespace)
   // The deletion step would take a stranger's object of a kind that is reconciled.
-  const reconciled = known.run.supervisor.controllers.map(({ kind }) => resourceName(kind))
   const named = firstOfEachKind(
     children.filter(
-      ({ kind, step, target }) =>
-        step === 0 && !target.includes('*') && !reconciled.includes(resourceName(kind)),
+      (child) => child.step === 0 && !child.target.includes('*') && !known.run.isDeletedAtEnd(child),
     ),
   )
   return [

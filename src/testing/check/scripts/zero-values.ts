@@ -18,22 +18,24 @@ export function droppedZeros(
   const name = String(edit.steps.at(-1))
   const isGiven = (label: string) =>
     given.some(({ kind, address }) => labelOf(kind.kind, address, withZero.namespace) === label)
-  const copiesIn = (snapshot: Snapshot) =>
-    [...baseline.flatten(snapshot)].flatMap(([key, { label, fields }]) =>
-      [...fields]
-        .filter(([path]) => `.${path}`.endsWith(`.${name}`) && !isGiven(label))
-        .map(([path, value]) => ({ key, label, path, value })),
+  // The value has been honoured if anything else has followed it. A digest in an annotation follows any value.
+  const isHonoured = baseline
+    .unexplained(0, baseline.flatten(withZero))
+    .some(
+      ({ expected, actual, path = '' }) =>
+        !isGiven((actual ?? expected)?.label ?? '') && !path.includes('annotations.'),
     )
-  const before = copiesIn(baseline.snapshotAfter(0)).filter(({ value }) => value === String(usual))
-  const now = copiesIn(withZero).filter(({ key, path }) =>
-    before.some((each) => each.key === key && each.path === path),
-  )
-  // Of several with that name, the others may be copies of other fields. One that has gone may be left out on purpose.
-  if (now.length < before.length || now.some(({ value }) => value === String(edit.value))) return []
-  return now.map(({ label, path, value }) =>
-    problem(
-      'different-state',
-      `${label}: ${path} is ${value}, but ${owner.target} has ${String(edit.value)}`,
-    ),
-  )
+  if (isHonoured) return []
+  return [...baseline.flatten(withZero).values()]
+    .filter(({ label }) => !isGiven(label))
+    .flatMap(({ label, fields }) =>
+      [...fields]
+        .filter(([path, value]) => `.${path}`.endsWith(`.${name}`) && value === String(usual))
+        .map(([path, value]) =>
+          problem(
+            'different-state',
+            `${label}: ${path} is ${value}, but ${owner.target} has ${String(edit.value)}`,
+          ),
+        ),
+    )
 }
