@@ -16,6 +16,15 @@ test("no outside resource is made twice, leaked, or deleted while it is retained
   expect(Object.keys(totals)).toEqual(expect.arrayContaining(['crashes', 'lost Leases', 'restores', '429s']))
 })
 
+test.for([
+  ['a request to forget does not apply to a later resource', 53202],
+  ["another process's new id is given time to show", 71554],
+  ['a remembered id does not answer a later intent', 84705],
+])('%s', async ([, number]) => {
+  onTestFinished(allowSimulations())
+  await expect(playSchedule(number)).resolves.toBeUndefined()
+})
+
 test('the check faults the handlers, and so finds a readsLag that is too short', async () => {
   const check = (lagMs: number) =>
     simulate({

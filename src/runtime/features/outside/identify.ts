@@ -13,9 +13,9 @@ export class HeldByAnother extends Stop {}
 
 /** The id of what this owner has made or adopted. `undefined` means that the resource is not there, or may not be. */
 export async function recover(item: Item): Promise<string | undefined> {
-  const { held, memory } = item
+  const { held, createdId } = item
   if (held) return confirmAccount(item, held)
-  if (memory.createdId && !item.isInOtherAccount) return hold(item, memory.createdId, 'create')
+  if (createdId && !item.isInOtherAccount) return hold(item, createdId, 'create')
   const id = await item.find()
   return id && hold(item, id, 'find')
 }

@@ -64,6 +64,12 @@ export class Item {
     return this.ledger.held(this.label)
   }
 
+  /** Another process may have given that resource up, and stored the intent of another. */
+  get createdId(): string | undefined {
+    const { created } = this.memory
+    return created?.intent === this.entry.intent ? created?.id : undefined
+  }
+
   /** Whether it may exist although no id is held. */
   get isInDoubt(): boolean {
     const entry = this.ledger.entry(this.label)
@@ -150,7 +156,8 @@ export class Item {
     if (this.#owner.metadata.deletionTimestamp) this.#connection.secrets.suspect(desired, this.#owner)
     const id = await this.#change('create', (call) => this.resource.create(desired, call))
     memory.unseen++
-    return (memory.createdId = checkId('create', id))
+    memory.created = { id: checkId('create', id), intent }
+    return memory.created.id
   }
 
   async update(id: string, desired: unknown): Promise<void> {

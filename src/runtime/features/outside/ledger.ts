@@ -27,7 +27,8 @@ interface Change {
   rounds?: OutsideRecord['rounds']
   /** Whether the write may go ahead, given the version of the owner that it will name. */
   isStillRight?: (owner: KubeObject) => boolean
-  annotations?: Record<string, null>
+  /** Which labels it takes out of a request to forget, so that the request cannot apply to a later resource. */
+  answers?: (label: string) => boolean
   dropsFinalizer?: boolean
 }
 
@@ -47,6 +48,10 @@ export class Ledger {
     this.#run = run
     this.#record = record
     this.#held = run.deps.status.isVisible ? held : this.memory.held
+    // An id that another process has stored may be that of a create which has only just ended.
+    if (this.#held.some(({ id }) => this.memory.held.every((known) => known.id !== id)))
+      this.memory.aloneSince = run.deps.world.clock.monotonic()
+    this.memory.held = this.#held
   }
 
   /** Until then, no token has been given to a create. */
@@ -120,13 +125,14 @@ export class Ledger {
     await this.#write({
       round,
       entries: this.entries.filter((entry) => labelOf(entry) !== label),
+      answers: (each) => each === label,
       isStillRight,
     })
     this.memory.items.delete(label)
     if (this.held(label)) await this.#setHeld(label, undefined)
   }
 
-  /** The request goes with the last write, so it outlasts any failure, and cannot apply to a later resource. */
+  /** The request goes with the last write, so it outlasts any failure. */
   async forget(labels: ReadonlySet<string>): Promise<void> {
     const isForgotten = (entry: OutsideEntry): boolean => labels.has(labelOf(entry))
     const forgotten = this.entries.filter(isForgotten)
@@ -142,7 +148,7 @@ export class Ledger {
         ...Object.fromEntries(forgotten.map((entry) => [labelOf(entry), round])),
       },
       entries: this.entries.filter((entry) => !isForgotten(entry)),
-      annotations: { [forgetAnnotation]: null },
+      answers: () => true,
     })
   }
 
@@ -162,14 +168,13 @@ export class Ledger {
     const isOther = (each: HeldId | undefined): boolean => !each || labelOf(each) !== label
     const added = held ? [held] : []
     const all = [...this.#held.filter(isOther), ...added]
-    if (!deps.status.isVisible) this.memory.held = all
-    else
+    if (deps.status.isVisible)
       await deps.status.editCreatedOnce(scope, (texts) => {
         // An adoption is exclusive only if its claim has stood all the while.
         if (held?.by === 'adopt') this.#requireSameRecord(reconciled.require())
         return [...texts.filter((text) => isOther(heldIn(text))), ...added.map(heldText)]
       })
-    this.#held = all
+    this.#held = this.memory.held = all
   }
 
   /** It names a version of the owner, and goes ahead only if the annotation is the one that the decision rested on. */
@@ -188,7 +193,7 @@ export class Ledger {
       patchFor: (owner) => {
         this.#requireSameRecord(owner)
         if (!isStillRight(owner)) this.#startAgain()
-        const annotations = { ...change.annotations, [outsideAnnotation]: text }
+        const annotations = { ...requestLeftBy(owner, change), [outsideAnnotation]: text }
         return { metadata: { annotations, finalizers: finalizersOf(owner, change) } }
       },
     })
@@ -216,4 +221,11 @@ function finalizersOf(owner: KubeObject, { dropsFinalizer }: Change): string[] {
   if (dropsFinalizer) return finalizers.filter((name) => name !== outsideFinalizer)
   // Once deletion has begun, the server refuses a new finalizer.
   return hasFinalizer(owner) || deletionTimestamp ? finalizers : [...finalizers, outsideFinalizer]
+}
+
+function requestLeftBy(owner: KubeObject, { answers }: Change): Record<string, string | null> {
+  const labels = owner.metadata.annotations?.[forgetAnnotation]?.split(',')
+  return labels && answers
+    ? { [forgetAnnotation]: labels.filter((label) => !answers(label)).join() || null }
+    : {}
 }

@@ -9,8 +9,8 @@ export interface ItemMemory {
   changedAt?: number
   /** The intent of a create that was stored, or may have been, and then not sent. */
   unsent?: string
-  /** An id that `create` gave, in case it could not be stored. */
-  createdId?: string
+  /** An id that `create` gave, in case it could not be stored, and the intent that it answers. */
+  created?: { id: string; intent: string | undefined }
   /** Why the last create gave no id. */
   createError?: unknown
   /** When its creation began, until it is ready. */
@@ -40,7 +40,7 @@ export interface OwnerMemory {
   /** Since when no other process can have begun a call. Their clocks are not ours, so a stored time is no use. */
   aloneSince: number
   readonly items: Map<string, ItemMemory>
-  /** Stands in for status, for a kind whose status is not ours. */
+  /** The ids as they were last seen or written. They stand in for status, for a kind whose status is not ours. */
   held: HeldId[]
 }
 

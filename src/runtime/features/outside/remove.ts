@@ -8,7 +8,7 @@ export const needsDesired = (item: Item): boolean =>
   Boolean(item.resource.idempotent && !item.resource.find) &&
   !item.held &&
   !item.entry.isAdopted &&
-  !item.memory.createdId &&
+  !item.createdId &&
   item.isInDoubt
 
 export async function remove(item: Item): Promise<void> {

@@ -130,6 +130,11 @@ class Schedule {
   }
 
   #isExcused({ id, madeFor = '' }: Disk): boolean {
+    // While an adopter has the main disk of a restored owner, no reconcile asks for the spare that its backup missed.
+    const [name = '', life, key] = madeFor.split(' ')
+    const isAdopted = (disk: Disk) => disk.madeFor === `${name} ${life} main` && this.#mayStay.has(disk.id)
+    if (key === 'spare' && this.#untouched.has(name) && [...this.#cloud.disks.values()].some(isAdopted))
+      return true
     return this.#mayStay.has(id) || this.#mayStay.has(madeFor)
   }
 
