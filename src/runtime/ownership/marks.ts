@@ -51,6 +51,9 @@ export const unrecordedFinalizer = 'evenkeel.dev/unrecorded'
 export const isUnrecorded = ({ metadata }: KubeObject): boolean =>
   metadata.finalizers?.includes(unrecordedFinalizer) ?? false
 
+/** Names the controller on the dependent that shows whether an owner's deletion was an orphaning one. */
+export const witnessLabel = 'evenkeel.dev/witness-for'
+
 /** Holds an owner until this controller has seen to the children that it owns by label. */
 export const childrenFinalizer = (controller: string): string => childrenFinalizerPrefix + controller
 

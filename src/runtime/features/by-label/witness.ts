@@ -8,20 +8,16 @@ import { mayAdopt } from '../../children/lost-child.js'
 import { referenceTo } from '../../children/with-owner.js'
 import type { Watched } from '../../define/controller-types.js'
 import type { ControllerConfig } from '../../define/define-controller.js'
-import { groupKind } from '../../ownership/marks.js'
+import { groupKind, witnessLabel } from '../../ownership/marks.js'
 import { applyIfChanged, asConflictIfReplaced, isUpToDate, onlyIfAbsent } from '../../write/apply.js'
 import { deleteNamed } from '../../write/delete.js'
 import { readLive } from '../../write/reads.js'
 import type { ClientScope } from '../../write/scope.js'
 import { write } from '../../write/write.js'
 
-const controllerLabel = 'evenkeel.dev/witness-for'
 /** These two outlast the reference. */
 const nameAnnotation = 'evenkeel.dev/witness-of'
 const uidAnnotation = 'evenkeel.dev/witness-uid'
-
-export const isWitness = (object: KubeObject | undefined): boolean =>
-  object?.metadata.labels?.[controllerLabel] !== undefined
 
 const homeOfClusterScoped = 'default'
 
@@ -33,7 +29,7 @@ const addressOf = ({ reconciled: { kind, address } }: ClientScope, controller: s
 /** Caches the witnesses, so that one which is deleted is made again, and a restart reads none. */
 export const witnesses = ({ name, kind }: ControllerConfig): Watched => ({
   kind: ControllerRevision,
-  selector: { [controllerLabel]: fitLabelValue(name) },
+  selector: { [witnessLabel]: fitLabelValue(name) },
   namespace: kind.namespaced ? undefined : homeOfClusterScoped,
   // Without the permission, only the objects that need a witness should fail.
   optional: true,
@@ -46,7 +42,7 @@ export function keepWitness(scope: ClientScope): Promise<void> {
   const { apiVersion, kind, name, uid } = referenceTo(reconciled)
   const metadata = {
     ...address,
-    labels: { [controllerLabel]: fitLabelValue(identity.name) },
+    labels: { [witnessLabel]: fitLabelValue(identity.name) },
     annotations: { [nameAnnotation]: name, [uidAnnotation]: uid },
     ownerReferences: [{ apiVersion, kind, name, uid }],
   }

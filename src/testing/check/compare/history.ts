@@ -1,8 +1,7 @@
 // A state that depends on history is no bug by itself. A spec or an input that is not honoured is one.
 import { isOfKind, type KubeObject } from '../../../kube/kind.js'
 import { PersistentVolumeClaim } from '../../../kube/kinds.js'
-import { isWitness } from '../../../runtime/features/by-label/witness.js'
-import { childrenFinalizerPrefix } from '../../../runtime/ownership/marks.js'
+import { childrenFinalizerPrefix, witnessLabel } from '../../../runtime/ownership/marks.js'
 import { fakesKind } from '../scenario/ignore.js'
 import { aligned, despiteOrder, type Replacement } from './alignment.js'
 import type { Baseline } from './baseline.js'
@@ -46,7 +45,8 @@ export const runtimeRecords =
 
 /** The runtime keeps these for an owner that has once had a child by label. */
 const outlastsChildren = ({ actual, found }: Difference): boolean =>
-  isWitness(actual?.object) || textOf(found).startsWith(childrenFinalizerPrefix)
+  actual?.object?.metadata.labels?.[witnessLabel] !== undefined ||
+  textOf(found).startsWith(childrenFinalizerPrefix)
 
 /** Sorts the differences between one state and the one that no history would have led to. */
 export class History {
