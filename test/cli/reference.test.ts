@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { ManualClock } from '../../src/observe/index.js'
+import { Service } from '../../src/runtime/features/outside/service.js'
 import { Metrics } from '../../src/runtime/telemetry/metrics.js'
 import { systemClock } from '../../src/observe/clock.js'
 import { WebhookServer } from '../../src/runtime/webhooks/server.js'
@@ -35,6 +36,9 @@ test('the reference names exactly the commands that exist, and the flags of each
 test('the reference names exactly the metrics that exist', () => {
   const { registry } = new Metrics(new ManualClock())
   new WebhookServer(new Map(), registry, systemClock)
+  const outside = new Service({ config: { name: 'any' }, observer: { registry } }, { name: 'disk' })
+  outside.count('calls', { call: 'read', result: 'success' })
+  outside.becameReady(0)
   const metrics = registry.getMetricsAsArray().map(({ name }) => name)
   expect(namedIn(page, /(?<=`)[a-z]+(_[a-z]+)+(?=`)/g)).toEqual(metrics.sort())
 })

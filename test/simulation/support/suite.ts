@@ -3,7 +3,9 @@ import { updateFaults } from '../../../src/testing/check/scenario/plan.js'
 import { exhaustive } from '../../support/tier.js'
 import { simulate, simulateSchedules } from './simulate.js'
 
-const schedules = exhaustive ? 250 : 25
+const schedules = exhaustive ? 250 : 10
+// Each of these has dozens of plans, and an update has one more for each fault at each of its writes.
+const slowest = [...updateFaults, 'bad-edit', 'mid-edit', 'edit-meanwhile', 'delete-failing']
 
 /** Simulates each scenario with one replica, with three, and with shards. */
 export function describeSimulations(scenarios) {
@@ -15,13 +17,11 @@ export function describeSimulations(scenarios) {
         ...scenario,
         schedules,
         pairs: exhaustive ? 200 : 0,
-        // A fault at each write of each generated update takes minutes, so the short tier plays those updates apart.
-        skip: [...(scenario.skip ?? []), ...(exhaustive ? [] : updateFaults)],
+        skip: [...(scenario.skip ?? []), ...(exhaustive ? [] : slowest)],
       })
       expect(undisturbed).toEqual(expect.arrayContaining(ends.map((end) => expect.stringMatching(end))))
       expect(passed.length).toBeGreaterThan(20)
       expect(notes).toEqual([])
-      if (!exhaustive) await simulate({ ...scenario, faults: [...updateFaults, 'restart'] })
     })
 
     test.for([1, 4])('converges on three replicas with %i shards', async (shards) => {

@@ -18,7 +18,7 @@ async function findingsIn(file, options?) {
   return report.findings.map(({ plan }) => plan)
 }
 
-describe.for(readdirSync(corpus))('%s', (round) => {
+describe.for(readdirSync(corpus).slice(exhaustive ? 0 : -2))('%s', (round) => {
   const plans = JSON.parse(readFileSync(join(corpus, round, 'plans.json'), 'utf8'))
 
   test.for(Object.keys(plans).filter((name) => plans[name]))('finds the bug of %s', async (name) => {
