@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process'
+import { spawnSync } from 'node:child_process'
 import { createClient, defineController, defineKind, defineResource } from 'evenkeel'
 import { ClusterRole, Secret, StorageClass } from 'evenkeel/kinds'
 import { installCrds } from 'evenkeel/testing'
@@ -59,13 +59,15 @@ test("another project's kind gets a warning, unless the controller declares it",
 
 test("in a test, * covers each of the server's own cluster-scoped resources, and no other", () => {
   const { names } = printed({ apiGroups: ['*'], resources: ['*'] }, {}, [])
+  // If another test deletes a CRD during discovery, kubectl prints the rest and fails.
   const kubectl = (...args) =>
-    execFileSync(inject('kubectl'), ['--kubeconfig', inject('kubeconfig'), ...args], { encoding: 'utf8' })
+    spawnSync(inject('kubectl'), ['--kubeconfig', inject('kubeconfig'), ...args], { encoding: 'utf8' }).stdout
   // Other tests add CRDs, and some of those are in groups under k8s.io.
+  const before = kubectl('get', 'crds', '-o=name')
   const found = [false, true].map((namespaced) =>
     kubectl('api-resources', `--namespaced=${namespaced}`, '-o=name'),
   )
-  const custom = kubectl('get', 'crds', '-o=name')
+  const custom = before + kubectl('get', 'crds', '-o=name')
   const [clusterScoped, namespaced] = found.map((text) =>
     text
       .match(/\S+/g)
