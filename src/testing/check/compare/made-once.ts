@@ -6,7 +6,7 @@ import { createdOnceAnnotation } from '../../../runtime/ownership/marks.js'
 import { isRetained, ownerOf } from '../../../runtime/ownership/record.js'
 import { jobOutcomeOf } from '../../../workloads/jobs.js'
 import { hasPodEnded } from '../../../workloads/pods.js'
-import { labelOf, type Snapshot } from './snapshot.js'
+import { labelOf, objectIn, type Snapshot } from './snapshot.js'
 
 /** Whether the object is meant to be made once, or to stay as it is. */
 export function isMadeOnce(object: KubeObject, snapshot: Snapshot): boolean {
@@ -38,8 +38,8 @@ export function runsOnce(owner: KubeObject, snapshot: Snapshot): boolean {
 export const isInitial = (path: string, object: KubeObject, snapshot: Snapshot): boolean =>
   initialPaths(object, snapshot).some((initial) => `${path}.`.startsWith(`${initial}.`))
 
-export const ownerIn = ({ objects }: Snapshot, child: KubeObject): KubeObject | undefined =>
-  objects.find(({ metadata }) => metadata.uid === controllerOf(child)?.uid)
+export const ownerIn = (snapshot: Snapshot, child: KubeObject): KubeObject | undefined =>
+  objectIn(snapshot, controllerOf(child)?.uid)
 
 const initialPaths = ({ kind, metadata }: KubeObject, { initial, namespace }: Snapshot): string[] =>
   initial[labelOf(kind, metadata, namespace)] ?? []

@@ -26,6 +26,9 @@ export interface Snapshot {
   pods: Pod[]
 }
 
+export const objectIn = ({ objects }: Snapshot, uid: string | undefined): KubeObject | undefined =>
+  objects.find(({ metadata }) => metadata.uid === uid)
+
 /** Whether each owner is Ready, or is not so in the other state either. */
 export const isHealthy = ({ standings }: Snapshot, other: Snapshot): boolean =>
   standings.every(({ kind, name, standing }) => {

@@ -4,7 +4,7 @@ import { isOfKind, type KubeObject } from '../../../kube/kind.js'
 import { ConfigMap, HorizontalPodAutoscaler, Secret } from '../../../kube/kinds.js'
 import { secondTime } from '../../../kube/time.js'
 import { leavesOf } from '../compare/set-fields.js'
-import { labelOf, type Snapshot } from '../compare/snapshot.js'
+import { labelOf, objectIn, type Snapshot } from '../compare/snapshot.js'
 import { failOn, problem } from '../scenario/problem.js'
 import { reach, repairableIn, type Child } from './children.js'
 import { expectState } from './expect.js'
@@ -17,7 +17,7 @@ export function additionScripts(known: Known): Script[] {
   const { baseline, given } = known
   const written = baseline.writesByStep[0]?.map(({ target }) => target) ?? []
   const shared = given.flatMap(({ role, kind, target, uid }): Child[] => {
-    const object = baseline.snapshotAfter(0).objects.find(({ metadata }) => metadata.uid === uid)
+    const object = objectIn(baseline.snapshotAfter(0), uid)
     return object && role === 'input' && written.includes(target) ? [{ kind, target, object, step: 0 }] : []
   })
   return [
@@ -50,7 +50,7 @@ const annotated = (known: Known, child: Child, hasData = false): Script =>
     await pause(player)
     run.crash()
     const snapshot = await rest(player, known)
-    const now = snapshot.objects.find(({ metadata }) => metadata.uid === object.metadata.uid)
+    const now = objectIn(snapshot, object.metadata.uid)
     const label = labelOf(object.kind, object.metadata, snapshot.namespace)
     failOn(
       leavesOf(patch)

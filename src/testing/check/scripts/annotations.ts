@@ -2,6 +2,7 @@
 import { resourceName, type KubeObject } from '../../../kube/kind.js'
 import { isController } from '../../../runtime/define/define-controller.js'
 import type { Definition } from '../../../runtime/define/definitions.js'
+import { objectIn } from '../compare/snapshot.js'
 import type { Backend } from '../run/backend.js'
 import { runScenario } from '../run/run-scenario.js'
 import type { Edit } from './edits.js'
@@ -45,7 +46,7 @@ function noting(object: KubeObject, keys: Set<string>): KubeObject {
 
 /** An annotation that the controller writes itself is a record, and no setting. */
 export function annotationEdits({ annotations, baseline }: Known, { kind, uid, manifest }: Given): Edit[] {
-  const stored = baseline.snapshotAfter(0).objects.find(({ metadata }) => metadata.uid === uid)
+  const stored = objectIn(baseline.snapshotAfter(0), uid)
   return [...(annotations?.get(resourceName(kind)) ?? [])]
     .filter((key) => [stored, manifest].every((each) => each?.metadata.annotations?.[key] === undefined))
     .slice(0, mostAnnotations)

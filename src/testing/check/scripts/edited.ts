@@ -3,7 +3,7 @@ import { equal, fieldOf, valueAt } from '../../../kube/json.js'
 import { resourceName } from '../../../kube/kind.js'
 import { ConfigMap, Namespace, Secret } from '../../../kube/kinds.js'
 import type { AnyManifest } from '../../manifests.js'
-import { isHealthy } from '../compare/snapshot.js'
+import { isHealthy, objectIn } from '../compare/snapshot.js'
 import { FaultInjector } from '../run/fault-injector.js'
 import type { Player } from '../run/player.js'
 import type { RunResult } from '../run/run-scenario.js'
@@ -63,7 +63,7 @@ const isReadNamespace = ({ run }: Known, { kind, uid }: Given): boolean =>
 
 /** The controller sets this field of its input itself. */
 function isOverridden({ baseline }: Known, { uid, manifest }: Given, edit: Edit): boolean {
-  const stored = baseline.snapshotAfter(0).objects.find(({ metadata }) => metadata.uid === uid)
+  const stored = objectIn(baseline.snapshotAfter(0), uid)
   const path = edit.steps.map(String)
   return isChange(edit) && valueAt(stored, path) !== valueAt(manifest, path)
 }

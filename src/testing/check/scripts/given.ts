@@ -4,6 +4,7 @@ import { LimitRange, Namespace, ResourceQuota, Secret } from '../../../kube/kind
 import type { OpenApiSchema } from '../../../resource/open-api.js'
 import type { AnyManifest } from '../../manifests.js'
 import { runsOnce } from '../compare/made-once.js'
+import { objectIn } from '../compare/snapshot.js'
 import type { Backend } from '../run/backend.js'
 import type { RunResult } from '../run/run-scenario.js'
 import { targetOf } from '../run/traffic.js'
@@ -44,7 +45,7 @@ export async function givenIn({ run, steps }: RunResult, backend: Backend): Prom
           : 'other'
     const schema = await schemaOf(kind, backend)
     const isDone = steps.slice(0, -1).some(({ settled }, step) => {
-      const now = settled.objects.find(({ metadata }) => metadata.uid === uid)
+      const now = objectIn(settled, uid)
       return now ? runsOnce(now, settled) : step === 0
     })
     given.push({

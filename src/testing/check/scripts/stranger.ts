@@ -3,6 +3,7 @@ import { fieldOf, isFields, valueAt } from '../../../kube/json.js'
 import { extract } from '../../../runtime/managed-fields/extract.js'
 import { ownerOf } from '../../../runtime/ownership/record.js'
 import { leavesOf } from '../compare/set-fields.js'
+import { objectIn } from '../compare/snapshot.js'
 import type { Player } from '../run/player.js'
 import { failOn, problem } from '../scenario/problem.js'
 import { childrenIn, type Child } from './children.js'
@@ -41,10 +42,7 @@ export function strangerScripts(known: Known): Script[] {
 /** The controller sets a field of an input and takes that back at the end, as in cordoning a Node. */
 function setAlready({ baseline, given }: Known, input: Given): Script[] {
   const specAfter = (step: number): unknown =>
-    fieldOf(
-      baseline.snapshotAfter(step).objects.find(({ metadata }) => metadata.uid === input.uid) ?? {},
-      'spec',
-    )
+    fieldOf(objectIn(baseline.snapshotAfter(step), input.uid) ?? {}, 'spec')
   const atEnd = specAfter(baseline.stepCount - 1)
   return leavesOf(specAfter(0))
     .filter(([steps, value]) => atEnd && steps.length === 1 && valueAt(atEnd, steps) !== value)
